@@ -1,0 +1,45 @@
+"""Explainable clustering and exact hierarchical clustering, on a GPU or a CPU."""
+
+import importlib
+from pathlib import Path
+from types import ModuleType
+
+__version__ = "0.1.0"
+
+# An install maps kernels/ and conf/ into the package; a bare checkout has them beside it.
+if (Path(__file__).parents[1] / "kernels" / "common.cuh").is_file():
+    __path__.append(str(Path(__file__).parents[1]))
+
+from gpuclust import metrics
+from gpuclust.backends import BackendUnavailableError
+from gpuclust.backends.memory import MemoryLimitError
+from gpuclust.explainable import ExplainableClustering, ThresholdTree
+from gpuclust.hierarchical import (
+    AgglomerativeClustering,
+    GaussianMisfit,
+    MinSizeSpacing,
+    cut,
+    linkage,
+)
+from gpuclust.progress import show_progress
+
+__all__ = [
+    "AgglomerativeClustering",
+    "BackendUnavailableError",
+    "ExplainableClustering",
+    "GaussianMisfit",
+    "MemoryLimitError",
+    "MinSizeSpacing",
+    "ThresholdTree",
+    "cut",
+    "linkage",
+    "metrics",
+    "show_progress",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """These load on first use, since they bring in pandas and matplotlib."""
+    if name in ("data", "plot"):
+        return importlib.import_module(f"gpuclust.{name}")
+    raise AttributeError(f"module 'gpuclust' has no attribute {name!r}")

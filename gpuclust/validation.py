@@ -1,0 +1,103 @@
+"""Checks on what users pass in, shared by both jobs."""
+
+import numbers
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils import check_array
+
+from gpuclust.backends import backend_holding, on_device, to_host
+from gpuclust.backends.layout import Array
+
+MAX_ROWS = 2**30  # rows are numbered in 32 bits, with room for padding
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
+
+
+def check_count(name: str, value: Any, most: int | None = None) -> int:
+    """A whole number from 1 to `most`, the number of rows."""
+    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not whole or value < 1 or (most is not None and value > most):
+        span = "of at least 1" if most is None else f"between 1 and {most} (n_samples={most})"
+        raise ValueError(f"{name} must be a whole number {span}; got {value!r}")
+    return int(value)
+
+
+def check_seed(seed: Any) -> int:
+    if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**32:
+        raise ValueError(f"seed must be a whole number from 0 to {2**32 - 1}; got {seed!r}")
+    return int(seed)
+
+
+def check_points(X: Any, name: str = "X") -> Array:
+    """A finite, C-contiguous float32 or float64 matrix, left on the host or its device."""
+    if scipy.sparse.issparse(X):
+        raise TypeError(f"{name} is sparse, which is not supported: densify it with .toarray()")
+    if not on_device(X):
+        points = check_array(
+            X, dtype=[np.float64, np.float32], order="C", ensure_all_finite=False, input_name=name
+        )
+        _check_values(points, np, name, getattr(X, "columns", None))
+        return points
+    backend = backend_holding(X)
+    with backend.activate():
+        points = backend.asarray(X)
+        if points.ndim != 2 or 0 in points.shape or points.dtype.kind not in "fiub":
+            raise ValueError(
+                f"{name} must be a real matrix with at least one row and one column; "
+                f"got {points.dtype} of shape {points.shape}"
+            )
+        if points.dtype != np.float32:
+            points = backend.asarray(points, np.float64)
+        _check_values(points, backend.xp, name, None)
+        return points
+
+
+def _check_values(points: Array, xp: Any, name: str, columns: Any) -> None:
+    if len(points) > MAX_ROWS:
+        raise ValueError(f"{name} has {len(points):,} rows; the limit is {MAX_ROWS:,}")
+    finite = xp.isfinite(points)
+    if not finite.all():
+        row, column = divmod(int(finite.argmin()), points.shape[1])
+        kind = "NaN" if np.isnan(float(points[row, column])) else "infinity"
+        label = column if columns is None else repr(columns[column])
+        raise ValueError(f"{name} contains {kind} in row {row}, column {label}")
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """One finite, non-negative float64 weight per row, on the host."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = np.array(to_host(sample_weight), dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight must have shape ({n_rows},); got {weights.shape}")
+    bad = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
+    if len(bad):
+        raise ValueError(
+            f"sample_weight must be finite and not negative; row {bad[0]} has {weights[bad[0]]}"
+        )
+    if not weights.any():
+        raise ValueError("sample_weight must contain at least one non-zero number")
+    return weights
+
+
+def check_linkage(Z: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The children and the heights of a linkage matrix."""
+    Z = np.asarray(to_host(Z), dtype=np.float64)
+    if Z.ndim != 2 or Z.shape[1] != 4:
+        raise ValueError(f"Z must be a linkage matrix, of shape (n - 1, 4); got {Z.shape}")
+    formed = len(Z) + 1 + np.arange(len(Z))[:, None]
+    named_once = np.array_equal(np.sort(Z[:, :2], axis=None), np.arange(2 * len(Z)))
+    if not (named_once and (Z[:, :2] < formed).all()) or np.isnan(Z[:, 2]).any():
+        raise ValueError(
+            "Z is not a linkage matrix: each cluster must merge once, after it is formed, "
+            "at a height that is a number"
+        )
+    return Z[:, :2].astype(np.int64, order="C"), Z[:, 2].copy()

@@ -1,0 +1,101 @@
+"""The backends that tests run on: NumPy, CUDA on the emulator, and CUDA on a GPU."""
+
+from contextlib import contextmanager, nullcontext
+from functools import cache
+
+import numpy as np
+import pytest
+
+from gpuclust import BackendUnavailableError
+from gpuclust.backends import get_backend
+from tests.emulator.switch import emulated_cuda
+
+_CUDA = [
+    pytest.param("emulated", marks=pytest.mark.emulated),
+    pytest.param("reversed", marks=pytest.mark.emulated),
+    pytest.param("gpu", marks=pytest.mark.gpu),
+]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-gpu", action="store_true", help="fail, not skip, without a GPU")
+    parser.addoption("--no-pool", action="store_true", help="let a sanitizer see each array's ends")
+
+
+def pytest_sessionstart(session):
+    if session.config.getoption("no_pool"):
+        import cupy
+
+        cupy.cuda.set_allocator(None)
+
+
+@cache
+def _why_no_gpu():
+    try:
+        get_backend("cuda")
+    except BackendUnavailableError as error:
+        return str(error)
+    return None
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and _why_no_gpu():
+        (pytest.fail if item.config.getoption("require_gpu") else pytest.skip)(_why_no_gpu())
+
+
+@contextmanager
+def _running_on(kind):
+    is_emulated = kind in ("emulated", "reversed")
+    with emulated_cuda(reverse=kind == "reversed") if is_emulated else nullcontext():
+        yield "numpy" if kind == "numpy" else "cuda"
+
+
+@pytest.fixture(params=["numpy", *_CUDA])
+def backend(request):
+    """Each backend's name."""
+    with _running_on(request.param) as name:
+        yield name
+
+
+@pytest.fixture(params=["numpy", _CUDA[2]])
+def fast_backend(request):
+    """For inputs that would take the emulator minutes."""
+    with _running_on(request.param) as name:
+        yield name
+
+
+@pytest.fixture(params=_CUDA[::2])
+def cupy(request):
+    with _running_on(request.param):
+        import cupy
+
+        yield cupy
+
+
+@pytest.fixture
+def emulation():
+    with emulated_cuda() as switches:
+        yield switches
+
+
+@pytest.fixture
+def device(backend):
+    """Each backend itself, active."""
+    chosen = get_backend(backend)
+    with chosen.activate():
+        yield chosen
+
+
+@pytest.fixture(params=[np.float32, np.float64])
+def dtype(request):
+    return request.param
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(20)
+
+
+@pytest.fixture(autouse=True)
+def _auto_means_numpy(monkeypatch):
+    monkeypatch.setenv("GPUCLUST_BACKEND", "numpy")
