@@ -1,0 +1,70 @@
+"""Rows against centres: distances, nearest centres, and sums and medians by cluster."""
+
+from typing import Any
+
+import cupy
+import numpy as np
+
+from gpuclust.backends.cuda.launcher import WARP, launch, slices_for, warps
+from gpuclust.backends.layout import TILE, Array, Norm
+
+
+def _against_centers(kernel: str, X: Array, centers: Array, norm: int, *results: Array) -> None:
+    sizes = len(X), len(centers), X.shape[1]
+    launch(kernel, -(-len(X) // TILE), X, centers, *sizes, *results, SQUARED=norm == Norm.SQUARES)
+
+
+def center_distances(X: Array, centers: Array, norm: int) -> Array:
+    out = cupy.empty((len(centers), len(X)), centers.dtype)
+    _against_centers("center_distances", X, centers, norm, out)
+    return out
+
+
+def nearest_centers(X: Array, centers: Array, norm: int) -> tuple[Array, Array]:
+    labels, distances = cupy.empty(len(X), np.int32), cupy.empty(len(X), centers.dtype)
+    _against_centers("nearest_centers", X, centers, norm, labels, distances)
+    return labels, distances
+
+
+def _group(labels: Array, k: int) -> tuple[Array, Array]:
+    """The order that groups the labels, which is stable, and where each group starts."""
+    order = cupy.argsort(labels)
+    offsets = cupy.searchsorted(labels[order], cupy.arange(k + 1, dtype=np.int32))
+    return order.astype(np.int32), offsets.astype(np.int32)
+
+
+def _sum_by_cluster(
+    kernel: str, X: Array, rows: Array, offsets: Array, weights: Array, centers: Array, width: int
+) -> Array:
+    k = len(centers)
+    n_blocks = warps(k * -(-width // WARP))
+    n_slices = slices_for(n_blocks, len(rows) // (16 * k))
+    out = cupy.empty((n_slices, k, width), weights.dtype)
+    launch(kernel, (n_blocks, n_slices), X, rows, offsets, weights, centers, k, X.shape[1], out)
+    return out.sum(axis=0)
+
+
+def cluster_sums(X: Array, labels: Array, weights: Array, centers: Array) -> Array:
+    rows, offsets = _group(labels, len(centers))
+    return _sum_by_cluster("cluster_sums", X, rows, offsets, weights, centers, X.shape[1] + 1)
+
+
+def side_balance(X: Array, rows: Array, labels: Array, masses: Array, centers: Array) -> Array:
+    order, offsets = _group(labels[rows], len(centers))
+    sums = _sum_by_cluster("side_balance", X, rows[order], offsets, masses, centers, X.shape[1])
+    return cupy.ascontiguousarray(sums.T)
+
+
+def write_keys(X: Array, rows: Array, first: int, keys: Any) -> None:
+    """Fill keys[:, first:first + len(rows)] with integers that sort as X[rows].T does."""
+    sizes = len(rows), X.shape[1], first, keys.shape[1]
+    launch("column_keys", -(-len(rows) // WARP), X, rows, *sizes, keys)
+
+
+def cluster_medians(X: Array, labels: Array, masses: Array, k: int) -> Array:
+    rows, offsets = _group(labels, k)
+    keys = cupy.empty(X.shape[::-1], np.uint64)
+    write_keys(X, rows, 0, keys)
+    out = cupy.empty((k, X.shape[1]))
+    launch("cluster_medians", out.size, keys, masses[rows], offsets, *X.shape, out)
+    return out

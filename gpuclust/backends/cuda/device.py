@@ -1,0 +1,93 @@
+"""The CUDA backend: one device, and the primitives on it."""
+
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any
+
+import cupy
+import numpy as np
+
+from gpuclust.backends.cuda import centers, cuts, scans, tiles, updates
+from gpuclust.backends.layout import Array, Norm
+
+
+class CudaBackend:
+    name = "cuda"
+    xp: Any = cupy
+
+    def __init__(self, index: int) -> None:
+        self._index = index
+        model = cupy.cuda.runtime.getDeviceProperties(index)["name"].decode()
+        self.device = f"{model} (device {index})"
+
+    def activate(self) -> AbstractContextManager[Any]:
+        return cupy.cuda.Device(self._index)
+
+    def asarray(self, values: Any, dtype: Any = None) -> Array:
+        return cupy.asarray(_imported(values), dtype, order="C")
+
+    def to_host(self, array: Array) -> np.ndarray:
+        return cupy.asnumpy(array)
+
+    def synchronize(self) -> None:
+        cupy.cuda.get_current_stream().synchronize()
+
+    def memory(self) -> tuple[int, int]:
+        with self.activate():
+            free, total = cupy.cuda.runtime.memGetInfo()
+            pool = cupy.get_default_memory_pool()
+            limit = pool.get_limit() or total
+            return min(total, limit), min(free + pool.free_bytes(), limit - pool.used_bytes())
+
+    center_distances = staticmethod(centers.center_distances)
+    nearest_centers = staticmethod(centers.nearest_centers)
+    pair_distances = staticmethod(tiles.pair_distances)
+    cluster_sums = staticmethod(centers.cluster_sums)
+    cluster_medians = staticmethod(centers.cluster_medians)
+    sort_columns = staticmethod(cuts.sort_columns)
+    side_balance = staticmethod(centers.side_balance)
+    fewest_mistakes = staticmethod(scans.fewest_mistakes)
+    cheapest_cuts = staticmethod(scans.cheapest_cuts)
+    least_radii = staticmethod(scans.least_radii)
+    best_split = staticmethod(scans.best_split)
+    partition_columns = staticmethod(cuts.partition_columns)
+    route = staticmethod(cuts.route)
+    cut_gaps = staticmethod(cuts.cut_gaps)
+    pack = staticmethod(tiles.pack)
+    nearest_clusters = staticmethod(tiles.nearest_clusters)
+    cluster_matrix = staticmethod(tiles.cluster_matrix)
+    group_distances = staticmethod(tiles.group_distances)
+    cluster_totals = staticmethod(tiles.cluster_totals)
+    merge_centers = staticmethod(updates.merge_centers)
+    merge_means = staticmethod(updates.merge_means)
+    merge_matrix = staticmethod(updates.merge_matrix)
+    nearest_in_matrix = staticmethod(updates.nearest_in_matrix)
+
+
+def _imported(values: Any) -> Any:
+    """Another library's device array as CuPy's, with no copy; anything else as it is."""
+    if isinstance(values, np.ndarray | cupy.ndarray):
+        return values
+    if hasattr(values, "__cuda_array_interface__"):
+        return cupy.asarray(values)
+    return cupy.from_dlpack(values) if hasattr(values, "__dlpack__") else values
+
+
+def open_device(index: int | None, data: Any) -> CudaBackend:
+    """The device of this number, or else the one that holds `data`, or else the current one."""
+    if index is None:
+        index = cupy.cuda.Device().id if data is None else _imported(data).device.id
+    return _working_device(index)
+
+
+@cache
+def _working_device(index: int) -> CudaBackend:
+    count = cupy.cuda.runtime.getDeviceCount()
+    if index >= count:
+        raise ValueError(f"there is no device {index}, only {count} in all")
+    backend = CudaBackend(index)
+    # CuPy imports without a compiler, and would fail only at the first kernel.
+    with backend.activate():
+        point = cupy.zeros((1, 1))
+        backend.to_host(backend.center_distances(point, point, Norm.SQUARES))
+    return backend

@@ -1,0 +1,139 @@
+"""Blocked pairwise distances: nearest clusters, the cluster matrix, and listed pairs."""
+
+from typing import Any
+
+import cupy
+import numpy as np
+
+from gpuclust.backends.cuda.launcher import THREADS, blocks_for, launch, slices_for, warps
+from gpuclust.backends.layout import (
+    SHORTLIST,
+    TILE,
+    Array,
+    Blocks,
+    Link,
+    Measure,
+    Members,
+    Search,
+    Totals,
+    clusters_of,
+    expansion_margin,
+)
+
+PAIR_LANES = 8  # as in kernels/pair_distances.cu
+PAIRS_PER_WARP = 4096
+BLOCKS_PER_SLICE = 16  # at least, since every slice starts with the queries' own blocks
+
+
+def pack(points: Array, rows: Array, origin: Array, dtype: Any) -> Array:
+    n_features = points.shape[1]
+    panels = cupy.empty((len(rows) // TILE, n_features + 1, TILE), dtype)
+    keep = 1 - expansion_margin(n_features, float(np.finfo(dtype).eps))
+    launch("pack", len(panels), points, rows, origin, n_features, keep, panels)
+    return panels
+
+
+def pair_distances(A: Array, a: Array, B: Array, b: Array, measure: Measure) -> Array:
+    out = cupy.empty(len(a))
+    sizes = len(a), A.shape[1], measure.norm, measure.p
+    launch("pair_distances", blocks_for(len(a) * PAIR_LANES), A, a, B, b, *sizes, out)
+    return out
+
+
+def empty_shortlists(n_slices: int, n_queries: int, dtype: Any) -> tuple[Array, Array]:
+    shape = n_slices, n_queries, SHORTLIST
+    return cupy.empty(shape, dtype), cupy.empty(shape, np.int32)
+
+
+def join_slices(values: Array, indices: Array, positions: Array) -> tuple[Array, Array]:
+    n_slices, n_queries, _ = values.shape
+    if n_slices > 1:
+        parts = values, indices, positions, n_slices, n_queries
+        values, indices = empty_shortlists(1, n_queries, values.dtype)
+        launch("join_shortlists", blocks_for(n_queries), *parts, values, indices)
+    return values[0], indices[0]
+
+
+def _slices(blocks: Blocks, most: int) -> int:
+    """Enough to fill the device, and to keep the largest cluster from finishing long after."""
+    largest = 1
+    if len(blocks.panels) > len(blocks.anchors):
+        largest = int((blocks.first_panel[1:] - blocks.first_panel[:-1]).max())
+    return slices_for(len(blocks.panels) // largest, most)
+
+
+def _boxes(targets: Blocks, search: Search, link: int) -> tuple[Array, ...]:
+    n_blocks, n_rows, _ = targets.anchors.shape
+    n_boxes, dtype = n_blocks + blocks_for(n_blocks), targets.anchors.dtype
+    corners = (cupy.empty((n_rows - 1, n_boxes), dtype) for _ in range(2))
+    boxes = (*corners, cupy.empty(n_boxes, dtype), cupy.empty(n_boxes, np.int32))
+    clusters = targets.anchors, targets.first_cluster, search.scalars, search.tags
+    sizes = n_blocks, n_boxes, n_rows - 1
+    launch("fill_boxes", warps(n_boxes * n_rows), *clusters, *sizes, link, *boxes)
+    return boxes
+
+
+def nearest_clusters(
+    queries: Blocks, targets: Blocks, search: Search, measure: Measure
+) -> tuple[Array, Array, int]:
+    n_queries, n_blocks = len(search.positions), len(targets.anchors)
+    n_slices = _slices(queries, min(n_blocks // BLOCKS_PER_SLICE, THREADS))
+    found = empty_shortlists(n_slices, n_queries, targets.panels.dtype)
+    pairs = cupy.zeros(1, np.uint64)
+    launch(
+        "nearest_clusters",
+        (len(queries.anchors), n_slices),
+        *queries,
+        *targets[:-1],
+        *search,
+        *_boxes(targets, search, measure.link),
+        *(n_queries, n_blocks, targets.panels.shape[1] - 1, measure.p, measure.link),
+        *found,
+        pairs,
+        NORM=measure.norm,
+        GROUPS=measure.link in (Link.MEAN, Link.MAX),
+    )
+    return *join_slices(*found, search.positions), int(pairs[0])
+
+
+def cluster_matrix(clusters: Blocks, measure: Measure) -> Array:
+    size, n_blocks = len(clusters.ends), len(clusters.anchors)
+    out = cupy.zeros((size, size))
+    grid = n_blocks, _slices(clusters, n_blocks)
+    sizes = size, clusters.panels.shape[1] - 1, measure.p, measure.link
+    launch("cluster_matrix", grid, *clusters[:-1], *sizes, out, NORM=measure.norm)
+    return out
+
+
+def group_distances(points: Array, members: Members, a: Array, b: Array, measure: Measure) -> Array:
+    offsets = members.offsets
+    pairs = (offsets[a + 1] - offsets[a]).astype(np.int64) * (offsets[b + 1] - offsets[b])
+    task_ends = cupy.cumsum(pairs // PAIRS_PER_WARP + 1)
+    parts, out = cupy.empty(int(task_ends[-1])), cupy.empty(len(a))
+    sizes = len(a), points.shape[1], *measure
+    launch(
+        "group_distance_parts", warps(len(parts)), points, *members, a, b, task_ends, *sizes, parts
+    )
+    launch("fold_group_parts", blocks_for(len(a)), parts, task_ends, len(a), measure.link, out)
+    return out
+
+
+def cluster_totals(
+    points: Array, offsets: np.ndarray, rows: range, measure: Measure, root: bool
+) -> Totals:
+    clusters, n_panels = clusters_of(offsets, rows), -(-len(rows) // TILE)
+    ends = np.minimum(offsets[: clusters.stop + 1], rows.stop).astype(np.int32)
+    # Slices of about equal work, cut between clusters.
+    even = np.linspace(0, rows.stop, slices_for(n_panels, -(-rows.stop // TILE)) + 1)
+    slices = np.unique(np.searchsorted(ends, even)).astype(np.int32)
+    by_row = cupy.empty((4, clusters.stop, len(rows)))
+    ends, span = cupy.asarray(ends), (rows.start, len(rows), clusters.stop)
+    launch(
+        "row_totals",
+        (n_panels, len(slices) - 1),
+        *(points, ends, cupy.asarray(slices), *span, points.shape[1], measure.p, root, by_row),
+        NORM=measure.norm,
+    )
+    out = Totals(*(cupy.empty((len(clusters), clusters.stop)) for _ in Totals._fields))
+    launch("fold_row_totals", warps(out.sums.size), by_row, ends, *span, clusters.start, *out)
+    return out

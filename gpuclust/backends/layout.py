@@ -1,0 +1,180 @@
+"""The plain data that algorithms and backend primitives exchange.
+
+The enum values and the three constants are repeated in kernels/common.cuh; a test holds them equal.
+"""
+
+from enum import IntEnum
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+# A C-contiguous array on the backend's device. Host arrays are annotated as np.ndarray.
+Array: TypeAlias = Any
+
+TILE = 64  # points in a panel
+SHORTLIST = 8  # neighbours that a search returns
+GONE = 2147483647  # the birth of a place that holds no cluster
+
+
+class Norm(IntEnum):
+    """What a tile computes for two points."""
+
+    SQUARES = 0  # the squared Euclidean distance
+    CITYBLOCK = 1
+    CHEBYSHEV = 2
+    MINKOWSKI = 3
+    EXPANDED = 4  # a lower bound on SQUARES from |x|^2 + |y|^2 - 2 x.y, at half the arithmetic
+
+
+class Link(IntEnum):
+    """How tile values v become the distance of two clusters with scalars s and t."""
+
+    SPREAD = 0  # one point a cluster: v + s + t
+    WARD = 1  # one point a cluster: v / (s + t)
+    MEAN = 2  # the mean distance over pairs of points, weighted by their shares
+    MAX = 3  # the largest v over pairs of points
+
+
+class Measure(NamedTuple):
+    norm: int
+    p: float = 2.0  # read by MINKOWSKI only
+    link: int = Link.SPREAD
+
+
+class Blocks(NamedTuple):
+    """Clusters laid out for the tile routine.
+
+    A block is either several whole clusters in one panel, or one cluster in as many panels as it
+    needs. Spare lanes repeat a point of the block, with share 0.
+    """
+
+    panels: Array  # (n_panels, n_features + 1, TILE), from Backend.pack
+    shares: Array  # (n_panels, TILE): each point's part of its cluster
+    first_panel: Array  # (n_blocks + 1,) int32
+    first_cluster: Array  # (n_blocks + 1,) int32
+    ends: Array  # (n_clusters,) int32: points in the block up to this cluster's last
+    anchors: Array  # (n_blocks, n_features + 1, TILE): the clusters' means, packed
+
+
+class Search(NamedTuple):
+    """Whose neighbours to find. `scalars` and `tags` end with TILE spare entries."""
+
+    positions: Array  # (n_queries,) int32: each query's index among the targets, ascending
+    homes: Array  # (n_queries,) int32: the target block that holds it
+    cutoffs: Array  # (n_queries,): farther targets are of no interest
+    scalars: Array  # per target; under MAX, its part of the lower bound v(means) + s + t
+    tags: Array  # per target, int32 >= 0; a query ignores the targets that share its tag
+
+
+class Unions(NamedTuple):
+    """Disjoint sets of clusters to merge. Each union takes the place of its first part."""
+
+    parts: Array  # (n_parts,) int32
+    offsets: Array  # (n_unions + 1,) int32, into parts
+    shares: Array  # (n_parts,) float64, summing to 1 in each union
+
+
+class Members(NamedTuple):
+    """The points of each cluster."""
+
+    rows: Array  # (n_points,) int32, grouped by cluster
+    offsets: Array  # (n_clusters + 1,) int32, into rows
+    shares: Array  # (n_points,) float64, by row
+
+
+class ClusterMatrix(NamedTuple):
+    """Cluster distances of which only the merged rows are ever rewritten.
+
+    values[a, b] is current when ages[a] >= ages[b]; otherwise values[b, a] is. That spares a round
+    of merges the strided writes to columns.
+    """
+
+    values: Array  # (m, m) float64
+    ages: Array  # (m,) int32
+    live: Array  # int32, ascending: the rows that still hold a cluster
+
+
+class CenterQueue(NamedTuple):
+    """Clusters that are points of space, by place, and the search for their closest pair.
+
+    Each watches those born no later than itself. Its bound is at most its squared distance to any
+    of them, and is that to `nearest` for as long as it watches that place.
+    """
+
+    panels: Array  # (n_panels, n_features + 1, TILE) float64; the last rows are not read
+    weights: Array  # (n_panels * TILE,)
+    births: Array  # int32: 0 for a point, else the number of its merge; or GONE
+    nearest: Array  # int32
+    bounds: Array  # infinite where GONE
+
+
+class Totals(NamedTuple):
+    """Over the distances of some rows to all earlier rows: [the row's cluster, the other's].
+
+    With no such pair, the least is infinite and the others are 0.
+    """
+
+    sums: Array
+    squares: Array  # the sums of the squared distances
+    largest: Array
+    least: Array
+
+
+class SortedColumns(NamedTuple):
+    """Each feature's sorted order, cut into one segment per open tree node.
+
+    Items 0..n_rows-1 are rows and the rest are centres.
+    """
+
+    items: Array  # (n_features, length) int32
+    ranks: Array  # (n_features, length) int32, equal where the values are equal
+
+
+class Nodes(NamedTuple):
+    """The open nodes of a level, one for each segment of the sorted columns. On the host."""
+
+    offsets: np.ndarray  # (n_nodes + 1,), into the columns
+    n_centers: np.ndarray
+    least_centers: np.ndarray  # that a cut must leave on each side; at least 1
+
+
+class Terms(NamedTuple):
+    """What a scan adds up: min(value * weight * scale, ceiling), truncated to int64.
+
+    Integer sums are exact, so cuts that part the rows alike tie exactly, on every backend.
+    """
+
+    values: Array  # (n_rows, n_channels)
+    weights: Array  # (n_rows,)
+    scales: Array  # by node
+    ceilings: Array  # by node
+
+
+class Cuts(NamedTuple):
+    """Each node's best cut, on the host. Ties go to the lowest feature, then position."""
+
+    features: np.ndarray  # -1 where a node has no cut
+    positions: np.ndarray  # of the last item on the left
+    scores: np.ndarray  # infinite where a node has no cut
+
+
+class FlatTree(NamedTuple):
+    feature: Array  # (n_nodes,) int32, -1 at a leaf
+    threshold: Array  # (n_nodes,) float64
+    left: Array  # (n_nodes,) int32
+    right: Array  # (n_nodes,) int32
+
+
+def clusters_of(offsets: np.ndarray, rows: range) -> range:
+    """The clusters that some rows meet, where the rows are sorted by cluster."""
+    first, last = np.searchsorted(offsets, [rows[0], rows[-1]], side="right") - 1
+    return range(first, last + 1)
+
+
+def expansion_margin(n_features: int, epsilon: float) -> float:
+    """The part of |x|^2 + |y|^2 that rounding can add to |x|^2 + |y|^2 - 2 x.y.
+
+    The dot product accounts for n_features half-epsilons; rounding the inputs, the norms and the
+    last two operations, for fewer than 12 more.
+    """
+    return (n_features + 12) * epsilon / 2

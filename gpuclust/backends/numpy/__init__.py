@@ -1,0 +1,73 @@
+"""The primitives on NumPy arrays: vectorised Numba loops on all cores."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+
+from gpuclust import backends
+from gpuclust.backends.layout import Array
+from gpuclust.backends.memory import host_memory
+from gpuclust.backends.numpy import (
+    center_queue,
+    centers,
+    cut_costs,
+    cuts,
+    group_pairs,
+    groups,
+    mistakes,
+    neighbors,
+    radii,
+    splits,
+    tiles,
+    totals,
+    updates,
+)
+from gpuclust.backends.threads import thread_count
+
+
+class NumpyBackend:
+    name = "numpy"
+    xp: Any = np
+
+    def __init__(self) -> None:
+        self.device = f"CPU, {thread_count()} thread{'s' * (thread_count() > 1)}"
+
+    def activate(self) -> AbstractContextManager[Any]:
+        return nullcontext()
+
+    def asarray(self, values: Any, dtype: Any = None) -> Array:
+        return np.ascontiguousarray(backends.to_host(values), dtype)
+
+    def to_host(self, array: Array) -> np.ndarray:
+        return np.asarray(array)
+
+    def synchronize(self) -> None:
+        """Nothing is ever queued."""
+
+    def memory(self) -> tuple[int, int]:
+        return host_memory()
+
+    center_distances = staticmethod(centers.center_distances)
+    nearest_centers = staticmethod(centers.nearest_centers)
+    pair_distances = staticmethod(tiles.pair_distances)
+    cluster_sums = staticmethod(centers.cluster_sums)
+    cluster_medians = staticmethod(centers.cluster_medians)
+    sort_columns = staticmethod(cuts.sort_columns)
+    side_balance = staticmethod(mistakes.side_balance)
+    fewest_mistakes = staticmethod(mistakes.fewest_mistakes)
+    cheapest_cuts = staticmethod(cut_costs.cheapest_cuts)
+    least_radii = staticmethod(radii.least_radii)
+    best_split = staticmethod(splits.best_split)
+    partition_columns = staticmethod(cuts.partition_columns)
+    route = staticmethod(cuts.route)
+    cut_gaps = staticmethod(cuts.cut_gaps)
+    pack = staticmethod(tiles.pack)
+    nearest_clusters = staticmethod(neighbors.nearest_clusters)
+    cluster_matrix = staticmethod(groups.cluster_matrix)
+    group_distances = staticmethod(group_pairs.group_distances)
+    cluster_totals = staticmethod(totals.cluster_totals)
+    merge_centers = staticmethod(center_queue.merge_centers)
+    merge_means = staticmethod(updates.merge_means)
+    merge_matrix = staticmethod(updates.merge_matrix)
+    nearest_in_matrix = staticmethod(updates.nearest_in_matrix)

@@ -1,0 +1,303 @@
+"""Explicit vectors for Numba, as LLVM vector types that compile on any processor.
+
+Numba's own vectoriser will not hold a tile of accumulators in registers. Offsets count elements
+from the start of a C-contiguous array of any shape, and are not checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, models, overload, register_model
+
+from gpuclust.backends.layout import SHORTLIST, TILE
+
+_AVX512 = "+avx512f" in (
+    get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+)
+# Four vectors of accumulators take half the registers: 16 of AVX-512's or NEON's, 8 of AVX2's.
+_VECTOR_BITS = 2048 if _AVX512 else 512
+_INT32 = ir.IntType(32)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        self.lanes = _VECTOR_BITS // dtype.bitwidth
+        super().__init__(f"Vector({dtype} x {self.lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def _operation(result: Any, *argument_types: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Turn emit(context, builder, *values) into what an intrinsic returns."""
+    return lambda emit: (
+        result(*argument_types),
+        lambda context, builder, _, values: emit(context, builder, *values),
+    )
+
+
+def _pointer(context: Any, builder: Any, kind: Any, array: Any, offset: Any, lanes: int) -> Any:
+    element = builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+    vector = ir.VectorType(context.get_data_type(kind.dtype), lanes)
+    return builder.bitcast(element, vector.as_pointer())
+
+
+def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(
+        first, second, ir.Constant(ir.VectorType(_INT32, len(lanes)), lanes)
+    )
+
+
+def _repeat(builder: Any, scalar: Any, lanes: int) -> Any:
+    single = builder.insert_element(ir.VectorType(scalar.type, 1)(None), scalar, _INT32(0))
+    return _shuffle(builder, single, single, [0] * lanes)
+
+
+def _call(builder: Any, name: str, *values: Any) -> Any:
+    vector = values[0].type
+    suffix = f"v{vector.count}f{32 if vector.element == ir.FloatType() else 64}"
+    signature = ir.FunctionType(vector, [vector] * len(values))
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+    return builder.call(function, values)
+
+
+def _bits(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), ir.IntType(64))
+
+
+@intrinsic
+def width(_: Any, array: Any) -> Any:
+    """The lanes in a vector of the array's dtype. It divides TILE."""
+    lanes = Vector(array.dtype).lanes
+    return _operation(types.intp, array)(
+        lambda context, *_: context.get_constant(types.intp, lanes)
+    )
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    vector = Vector(array.dtype)
+
+    @_operation(vector, array, types.intp)
+    def emit(context: Any, builder: Any, data: Any, at: Any) -> Any:
+        return builder.load(_pointer(context, builder, array, data, at, vector.lanes), align=4)
+
+    return emit
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    @_operation(types.void, array, types.intp, Vector(array.dtype))
+    def emit(context: Any, builder: Any, data: Any, at: Any, values: Any) -> None:
+        builder.store(values, _pointer(context, builder, array, data, at, vector.lanes), align=4)
+
+    return emit
+
+
+@intrinsic
+def broadcast(_: Any, array: Any, offset: Any) -> Any:
+    """One element of the array in every lane."""
+    vector = Vector(array.dtype)
+
+    @_operation(vector, array, types.intp)
+    def emit(context: Any, builder: Any, data: Any, at: Any) -> Any:
+        single = builder.load(_pointer(context, builder, array, data, at, 1), align=4)
+        return _shuffle(builder, single, single, [0] * vector.lanes)
+
+    return emit
+
+
+@intrinsic
+def filled(_: Any, array: Any, value: Any) -> Any:
+    """The value, in the array's dtype, in every lane."""
+    vector = Vector(array.dtype)
+
+    @_operation(vector, array, value)
+    def emit(context: Any, builder: Any, _: Any, scalar: Any) -> Any:
+        return _repeat(builder, context.cast(builder, scalar, value, array.dtype), vector.lanes)
+
+    return emit
+
+
+def _lanewise(emit: Callable[..., Any]) -> Any:
+    @intrinsic
+    def operation(_: Any, a: Any, b: Any) -> Any:
+        return _operation(a, a, a)(lambda _, builder, x, y: emit(builder, x, y))
+
+    return operation
+
+
+def _overload_operator(symbol: Any, emit: Callable[..., Any]) -> None:
+    operation = _lanewise(emit)
+
+    @overload(symbol, jit_options={"forceinline": True})
+    def resolve(a, b):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+        # Numba requires the two signatures to match, annotations included.
+        return (lambda a, b: operation(a, b)) if isinstance(a, Vector) and a == b else None
+
+
+_overload_operator(operator.add, ir.IRBuilder.fadd)
+_overload_operator(operator.sub, ir.IRBuilder.fsub)
+_overload_operator(operator.mul, ir.IRBuilder.fmul)
+
+# Compare and select is one instruction, where LLVM's own min and max also look for NaN.
+lesser = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+greater = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+separation = _lanewise(lambda builder, a, b: _call(builder, "fabs", builder.fsub(a, b)))
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    return _operation(a, a, a, a)(lambda _, builder, *values: _call(builder, "fmuladd", *values))
+
+
+@intrinsic
+def where_less(_: Any, a: Any, b: Any, chosen: Any, otherwise: Any) -> Any:
+    @_operation(a, a, a, a, a)
+    def emit(_: Any, builder: Any, x: Any, y: Any, yes: Any, no: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", x, y), yes, no)
+
+    return emit
+
+
+@intrinsic
+def root(_: Any, vector: Any) -> Any:
+    """Square roots, to about a rounding."""
+
+    @_operation(vector, vector)
+    def emit(_: Any, builder: Any, values: Any) -> Any:
+        if _AVX512 and vector.dtype == types.float64:
+            return _refined_root(builder, values)
+        return _call(builder, "sqrt", values)
+
+    return emit
+
+
+def _refined_root(builder: Any, values: Any) -> Any:
+    """Twice as fast as the divider: a 14-bit estimate y of x^-1/2, then x y (1 - x y y)^-1/2."""
+    register = ir.VectorType(ir.DoubleType(), 8)
+    estimate = cgutils.get_or_insert_function(
+        builder.module,
+        ir.FunctionType(register, [register, register, ir.IntType(8)]),
+        "llvm.x86.avx512.rsqrt14.pd.512",
+    )
+
+    def constant(value: float) -> Any:
+        return values.type([value] * values.type.count)
+
+    tiny = constant(1e-300)  # so that the root of 0 is 0 times something finite
+    positive = builder.select(builder.fcmp_ordered(">", values, tiny), values, tiny)
+    pieces = []
+    for start in range(0, values.type.count, 8):
+        piece = _shuffle(builder, positive, positive, list(range(start, start + 8)))
+        pieces.append(builder.call(estimate, [piece, register(None), ir.IntType(8)(-1)]))
+    while len(pieces) > 1:
+        both = list(range(2 * pieces[0].type.count))
+        pieces = [
+            _shuffle(builder, pieces[i], pieces[i + 1], both) for i in range(0, len(pieces), 2)
+        ]
+    rough = builder.fmul(values, pieces[0])
+    error = _call(builder, "fmuladd", builder.fneg(rough), pieces[0], constant(1.0))
+    series = _call(builder, "fmuladd", error, constant(5 / 16), constant(3 / 8))
+    series = _call(builder, "fmuladd", error, series, constant(1 / 2))
+    return _call(builder, "fmuladd", builder.fmul(rough, error), series, rough)
+
+
+@intrinsic
+def at_most(_: Any, a: Any, b: Any) -> Any:
+    """One bit for each lane where a <= b."""
+
+    @_operation(types.int64, a, a)
+    def emit(_: Any, builder: Any, x: Any, y: Any) -> Any:
+        return _bits(builder, builder.fcmp_ordered("<=", x, y))
+
+    return emit
+
+
+@intrinsic
+def differing(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    """One bit for each of TILE integers that is not the value."""
+
+    @_operation(types.int64, array, types.intp, array.dtype)
+    def emit(context: Any, builder: Any, data: Any, at: Any, scalar: Any) -> Any:
+        values = builder.load(_pointer(context, builder, array, data, at, TILE), align=4)
+        return _bits(builder, builder.icmp_signed("!=", values, _repeat(builder, scalar, TILE)))
+
+    return emit
+
+
+@intrinsic
+def is_set(_: Any, flag: Any) -> Any:
+    """A byte that another thread may write, read anew each time."""
+
+    @_operation(types.uint8, flag)
+    def emit(context: Any, builder: Any, array: Any) -> Any:
+        pointer = context.make_array(flag)(context, builder, array).data
+        return builder.load_atomic(pointer, "monotonic", align=1)
+
+    return emit
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    return _operation(types.int64, types.int64)(
+        lambda _, builder, value: builder.cttz(value, cgutils.true_bit)
+    )
+
+
+@intrinsic
+def insert(_: Any, values: Any, keys: Any, offset: Any, value: Any, key: Any) -> Any:
+    """Insert into a SHORTLIST sorted by value and then unsigned key, without a branch."""
+
+    @_operation(types.void, values, keys, types.intp, values.dtype, keys.dtype)
+    def emit(context: Any, builder: Any, *arguments: Any) -> None:
+        at = arguments[2]
+        pointers = [
+            _pointer(context, builder, kind, array, at, SHORTLIST)
+            for kind, array in zip((values, keys), arguments[:2], strict=True)
+        ]
+        old = [builder.load(pointer, align=4) for pointer in pointers]
+        new = [_repeat(builder, scalar, SHORTLIST) for scalar in arguments[3:]]
+        tied = builder.fcmp_ordered("==", old[0], new[0])
+        stays = builder.or_(
+            builder.fcmp_ordered("<", old[0], new[0]),
+            builder.and_(tied, builder.icmp_unsigned("<", old[1], new[1])),
+        )
+        shift = [SHORTLIST, *range(SHORTLIST - 1)]
+        previous_stays = _shuffle(builder, stays, stays.type([1] * SHORTLIST), shift)
+        for pointer, kept, added in zip(pointers, old, new, strict=True):
+            moved = builder.select(previous_stays, added, _shuffle(builder, kept, added, shift))
+            builder.store(builder.select(stays, kept, moved), pointer, align=4)
+
+    return emit
+
+
+@intrinsic
+def extremes(_: Any, array: Any) -> Any:
+    """The least and the greatest of TILE values."""
+    pair = types.UniTuple(array.dtype, 2)
+
+    @_operation(pair, array)
+    def emit(context: Any, builder: Any, data: Any) -> Any:
+        values = builder.load(_pointer(context, builder, array, data, _INT32(0), TILE), align=4)
+        results = []
+        for comparison in "<>":
+            best = values
+            while half := best.type.count // 2:
+                a = _shuffle(builder, best, best, list(range(half)))
+                b = _shuffle(builder, best, best, list(range(half, 2 * half)))
+                best = builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+            results.append(builder.extract_element(best, _INT32(0)))
+        return context.make_tuple(builder, pair, results)
+
+    return emit

@@ -1,0 +1,193 @@
+"""The tile routine: distances from a few rows to one panel, in vector registers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpuclust.backends.jit import compiled, inlined, reassociated, subroutine
+from gpuclust.backends.layout import TILE, Array, Measure, Norm, expansion_margin
+from gpuclust.backends.numpy import simd
+from gpuclust.backends.threads import in_parallel
+
+STRIP = 4  # rows that share each load from the panel
+
+
+def plain(measure: Measure) -> Measure:
+    """Without enum members, so that Numba sees one type."""
+    return Measure(int(measure.norm), float(measure.p), int(measure.link))
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Starts on a cache line, so that no vector load straddles two."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.empty(size + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+@inlined
+def add_square(total: Any, a: Any, b: Any) -> Any:
+    difference = a - b
+    return simd.multiply_add(difference, difference, total)
+
+
+@inlined
+def add_absolute(total: Any, a: Any, b: Any) -> Any:
+    return total + simd.separation(a, b)
+
+
+@inlined
+def keep_largest(total: Any, a: Any, b: Any) -> Any:
+    return simd.greater(total, simd.separation(a, b))
+
+
+@inlined
+def _add_product(total: Any, a: Any, b: Any) -> Any:
+    return simd.multiply_add(a, b, total)
+
+
+def _strip_of(step: Callable[..., Any]) -> Callable[..., None]:
+    @inlined
+    def strip(rows: Array, picks: Array, panel: Array, out: Array) -> None:
+        stride = rows.shape[1]
+        r0, r1, r2, r3 = picks[0] * stride, picks[1] * stride, picks[2] * stride, picks[3] * stride
+        for lane in range(0, TILE, simd.width(out)):
+            t0 = t1 = t2 = t3 = simd.filled(out, 0)
+            for feature in range(len(panel) - 1):
+                column = simd.load(panel, feature * TILE + lane)
+                t0 = step(t0, simd.broadcast(rows, r0 + feature), column)
+                t1 = step(t1, simd.broadcast(rows, r1 + feature), column)
+                t2 = step(t2, simd.broadcast(rows, r2 + feature), column)
+                t3 = step(t3, simd.broadcast(rows, r3 + feature), column)
+            simd.store(out, lane, t0)
+            simd.store(out, TILE + lane, t1)
+            simd.store(out, 2 * TILE + lane, t2)
+            simd.store(out, 3 * TILE + lane, t3)
+
+    return strip
+
+
+_squares = _strip_of(add_square)
+_absolutes = _strip_of(add_absolute)
+_largest = _strip_of(keep_largest)
+_products = _strip_of(_add_product)
+
+
+@inlined
+def _expand(rows: Array, picks: Array, panel: Array, out: Array) -> None:
+    last = len(panel) - 1
+    for row in range(STRIP):
+        length = simd.broadcast(rows, picks[row] * rows.shape[1] + last)
+        for lane in range(0, TILE, simd.width(out)):
+            lengths = length + simd.load(panel, last * TILE + lane)
+            products = simd.load(out, row * TILE + lane)
+            bound = simd.multiply_add(products, simd.filled(out, -2), lengths)
+            simd.store(out, row * TILE + lane, simd.greater(bound, simd.filled(out, 0)))
+
+
+@subroutine
+def _minkowski(p: float, rows: Array, picks: Array, panel: Array, out: Array) -> None:
+    """Turn largest differences into p-norms. Dividing by them keeps every power in range."""
+    for row in range(STRIP):
+        for lane in range(TILE):
+            out[row, lane] = p_norm(rows[picks[row]], panel[:-1, lane], out[row, lane], p)
+
+
+@inlined
+def p_norm(a: Array, b: Array, largest: float, p: float) -> float:
+    if largest == 0:
+        return 0.0
+    total = 0.0
+    whole = int(min(p, 64.0))
+    for feature in range(len(b)):
+        ratio = abs(np.float64(a[feature]) - b[feature]) / largest
+        total += ratio**whole if whole == p else ratio**p
+    return largest * total ** (1 / p)
+
+
+@subroutine
+def distance_strip(measure: Measure, rows: Array, picks: Array, panel: Array, out: Array) -> None:
+    """Fill out (STRIP, TILE) with the tile values of rows[picks[:STRIP]] and the panel."""
+    if measure.norm == Norm.EXPANDED:
+        _products(rows, picks, panel, out)
+        _expand(rows, picks, panel, out)
+    elif measure.norm == Norm.SQUARES:
+        _squares(rows, picks, panel, out)
+    elif measure.norm == Norm.CITYBLOCK:
+        _absolutes(rows, picks, panel, out)
+    else:
+        _largest(rows, picks, panel, out)
+        if measure.norm == Norm.MINKOWSKI:
+            _minkowski(measure.p, rows, picks, panel, out)
+
+
+@reassociated
+def point_distance(a: Array, b: Array, measure: Measure) -> float:
+    """The tile value of two points, in float64."""
+    total = 0.0
+    if measure.norm == Norm.SQUARES:
+        for feature in range(len(a)):
+            difference = np.float64(a[feature]) - b[feature]
+            total += difference * difference
+    elif measure.norm == Norm.CITYBLOCK:
+        for feature in range(len(a)):
+            total += abs(np.float64(a[feature]) - b[feature])
+    else:
+        for feature in range(len(a)):
+            total = max(total, abs(np.float64(a[feature]) - b[feature]))
+        if measure.norm == Norm.MINKOWSKI:
+            total = p_norm(a, b, total, measure.p)
+    return total
+
+
+@inlined
+def unpack(panel: Array, rows: Array) -> None:
+    """Transpose a panel into TILE rows, which the tile routine then reads in order."""
+    for feature in range(len(panel)):
+        for lane in range(TILE):
+            rows[lane, feature] = panel[feature, lane]
+
+
+@compiled
+def _pack(
+    start: int, stop: int, points: Array, rows: Array, origin: Array, keep: float, panels: Array
+) -> None:
+    n_features = points.shape[1]
+    lengths = np.empty(TILE)
+    for index in range(start, stop):
+        panel = panels[index]
+        # A cache line's worth of features at a time keeps both sides of the transpose in cache.
+        for first in range(0, n_features, 16):
+            for lane in range(TILE):
+                point = points[rows[index * TILE + lane]]
+                for feature in range(np.uint64(first), np.uint64(min(first + 16, n_features))):
+                    panel[feature, lane] = point[feature] - origin[feature]
+        lengths[:] = 0
+        for feature in range(n_features):
+            for lane in range(TILE):
+                lengths[lane] += np.float64(panel[feature, lane]) ** 2
+        for lane in range(TILE):
+            panel[n_features, lane] = lengths[lane] * keep
+
+
+def pack(points: Array, rows: Array, origin: Array, dtype: Any) -> Array:
+    n_features = points.shape[1]
+    panels = aligned_empty((len(rows) // TILE, n_features + 1, TILE), dtype)
+    keep = 1 - expansion_margin(n_features, float(np.finfo(dtype).eps))
+    in_parallel(_pack, len(panels), 8 * TILE * n_features, points, rows, origin, keep, panels)
+    return panels
+
+
+@compiled
+def _pair_distances(
+    start: int, stop: int, A: Array, a: Array, B: Array, b: Array, measure: Measure, out: Array
+) -> None:
+    for pair in range(start, stop):
+        out[pair] = point_distance(A[a[pair]], B[b[pair]], measure)
+
+
+def pair_distances(A: Array, a: Array, B: Array, b: Array, measure: Measure) -> Array:
+    out = np.empty(len(a))
+    in_parallel(_pair_distances, len(a), 40 + 4 * A.shape[1], A, a, B, b, plain(measure), out)
+    return out

@@ -1,0 +1,189 @@
+"""The contract of every primitive. Each has a NumPy form, a CUDA form and a naive oracle."""
+
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+import numpy as np
+
+from gpuclust.backends.layout import (
+    Array,
+    Blocks,
+    CenterQueue,
+    ClusterMatrix,
+    Cuts,
+    FlatTree,
+    Measure,
+    Members,
+    Nodes,
+    Search,
+    SortedColumns,
+    Terms,
+    Totals,
+    Unions,
+)
+
+
+class Backend(Protocol):
+    """Points are float32 or float64 and indices int32. Other floats are float64 unless said.
+
+    "Masses" are row weights as int64, whose sums are exact in any order.
+    """
+
+    name: str  # "numpy" or "cuda"
+    device: str  # the hardware, in words
+    xp: Any  # the array namespace
+
+    def activate(self) -> AbstractContextManager[Any]:
+        """Make this backend's device current. Every other call belongs inside."""
+
+    def asarray(self, values: Any, dtype: Any = None) -> Array:
+        """A C-contiguous array on the device, copied only if need be."""
+
+    def to_host(self, array: Array) -> np.ndarray:
+        """Wait for the array and return it as NumPy's."""
+
+    def synchronize(self) -> None:
+        """Wait for all queued work."""
+
+    def memory(self) -> tuple[int, int]:
+        """The bytes that this process may use on the device: in all, and free now."""
+
+    # Rows against centres
+
+    def center_distances(self, X: Array, centers: Array, norm: int) -> Array:
+        """(n_centers, n_rows) SQUARES or CITYBLOCK distances, in the dtype of `centers`."""
+
+    def nearest_centers(self, X: Array, centers: Array, norm: int) -> tuple[Array, Array]:
+        """Each row's nearest centre (the lowest on ties) and its distance, as above."""
+
+    def pair_distances(self, A: Array, a: Array, B: Array, b: Array, measure: Measure) -> Array:
+        """The tile value of A[a[i]] and B[b[i]] for each i, computed in float64."""
+
+    def cluster_sums(self, X: Array, labels: Array, weights: Array, centers: Array) -> Array:
+        """(k, n_features + 1): each label's weighted sum of row - centre, and its total weight."""
+
+    def cluster_medians(self, X: Array, labels: Array, masses: Array, k: int) -> Array:
+        """(k, n_features) midpoints of the lower and upper weighted medians; NaN without rows."""
+
+    # Sorted cut scans
+
+    def sort_columns(self, X: Array, centers: Array) -> SortedColumns:
+        """Sort the rows and centres together along each feature. Equal values come in any order."""
+
+    def side_balance(
+        self, X: Array, rows: Array, labels: Array, masses: Array, centers: Array
+    ) -> Array:
+        """(n_features, k) int64: of `rows`, the mass above their own centre less that below it."""
+
+    def fewest_mistakes(
+        self,
+        columns: SortedColumns,
+        nodes: Nodes,
+        labels: Array,
+        masses: Array,
+        balance: Array,
+        per_center: bool,
+    ) -> Cuts:
+        """The cuts that part the least mass from its centre.
+
+        Every row's centre is in the row's segment, and `balance` is their side_balance. With
+        `per_center`, the mass is divided by the number of centres on the side with fewer.
+        """
+
+    def cheapest_cuts(
+        self, columns: SortedColumns, nodes: Nodes, terms: Terms, depth_factor: float, tested: Array
+    ) -> Cuts:
+        """The cuts with the least sum of each row's least term among the centres on its side.
+
+        The channels are the centres, in float64. Each side must have as many rows as centres. The
+        score adds depth_factor times that sum before the cut (at least 1) times ExShallow's
+        estimate of the explanation size. `tested` is (n_nodes, n_features) int8, with bit 0 set if
+        the node's path goes left on that feature, and bit 1 if it goes right.
+        """
+
+    def least_radii(self, columns: SortedColumns, nodes: Nodes, costs: Array) -> Array:
+        """Over each node's cuts as above, the least of the largest cost; infinite with no cut."""
+
+    def best_split(
+        self, columns: SortedColumns, terms: Terms, origin: Array, masses: Array, squares: bool
+    ) -> Cuts:
+        """The best cut of one node of rows alone, from each side's sums of the terms by channel.
+
+        `origin` is subtracted from the values first. The score is the two sides' least sums less
+        the node's least sum; or with `squares`, minus each side's squared sums over its mass.
+        """
+
+    def partition_columns(
+        self, columns: SortedColumns, sides: Array, n_left: int, n_right: int
+    ) -> SortedColumns:
+        """Stably keep the items whose side (int8, by item) is 0, then those whose side is 1."""
+
+    def route(self, X: Array, tree: FlatTree) -> Array:
+        """The leaf that each row reaches."""
+
+    def cut_gaps(self, X: Array, tree: FlatTree) -> Array:
+        """For each node, the least value that it sends right, or infinity."""
+
+    # Blocked pairwise distances
+
+    def pack(self, points: Array, rows: Array, origin: Array, dtype: Any) -> Array:
+        """Panels of points[rows] - origin, transposed: (len(rows) / TILE, n_features + 1, TILE).
+
+        The last row of a panel holds the squared lengths, lowered by the expansion_margin.
+        """
+
+    def nearest_clusters(
+        self, queries: Blocks, targets: Blocks, search: Search, measure: Measure
+    ) -> tuple[Array, Array, int]:
+        """Each query's SHORTLIST nearest targets, in the panels' dtype.
+
+        Returns the distances, ascending; the targets; and the pairs of points that pruning left
+        to compute. Unfilled places hold the cutoff and -1. Ties go to the target whose index has
+        the least XOR with the query's position, which pairs off clusters that are all equally far.
+        """
+
+    def cluster_matrix(self, clusters: Blocks, measure: Measure) -> Array:
+        """The symmetric matrix of MEAN or MAX distances, with an arbitrary diagonal."""
+
+    def group_distances(
+        self, points: Array, members: Members, a: Array, b: Array, measure: Measure
+    ) -> Array:
+        """The MEAN or MAX distance of clusters a[i] and b[i] for each i, computed in float64."""
+
+    def cluster_totals(
+        self, points: Array, offsets: np.ndarray, rows: range, measure: Measure, root: bool
+    ) -> Totals:
+        """For float64 points that are sorted by cluster, with the host's offsets of the clusters.
+
+        The results have a row for each cluster that `rows` meets, and a column for each up to the
+        last of those. A distance is the tile's value or, with `root`, its square root.
+        """
+
+    # Linkage updates
+
+    def merge_centers(
+        self, queue: CenterQueue, first_birth: int, count: int, halves: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Merge the closest pair into its weighted mean or its midpoint, `count` times.
+
+        Returns, on the host, the (count, 2) places of the pairs and their squared distances. A
+        union takes the first place, with the bound 0 and no search yet, so the caller may move the
+        last. Ties go to the lowest place.
+        """
+
+    def merge_means(self, means: Array, unions: Unions) -> Array:
+        """Write each union's mean in place, and return its parts' variance about that mean."""
+
+    def merge_matrix(
+        self, matrix: ClusterMatrix, unions: Unions, spreads: Array, link: int
+    ) -> None:
+        """Rewrite each union's row, for the caller to give it the newest age.
+
+        `matrix.live` lists the clusters that are in no union. The new distance is the largest of
+        the parts' under MAX, and otherwise their mean by shares less the spread of each union.
+        """
+
+    def nearest_in_matrix(
+        self, matrix: ClusterMatrix, rows: Array, scalars: Array, link: int
+    ) -> tuple[Array, Array]:
+        """As nearest_clusters, for rows of the matrix. Only WARD reads the scalars."""

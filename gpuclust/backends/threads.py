@@ -1,0 +1,84 @@
+"""Run compiled loops on all cores.
+
+Plain threads rather than Numba's parallel loops: they compile faster, balance uneven tasks,
+survive a fork, and let Ctrl-C through between two tasks.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import Any
+
+import joblib
+import numba
+import numpy as np
+
+# In element operations: about half a millisecond, well above the cost of waking a thread.
+TASK_WORK = 2_000_000
+
+
+@cache
+def thread_count() -> int:
+    """NUMBA_NUM_THREADS, or fewer if affinity or a cgroup allows fewer."""
+    return max(1, min(numba.config.NUMBA_NUM_THREADS, joblib.cpu_count()))
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_name_prefix="gpuclust", max_workers=thread_count())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def in_parallel(loop: Callable[..., Any], count: int, item_work: float, *arguments: Any) -> None:
+    """Call loop(start, stop, *arguments) on ranges that cover 0..count.
+
+    `item_work` estimates the operations per item. Results must not depend on the ranges.
+    """
+    _share_out(loop, count, item_work, arguments, np.zeros(1, np.uint8), caller_works=True)
+
+
+def interruptibly(loop: Callable[..., Any], count: int, item_work: float, *arguments: Any) -> None:
+    """As in_parallel, where a single item can take long.
+
+    The loop gets a last argument, `halt`, and must return soon after simd.is_set(halt).
+    """
+    halt = np.zeros(1, np.uint8)
+    # A thread inside a compiled loop cannot notice Ctrl-C.
+    is_brief = count * item_work < 100 * TASK_WORK
+    _share_out(loop, count, item_work, (*arguments, halt), halt, caller_works=is_brief)
+
+
+def _share_out(
+    loop: Callable[..., Any],
+    count: int,
+    item_work: float,
+    arguments: tuple[Any, ...],
+    halt: np.ndarray,
+    caller_works: bool,
+) -> None:
+    least = TASK_WORK / max(item_work, 1)
+    # Enough tasks to balance the threads, yet none so long that it would hold up Ctrl-C.
+    step = max(1, int(min(max(least, count / (8 * thread_count())), 500 * least)))
+    starts = iter(range(0, count, step))
+
+    def drain() -> None:
+        for start in starts:
+            if halt[0]:
+                return
+            loop(start, min(start + step, count), *arguments)
+
+    n_threads = max(min(thread_count(), count // step), 1)
+    helpers = [_pool().submit(drain) for _ in range(n_threads - caller_works)]
+    try:
+        if caller_works:
+            drain()
+        for helper in helpers:
+            helper.result()
+    except BaseException:
+        halt[0] = 1
+        wait(helpers)
+        raise

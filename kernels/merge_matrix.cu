@@ -1,0 +1,34 @@
+// A round of merges on the cluster matrix: rewrites the row of each union's first part.
+//
+// values: (size, size). live: the clusters in no union. parts, offsets, shares: layout.Unions.
+// blockIdx.x is the union. A thread for each live cluster and each earlier union; no other thread
+// reads the entries that it writes.
+#include "matrix.cuh"
+
+__global__ void __launch_bounds__(THREADS, 8)
+    merge_matrix(double* values, const int* ages, const int* live, const int* parts,
+                 const int* offsets, const double* shares, const double* spreads, int size,
+                 int n_live, int link) {
+  const int merged = blockIdx.x, at = blockIdx.y * THREADS + threadIdx.x;
+  const int row = parts[offsets[merged]];
+  auto over_parts = [&](int which, auto distance) {
+    double total = 0;
+    for (int part = offsets[which]; part < offsets[which + 1]; ++part) {
+      const double value = distance(parts[part]);
+      total = link == MAX ? greater(total, value) : total + shares[part] * value;
+    }
+    return total;
+  };
+  auto to_union = [&](int other) {
+    return over_parts(merged,
+                      [&](int part) { return current_entry(values, ages, size, part, other); });
+  };
+
+  if (at < n_live) {
+    values[i64(row) * size + live[at]] = to_union(live[at]) - spreads[merged];
+  } else if (const int earlier = at - n_live; earlier < merged) {
+    const int other = parts[offsets[earlier]];
+    const double value = over_parts(earlier, to_union) - (spreads[merged] + spreads[earlier]);
+    values[i64(row) * size + other] = values[i64(other) * size + row] = value;
+  }
+}

@@ -1,0 +1,54 @@
+// The SHORTLIST nearest targets of one query, sorted by distance and then by key. A key is the
+// target's index XOR the query's position; an unfilled place has the key of index -1.
+#pragma once
+#include "common.cuh"
+
+// LISTS of them, interleaved so that a thread for each meets no bank conflicts.
+template <typename T, int LISTS>
+struct Shortlists {
+  T values[SHORTLIST][LISTS];
+  unsigned keys[SHORTLIST][LISTS];
+
+  __device__ __forceinline__ T limit(int list) const { return values[SHORTLIST - 1][list]; }
+
+  __device__ __forceinline__ void clear(int list, T cutoff, int position) {
+    for (int place = 0; place < SHORTLIST; ++place) {
+      values[place][list] = cutoff;
+      keys[place][list] = ~unsigned(position);
+    }
+  }
+
+  // One thread at a time for each list. Called from 32 places in a tile, hence not inlined.
+  __device__ __noinline__ void offer(int list, T value, unsigned key) {
+    for (int place = SHORTLIST - 1; place >= 0; --place) {
+      const T held = values[place][list];
+      const unsigned held_key = keys[place][list];
+      if (held < value || (held == value && held_key < key)) return;
+      if (place < SHORTLIST - 1) {
+        values[place + 1][list] = held;
+        keys[place + 1][list] = held_key;
+      }
+      values[place][list] = value;
+      keys[place][list] = key;
+    }
+  }
+
+  __device__ __forceinline__ void write(int list, int position, i64 row, T* out_values,
+                                        int* out_indices) const {
+    for (int place = 0; place < SHORTLIST; ++place) {
+      out_values[row * SHORTLIST + place] = values[place][list];
+      out_indices[row * SHORTLIST + place] = int(keys[place][list] ^ unsigned(position));
+    }
+  }
+};
+
+// Runs the action in each lane that asks, one lane after another. The whole warp must call it.
+template <typename Action>
+__device__ __forceinline__ void in_turn(bool asks, Action action) {
+  unsigned waiting = __ballot_sync(ALL_LANES, asks);
+  if (waiting) __syncwarp();
+  for (; waiting; waiting &= waiting - 1) {
+    if (lane_index() == __ffs(waiting) - 1) action();
+    __syncwarp();
+  }
+}

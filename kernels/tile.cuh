@@ -1,0 +1,125 @@
+// The tile routine: TILE x TILE distances in the registers of one block.
+//
+// Thread t holds rows 8 (t / 16) to + 7 and columns 4 (t % 16) to + 3, so a row belongs to half a
+// warp. Features pass through shared memory DEPTH at a time; three 16-byte loads from there feed 32
+// accumulators.
+#pragma once
+#include "norms.cuh"
+
+constexpr int OWN_ROWS = 8;
+constexpr int OWN_COLUMNS = 4;
+constexpr int ROW_LANES = TILE / OWN_COLUMNS;
+constexpr int PITCH = TILE + 4;  // spreads a transposing store over all banks, and keeps alignment
+
+__device__ __forceinline__ int first_own_row() { return threadIdx.x / ROW_LANES * OWN_ROWS; }
+__device__ __forceinline__ int first_own_column() { return threadIdx.x % ROW_LANES * OWN_COLUMNS; }
+
+template <typename T>
+struct alignas(16) Quad {
+  T at[4];
+};
+
+template <typename T>
+__device__ __forceinline__ Quad<T> quad(const T* first) {
+  return *reinterpret_cast<const Quad<T>*>(first);
+}
+
+template <typename T>
+struct alignas(16) Operands {
+  static constexpr int DEPTH = 128 / sizeof(T);
+  T rows[DEPTH][PITCH];
+  T columns[DEPTH][PITCH];
+};
+
+// TILE points as `pack` lays them out.
+template <typename T>
+struct Panel {
+  const T* data;
+
+  __device__ __forceinline__ Panel(const T* panels, int index, int n_features)
+      : data(panels + i64(index) * (n_features + 1) * TILE) {}
+
+  __device__ __forceinline__ const T* feature(int index) const { return data + i64(index) * TILE; }
+
+  __device__ __forceinline__ void stage(T (*out)[PITCH], int first, int count) const {
+    const T* source = feature(first);
+    for (int at = 4 * threadIdx.x; at < count * TILE; at += 4 * THREADS)
+      *reinterpret_cast<Quad<T>*>(&out[at / TILE][at % TILE]) = quad(source + at);
+  }
+};
+
+// TILE rows of a row-major matrix. Lanes past its end repeat the last row.
+template <typename S>
+struct MatrixRows {
+  const S* data;
+  int first_row, n_rows, n_features;
+
+  // A warp reads eight features, a whole sector, of each of four rows.
+  template <typename T>
+  __device__ __forceinline__ void stage(T (*out)[PITCH], int first, int count) const {
+    for (int lane = threadIdx.x / 8; lane < TILE; lane += THREADS / 8) {
+      const S* row = data + i64(lesser(first_row + lane, n_rows - 1)) * n_features + first;
+      for (int feature = threadIdx.x % 8; feature < count; feature += 8) {
+        if constexpr (sizeof(T) > sizeof(S)) out[feature][lane] = widen(row[feature]);
+        else out[feature][lane] = T(row[feature]);
+      }
+    }
+  }
+};
+
+template <typename Visit>
+__device__ __forceinline__ void for_own_entries(Visit visit) {
+#pragma unroll
+  for (int i = 0; i < OWN_ROWS; ++i)
+#pragma unroll
+    for (int j = 0; j < OWN_COLUMNS; ++j) visit(i, j);
+}
+
+// Calls step(i, j, row's value, column's value) for each feature and each of the thread's entries.
+template <typename T, typename Rows, typename Columns, typename Step>
+__device__ __forceinline__ void sweep_features(Operands<T>& shared, const Rows& rows,
+                                               const Columns& columns, int n_features, Step step) {
+  for (int first = 0; first < n_features; first += Operands<T>::DEPTH) {
+    const int count = lesser(int(Operands<T>::DEPTH), n_features - first);
+    __syncthreads();
+    rows.stage(shared.rows, first, count);
+    columns.stage(shared.columns, first, count);
+    __syncthreads();
+#pragma unroll 4
+    for (int feature = 0; feature < count; ++feature) {
+      const T* own = &shared.rows[feature][first_own_row()];
+      const Quad<T> a[2] = {quad(own), quad(own + 4)};
+      const Quad<T> b = quad(&shared.columns[feature][first_own_column()]);
+      for_own_entries([&](int i, int j) { step(i, j, a[i / 4].at[i % 4], b.at[j]); });
+    }
+  }
+}
+
+template <typename T>
+using OwnValues = T[OWN_ROWS][OWN_COLUMNS];
+
+// The whole block must call it. It opens with a barrier, but does not close with one.
+template <int NORM, typename T, typename Rows, typename Columns>
+__device__ __forceinline__ void distance_tile(Operands<T>& shared, const Rows& rows,
+                                              const Columns& columns, int n_features, T p,
+                                              OwnValues<T>& values) {
+  for_own_entries([&](int i, int j) { values[i][j] = 0; });
+  sweep_features(shared, rows, columns, n_features, [&](int i, int j, T a, T b) {
+    values[i][j] = add_feature<NORM>(values[i][j], a, b);
+  });
+  if constexpr (NORM == EXPANDED) {
+    const T* own = rows.feature(n_features) + first_own_row();
+    const Quad<T> a[2] = {quad(own), quad(own + 4)};
+    const Quad<T> b = quad(columns.feature(n_features) + first_own_column());
+    for_own_entries([&](int i, int j) {
+      values[i][j] = fmax(fma(T(-2), values[i][j], a[i / 4].at[i % 4] + b.at[j]), T(0));
+    });
+  } else if constexpr (NORM == MINKOWSKI) {
+    OwnValues<T> totals = {};
+    sweep_features(shared, rows, columns, n_features, [&](int i, int j, T a, T b) {
+      totals[i][j] += power_of_ratio(T(fabs(a - b)), values[i][j], p);
+    });
+    for_own_entries(
+        [&](int i, int j) { values[i][j] *= power_of_ratio(totals[i][j], T(1), 1 / p); });
+  }
+}

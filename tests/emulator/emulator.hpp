@@ -1,0 +1,269 @@
+// Runs unedited CUDA kernels on the host, one fiber for each thread of a block.
+//
+// A warp runs as far as it can before the next one starts, and a lane as far as it can before the
+// next lane, in ascending or descending order. So a missing barrier gives a wrong answer in one of
+// the two orders. Shared memory is poisoned before each block.
+#include <link.h>
+#include <math.h>
+#include <setjmp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ucontext.h>
+
+#include <type_traits>
+#include <utility>
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+#define __global__
+#define __device__
+#define __forceinline__ inline
+#define __noinline__ __attribute__((noinline))
+#define __launch_bounds__(...)
+// Nothing else is thread-local, so the library's whole thread-local block is the shared memory.
+#define __shared__ static thread_local
+
+struct Dimensions {
+  unsigned x, y;
+};
+static Dimensions threadIdx, blockIdx, gridDim;
+
+namespace emulator {
+
+constexpr int MOST_THREADS = 1024, STACK_BYTES = 1 << 16;
+enum State { READY, AT_WARP, AT_BLOCK, DONE };
+
+struct Fiber {
+  jmp_buf context;
+  State state;
+  int site;  // the source line at which it waits
+  int turn;  // alternates, so that a lane's next exchange cannot overwrite this one
+  unsigned long long offered[2];
+};
+
+static Fiber fibers[MOST_THREADS];
+static jmp_buf scheduler;
+static int n_fibers, votes, last_votes;
+static const char* fault;
+static void (*body)();
+
+static void pause(State state, int site) {
+  Fiber& self = fibers[threadIdx.x];
+  self.state = state;
+  self.site = site;
+  if (!_setjmp(self.context)) _longjmp(scheduler, 1);
+}
+
+static void fiber_main() {
+  for (;;) {
+    pause(DONE, 0);
+    body();
+  }
+}
+
+__attribute__((noinline)) static void resume(int thread) {
+  threadIdx.x = thread;
+  if (!_setjmp(scheduler)) _longjmp(fibers[thread].context, 1);
+}
+
+// makecontext only gives a fiber its stack; switching with it would cost a system call each time.
+__attribute__((noinline)) static void create(int thread) {
+  ucontext_t start;
+  getcontext(&start);
+  start.uc_stack.ss_sp = malloc(STACK_BYTES);
+  start.uc_stack.ss_size = STACK_BYTES;
+  makecontext(&start, fiber_main, 0);
+  threadIdx.x = thread;
+  if (!_setjmp(scheduler)) setcontext(&start);
+}
+
+static bool release(Fiber* group, int count, State state, const char* problem) {
+  int waiting = 0;
+  for (int at = 0; at < count; ++at) waiting += group[at].state == state;
+  if (!waiting) return false;
+  for (int at = 0; at < count; ++at) {
+    if (group[at].state != state || group[at].site != group[0].site) fault = problem;
+    group[at].state = READY;
+  }
+  return !fault;
+}
+
+static void run_block(int n_threads, bool reverse) {
+  for (int thread = 0; thread < n_threads; ++thread) fibers[thread].state = READY;
+  for (int thread = 0; thread < n_threads; ++thread) fibers[thread].turn = 0;
+  do {
+    last_votes = votes;
+    votes = 0;
+    for (int step = 0; step < n_threads / 32 && !fault; ++step) {
+      const int first = 32 * (reverse ? n_threads / 32 - 1 - step : step);
+      do {
+        for (int lane = 0; lane < 32; ++lane) resume(first + (reverse ? 31 - lane : lane));
+      } while (release(fibers + first, 32, AT_WARP, "part of a warp missed a warp operation"));
+    }
+  } while (!fault && release(fibers, n_threads, AT_BLOCK, "part of a block missed a barrier"));
+}
+
+// Publishes a value, waits for the warp, and returns which of two slots holds the warp's values.
+template <typename T>
+static int exchange(unsigned mask, T value, int site) {
+  static_assert(sizeof(T) == 4 || sizeof(T) == 8);
+  if (mask != 0xffffffffu) fault = "a warp operation names only some lanes";
+  Fiber& self = fibers[threadIdx.x];
+  self.turn ^= 1;
+  memcpy(&self.offered[self.turn], &value, sizeof(T));
+  pause(AT_WARP, site);
+  return self.turn;
+}
+
+template <typename T>
+static T offered_by(int lane, int turn) {
+  T value;
+  memcpy(&value, &fibers[threadIdx.x / 32 * 32 + lane].offered[turn], sizeof(T));
+  return value;
+}
+
+static thread_local char marker;
+
+struct Region {
+  char* start;
+  size_t size;
+};
+
+static Region shared_memory() {
+  Region region{&marker, 0};
+  marker = 0;  // makes the loader allocate the block
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t, void* found) {
+        Region& region = *static_cast<Region*>(found);
+        char* start = static_cast<char*>(library->dlpi_tls_data);
+        for (int at = 0; at < library->dlpi_phnum; ++at) {
+          const size_t size = library->dlpi_phdr[at].p_memsz;
+          const bool holds = start && start <= region.start && region.start < start + size;
+          if (library->dlpi_phdr[at].p_type == PT_TLS && holds) return region = {start, size}, 1;
+        }
+        return 0;
+      },
+      &region);
+  return region;
+}
+
+// A NumPy type code for each parameter, in upper case for an array.
+template <typename T>
+constexpr char code() {
+  using Element = std::remove_cv_t<std::remove_pointer_t<T>>;
+  const char letter = std::is_same_v<Element, float>                ? 'f'
+                      : std::is_same_v<Element, double>             ? 'd'
+                      : std::is_same_v<Element, signed char>        ? 'b'
+                      : std::is_same_v<Element, int>                ? 'i'
+                      : std::is_same_v<Element, long long>          ? 'q'
+                      : std::is_same_v<Element, unsigned long long> ? 'u'
+                                                                    : '?';
+  return std::is_pointer_v<T> ? letter - 'a' + 'A' : letter;
+}
+
+template <typename... Parameters>
+const char* signature(void (*)(Parameters...)) {
+  static constexpr char codes[] = {code<Parameters>()..., 0};
+  return codes;
+}
+
+template <typename... Parameters, size_t... At>
+void call(void (*kernel)(Parameters...), void** arguments, std::index_sequence<At...>) {
+  kernel(*static_cast<Parameters*>(arguments[At])...);
+}
+
+template <typename... Parameters>
+const char* launch(void (*kernel)(Parameters...), void** arguments, Dimensions grid, int n_threads,
+                   bool reverse) {
+  static void (*current_kernel)(Parameters...);
+  static void** current_arguments;
+  current_kernel = kernel;
+  current_arguments = arguments;
+  body = [] { call(current_kernel, current_arguments, std::index_sequence_for<Parameters...>()); };
+  const Region shared = shared_memory();
+  if (!shared.size) return "the emulator cannot find its shared memory";
+  if (shared.size > 48 * 1024 + 16) return "a block uses more than 48 KiB of shared memory";
+  if (fault) n_fibers = 0;  // they were abandoned half way
+  fault = nullptr;
+  for (; n_fibers < n_threads; ++n_fibers) create(n_fibers);
+#ifdef __x86_64__
+  // CuPy's -ftz=true. Here it also flushes float64, which is stricter than a GPU.
+  const unsigned control = _mm_getcsr();
+  _mm_setcsr(control | 0x8040);
+#endif
+  gridDim = grid;
+  const long n_blocks = long(grid.x) * grid.y;
+  for (long step = 0; step < n_blocks && !fault; ++step) {
+    const long block = reverse ? n_blocks - 1 - step : step;
+    blockIdx = {unsigned(block % grid.x), unsigned(block / grid.x)};
+    memset(shared.start, 0xff, shared.size);
+    run_block(n_threads, reverse);
+  }
+#ifdef __x86_64__
+  _mm_setcsr(control);
+#endif
+  return fault;
+}
+
+}  // namespace emulator
+
+#define HERE int site = __builtin_LINE()
+
+inline void __syncthreads(HERE) { emulator::pause(emulator::AT_BLOCK, site); }
+inline void __syncwarp(HERE) { emulator::pause(emulator::AT_WARP, site); }
+
+inline int __syncthreads_or(int vote, HERE) {
+  emulator::votes |= vote != 0;
+  __syncthreads(site);
+  return emulator::last_votes;
+}
+
+inline unsigned __ballot_sync(unsigned mask, int vote, HERE) {
+  const int turn = emulator::exchange(mask, vote, site);
+  unsigned bits = 0;
+  for (int lane = 0; lane < 32; ++lane)
+    bits |= unsigned(emulator::offered_by<int>(lane, turn) != 0) << lane;
+  return bits;
+}
+
+template <typename T>
+T __shfl_sync(unsigned mask, T value, int lane, HERE) {
+  return emulator::offered_by<T>(lane & 31, emulator::exchange(mask, value, site));
+}
+
+template <typename T>
+T __shfl_xor_sync(unsigned mask, T value, int flipped, HERE) {
+  return __shfl_sync(mask, value, threadIdx.x ^ flipped, site);
+}
+
+template <typename T>
+T __shfl_up_sync(unsigned mask, T value, unsigned distance, HERE) {
+  const unsigned lane = threadIdx.x % 32;
+  return __shfl_sync(mask, value, lane < distance ? lane : lane - distance, site);
+}
+
+#undef HERE
+
+inline int __ffs(int bits) { return __builtin_ffs(bits); }
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+inline int __float_as_int(float value) { return __builtin_bit_cast(int, value); }
+inline long long __double_as_longlong(double value) { return __builtin_bit_cast(long long, value); }
+inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
+
+// Integers only: the order of float atomics would change the result from run to run.
+template <typename T>
+using Integer = std::enable_if_t<std::is_integral_v<T>, T>;
+
+template <typename T>
+Integer<T> atomicAdd(T* place, T value) { return std::exchange(*place, *place + value); }
+
+template <typename T>
+Integer<T> atomicMin(T* place, T value) {
+  return std::exchange(*place, value < *place ? value : *place);
+}
+
+template <typename T>
+Integer<T> atomicMax(T* place, T value) {
+  return std::exchange(*place, value > *place ? value : *place);
+}

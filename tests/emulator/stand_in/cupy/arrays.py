@@ -1,0 +1,206 @@
+"""Device arrays, which neither mix with NumPy's nor turn into them unasked."""
+
+import operator
+
+import numpy as np
+
+from .cuda import Device
+from .state import emulation
+
+GUARD = 256  # bytes on either side of each allocation, and its alignment
+_SCALARS = (bool, int, float, np.generic)
+
+
+def _poison(dtype):
+    """NaN as a float, and as an index far out of range."""
+    return 0xFF if dtype.kind == "f" else 0x7B
+
+
+def allocate(shape, dtype):
+    dtype = np.dtype(dtype)
+    if dtype.kind not in "biufc":
+        raise ValueError(f"Unsupported dtype {dtype}")
+    size = int(np.prod(shape)) * dtype.itemsize
+    raw = np.full(size + 3 * GUARD, _poison(dtype), np.uint8)
+    start = GUARD + -raw.ctypes.data % GUARD
+    guards = raw[start - GUARD : start], raw[start + size : start + size + GUARD]
+    return ndarray(raw[start : start + size].view(dtype).reshape(shape), guards, emulation.device)
+
+
+def store(values):
+    """A NumPy result, in new device memory. CuPy too keeps a Fortran order."""
+    values = np.asarray(values)
+    if values.flags.f_contiguous and not values.flags.c_contiguous:
+        return store(values.T).T
+    array = allocate(values.shape, values.dtype)
+    array.host[...] = values
+    return array
+
+
+def operand(value):
+    """What NumPy should compute with, in the place of a device array or a scalar."""
+    if isinstance(value, ndarray):
+        if value.device.id != emulation.device:
+            raise ValueError(f"the array is on device {value.device.id}, not on the current one")
+        return value.host
+    if isinstance(value, _SCALARS):
+        return value
+    raise TypeError(f"Unsupported type {type(value)}")
+
+
+def on_device(value):
+    if not isinstance(value, ndarray):
+        raise TypeError(f"Unsupported type {type(value)}")
+    return operand(value)
+
+
+def _index(key):
+    if isinstance(key, tuple):
+        parts = tuple(map(_index, key))
+        masks = [part for part in parts if isinstance(part, np.ndarray) and part.dtype == bool]
+        if masks and len(parts) > 1:
+            raise IndexError("a mask must be the only index")
+        return parts
+    if isinstance(key, slice):
+        if any(isinstance(bound, ndarray) for bound in (key.start, key.stop, key.step)):
+            raise TypeError("slice bounds must be on the host")
+        return key
+    if key is None or key is Ellipsis:
+        return key
+    if isinstance(key, ndarray) and key.dtype == bool:
+        emulation.counts["downloads"] += 1  # the size of the result
+    return operand(key)
+
+
+class ndarray:
+    __array_ufunc__ = None
+    __hash__ = None
+
+    def __init__(self, host, guards, device):
+        self.host, self._guards, self.device = host, guards, Device(device)
+
+    def check_guards(self):
+        if any((guard != _poison(self.dtype)).any() for guard in self._guards):
+            raise RuntimeError("a kernel wrote outside a buffer")
+
+    def _view(self, host):
+        return ndarray(host, self._guards, self.device.id)
+
+    def _view_or_copy(self, host):
+        is_view = isinstance(host, np.ndarray) and np.may_share_memory(host, self.host)
+        return self._view(host) if is_view else store(host)
+
+    shape = property(lambda self: self.host.shape)
+    dtype = property(lambda self: self.host.dtype)
+    ndim = property(lambda self: self.host.ndim)
+    size = property(lambda self: self.host.size)
+    itemsize = property(lambda self: self.host.itemsize)
+    flags = property(lambda self: self.host.flags)
+    T = property(lambda self: self._view(self.host.T))
+
+    @property
+    def __cuda_array_interface__(self):
+        return {**self.host.__array_interface__, "version": 3, "emulated": self}
+
+    def __dlpack_device__(self):
+        return 2, self.device.id
+
+    def __dlpack__(self, **_):
+        return self
+
+    def __array__(self, *_, **__):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed")
+
+    def __iter__(self):
+        raise TypeError("iterating over a device array would transfer it an item at a time")
+
+    def __reduce__(self):
+        raise TypeError("a pickled device array would need a GPU to load")
+
+    def __len__(self):
+        return len(self.host)
+
+    def __getitem__(self, key):
+        return self._view_or_copy(operand(self)[_index(key)])
+
+    def __setitem__(self, key, value):
+        operand(self)[_index(key)] = operand(value)
+
+    def _item(self):
+        if self.ndim:
+            raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
+        emulation.counts["downloads"] += 1
+        return self.host.item()
+
+    def __bool__(self):
+        return bool(self._item())
+
+    def __int__(self):
+        return int(self._item())
+
+    def __float__(self):
+        return float(self._item())
+
+    def astype(self, dtype, order="K", casting=None, subok=None, copy=True):
+        if casting is not None or subok is not None:
+            raise TypeError("casting and subok are not supported")
+        return self._view_or_copy(operand(self).astype(dtype, order, copy=copy))
+
+    def copy(self):
+        return store(operand(self).copy())
+
+    def ravel(self):
+        return self._view_or_copy(operand(self).ravel())
+
+    def reshape(self, *shape):
+        return self._view_or_copy(operand(self).reshape(*shape))
+
+
+def _reduction(name):
+    def method(self, axis=None):
+        with np.errstate(all="ignore"):
+            return store(getattr(operand(self), name)(axis=axis))
+
+    return method
+
+
+def _operator(function, reflected=False, in_place=False):
+    def method(self, *others):
+        values = [operand(value) for value in (self, *others)]
+        with np.errstate(all="ignore"):
+            result = function(*(values[::-1] if reflected else values))
+        return self if in_place else store(result)
+
+    return method
+
+
+for _name in ("sum", "min", "max", "argmin", "argmax", "any", "all"):
+    setattr(ndarray, _name, _reduction(_name))
+for _name in ("lt", "le", "gt", "ge", "eq", "ne", "neg", "invert", "abs"):
+    setattr(ndarray, f"__{_name}__", _operator(getattr(operator, f"__{_name}__")))
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "and", "or", "pow", "matmul"):
+    _plain, _in_place = getattr(operator, f"__{_name}__"), getattr(operator, f"__i{_name}__")
+    setattr(ndarray, f"__{_name}__", _operator(_plain))
+    setattr(ndarray, f"__r{_name}__", _operator(_plain, reflected=True))
+    setattr(ndarray, f"__i{_name}__", _operator(_in_place, in_place=True))
+
+
+def asarray(a, dtype=None, order=None):
+    if hasattr(a, "__cuda_array_interface__"):
+        a = a.__cuda_array_interface__["emulated"]
+        host = np.asarray(a.host, dtype, order)
+        return a if host is a.host and a.device.id == emulation.device else store(host)
+    emulation.counts["uploads"] += 1
+    return store(np.asarray(a, dtype, order))
+
+
+def from_dlpack(array):
+    exported = array.__dlpack__()
+    if not isinstance(exported, ndarray):
+        raise BufferError("the array is not on a CUDA device")
+    return exported
+
+
+def asnumpy(a):
+    emulation.counts["downloads"] += 1
+    return np.array(a.host if isinstance(a, ndarray) else a, order="C")

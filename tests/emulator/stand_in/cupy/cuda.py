@@ -1,0 +1,38 @@
+from types import SimpleNamespace
+
+from .state import emulation
+
+
+class Device:
+    def __init__(self, device=None):
+        self.id = emulation.device if device is None else int(device)
+        self._previous = []
+
+    def __enter__(self):
+        if not 0 <= self.id < emulation.n_devices:
+            raise RuntimeError("cudaErrorInvalidDevice: invalid device ordinal")
+        self._previous.append(emulation.device)
+        emulation.device = self.id
+        return self
+
+    def __exit__(self, *_):
+        emulation.device = self._previous.pop()
+
+
+def set_allocator(allocator=None):
+    """Every emulated array has an allocation of its own already."""
+
+
+def get_current_stream():
+    return SimpleNamespace(synchronize=lambda: None)
+
+
+def get_default_memory_pool():
+    return SimpleNamespace(get_limit=lambda: 0, free_bytes=lambda: 0, used_bytes=lambda: 0)
+
+
+runtime = SimpleNamespace(
+    getDeviceCount=lambda: emulation.n_devices,
+    getDeviceProperties=lambda device: {"name": b"CUDA emulator"},
+    memGetInfo=lambda: (emulation.memory, emulation.memory),
+)

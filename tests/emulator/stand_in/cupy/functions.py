@@ -1,0 +1,101 @@
+"""Array functions, with no argument that CuPy lacks."""
+
+import numpy as np
+
+from .arrays import allocate, on_device, operand, store
+from .state import emulation
+
+__all__ = [
+    "arange",
+    "argsort",
+    "ascontiguousarray",
+    "bincount",
+    "concatenate",
+    "cumsum",
+    "empty",
+    "exp",
+    "flatnonzero",
+    "full",
+    "isfinite",
+    "maximum",
+    "minimum",
+    "ones",
+    "searchsorted",
+    "sqrt",
+    "where",
+    "zeros",
+]
+
+
+def empty(shape, dtype=float):
+    return allocate(shape, dtype)
+
+
+def full(shape, fill_value, dtype=None):
+    return store(np.full(shape, operand(fill_value), dtype))
+
+
+def zeros(shape, dtype=float):
+    return full(shape, 0, dtype)
+
+
+def ones(shape, dtype=float):
+    return full(shape, 1, dtype)
+
+
+def arange(start, stop=None, step=1, dtype=None):
+    return store(np.arange(start, stop, step, dtype=dtype))
+
+
+def ascontiguousarray(a, dtype=None):
+    host = np.ascontiguousarray(on_device(a), dtype)
+    return a if host is a.host else store(host)
+
+
+def concatenate(tup, axis=0):
+    return store(np.concatenate([on_device(part) for part in tup], axis))
+
+
+def argsort(a):
+    if a.ndim != 1:
+        raise ValueError("sorting a matrix can take six times its size in scratch memory")
+    return store(np.argsort(on_device(a), kind="stable"))
+
+
+def searchsorted(a, v, side="left"):
+    return store(np.searchsorted(on_device(a), on_device(v), side))
+
+
+def cumsum(a, axis=None, dtype=None):
+    if a.dtype.kind == "f":
+        raise TypeError("a device's prefix sum of floats may differ from run to run")
+    return store(np.cumsum(on_device(a), axis, dtype))
+
+
+def bincount(x, *, minlength=None):
+    if not x.size:
+        raise ValueError("zero-size array to reduction operation cupy_max which has no identity")
+    emulation.counts["downloads"] += 2  # the least and the largest value
+    return store(np.bincount(on_device(x), minlength=minlength or 0))
+
+
+def flatnonzero(a):
+    emulation.counts["downloads"] += 1
+    return store(np.flatnonzero(on_device(a)))
+
+
+def where(condition, x, y):
+    return store(np.where(on_device(condition), operand(x), operand(y)))
+
+
+def _elementwise(function):
+    def apply(*values, out=None):
+        with np.errstate(all="ignore"):
+            result = function(*map(operand, values), out=None if out is None else on_device(out))
+        return store(result) if out is None else out
+
+    return apply
+
+
+exp, isfinite, sqrt = map(_elementwise, (np.exp, np.isfinite, np.sqrt))
+maximum, minimum = map(_elementwise, (np.maximum, np.minimum))

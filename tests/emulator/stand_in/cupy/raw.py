@@ -1,0 +1,94 @@
+"""Raw kernels, compiled for the host with g++ and emulator.hpp."""
+
+import ctypes
+import hashlib
+import os
+import platform
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from .arrays import ndarray, operand
+from .state import emulation
+
+_EMULATOR = Path(__file__).parents[2]
+_FLAGS = (
+    *("-std=c++17", "-O2", "-march=native", "-shared", "-fPIC", "-fvisibility=hidden"),
+    # Fortified longjmp refuses to change stacks, and so would a shadow stack.
+    *("-fno-strict-aliasing", "-fno-math-errno", "-U_FORTIFY_SOURCE", "-fcf-protection=none"),
+)
+_ENTRY = """
+#define EXPORTED extern "C" __attribute__((visibility("default")))
+EXPORTED const char* emulated_signature() { return emulator::signature(KERNEL); }
+EXPORTED const char* emulated_launch(void** arguments, unsigned x, unsigned y, int n, int reverse) {
+  return emulator::launch(KERNEL, arguments, {x, y}, n, reverse);
+}
+"""
+_CODES = {"f4": "f", "f8": "d", "i1": "b", "i4": "i", "i8": "q", "u8": "u"}
+
+
+@cache
+def _library(code, expression):
+    text = (_EMULATOR / "emulator.hpp").read_text() + code + _ENTRY.replace("KERNEL", expression)
+    digest = hashlib.sha256(repr((text, _FLAGS, platform.node())).encode()).hexdigest()[:24]
+    path = _EMULATOR / "__pycache__" / f"{digest}.so"
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            built = Path(folder) / "kernel.so"
+            command = [os.environ.get("CXX", "g++"), *_FLAGS, "-xc++", "-", "-o", built]
+            result = subprocess.run(command, input=text, text=True, capture_output=True)
+            if result.returncode:
+                raise RuntimeError(f"{expression} does not compile:\n{result.stderr}")
+            built.replace(path)
+    library = ctypes.CDLL(path)
+    library.emulated_signature.restype = library.emulated_launch.restype = ctypes.c_char_p
+    return library
+
+
+def _passed(argument):
+    """Its type code and bytes, as CuPy passes them: a Python number takes 64 bits."""
+    if isinstance(argument, ndarray):
+        host = operand(argument)
+        if not host.flags.c_contiguous:
+            raise TypeError("a kernel would read a strided view as if it were contiguous")
+        return _CODES.get(host.dtype.str[1:], "?").upper(), np.array(host.ctypes.data, np.uintp)
+    value = np.array(operand(argument))
+    return _CODES.get(value.dtype.str[1:], "?"), value
+
+
+class RawKernel:
+    def __init__(self, code, expression):
+        self._name, self._library = expression, _library(code, expression)
+
+    def __call__(self, grid, block, args):
+        x, y = (*grid, 1)[:2]
+        (threads,) = block
+        fits = len(grid) <= 2 and 0 < x < 2**31 and 0 < y < 2**16
+        if not (fits and threads in range(32, 1025, 32)):
+            raise RuntimeError(f"CUDA_ERROR_INVALID_VALUE: grid {grid}, block {block}")
+        codes, values = zip(*map(_passed, args), strict=True)
+        wanted = self._library.emulated_signature().decode()
+        if "".join(codes) != wanted:
+            raise TypeError(f"{self._name} takes {wanted}, but was passed {''.join(codes)}")
+        emulation.counts["launches"] += 1
+        pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
+        fault = self._library.emulated_launch(pointers, x, y, threads, emulation.reverse)
+        if fault:
+            raise RuntimeError(f"{self._name}: {fault.decode()}")
+        for argument in args:
+            if isinstance(argument, ndarray):
+                argument.check_guards()
+
+
+class RawModule:
+    def __init__(self, *, code, options=(), name_expressions=()):
+        self._code, self._expressions = code, name_expressions
+
+    def get_function(self, name):
+        if name not in self._expressions:
+            raise RuntimeError("CUDA_ERROR_NOT_FOUND: named symbol not found")
+        return RawKernel(self._code, name)
