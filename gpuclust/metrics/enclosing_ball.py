@@ -1,0 +1,74 @@
+"""The smallest ball around some points, by an active-set method on the dual problem.
+
+The centre is a convex combination of a few affinely independent points on the sphere: the support.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+TOLERANCE = 1e-12  # of the squared radius
+_DEPENDENT = 1e-7  # a point this near the support's affine hull, relative to the radius, is in it
+
+
+class Ball(NamedTuple):
+    center: np.ndarray
+    radius: float
+    support: np.ndarray  # rows
+
+
+def smallest_ball(points: np.ndarray, start: np.ndarray | None = None) -> Ball:
+    """`start` is all or part of the support of a similar ball."""
+    offsets = points - points[0]
+    squares = np.einsum("ij,ij->i", offsets, offsets)
+    support = np.zeros(1, np.int64) if start is None or not len(start) else start
+    shares = np.full(len(support), 1 / len(support))
+    seen = set()
+    while True:
+        support, shares = _settle(offsets, support, shares)
+        center = shares @ offsets[support]
+        reach = squares - 2 * (offsets @ center) + center @ center
+        farthest = int(reach.argmax())
+        # The radius grows at every step, so only rounding can bring a support back.
+        key = frozenset(support.tolist())
+        if reach[farthest] <= reach[support].max() * (1 + TOLERANCE) or key in seen:
+            return Ball(points[0] + center, float(np.sqrt(reach[farthest])), support)
+        seen.add(key)
+        support, shares = _admit(offsets, support, shares, farthest)
+
+
+def _settle(
+    points: np.ndarray, support: np.ndarray, shares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Walk to the support's circumcentre, dropping each point whose share runs out on the way."""
+    while True:
+        edges = points[support[1:]] - points[support[0]]
+        gram = edges @ edges.T
+        others = np.linalg.solve(gram, gram.diagonal() / 2)
+        target = np.append(1 - others.sum(), others)
+        if target.min() >= -TOLERANCE:
+            return support, np.maximum(target, 0)
+        support, shares = _walk(support, shares, target - shares)
+
+
+def _admit(
+    points: np.ndarray, support: np.ndarray, shares: np.ndarray, new: int
+) -> tuple[np.ndarray, np.ndarray]:
+    edges, edge = points[support[1:]] - points[support[0]], points[new] - points[support[0]]
+    mix = np.linalg.solve(edges @ edges.T, edges @ edge)
+    support, shares = np.append(support, new), np.append(shares, 0)
+    is_full = len(edges) == points.shape[1]
+    if is_full or np.linalg.norm(edge - mix @ edges) <= _DEPENDENT * np.linalg.norm(edge):
+        # It is a combination of the others, so it can replace one without moving the centre.
+        return _walk(support, shares, np.concatenate([[mix.sum() - 1], -mix, [1]]))
+    return support, shares
+
+
+def _walk(
+    support: np.ndarray, shares: np.ndarray, direction: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Change the shares until one is zero, and drop that point."""
+    falling = np.flatnonzero(direction < -TOLERANCE / 2)
+    room = shares[falling] / -direction[falling]
+    kept = np.arange(len(support)) != falling[room.argmin()]
+    return support[kept], np.maximum(shares + room.min() * direction, 0)[kept]

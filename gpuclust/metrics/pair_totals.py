@@ -1,0 +1,84 @@
+"""Totals of distances by pair of clusters, a few rows at a time."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from gpuclust.backends import Backend
+from gpuclust.backends.layout import TILE, Totals, clusters_of
+from gpuclust.metrics.matrices import Input, scale_exponent
+from gpuclust.metrics.scaling import scale_for
+
+BLOCK_ENTRIES = 2**21
+MOST_ROWS = 2**14  # so that progress shows
+
+
+def pair_totals(
+    backend: Backend, data: Input, order: np.ndarray, offsets: np.ndarray
+) -> tuple[Iterator[tuple[range, Totals]], int]:
+    """Blocks of rows with their totals on the host, and the power of two that scales distances.
+
+    Cluster c is the points order[offsets[c] : offsets[c + 1]].
+    """
+    n, metric = data.n, data.metric
+    if metric.has_kernel:
+        points, exponent = scale_for(metric, data.values, np.float64)
+        points = backend.asarray(points[order])
+        step = int(np.clip(BLOCK_ENTRIES // len(offsets) // TILE * TILE, 2 * TILE, MOST_ROWS))
+
+        def totals(rows: range) -> Totals:
+            found = backend.cluster_totals(points, offsets, rows, metric.measure, metric.is_root)
+            return Totals(*map(backend.to_host, found))
+    else:
+        distances, exponent = _from_scipy(data) if data.are_points else _from_matrix(data)
+        step = BLOCK_ENTRIES // n + 1
+
+        def totals(rows: range) -> Totals:
+            block = distances(order[rows.start : rows.stop], order[: rows.stop])
+            return _reduce(block, order, offsets, rows)
+
+    blocks = (range(start, min(start + step, n)) for start in range(0, n, step))
+    return ((rows, totals(rows)) for rows in blocks), exponent
+
+
+_Distances = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def _from_scipy(data: Input) -> tuple[_Distances, int]:
+    X, arguments = data.values, data.metric.scipy_arguments(data.values)
+    return lambda rows, columns: cdist(X[rows], X[columns], **arguments), 0
+
+
+def _from_matrix(data: Input) -> tuple[_Distances, int]:
+    # One point has no distances, but its diagonal entry is read and dropped.
+    condensed = data.condensed() if data.n > 1 else np.zeros(1)
+    exponent = scale_exponent(condensed)
+
+    def distances(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        low, high = np.minimum.outer(rows, columns), np.maximum.outer(rows, columns)
+        places = low * (2 * data.n - low - 3) // 2 + high - 1
+        return np.ldexp(condensed[places].astype(np.float64), exponent)
+
+    return distances, exponent
+
+
+def _reduce(block: np.ndarray, order: np.ndarray, offsets: np.ndarray, rows: range) -> Totals:
+    """As Backend.cluster_totals, from the distances of the rows to all up to their last."""
+    is_earlier = np.arange(rows.stop) < np.array(rows)[:, None]
+    if (bad := is_earlier & ~(np.isfinite(block) & (block >= 0))).any():
+        row, column = np.argwhere(bad)[0]
+        raise ValueError(
+            f"distances must be finite and not negative; that of rows {order[column]} and "
+            f"{order[rows[row]]} is {block[row, column]}"
+        )
+    clusters = clusters_of(offsets, rows)
+    columns = offsets[: clusters.stop]
+    own_rows = np.maximum(columns[clusters.start :] - rows.start, 0)
+
+    def fold(operation: np.ufunc, values: np.ndarray) -> np.ndarray:
+        return operation.reduceat(operation.reduceat(values, columns, axis=1), own_rows)
+
+    values = np.where(is_earlier, block, 0)
+    least = fold(np.minimum, np.where(is_earlier, block, np.inf))
+    return Totals(fold(np.add, values), fold(np.add, values**2), fold(np.maximum, values), least)
