@@ -1,0 +1,296 @@
+"""Explainable clustering as a scikit-learn estimator."""
+
+import math
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from gpuclust.backends import Backend, backend_holding, get_backend, to_host
+from gpuclust.backends.layout import Array
+from gpuclust.backends.memory import budget
+from gpuclust.base import Clusterer, placed_like
+from gpuclust.explainable import methods, random_cuts
+from gpuclust.explainable.conditions import Explanation
+from gpuclust.explainable.export import Rules
+from gpuclust.explainable.importances import feature_importances
+from gpuclust.explainable.reference import REFERENCES, compute_centers, given_centers
+from gpuclust.explainable.sapling import Sapling, center_thresholds, count_rows, drop_empty_leaves
+from gpuclust.explainable.spacing import SpanningTree, grow_spacing
+from gpuclust.explainable.task import Task
+from gpuclust.explainable.tree import ThresholdTree
+from gpuclust.metrics.costs import Sample
+from gpuclust.validation import check_choice, check_count, check_weights
+
+DEFAULT_CLUSTERS = 8
+LARGEST_VALUE = 1e140  # sums of squares then stay within float64, and so do their small terms
+
+
+class ExplainableClustering(Clusterer):
+    """A clustering that is a small tree of `feature <= threshold` tests.
+
+    Parameters
+    ----------
+    n_clusters : int
+        With `centers`, leave it at its default or make it their number.
+    objective : "kmeans", "kmedians", "kcenter" or "spacing"
+    method : "auto", "imm", "emn", "greedy", "shallow", "exkmc", "bisect" or "random"
+        "auto" is the best method at hand, and may improve between releases.
+    centers : array of shape (n_clusters, n_features), a fitted k-means, or None
+        The reference centres. None computes them.
+    reference : "builtin", "sklearn" or "cuml"
+        What computes them.
+    n_init : int or "auto"
+        The runs of k-means to take the best of; "auto" is 1.
+    max_leaves : int or None
+        For "exkmc", whose leaves may share a cluster. None is n_clusters.
+    max_depth : int or None
+        Cuts are kept balanced enough for n_clusters leaves to fit, or else 2 ** max_depth.
+    features : column names, numbers, a mask, or None for all
+        Those that cuts may use. Costs count every column.
+    depth_factor : float
+        What "shallow" pays, as a share of a node's cost, for each condition that it saves.
+    random_cuts : "auto", "uniform", "filtered" or "squared_gaps"
+        The form of "random"; "auto" is the last for k-means and otherwise the first.
+    backend : "auto", "numpy", "cuda" or "cuda:<device>"
+    random_state : int, numpy.random.RandomState or None
+
+    Attributes
+    ----------
+    labels_ : array of shape (n_samples,)
+    tree_ : ThresholdTree
+    cluster_centers_ : array of shape (n_clusters_, n_features)
+        Each cluster's mean; its median for k-medians; its reference centre for k-center.
+    reference_centers_ : array of shape (at most n_clusters, n_features)
+    cost_, reference_cost_ : float
+        Of the tree's clusters about their centres, and of the rows at their nearest reference
+        centres. For spacing, the least distance between the tree's and single linkage's clusters.
+    price_ : float, cost_ / reference_cost_, with 0 / 0 as 1; for spacing, the reciprocal
+    feature_importances_ : array of shape (n_features,), shares of the sum of squares explained
+    n_clusters_ : int, the labels in use
+    method_, backend_ : str, what ran
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = DEFAULT_CLUSTERS,
+        *,
+        objective: str = "kmeans",
+        method: str = "auto",
+        centers: Any = None,
+        reference: str = "builtin",
+        n_init: int | str = "auto",
+        max_leaves: int | None = None,
+        max_depth: int | None = None,
+        features: Any = None,
+        depth_factor: float = 0.03,
+        random_cuts: str = "auto",
+        backend: str = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.objective = objective
+        self.method = method
+        self.centers = centers
+        self.reference = reference
+        self.n_init = n_init
+        self.max_leaves = max_leaves
+        self.max_depth = max_depth
+        self.features = features
+        self.depth_factor = depth_factor
+        self.random_cuts = random_cuts
+        self.backend = backend
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Grow the tree. A row of weight 0 gets a label but does not shape the tree."""
+        self._check_options()
+        backend = get_backend(self.backend, X)
+        points = self._check_input(X, fitting=True)
+        weights = check_weights(sample_weight, len(points))
+        features, given = self._cut_features(), self._given_centers()
+        n_counted = int(np.count_nonzero(weights))
+        k = check_count("n_clusters", self.n_clusters, n_counted) if given is None else len(given)
+        method, max_leaves = methods.choose_method(self.objective, self.method, k, self.max_leaves)
+        _check_memory(backend, points, 0 if method in ("imm", "emn", "bisect", "random") else k)
+
+        with backend.activate():
+            points = backend.asarray(points)
+            sample = self._sample(backend, points, weights)
+            _check_range(sample.X, *([] if given is None else [given]))
+            spanning = SpanningTree(sample) if self.objective == "spacing" else None
+            centers, nearest, reference_cost = self._reference(sample, k, given, spanning)
+            task = Task(
+                sample=sample,
+                centers=centers,
+                nearest=nearest,
+                features=features,
+                max_leaves=max_leaves,
+                max_depth=self.max_depth,
+                depth_factor=self.depth_factor,
+                random_cuts=self.random_cuts,
+                random=check_random_state(self.random_state),
+            )
+            sapling = grow_spacing(task, spanning) if spanning else methods.GROWERS[method](task)
+            self.tree_, sapling_labels = self._finish(sapling, task, points)
+            self.n_clusters_ = len(sapling_labels)
+
+            leaves, label_of = self.tree_.apply(points), backend.asarray(self.tree_.label)
+            labels = label_of[leaves]
+            if sample.X is not points:
+                leaves = leaves[backend.asarray(weights > 0)]
+            counted = label_of[leaves].astype(np.int32)
+            if self.objective == "kcenter":
+                own_centers = centers[sapling_labels]
+            else:
+                own_centers = sample.best_centers(counted, self.n_clusters_)
+            cost = spanning.spacing(counted) if spanning else sample.cost(counted, own_centers)
+            importances = feature_importances(self.tree_, sample, leaves.astype(np.int32))
+
+        self.labels_ = placed_like(labels, X)
+        self.cluster_centers_ = placed_like(own_centers, X)
+        self.reference_centers_ = placed_like(centers if given is None else given, X)
+        self.feature_importances_ = placed_like(importances, X)
+        self.cost_, self.reference_cost_ = cost, reference_cost
+        self.price_ = _ratio(reference_cost, cost) if spanning else _ratio(cost, reference_cost)
+        self.method_, self.backend_ = method, backend.name
+        if self.n_clusters_ < min(k, max_leaves):
+            message = f"found {self.n_clusters_} clusters instead of {k}, because "
+            warnings.warn(message + self._why_fewer(task, k), ConvergenceWarning, stacklevel=2)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Each row's cluster. Runs where X is, on the host or its GPU."""
+        check_is_fitted(self)
+        return self.tree_.predict(self._check_input(X, fitting=False))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the cost of X at the centres of the clusters that the tree gives it.
+
+        For spacing, where more is better, the least distance between those clusters.
+        """
+        check_is_fitted(self)
+        points = self._check_input(X, fitting=False)
+        backend = backend_holding(points)
+        with backend.activate():
+            sample = self._sample(backend, points, check_weights(sample_weight, len(points)))
+            labels = self.tree_.predict(sample.X).astype(np.int32)
+            if self.objective == "spacing":
+                return SpanningTree(sample).spacing(labels)
+            return -sample.cost(labels, to_host(self.cluster_centers_))
+
+    def rules(self) -> Rules:
+        """A line of text for each cluster: its size, and the conditions that select its rows."""
+        check_is_fitted(self)
+        return self.tree_.rules()
+
+    def explain(self, X: Any) -> Explanation | list[Explanation]:
+        """The conditions that put each row in its cluster; for a single 1-D row, just its own."""
+        check_is_fitted(self)
+        return self.tree_.explain(X)
+
+    def _check_options(self) -> None:
+        methods.check_pair(self.objective, self.method)
+        methods.check_depth_factor(self.depth_factor)
+        check_choice("reference", self.reference, REFERENCES)
+        check_choice("random_cuts", self.random_cuts, ("auto", *random_cuts.FORMS))
+        if self.max_depth is not None:
+            check_count("max_depth", self.max_depth)
+        if self.objective == "spacing" and (
+            self.centers is not None or self.reference != "builtin"
+        ):
+            raise ValueError("spacing takes no centers or reference: its own is single linkage")
+
+    def _cut_features(self) -> np.ndarray:
+        if self.features is None:
+            return np.arange(self.n_features_in_)
+        names = getattr(self, "feature_names_in_", None)
+        return np.unique(methods.feature_numbers(self.features, self.n_features_in_, names))
+
+    def _sample(self, backend: Backend, points: Array, weights: np.ndarray) -> Sample:
+        if not weights.all():
+            points, weights = points[backend.asarray(np.flatnonzero(weights))], weights[weights > 0]
+        return Sample(backend, points, weights, self.objective)
+
+    def _given_centers(self) -> np.ndarray | None:
+        if self.centers is None:
+            return None
+        names = getattr(self, "feature_names_in_", None)
+        centers = given_centers(self.centers, self.n_features_in_, names)
+        if self.n_clusters not in (len(centers), DEFAULT_CLUSTERS):
+            raise ValueError(
+                f"n_clusters is {self.n_clusters}, but there are {len(centers)} centers"
+            )
+        return centers
+
+    def _reference(
+        self, sample: Sample, k: int, centers: np.ndarray | None, spanning: SpanningTree | None
+    ) -> tuple[np.ndarray, Array, float]:
+        """The unrestricted clustering: its distinct centres, its labels and its cost."""
+        if spanning:
+            labels = spanning.best_labels(k)
+            centers = sample.best_centers(labels, int(labels.max()) + 1)
+            return centers, labels, spanning.spacing(labels)
+        if centers is None:
+            n_init = 1 if self.n_init == "auto" else check_count("n_init", self.n_init)
+            centers = compute_centers(sample, k, self.reference, n_init, self.random_state)
+        centers = centers[np.sort(np.unique(centers, axis=0, return_index=True)[1])]
+        labels, costs = sample.nearest(centers)
+        return centers, labels, sample.total(costs)
+
+    def _finish(
+        self, sapling: Sapling, task: Task, points: Array
+    ) -> tuple[ThresholdTree, np.ndarray]:
+        """The tree, and the sapling's label for each of its own."""
+        backend = task.sample.backend
+        nodes = center_thresholds(backend, sapling, task.cut_rows)
+        nodes, kept = drop_empty_leaves(nodes, count_rows(backend, nodes, task.cut_rows))
+        is_leaf = nodes.feature < 0
+        nodes.feature[~is_leaf] = task.features[nodes.feature[~is_leaf]]
+        labels = np.full(len(kept), -1)
+        used, labels[is_leaf] = np.unique(
+            np.array(sapling.label)[kept[is_leaf]], return_inverse=True
+        )
+        names = getattr(self, "feature_names_in_", None)
+        n_rows = count_rows(backend, nodes, points)
+        return ThresholdTree(nodes, labels, n_rows, self.n_features_in_, names), used
+
+    def _why_fewer(self, task: Task, k: int) -> str:
+        distinct = len(task.centers)
+        if distinct < k and self.centers is None:
+            return f"X has only {distinct} distinct rows"
+        if distinct < k:
+            return f"some centers are identical: only {distinct} are distinct"
+        if self.max_depth is not None and k > 2 ** min(self.max_depth, 62):
+            return f"max_depth={self.max_depth} has room for only {2**self.max_depth} leaves"
+        if self.tree_.n_leaves > self.n_clusters_:
+            return "some leaves share their best centre; raise max_leaves"
+        if len(np.unique(task.cut_centers, axis=0)) < k:
+            return "some centres are identical in the chosen features"
+        return "the tree leaves some reference centres with no rows of their own"
+
+
+def _check_memory(backend: Backend, points: Array, n_costs: int) -> None:
+    """Two copies of the sorted columns, at 8 bytes an entry, three of the costs, and row arrays."""
+    n, n_features = points.shape
+    with backend.activate():
+        job = f"a tree on {n:,} x {n_features:,} points"
+        budget(backend, backend.memory()[0], n * (16 * n_features + 24 * n_costs + 120), job)
+
+
+def _check_range(*matrices: Array) -> None:
+    largest = max(max(float(values.max()), -float(values.min())) for values in matrices)
+    if largest and not 1 / LARGEST_VALUE <= largest <= LARGEST_VALUE:
+        raise ValueError(
+            f"the largest value is {largest:.3g}, but costs can be computed only if it is in the "
+            f"range {1 / LARGEST_VALUE:g} to {LARGEST_VALUE:g}; rescale the data"
+        )
+
+
+def _ratio(cost: float, reference: float) -> float:
+    if cost == reference:
+        return 1.0
+    return cost / reference if reference else math.inf

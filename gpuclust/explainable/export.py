@@ -1,0 +1,72 @@
+"""A threshold tree as text for people and for other programs."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpuclust.explainable.conditions import Condition
+
+if TYPE_CHECKING:
+    from gpuclust.explainable.tree import ThresholdTree
+
+
+class Rules(list[str]):
+    """One line for each cluster, by label. Prints as those lines."""
+
+    def __str__(self) -> str:
+        return "\n".join(self)
+
+    __repr__ = __str__
+
+
+def rules(tree: "ThresholdTree") -> Rules:
+    lines = Rules()
+    for label in np.unique(tree.label[tree.leaves]):
+        leaves = np.flatnonzero(tree.label == label).tolist()
+        cells = [str(tree.explanation(leaf)) for leaf in leaves]
+        rule = " or ".join(f"({cell})" for cell in cells) if len(cells) > 1 else cells[0]
+        lines.append(f"cluster {label} ({row_count(tree.n_rows[leaves].sum())}): {rule}")
+    return lines
+
+
+def row_count(size: int) -> str:
+    return f"{size} row{'s' * int(size != 1)}"
+
+
+def left_condition(tree: "ThresholdTree", node: int) -> Condition:
+    feature = int(tree.feature[node])
+    return Condition(feature, tree.names[feature], False, float(tree.threshold[node]))
+
+
+def dot(tree: "ThresholdTree") -> str:
+    lines = ["digraph tree {", "  node [shape=box];"]
+    for node, feature in enumerate(tree.feature):
+        if feature < 0:
+            text = f"cluster {tree.label[node]}\\n{row_count(tree.n_rows[node])}"
+            lines.append(f'  {node} [label="{text}", style=rounded];')
+        else:
+            lines.append(f'  {node} [label="{_dot_text(str(left_condition(tree, node)))}"];')
+            lines.append(f'  {node} -> {tree.left[node]} [label="yes"];')
+            lines.append(f'  {node} -> {tree.right[node]} [label="no"];')
+    return "\n".join([*lines, "}"])
+
+
+def _dot_text(text: str) -> str:
+    """Graphviz reads backslash escapes and HTML entities even inside quotes."""
+    return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+
+
+def sql(tree: "ThresholdTree") -> str:
+    """Flat, since databases limit nesting; with no ELSE, so a NULL on the path gives NULL."""
+    lines = ["CASE"]
+    for leaf in tree.leaves:
+        tests = [
+            f"{_identifier(step.name)} {step.operator} {step.threshold!r}"
+            for step in tree.explanation(leaf)
+        ]
+        lines.append(f"  WHEN {' AND '.join(tests) or '1 = 1'} THEN {tree.label[leaf]}")
+    return "\n".join([*lines, "END"])
+
+
+def _identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

@@ -1,0 +1,107 @@
+"""A tree while it grows, and what makes a ThresholdTree of it."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from gpuclust.backends import Backend
+from gpuclust.backends.layout import Array, FlatTree
+
+
+class Sapling:
+    """Starts as one leaf. Each threshold is the largest value that its cut sends left."""
+
+    def __init__(self) -> None:
+        self.feature, self.threshold = [-1], [0.0]
+        self.center_above = [math.inf]  # the least value of a centre that the cut sends right
+        self.left, self.right = [-1], [-1]
+        self.label, self.depth = [0], [0]
+
+    def split(
+        self, node: int, feature: int, threshold: float, center_above: float = math.inf
+    ) -> tuple[int, int]:
+        """Cut a leaf, and return its children."""
+        left, right = len(self.feature), len(self.feature) + 1
+        self.feature[node], self.threshold[node] = int(feature), float(threshold)
+        self.center_above[node] = center_above
+        self.left[node], self.right[node] = left, right
+        for field in (self.feature, self.left, self.right):
+            field += [-1, -1]
+        self.threshold += [0.0, 0.0]
+        self.center_above += [math.inf] * 2
+        self.label += [self.label[node]] * 2
+        self.depth += [self.depth[node] + 1] * 2
+        return left, right
+
+    def split_centers(
+        self, node: int, feature: int, threshold: float, own: np.ndarray, values: np.ndarray
+    ) -> list[tuple[int, np.ndarray]]:
+        """Cut a leaf whose centres `own` have these values. Returns each child with its centres."""
+        goes_right = values > threshold
+        children = self.split(node, feature, threshold, values[goes_right].min())
+        parts = own[~goes_right], own[goes_right]
+        self.label[-2:] = [int(part[0]) for part in parts]
+        return list(zip(children, parts, strict=True))
+
+    def flat(self) -> FlatTree:
+        feature, left, right = np.array([self.feature, self.left, self.right], np.int32)
+        return FlatTree(feature, np.array(self.threshold), left, right)
+
+
+def upload(backend: Backend, tree: FlatTree) -> FlatTree:
+    return FlatTree(*map(backend.asarray, tree))
+
+
+def center_thresholds(backend: Backend, sapling: Sapling, X: Array) -> FlatTree:
+    """Move each threshold into the gap above it, among the rows and centres that reach it."""
+    tree = sapling.flat()
+    above = backend.to_host(backend.cut_gaps(X, upload(backend, tree)))
+    above = np.minimum(above, sapling.center_above)
+    thresholds = tree.threshold.copy()
+    for node in np.flatnonzero((tree.feature >= 0) & np.isfinite(above)):
+        thresholds[node] = shortest_between(thresholds[node], above[node])
+    return tree._replace(threshold=thresholds)
+
+
+def shortest_between(low: float, high: float) -> float:
+    """The shortest decimal in the middle half of a gap, or `low` if no float lies there."""
+    a, b = Fraction(low), Fraction(high)
+    middle, reach = (a + b) / 2, (b - a) / 4
+    unit = Fraction(10) ** (math.floor(math.log10(max(abs(low), abs(high)))) + 1)
+    while abs((decimal := round(middle / unit) * unit) - middle) > reach:
+        unit /= 10
+    threshold = float(decimal)
+    return threshold if abs(Fraction(threshold) - middle) <= reach else low
+
+
+def count_rows(backend: Backend, tree: FlatTree, X: Array) -> np.ndarray:
+    """The rows that reach each node."""
+    leaves = backend.route(X, upload(backend, tree))
+    counts = backend.to_host(backend.xp.bincount(leaves, minlength=len(tree.feature)))
+    for node in np.flatnonzero(tree.feature >= 0)[::-1]:
+        counts[node] = counts[tree.left[node]] + counts[tree.right[node]]
+    return counts
+
+
+def drop_empty_leaves(tree: FlatTree, sizes: np.ndarray) -> tuple[FlatTree, np.ndarray]:
+    """Remove the cuts that send every row one way, and number the nodes depth first.
+
+    Also returns each new node's old number.
+    """
+    kept: list[int] = []
+    children = np.full((2, len(sizes)), -1, np.int32)
+    waiting = [(0, 0, -1)]  # an old node, and the side and new parent that it hangs from
+    while waiting:
+        node, side, parent = waiting.pop()
+        below = (tree.left[node], tree.right[node]) if tree.feature[node] >= 0 else ()
+        reached = [child for child in below if sizes[child]]
+        if len(reached) == 1:
+            waiting.append((reached[0], side, parent))
+            continue
+        if parent >= 0:
+            children[side, parent] = len(kept)
+        waiting += [(child, side, len(kept)) for side, child in enumerate(reached)][::-1]
+        kept.append(node)
+    left, right = children[:, : len(kept)]
+    return FlatTree(tree.feature[kept], tree.threshold[kept], left, right), np.array(kept)

@@ -1,0 +1,65 @@
+"""What every method is given."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpuclust.backends.layout import Array
+from gpuclust.metrics.costs import Sample
+
+FIXED_RANGE = 2.0**61  # what a scan's integer sums may reach
+
+
+@dataclass
+class Task:
+    """A method's tree numbers the features by their place in `features`."""
+
+    sample: Sample
+    centers: np.ndarray
+    nearest: Array  # each row's centre
+    features: np.ndarray  # those that cuts may use, ascending
+    max_leaves: int
+    max_depth: int | None
+    depth_factor: float
+    random_cuts: str
+    random: np.random.RandomState
+
+    @cached_property
+    def cut_rows(self) -> Array:
+        X, backend = self.sample.X, self.sample.backend
+        if len(self.features) == X.shape[1]:
+            return X
+        return backend.asarray(X[:, backend.asarray(self.features)])
+
+    @cached_property
+    def cut_centers(self) -> np.ndarray:
+        return np.ascontiguousarray(self.centers[:, self.features])
+
+    @cached_property
+    def weights(self) -> Array:
+        """Scaled near 1, so that no product with a cost leaves the range."""
+        weights = self.sample.host_weights
+        return self.sample.backend.asarray(np.ldexp(weights, 1 - math.frexp(weights.max())[1]))
+
+    def center_costs(self) -> Array:
+        """(n_rows, k): each row's cost at each centre."""
+        sample, backend = self.sample, self.sample.backend
+        costs = backend.center_distances(sample.X, backend.asarray(self.centers), sample.norm)
+        return backend.asarray(costs.T)
+
+    def may_cut(self, depth: int) -> bool:
+        return self.max_depth is None or depth < self.max_depth
+
+    def least_centers(self, count: int, depth: int) -> int:
+        """What each side of a cut must get of `count` centres for the most leaves to fit."""
+        if self.max_depth is None:
+            return 1
+        room = 2 ** min(self.max_depth - depth - 1, 62)
+        return max(1, min(count - room, room))
+
+
+def scale_for(bound: np.ndarray | float, reach: float = FIXED_RANGE) -> np.ndarray:
+    """The power of two that takes a bound just below `reach`. It keeps whole costs exact."""
+    return np.ldexp(reach, -np.frexp(np.maximum(bound, 1e-280))[1])
