@@ -1,0 +1,102 @@
+"""SciPy's linkage matrix: build it from merges, and cut it."""
+
+import numbers
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from gpuclust.backends.jit import compiled
+from gpuclust.forests import find, flat_labels
+from gpuclust.hierarchical.merges import Merges
+from gpuclust.validation import check_count, check_linkage
+
+
+def linkage_matrix(merges: Merges, *, nested: bool) -> np.ndarray:
+    """Order the merges by height and number the clusters as SciPy does.
+
+    Unless `nested`, they are the edges of a spanning tree, which may come in any order.
+    """
+    heights = _lift(merges) if nested else merges.heights
+    return _number_clusters(merges.a, merges.b, heights, np.argsort(heights, kind="stable"))
+
+
+def linkage_matrix_in_order(merges: Merges) -> np.ndarray:
+    """As linkage_matrix, for merges that were made one at a time and whose heights can decrease."""
+    return _number_clusters(*merges, np.arange(len(merges.a)))
+
+
+@compiled
+def _lift(merges: Merges) -> np.ndarray:
+    """Raise a height that rounding has put below a merge beneath it."""
+    heights = np.empty(len(merges.a))
+    formed_at = np.zeros(len(merges.a) + 1)
+    for merge in range(len(heights)):
+        a, b = merges.a[merge], merges.b[merge]
+        heights[merge] = formed_at[a] = max(merges.heights[merge], formed_at[a], formed_at[b])
+    return heights
+
+
+@compiled
+def _number_clusters(
+    a: np.ndarray, b: np.ndarray, heights: np.ndarray, order: np.ndarray
+) -> np.ndarray:
+    n = len(a) + 1
+    Z = np.empty((n - 1, 4))
+    parents, names = np.arange(n).astype(np.int32), np.arange(n).astype(np.int32)
+    sizes = np.ones(n, np.int32)
+    for row, merge in enumerate(order):
+        large, small = find(parents, a[merge]), find(parents, b[merge])
+        if sizes[large] < sizes[small]:
+            large, small = small, large
+        parents[small] = large
+        sizes[large] += sizes[small]
+        Z[row, 0], Z[row, 1] = min(names[large], names[small]), max(names[large], names[small])
+        Z[row, 2], Z[row, 3] = heights[merge], sizes[large]
+        names[large] = n + row
+    return Z
+
+
+def cut(
+    Z: Any, n_clusters: int | Iterable[int] | None = None, *, height: float | None = None
+) -> np.ndarray:
+    """Flat clusters from a linkage matrix, numbered from 0 in the order of their first rows.
+
+    Parameters
+    ----------
+    Z : array of shape (n - 1, 4)
+    n_clusters : int or list of int
+        Undo the last merges until exactly this many clusters are left, also where heights tie.
+    height : float
+        Instead, keep the merges at or below this height. A subtree counts by its highest merge.
+
+    Returns
+    -------
+    labels : array of shape (n,), or (n, len(n_clusters)) for a list
+    """
+    if (n_clusters is None) == (height is None):
+        raise ValueError("give either n_clusters or height")
+    children, heights = check_linkage(Z)
+    n = len(children) + 1
+    if height is not None:
+        if not isinstance(height, numbers.Real) or np.isnan(float(height)):
+            raise ValueError(f"height must be a number; got {height!r}")
+        return flat_labels(children, _highest_beneath(children, heights) <= height)
+    several = np.ndim(n_clusters) > 0  # type: ignore[arg-type]
+    counts: Any = n_clusters if several else [n_clusters]
+    labels = np.empty((n, len(counts)), np.int64)
+    for column, count in enumerate(counts):
+        kept = np.arange(n - 1) < n - check_count("n_clusters", count, n)
+        labels[:, column] = flat_labels(children, kept)
+    return labels if several else labels[:, 0]
+
+
+@compiled
+def _highest_beneath(children: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    n = len(children) + 1
+    highest = heights.copy()
+    for row in range(n - 1):
+        for child in children[row]:
+            if child >= n:
+                highest[row] = max(highest[row], highest[child - n])
+    return highest

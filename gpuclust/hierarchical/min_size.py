@@ -1,0 +1,184 @@
+"""Well-spaced clusters of a minimum size (Laber and Murtinho 2023)."""
+
+import heapq
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from gpuclust.backends import get_backend, to_host
+from gpuclust.backends.jit import compiled
+from gpuclust.base import MetricClusterer, placed_like
+from gpuclust.forests import find, leaf_spans, top_nodes
+from gpuclust.hierarchical.dendrogram import linkage_matrix
+from gpuclust.hierarchical.driver import check_range, spanning_edges
+from gpuclust.hierarchical.merges import Merges
+from gpuclust.metrics.distance import check_metric
+from gpuclust.metrics.matrices import check_input
+from gpuclust.validation import check_choice, check_count
+
+
+class MinSizeSpacing(MetricClusterer):
+    """Clusters that lie far apart, as single linkage's do, but none of which is tiny.
+
+    `min_size` is met only up to a factor, since meeting it exactly is NP-hard: every cluster has at
+    least `guaranteed_size_` rows. OPT below is the best value among the partitions that do meet it.
+
+    Parameters
+    ----------
+    n_clusters, min_size : int
+        Their product is at most the number of rows.
+    objective : "min" or "mst"
+        "min" guarantees 3/4 of min_size, and min_spacing_ >= OPT. "mst" guarantees 3/8 to 3/4 of
+        it, and mst_spacing_ >= OPT / (1 + 1/2 + ... + 1/(n_clusters - 1)).
+    metric, p, backend, memory_limit
+        As in gpuclust.linkage.
+
+    Attributes
+    ----------
+    labels_ : array of shape (n_samples,), numbered from 0 in the order of the first rows
+    guaranteed_size_ : int
+    min_spacing_, mst_spacing_ : float, as in gpuclust.metrics.criteria
+    upper_bound_ : float, at least OPT
+    n_clusters_ : int
+    backend_ : "numpy" or "cuda"
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 2,
+        min_size: int = 1,
+        *,
+        objective: str = "min",
+        metric: Any = "euclidean",
+        p: float | None = None,
+        backend: str = "auto",
+        memory_limit: float | str | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.min_size = min_size
+        self.objective = objective
+        self.metric = metric
+        self.p = p
+        self.backend = backend
+        self.memory_limit = memory_limit
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster the rows of X, or the points of a square matrix with metric="precomputed"."""
+        check_choice("objective", self.objective, ("min", "mst"))
+        metric, backend = check_metric(self.metric, self.p), get_backend(self.backend, X)
+        data = check_input(to_host(self._check_input(X, fitting=True)), metric)
+        n = data.n
+        k, size = (
+            check_count("n_clusters", self.n_clusters, n),
+            check_count("min_size", self.min_size),
+        )
+        if k * size > n:
+            raise ValueError(
+                f"{k} clusters of min_size={size} need {k * size:,} rows, but there are {n:,}; "
+                f"min_size can be at most {n // k}"
+            )
+        edges = spanning_edges(backend, data, self.memory_limit)
+        check_range(edges.heights)
+        tree, packed_size = _SingleLinkage(edges), math.ceil(3 * size / 4)
+
+        if self.objective == "min" or k == 1:
+            labels, self.guaranteed_size_ = tree.pack(k, packed_size), packed_size
+            self.upper_bound_ = tree.spacings(labels)[0]
+        else:
+            self.guaranteed_size_ = max(1, min(3 * n // (8 * k), 3 * size // 4))
+            labels, self.upper_bound_ = _best_split(tree, k, packed_size, self.guaranteed_size_)
+        self.min_spacing_, self.mst_spacing_ = tree.spacings(labels)
+        self.labels_ = placed_like(_by_first_row(labels[tree.places]), X)
+        self.n_clusters_, self.backend_ = k, backend.name
+        return self
+
+
+class _SingleLinkage:
+    """Labels here are by place in the dendrogram's leaf order, where neighbours tend to be near."""
+
+    def __init__(self, edges: Merges) -> None:
+        """The edges come lightest first."""
+        self.n = len(edges.a) + 1
+        self._children = linkage_matrix(edges, nested=False)[:, :2].astype(np.int64)
+        self._starts, self._sizes = leaf_spans(self._children)
+        self.places = self._starts[: self.n]
+        self._edges = Merges(self.places[edges.a], self.places[edges.b], edges.heights)
+
+    def pack(self, k: int, least: int) -> np.ndarray:
+        """The clusters of a level in k bins of `least` rows, where the level above would not go."""
+        fails, passes = k - 1, self.n
+        while passes - fails > 1:
+            level = (fails + passes) // 2
+            sizes = np.sort(self._sizes[top_nodes(self._children, level)])[::-1].copy()
+            if np.bincount(_into_lightest(sizes, k), sizes, k).min() >= least:
+                passes = level
+            else:
+                fails = level
+        nodes = top_nodes(self._children, passes)
+        nodes = nodes[np.argsort(self._starts[nodes])]
+        sizes, bins = self._sizes[nodes], np.empty(len(nodes), np.int64)
+        largest_first = np.argsort(-sizes, kind="stable")
+        bins[largest_first] = _into_lightest(sizes[largest_first], k)
+        return np.repeat(bins, sizes)
+
+    def spacings(self, labels: np.ndarray) -> tuple[float, float]:
+        """min_spacing and mst_spacing, which need no edge but those of the points' own tree."""
+        lengths = _joining_lengths(self._edges, labels)
+        return (float(lengths[0]), float(lengths.sum())) if len(lengths) else (math.nan, math.nan)
+
+
+def _best_split(
+    tree: _SingleLinkage, k: int, packed_size: int, least: int
+) -> tuple[np.ndarray, float]:
+    """The best way to pack fewer clusters and cut them into k, and the upper bound."""
+    best, bound = -math.inf, 0.0
+    for count in range(2, k + 1):
+        packed = tree.pack(count, packed_size)
+        bound += tree.spacings(packed)[0]
+        split = _split(packed, k, least)
+        if (spacing := tree.spacings(split)[1]) > best:
+            labels, best = split, spacing
+    return labels, bound
+
+
+def _split(packed: np.ndarray, k: int, least: int) -> np.ndarray:
+    """Cut the clusters, largest first, into near-equal runs of at least `least` rows."""
+    sizes = np.bincount(packed)
+    members = np.split(np.argsort(packed, kind="stable"), np.cumsum(sizes)[:-1])
+    labels, pieces = np.empty_like(packed), 0
+    for visited, cluster in enumerate(np.argsort(-sizes, kind="stable"), 1):
+        size = sizes[cluster]
+        parts = min(size // least, k - pieces - (len(sizes) - visited))
+        labels[members[cluster]] = pieces + np.arange(size) * parts // size
+        pieces += parts
+    return labels
+
+
+def _by_first_row(labels: np.ndarray) -> np.ndarray:
+    first_rows = np.unique(labels, return_index=True)[1]
+    return np.argsort(np.argsort(first_rows))[labels]
+
+
+@compiled
+def _into_lightest(sizes: np.ndarray, k: int) -> np.ndarray:
+    """The bin of each size, when each in turn goes to the lightest."""
+    loads = [(0, place) for place in range(k)]
+    bins = np.empty(len(sizes), np.int64)
+    for item, size in enumerate(sizes):
+        load, bins[item] = loads[0]
+        heapq.heapreplace(loads, (load + size, bins[item]))
+    return bins
+
+
+@compiled
+def _joining_lengths(edges: Merges, labels: np.ndarray) -> np.ndarray:
+    """Kruskal's algorithm on the clusters, for edges that come lightest first."""
+    parents = np.arange(labels.max() + 1)
+    lengths, count = np.empty(len(parents) - 1), 0
+    for edge in range(len(edges.a)):
+        a, b = find(parents, labels[edges.a[edge]]), find(parents, labels[edges.b[edge]])
+        if a != b:
+            parents[a], lengths[count] = b, edges.heights[edge]
+            count += 1
+    return lengths

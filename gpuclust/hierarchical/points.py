@@ -1,0 +1,74 @@
+"""Linkage of points: prepare them, choose the engine, and undo the preparation."""
+
+import numpy as np
+
+from gpuclust.backends import Backend
+from gpuclust.backends.layout import TILE, Link
+from gpuclust.backends.memory import budget
+from gpuclust.hierarchical.centers import merge_by_centers
+from gpuclust.hierarchical.groups import GroupSpace
+from gpuclust.hierarchical.merges import Merges, Rule, concatenate
+from gpuclust.hierarchical.options import BY_CENTERS, RULES
+from gpuclust.hierarchical.ordering import first_copies, spatial_order
+from gpuclust.hierarchical.rounds import BOOKKEEPING_BYTES, host_batch_bytes, merge_in_rounds
+from gpuclust.hierarchical.spanning import spanning_tree
+from gpuclust.hierarchical.summaries import LEAST_BATCH, SummarySpace
+from gpuclust.metrics.matrices import Input
+from gpuclust.metrics.scaling import scale_for, unscale
+from gpuclust.progress import Progress
+
+
+def link_points(
+    backend: Backend,
+    data: Input,
+    weights: np.ndarray,
+    method: str,
+    memory_limit: float | str | None,
+) -> Merges:
+    X, metric, measure = data.values, data.metric, data.metric.measure
+    rule = RULES.get(method, Rule(Link.SPREAD))
+    if metric.name in ("sqeuclidean", "cosine") and rule.link == Link.MEAN:
+        rule = rule._replace(link=Link.SPREAD)
+    needed = _bytes_needed(X, rule) + 24 * X.size * (method in BY_CENTERS)
+    job = f"{method} linkage of {len(X):,} x {X.shape[1]:,} points"
+    spare = budget(backend, memory_limit, needed, job) - needed
+
+    points, exponent = scale_for(metric, X, X.dtype)
+    firsts = first_copies(points)
+    is_first = firsts == np.arange(len(X))
+    rows, copies = (np.flatnonzero(mask).astype(np.int32) for mask in (is_first, ~is_first))
+    if len(copies):
+        points = points[rows]
+    order = spatial_order(backend, points)
+    points, rows = points.take(order, axis=0), rows[order]
+    weights = np.bincount(firsts, weights)[rows]
+
+    with Progress(f"{method} linkage", len(rows) - 1, "merges") as progress:
+        if method == "single":
+            merges = spanning_tree(SummarySpace(backend, rule, weights, points, measure), progress)
+        elif rule.link in (Link.MEAN, Link.MAX):
+            merges = merge_in_rounds(
+                GroupSpace(backend, rule, weights, points, measure, spare), progress
+            )
+        else:
+            points = points.astype(np.float64, copy=False)
+            space = SummarySpace(backend, rule, weights, points, measure)
+            if method in BY_CENTERS:
+                merges = merge_by_centers(space, points, method, progress)
+            else:
+                merges = merge_in_rounds(space, progress)
+    are_squares = metric.is_root and rule.link != Link.MEAN
+    heights = unscale(np.sqrt(merges.heights) if are_squares else merges.heights, exponent)
+    repeats = Merges(firsts[copies], copies, np.zeros(len(copies)))
+    return concatenate([repeats, Merges(rows[merges.a], rows[merges.b], heights)])
+
+
+def _bytes_needed(X: np.ndarray, rule: Rule) -> int:
+    """The most that a run holds at once, besides X and the optional cluster matrix."""
+    n, n_features = X.shape
+    batch = min(n, max(n // 16, LEAST_BATCH))
+    packed = n + batch + 2 * TILE
+    if rule.link in (Link.MEAN, Link.MAX):
+        packed *= 4  # panels may be half empty, and have their means beside them
+    copies = n * (X.itemsize + 8)
+    return (copies + 8 * packed) * (n_features + 1) + BOOKKEEPING_BYTES * n + host_batch_bytes(n)
