@@ -1,0 +1,4 @@
+name: airfoil
+k: 8
+dir: null
+download: true

@@ -1,0 +1,4 @@
+name: anuran
+k: 10
+dir: null
+download: true

@@ -1,0 +1,4 @@
+name: avila
+k: 12
+dir: null
+download: true

@@ -1,0 +1,4 @@
+name: banknote
+k: 8
+dir: null
+download: true

@@ -1,0 +1,4 @@
+name: beer
+k: 104
+dir: null
+download: true

@@ -1,0 +1,7 @@
+name: blobs
+k: ${.centers}
+"n": 10000 # rows; quoted because YAML reads a bare n as false
+d: 16 # features
+centers: 20
+dtype: float64
+seed: ${seed}

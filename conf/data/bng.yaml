@@ -1,0 +1,4 @@
+name: bng
+k: 24
+dir: null
+download: true

@@ -1,0 +1,4 @@
+name: cifar10
+k: 10
+dir: null
+download: true

@@ -1,0 +1,4 @@
+name: collins
+k: 30
+dir: null
+download: true

@@ -1,0 +1,4 @@
+name: concrete
+k: 8
+dir: null
+download: true

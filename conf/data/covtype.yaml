@@ -1,0 +1,4 @@
+name: covtype
+k: 7
+dir: null
+download: true

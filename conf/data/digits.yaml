@@ -1,0 +1,4 @@
+name: digits
+k: 10
+dir: null
+download: true

@@ -1,0 +1,4 @@
+name: geomusic
+k: 8
+dir: null
+download: true

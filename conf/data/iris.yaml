@@ -1,0 +1,4 @@
+name: iris
+k: 3
+dir: null
+download: true

@@ -1,0 +1,4 @@
+name: letter
+k: 26
+dir: null
+download: true

@@ -1,0 +1,4 @@
+name: mice
+k: 8
+dir: null
+download: true

@@ -1,0 +1,4 @@
+name: newsgroups
+k: 20
+dir: null
+download: true

@@ -1,0 +1,4 @@
+name: pendigits
+k: 10
+dir: null
+download: true

@@ -1,0 +1,4 @@
+name: poker
+k: 10
+dir: null
+download: true

@@ -1,0 +1,4 @@
+name: qsarfish
+k: 8
+dir: null
+download: true

@@ -1,0 +1,4 @@
+name: sensorless
+k: 11
+dir: null
+download: true

@@ -1,0 +1,4 @@
+name: tripadvisor
+k: 8
+dir: null
+download: true

@@ -1,0 +1,4 @@
+name: vowel
+k: 11
+dir: null
+download: true

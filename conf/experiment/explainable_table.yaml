@@ -1,0 +1,18 @@
+# @package _global_
+experiment:
+  name: explainable_table
+  seeds: 30 # counted from `seed`
+  methods: [shallow, bisect, greedy, imm, exkmc, random]
+
+seed: 1
+model:
+  reference: sklearn
+  n_init: 10
+
+hydra:
+  sweeper:
+    params:
+      data: anuran,avila,beer,bng,cifar10,collins,covtype,digits,iris,letter,mice,newsgroups,pendigits,poker,sensorless,vowel
+  callbacks:
+    table:
+      _target_: gpuclust.app.experiments.PrintTable

@@ -1,0 +1,4 @@
+linkage: average
+metric: euclidean
+p: null
+memory_limit: null

@@ -1,0 +1,4 @@
+linkage: centroid
+metric: euclidean
+p: null
+memory_limit: null

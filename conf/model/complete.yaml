@@ -1,0 +1,4 @@
+linkage: complete
+metric: euclidean
+p: null
+memory_limit: null

@@ -1,0 +1,4 @@
+linkage: enclosing_ball
+metric: euclidean
+p: null
+memory_limit: null

@@ -1,0 +1,4 @@
+linkage: geometric_median
+metric: euclidean
+p: null
+memory_limit: null

@@ -1,0 +1,5 @@
+defaults:
+  - imm
+  - _self_
+
+method: greedy

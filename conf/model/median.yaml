@@ -1,0 +1,4 @@
+linkage: median
+metric: euclidean
+p: null
+memory_limit: null

@@ -1,0 +1,4 @@
+linkage: medoid
+metric: euclidean
+p: null
+memory_limit: null

@@ -1,0 +1,4 @@
+linkage: minimax
+metric: euclidean
+p: null
+memory_limit: null

@@ -1,0 +1,4 @@
+linkage: single
+metric: euclidean
+p: null
+memory_limit: null

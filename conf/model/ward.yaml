@@ -1,0 +1,4 @@
+linkage: ward
+metric: euclidean
+p: null
+memory_limit: null

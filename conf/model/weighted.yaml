@@ -1,0 +1,4 @@
+linkage: weighted
+metric: euclidean
+p: null
+memory_limit: null

@@ -1,0 +1,108 @@
+"""The data sets of the published tables, prepared as in Laber, Murtinho and Oliveira (2023)."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import pandas as pd
+
+from gpuclust.data import builtin
+from gpuclust.data.files import read_points
+from gpuclust.validation import check_choice
+
+Table: TypeAlias = pd.DataFrame
+
+
+class DataUnavailableError(OSError):
+    """A named data set is neither in the folder nor to be had from its source."""
+
+
+def _to_unit_range(table: Table, by: Table | None = None) -> Table:
+    by = table if by is None else by
+    return (table - by.min()) / (by.max() - by.min()).replace(0, 1)
+
+
+def _vowel_range(table: Table) -> Table:
+    """To [-1, 1] by the training speakers, who come first."""
+    return 2 * _to_unit_range(table, table[:528]) - 1
+
+
+def _openml(name: str, version: int) -> Table:
+    from sklearn.datasets import fetch_openml  # slow to import
+
+    return fetch_openml(name, version=version, as_frame=True).data.dropna()
+
+
+def _covtype() -> Table:
+    from sklearn.datasets import fetch_covtype
+
+    return fetch_covtype(as_frame=True).data
+
+
+def _newsgroups() -> Table:
+    from sklearn.datasets import fetch_20newsgroups
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    bodies = fetch_20newsgroups(subset="all", remove=("headers", "footers", "quotes")).data
+    words = TfidfVectorizer(
+        stop_words="english", token_pattern=r"\b[^\d\W]+\b", min_df=0.01, max_df=0.1
+    )
+    return Table(words.fit_transform(bodies).toarray(), columns=words.get_feature_names_out())
+
+
+class _Source(NamedTuple):
+    where: str
+    prepare: Callable[[Table], Table] = lambda table: table
+    fetch: Callable[[], Table] | None = None
+
+
+SOURCES = {
+    "airfoil": _Source("the 5 inputs of UCI's Airfoil Self-Noise"),
+    "anuran": _Source("the 22 MFCC columns of UCI's Anuran Calls"),
+    "avila": _Source("UCI's Avila, train then test", _to_unit_range),
+    "banknote": _Source("the 4 features of UCI's Banknote Authentication"),
+    "beer": _Source("the five review scores in OpenML's file 21552938"),
+    "bng": _Source("OpenML's BNG(audiology,1000,5), one-hot coded less each first level"),
+    "cifar10": _Source("CIFAR-10's raw pixels, test then train"),
+    "collins": _Source("the 19 numeric features of OpenML's collins (40971)", _to_unit_range),
+    "concrete": _Source("the 8 inputs of UCI's Concrete Compressive Strength"),
+    "covtype": _Source("scikit-learn's fetch_covtype", fetch=_covtype),
+    "digits": _Source("scikit-learn", fetch=builtin.digits),
+    "geomusic": _Source("the 116 audio features of UCI's Geographical Origin of Music"),
+    "iris": _Source("scikit-learn", fetch=builtin.iris),
+    "letter": _Source("OpenML's letter, version 1", _to_unit_range, lambda: _openml("letter", 1)),
+    "mice": _Source(
+        "the complete rows of OpenML's miceprotein, version 4",
+        fetch=lambda: _openml("miceprotein", 4),
+    ),
+    "newsgroups": _Source("TF-IDF of scikit-learn's fetch_20newsgroups", fetch=_newsgroups),
+    "pendigits": _Source("UCI's Pen-Based Recognition of Handwritten Digits, train then test"),
+    "poker": _Source("UCI's Poker Hand, train then test"),
+    "qsarfish": _Source("the 6 descriptors of UCI's QSAR Fish Toxicity"),
+    "sensorless": _Source("LIBSVM's scaled copy of Sensorless"),
+    "tripadvisor": _Source("the 10 ratings of UCI's Travel Reviews"),
+    "vowel": _Source("the 10 features of UCI's Vowel Recognition (Deterding)", _vowel_range),
+}
+_SHIPPED = ("digits", "iris")  # inside scikit-learn
+
+
+def load(name: str, dir: str | Path | None = None, download: bool = True) -> Table:
+    """From `dir`/`name`.csv.gz, or else from scikit-learn or OpenML, which cache what they fetch.
+
+    The file holds the features alone, unscaled, under one header line.
+    """
+    check_choice("the data set", name, SOURCES)
+    where, prepare, fetch = SOURCES[name]
+    if dir is not None:
+        folder = Path(str(dir)).expanduser()
+        if not folder.is_dir():
+            raise FileNotFoundError(f"data.dir is {str(dir)!r}, which is not a folder")
+        if (file := folder / f"{name}.csv.gz").exists():
+            return prepare(read_points(file, header=True))
+    advice = f"save {where} as {name}.csv.gz in {dir or 'the folder data.dir'}"
+    if fetch is None or not (download or name in _SHIPPED):
+        raise DataUnavailableError(f"{name} is not at hand: {advice}")
+    try:
+        return prepare(fetch().astype(float))
+    except (OSError, ValueError) as error:
+        raise DataUnavailableError(f"{name} could not be fetched ({error}): {advice}") from error

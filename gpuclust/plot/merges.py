@@ -1,0 +1,88 @@
+"""The top of a dendrogram."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+
+from gpuclust import cut
+from gpuclust.explainable.conditions import printable
+from gpuclust.forests import leaf_order, leaf_spans, top_nodes
+from gpuclust.plot.style import axes, cluster_color
+from gpuclust.validation import check_count, check_linkage
+
+MOST_TICKS = 100
+LONGEST_NAME = 24
+_MIXED = "0.35"
+
+
+def dendrogram(
+    Z: Any,
+    n_clusters: int | None = None,
+    *,
+    height: float | None = None,
+    max_leaves: int = 50,
+    labels: Sequence[Any] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The last merges of Z. Each subtree below them is a triangle, with its rows in brackets.
+
+    `n_clusters` or `height` marks that cut and colours its clusters, as gpuclust.cut gives them.
+    `labels` names the rows, which are otherwise numbered.
+    """
+    children, heights = check_linkage(Z)
+    n = len(children) + 1
+    names = range(n) if labels is None else list(labels)
+    if len(names) != n:
+        raise ValueError(f"Z has {n:,} leaves, but there are {len(names):,} labels")
+    starts, sizes = leaf_spans(children)
+    clusters = np.zeros(n, np.int64)
+    if n_clusters is not None or height is not None:
+        count = None if n_clusters is None else check_count("n_clusters", n_clusters, n)
+        clusters = cut(Z, count, height=height)[leaf_order(starts)]
+
+    def color(node: int) -> Any:
+        first, last = clusters[[starts[node], starts[node] + sizes[node] - 1]]
+        return cluster_color(first) if first == last else _MIXED
+
+    # A linkage that stopped early joins the rest at infinity, which is drawn just above all else.
+    finite = heights[np.isfinite(heights)]
+    floor, top = finite.min(initial=0), finite.max(initial=0)
+    ceiling = top + 0.1 * (top - floor or 1)
+    y = np.concatenate([np.full(n, floor), np.clip(heights, floor, ceiling)])
+    shown = top_nodes(children, min(check_count("max_leaves", max_leaves), n))
+    shown = shown[np.argsort(starts[shown])]
+    x = dict(zip(shown.tolist(), map(float, range(len(shown))), strict=True))
+    merges, links = range(2 * n - len(shown), 2 * n - 1), []
+    for node in merges:
+        a, b = children[node - n]
+        x[node] = (x[a] + x[b]) / 2
+        links.append([(x[a], y[a]), (x[a], y[node]), (x[b], y[node]), (x[b], y[b])])
+    folded = shown[shown >= n]
+    triangles = [[(x[at] - 0.4, floor), (x[at], y[at]), (x[at] + 0.4, floor)] for at in folded]
+
+    ax = axes(ax, float(np.clip(0.18 * len(shown), 5, 16)), 4.8)
+    ax.add_collection(LineCollection(links, colors=[*map(color, merges)], linewidths=1.2))
+    ax.add_collection(
+        PolyCollection(triangles, color=[*map(color, folded)], alpha=0.6, linewidths=0.6)
+    )
+    if n_clusters is not None or height is not None:
+        k = int(clusters.max()) + 1
+        around = np.append(y[n - 1 :], ceiling)[n - k : n - k + 2]
+        level = around.mean() if height is None else np.clip(height, floor, ceiling)
+        ax.axhline(level, color="0.1", linestyle="--", linewidth=1, label=f"cut: k = {k:,}")
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
+    ticks = [_name(names[at]) if at < n else f"({sizes[at]:,})" for at in shown[:MOST_TICKS]]
+    ticks = ticks if len(shown) <= MOST_TICKS else []
+    ax.set_xticks(range(len(ticks)), ticks, rotation=90, fontsize=8, parse_math=False)
+    ax.set(xlim=(-0.8, len(shown) - 0.2), ylim=(floor, ceiling + 0.02 * (ceiling - floor)))
+    ax.set(xlabel="row, or (number of rows)" if len(folded) else "row", ylabel="height")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _name(label: Any) -> str:
+    name = printable(str(label))
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…"

@@ -1,0 +1,51 @@
+"""A threshold tree as an outline: a line for each branch, so that no name or depth can crowd it."""
+
+from matplotlib.axes import Axes
+from sklearn.utils.validation import check_is_fitted
+
+from gpuclust import ExplainableClustering, ThresholdTree
+from gpuclust.explainable.export import left_condition, row_count
+from gpuclust.plot.style import axes, cluster_color, short_name
+
+LONGEST_NAME = 90
+# In inches, which are also the data units.
+LINE, INDENT, CHARACTER = 0.24, 0.22, 0.076
+FONT = {"family": "monospace", "size": 9, "va": "center", "parse_math": False}
+
+
+def tree(model: ExplainableClustering | ThresholdTree, *, ax: Axes | None = None) -> Axes:
+    """Each condition under the one before it, with each leaf's cluster and size at the right."""
+    if not isinstance(model, ThresholdTree):
+        check_is_fitted(model)
+        model = model.tree_
+    lines = []  # the node, its depth, its parent's line, and its condition
+    waiting = [(0, 0, 0, "all rows")]
+    while waiting:
+        lines.append(waiting.pop())
+        node, depth = lines[-1][:2]
+        if model.feature[node] >= 0:
+            test = left_condition(model, node)
+            name = short_name(model, test.feature, LONGEST_NAME)
+            for child, above in ((model.right[node], True), (model.left[node], False)):
+                text = str(test._replace(name=name, above=above))
+                waiting.append((child, depth + 1, len(lines) - 1, text))
+
+    ends = [INDENT * depth + CHARACTER * (len(text) + 1) for _, depth, _, text in lines]
+    margin = max(ends) + 0.3
+    width, height = margin + 32 * CHARACTER, LINE * len(lines)
+    ax = axes(ax, width + 0.1, height + 0.1)
+    for line, (node, depth, parent, text) in enumerate(lines):
+        x, y = INDENT * depth, LINE * line
+        ax.text(x, y, text, **FONT)  # type: ignore[arg-type]
+        if line:
+            stem = x - 0.7 * INDENT
+            ax.plot([stem, stem, x - 0.03], [LINE * (parent + 0.4), y, y], "0.55", linewidth=0.9)
+        if model.feature[node] < 0:
+            color = cluster_color(model.label[node])
+            ax.plot([ends[line], margin], [y, y], ":", color="0.7", linewidth=0.8)
+            ax.plot(margin, y, "s", color=color, markersize=8)
+            leaf = f"cluster {model.label[node]} ({row_count(model.n_rows[node])})"
+            ax.text(margin + 0.12, y, leaf, weight="bold", **FONT)  # type: ignore[arg-type]
+    ax.set(xlim=(-0.03, width), ylim=(height - LINE / 2, -LINE / 2))
+    ax.set_axis_off()
+    return ax

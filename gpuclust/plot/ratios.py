@@ -1,0 +1,22 @@
+"""The bar charts of Laber and Batista (2024)."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from gpuclust.plot.profiles import caption
+
+
+def ratio_bars(rows: pd.DataFrame, title: str) -> Figure:
+    """For each of six criteria, the mean `ratio` by `data` and `method`."""
+    figure = Figure(figsize=(12, 9), layout="constrained")
+    panels = figure.subplots(3, 2, sharex=True).flat
+    for ax, (criterion, own) in zip(panels, rows.groupby("criterion", sort=False), strict=True):
+        means = own.pivot_table("ratio", "data", "method", sort=False)
+        means.plot.bar(ax=ax, width=0.8, legend=False, xlabel="", title=caption(str(criterion)))
+        ax.set_xticks(range(len(means)), means.index, rotation=35, ha="right", parse_math=False)
+        ax.axhline(1, color="0.3", linewidth=0.8)
+    figure.legend(
+        *ax.get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False
+    )
+    figure.suptitle(title)
+    return figure

@@ -1,0 +1,96 @@
+"""A tree's cells over a scatter of two features."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
+from scipy.spatial.distance import cdist
+from sklearn.utils.validation import check_is_fitted
+
+from gpuclust import ExplainableClustering, ThresholdTree
+from gpuclust.backends import get_backend, to_host
+from gpuclust.explainable.methods import feature_numbers
+from gpuclust.metrics.costs import NORMS
+from gpuclust.plot.style import axes, cluster_color, short_name
+from gpuclust.validation import check_points
+
+MOST_POINTS = 20_000
+LONGEST_NAME = 64
+
+
+def cells(
+    model: ExplainableClustering, X: Any, features: Any = None, *, ax: Axes | None = None
+) -> Axes:
+    """Rows by cluster, the cuts on two features (by default the most important), and the mistakes.
+
+    A mistake is a row that the tree parts from its nearest reference centre. Past 20,000 rows, a
+    sample is drawn.
+    """
+    check_is_fitted(model)
+    tree = model.tree_
+    if features is None:
+        features = np.argsort(-to_host(model.feature_importances_), kind="stable")[:2]
+    pair = feature_numbers(features, tree.n_features, tree.feature_names)
+    if len(pair) != 2 or pair[0] == pair[1]:
+        raise ValueError(f"cells needs two different features; got {[tree.names[f] for f in pair]}")
+    labels, points = to_host(model.predict(X)), to_host(check_points(X))
+    centers = to_host(model.reference_centers_)
+    nearest = get_backend("numpy").nearest_centers(points, centers, NORMS[model.objective])[0]
+    mistaken = labels != tree.predict(centers)[nearest]
+
+    ax = axes(ax, 8, 6.5)
+    shown = np.random.default_rng(0).permutation(len(points))[:MOST_POINTS]
+    size = float(np.clip(12_000 / len(shown), 2, 18))
+    colors = [cluster_color(label) for label in labels[shown]]
+    x, y = points[shown][:, pair].T
+    ax.scatter(x, y, s=size, c=colors, linewidths=0, alpha=0.8)
+    x, y = x[mistaken[shown]], y[mistaken[shown]]
+    legend = f"mistakes: {mistaken.sum():,} of {len(points):,} rows"
+    ax.scatter(x, y, s=size + 12, c="black", marker="x", linewidths=0.6, label=legend)
+    _name_clusters(ax, points[shown][:, pair], labels[shown])
+    hidden = _draw_cuts(ax, tree, pair)
+    ax.set_xlabel(short_name(tree, pair[0], LONGEST_NAME), parse_math=False)
+    ax.set_ylabel(short_name(tree, pair[1], LONGEST_NAME), parse_math=False)
+    if hidden:
+        ax.set_title(
+            f"{hidden} of {tree.n_leaves - 1} cuts are on other features", loc="left", size=10
+        )
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
+    return ax
+
+
+def _name_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray) -> None:
+    """At the row nearest to each one's median that leaves room for the text."""
+    room = np.abs(np.diff([ax.get_xlim(), ax.get_ylim()])[:, 0]) / 28
+    halo, taken = [withStroke(linewidth=3, foreground="white")], np.full((1, 2), np.inf)
+    for label in np.unique(labels):
+        own = points[labels == label] / room
+        is_free = cdist(own, taken, "chebyshev").min(axis=1) > 1
+        off_center = np.linalg.norm(own - np.median(own, axis=0), axis=1)
+        taken = np.vstack([taken, own[np.lexsort((off_center, ~is_free))[0]]])
+        x, y = taken[-1] * room
+        ax.text(x, y, str(label), ha="center", va="center", weight="bold", path_effects=halo)
+
+
+def _draw_cuts(ax: Axes, tree: ThresholdTree, pair: list[int]) -> int:
+    """Returns how many cuts cannot be shown. With any, cells overlap and stay unfilled."""
+    view = np.array([ax.get_xlim(), ax.get_ylim()])
+    hidden = int(np.count_nonzero(~np.isin(tree.feature, [-1, *pair])))
+    boxes = {0: view}
+    for node, feature in enumerate(tree.feature):
+        box = boxes.pop(node)
+        if feature < 0:
+            if not hidden:
+                color = cluster_color(tree.label[node])
+                ax.fill_between(box[0], *box[1], color=color, alpha=0.12, linewidth=0, zorder=0)
+            continue
+        left, right, edge = box.copy(), box.copy(), box.copy()
+        if feature in pair:
+            axis = pair.index(feature)
+            at = np.clip(tree.threshold[node], *box[axis])
+            left[axis, 1] = right[axis, 0] = edge[axis] = at
+            ax.plot(*edge, color="0.2", linewidth=1)
+        boxes[tree.left[node]], boxes[tree.right[node]] = left, right
+    ax.set(xlim=view[0], ylim=view[1])
+    return hidden

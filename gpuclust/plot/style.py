@@ -1,0 +1,27 @@
+"""What the figures share."""
+
+from typing import Any
+
+from matplotlib import colormaps, pyplot
+from matplotlib.axes import Axes
+
+from gpuclust import ThresholdTree
+from gpuclust.explainable.conditions import printable
+
+_COLORS = [*map(colormaps["tab10"], range(10)), *map(colormaps["tab20b"], range(20))]
+
+
+def axes(ax: Axes | None, width: float, height: float) -> Axes:
+    return ax or pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def cluster_color(label: int) -> Any:
+    # A stride keeps neighbouring labels from getting two shades of one hue.
+    place = label % len(_COLORS)
+    return _COLORS[place if place < 10 else 10 + (place - 10) * 9 % 20]
+
+
+def short_name(tree: ThresholdTree, feature: int, longest: int) -> str:
+    """A name that is cut gets its column's number, so that no two look alike."""
+    name, half = printable(tree.names[feature]), longest // 2 - 3
+    return name if len(name) <= longest else f"{name[:half]}…{name[-half:]} [{feature}]"

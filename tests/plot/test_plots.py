@@ -1,0 +1,99 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import cdist
+
+import gpuclust
+from gpuclust import ExplainableClustering, data
+
+pyplot = pytest.importorskip("matplotlib.pyplot")
+pyplot.switch_backend("agg")
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("method", ["imm", "shallow"])
+def test_no_text_overlaps_or_is_cut_off_at_30_leaves_with_long_names(method):
+    names = [f"$\\frac{{ a very long name, {'and longer ' * place}${place}" for place in range(9)]
+    X = pd.DataFrame(data.blobs(900, 9, 30), columns=names)
+    model = ExplainableClustering(30, method=method, random_state=0).fit(X)
+    ax = gpuclust.plot.tree(model)
+    ax.figure.canvas.draw()
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert sum(text.get_text().startswith("cluster") for text in ax.texts) == 30
+    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+    assert all(ax.figure.bbox.contains(*corner) for box in boxes for corner in box.get_points())
+    gpuclust.plot.cells(model, X).figure.canvas.draw()
+
+
+def test_cells_mark_the_mistakes_and_the_cuts():
+    X = data.iris()
+    model = ExplainableClustering(3, method="imm", random_state=1).fit(X)
+    ax = gpuclust.plot.cells(model, X, ["petal length (cm)", 3])
+    mistaken = cdist(X, model.reference_centers_).argmin(axis=1) != model.labels_
+    marked = ax.collections[1].get_offsets().tolist()
+    assert sorted(marked) == sorted(X[mistaken].iloc[:, 2:].to_numpy().tolist()) != []
+    cuts = model.tree_.threshold[model.tree_.feature >= 0]
+    assert [line.get_xdata()[0] for line in ax.lines] == list(cuts)
+    with pytest.raises(ValueError, match="two different features"):
+        gpuclust.plot.cells(model, X, [1, 1])
+
+
+def test_price_by_leaves():
+    X = data.digits()
+    model = ExplainableClustering(10, random_state=0).fit(X)
+    curve, own, _ = gpuclust.plot.price(model, X, [10, 20, 30]).lines
+    longest = ExplainableClustering(centers=model.reference_centers_, max_leaves=30).fit(X)
+    assert list(curve.get_xdata()) == [10, 20, 30]
+    assert curve.get_ydata()[-1] == longest.price_
+    assert (np.diff(curve.get_ydata()) < 0).all()
+    assert own.get_xydata().tolist() == [[10, model.price_]]
+
+
+def test_a_whole_dendrogram_is_scipys():
+    Z = hierarchy.linkage(data.blobs(20, 2), "average")
+    names = [f"$\\frac{{{row}$" for row in range(20)]
+    ax, expected = (
+        gpuclust.plot.dendrogram(Z, 3, labels=names),
+        hierarchy.dendrogram(Z, no_plot=True),
+    )
+    ax.figure.canvas.draw()
+    assert [text.get_text() for text in ax.get_xticklabels()] == [
+        names[row] for row in expected["leaves"]
+    ]
+    links = np.array(ax.collections[0].get_segments())
+    assert sorted((10 * links[:, :, 0] + 5).tolist()) == sorted(expected["icoord"])
+    assert sorted(links[:, :, 1].tolist()) == sorted(expected["dcoord"])
+    assert Z[-3, 2] < ax.lines[0].get_ydata()[0] < Z[-2, 2]
+
+
+def test_a_large_dendrogram_is_folded():
+    Z = gpuclust.linkage(data.blobs(30_000, 2), "ward")
+    ax = gpuclust.plot.dendrogram(Z, height=Z[-7, 2])
+    ax.figure.canvas.draw()
+    ticks = ax.get_xticklabels()
+    assert sum(int(text.get_text().strip("()").replace(",", "")) for text in ticks) == 30_000
+    assert not any(
+        a.get_window_extent().overlaps(b.get_window_extent()) for a, b in itertools.pairwise(ticks)
+    )
+    assert len(np.unique(ax.collections[1].get_facecolors(), axis=0)) == 7
+
+
+def test_criteria_against_k():
+    X = data.iris()
+    profiles = {
+        name: gpuclust.metrics.profile(X, gpuclust.linkage(X, name)) for name in ("ward", "single")
+    }
+    _, ax = gpuclust.plot.criteria(profiles, ["max_diam", "sep_min"])
+    assert ax.get_title() == "sep_min (higher is better)"
+    assert list(ax.lines[1].get_ydata()) == list(profiles["single"]["sep_min"])
+    assert list(ax.lines[1].get_xdata()) == list(range(2, 151))
+    with pytest.raises(ValueError, match="one of max_diam"):
+        gpuclust.plot.criteria(profiles, "diameter")
