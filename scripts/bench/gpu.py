@@ -1,0 +1,101 @@
+"""The CUDA backend, whole calls from host arrays, in float32 with 32 features."""
+
+import importlib.util
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import gpuclust
+from gpuclust.data import blobs
+from scripts.bench.rows import Row, Size, timed
+from scripts.bench.verify import check_sampled_merges
+
+# The method, the points, and the most seconds on an H100. The longest come last.
+TARGETS = [
+    ("average", 100_000, 2),
+    ("complete", 100_000, 2),
+    ("single", 1_000_000, 6),
+    ("ward", 1_000_000, 8),
+    ("average", 1_000_000, 60),
+    ("complete", 1_000_000, 60),
+]
+CUML_UP_TO = 100_000
+
+
+def gpu(size: Size) -> Iterator[Row]:
+    yield _tree_row(size(1_000_000))
+    for method in ("single", "ward", "average", "complete"):
+        X = _normal(size(5_000))
+        gpuclust.linkage(X, method, backend="cuda")  # compiles
+        plain_cupy_heights(X[:20], method)
+        ours, plain = _ours(X, method), timed(partial(plain_cupy_heights, X, method))
+        # Float32 may settle a near tie the other way, which moves later heights a little.
+        np.testing.assert_allclose(ours.answer[:, 2].sum(), plain.answer.sum(), rtol=1e-3)
+        yield Row(f"{method}, {len(X):,} x 32", ours.seconds, {"plain CuPy": plain.seconds})
+    if importlib.util.find_spec("cuml"):
+        yield _cuml_row(_normal(size(CUML_UP_TO)))
+    for method, n, seconds in TARGETS:
+        X = _normal(size(n))
+        yield Row(f"{method}, {len(X):,} x 32", _ours(X, method).seconds, most_seconds=seconds)
+
+
+def _normal(n: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal((n, 32), np.float32)
+
+
+def _ours(X: np.ndarray, method: str) -> Any:
+    check = partial(check_sampled_merges, X=X, method=method)
+    return timed(partial(gpuclust.linkage, X, method, backend="cuda"), check)
+
+
+def _tree_row(n: int) -> Row:
+    X = blobs(n, 32, dtype="float32")
+    on_host, on_device = (
+        gpuclust.ExplainableClustering(20, method="imm", centers=X[:20], backend=backend)
+        for backend in ("numpy", "cuda")
+    )
+    on_host.fit(X[:100])
+    on_device.fit(X[:100])
+    peer = timed(lambda: on_host.fit(X).labels_)
+    ours = timed(lambda: on_device.fit(X).labels_, partial(np.testing.assert_equal, peer.answer))
+    return Row(f"IMM, centres given, {n:,} x 32", ours.seconds, {"numpy backend": peer.seconds})
+
+
+def _cuml_row(X: np.ndarray) -> Row:
+    from cuml.cluster import AgglomerativeClustering
+
+    model = AgglomerativeClustering(n_clusters=2, connectivity="pairwise", output_type="numpy")
+    model.fit(X[:100])
+    peer = timed(lambda: model.fit(X).labels_)
+    return Row(f"single, {len(X):,} x 32", _ours(X, "single").seconds, {"cuML": peer.seconds})
+
+
+def plain_cupy_heights(X: np.ndarray, method: str) -> np.ndarray:
+    """What array operations alone give: nearest-neighbour chains on the n x n matrix."""
+    import cupy
+
+    n, points = len(X), cupy.asarray(X, np.float64)
+    lengths = (points * points).sum(axis=1)
+    D = cupy.maximum(lengths[:, None] + lengths - 2 * (points @ points.T), 0)
+    D = D if method == "ward" else cupy.sqrt(D)
+    D[cupy.arange(n), cupy.arange(n)] = np.inf
+    sizes, heights, chain = cupy.ones(n), cupy.empty(n - 1), [0]
+    for merge in range(n - 1):
+        while (nearest := int(D[chain[-1]].argmin())) not in chain[-2:-1]:
+            chain.append(nearest)
+        a, b = chain.pop(), chain.pop()
+        heights[merge] = D[a, b]
+        if method == "ward":
+            row = (sizes[a] + sizes) * D[a] + (sizes[b] + sizes) * D[b] - sizes * D[a, b]
+            row /= sizes[a] + sizes[b] + sizes
+        elif method == "average":
+            row = (sizes[a] * D[a] + sizes[b] * D[b]) / (sizes[a] + sizes[b])
+        else:
+            row = (cupy.minimum if method == "single" else cupy.maximum)(D[a], D[b])
+        D[a] = D[:, a] = row
+        D[b] = D[:, b] = D[a, a] = np.inf
+        sizes[a] += sizes[b]
+        chain = chain or [a]
+    return cupy.asnumpy(cupy.sqrt(heights) if method == "ward" else heights)

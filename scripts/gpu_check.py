@@ -1,0 +1,161 @@
+"""Check this checkout on a GPU: tests, compute-sanitizer, benchmarks and a Hydra sweep."""
+
+import argparse
+import importlib.util
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from gpuclust import BackendUnavailableError
+from gpuclust.backends import get_backend
+
+ROOT = Path(__file__).parents[1]
+PRIMITIVES = [f"tests/backends/test_{name}.py" for name in ("centers", "cuts", "tiles", "updates")]
+
+Commands = dict[str, list[str]]  # by name; a stage's commands run side by side
+
+
+class Skipped(Exception):
+    """This machine lacks a tool that the stage needs."""
+
+
+class Outcome(NamedTuple):
+    name: str
+    status: str  # passed, failed, timed out or skipped
+    seconds: float
+    detail: str
+
+
+def _pytest(options: argparse.Namespace, *arguments: str) -> list[str]:
+    chosen = "-m", "gpu", "-k", options.select, "--require-gpu"
+    return [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *chosen, *arguments]
+
+
+def _tests(options: argparse.Namespace) -> Commands:
+    parts = "backends", "explainable", "hierarchical"
+    commands = {f"tests-{part}": _pytest(options, f"tests/{part}") for part in parts[1:]}
+    # The first takes whatever the others do not, so that no new folder goes unchecked.
+    rest = (f"--ignore=tests/{part}" for part in parts[1:])
+    return {f"tests-{parts[0]}": _pytest(options, "tests", *rest), **commands}
+
+
+def _sanitizer(options: argparse.Namespace) -> Commands:
+    program = shutil.which("compute-sanitizer")
+    if program is None:
+        raise Skipped("compute-sanitizer is not on PATH")
+    tests = _pytest(options, "--no-pool", *PRIMITIVES)
+    return {
+        tool: [
+            program,
+            "--tool",
+            tool,
+            "--error-exitcode",
+            "1",
+            "--report-api-errors",
+            "no",
+            *tests,
+        ]
+        for tool in ("memcheck", "racecheck", "synccheck")
+    }
+
+
+def _benchmarks(options: argparse.Namespace) -> Commands:
+    arguments = "gpu", "--out", str(options.out), "--scale", str(options.scale)
+    return {"benchmarks": [sys.executable, "-m", "scripts.bench", *arguments]}
+
+
+def _sweep(options: argparse.Namespace) -> Commands:
+    if importlib.util.find_spec("hydra") is None:
+        raise Skipped("Hydra is not installed")
+    sizes = ",".join(str(max(round(n * options.scale), 100)) for n in (1e4, 1e5))
+    sweep = "data=blobs", f"data.n={sizes}", "model=imm,ward", "backend=cuda"
+    folder = f"hydra.sweep.dir='{options.out / 'sweep'}'"
+    return {"sweep": [sys.executable, "-m", "gpuclust", "-m", *sweep, folder]}
+
+
+# Each with its share of the time. What a stage leaves over goes to those after it.
+STAGES: dict[str, tuple[Callable[[argparse.Namespace], Commands], int]] = {
+    "tests": (_tests, 6),
+    "sanitizer": (_sanitizer, 4),
+    "benchmarks": (_benchmarks, 8),
+    "sweep": (_sweep, 1),
+}
+
+
+def _run_side_by_side(commands: Commands, seconds: float, folder: Path) -> list[Outcome]:
+    started, processes = time.monotonic(), {}
+    try:
+        for name, command in commands.items():
+            with (folder / f"{name}.log").open("w") as log:
+                processes[name] = subprocess.Popen(
+                    command, cwd=ROOT, stdout=log, stderr=log, start_new_session=True
+                )
+        outcomes = []
+        for name, process in processes.items():
+            try:
+                code = process.wait(max(started + seconds - time.monotonic(), 0))
+                status = "failed" if code else "passed"
+            except subprocess.TimeoutExpired:
+                status = "timed out"
+            lines = (folder / f"{name}.log").read_text(errors="replace").strip().splitlines()
+            outcomes.append(Outcome(name, status, time.monotonic() - started, "".join(lines[-1:])))
+        return outcomes
+    finally:
+        for process in processes.values():
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("scripts/gpu-check", description=__doc__)
+    parser.add_argument("stages", nargs="*", help=f"of {', '.join(STAGES)}; all by default")
+    parser.add_argument("--out", type=Path, default="gpu-check-results", help="for JSON and logs")
+    parser.add_argument("--seconds", type=float, default=460, help="the limit for all stages")
+    parser.add_argument("--select", default="", help="run only these tests, as with pytest -k")
+    parser.add_argument("--scale", type=float, default=1, help="multiply the benchmarks' sizes")
+    options = parser.parse_args()
+    if unknown := set(options.stages) - set(STAGES):
+        parser.error(f"there is no stage {min(unknown)!r}; choose from {', '.join(STAGES)}")
+    options.out = options.out.resolve()
+    return options
+
+
+def main() -> None:
+    options = _parse_arguments()
+    deadline = time.monotonic() + options.seconds
+    try:
+        device = get_backend("cuda").device
+    except BackendUnavailableError as error:
+        sys.exit(f"error: {error}")
+    options.out.mkdir(parents=True, exist_ok=True)
+    stages = [stage for stage in STAGES if stage in (options.stages or STAGES)]
+    outcomes: list[Outcome] = []
+    for place, stage in enumerate(stages):
+        commands, share = STAGES[stage]
+        seconds = (deadline - time.monotonic()) * share / sum(STAGES[s][1] for s in stages[place:])
+        print(f"{stage}: up to {seconds:.0f} s", flush=True)
+        try:
+            outcomes += _run_side_by_side(commands(options), seconds, options.out)
+        except Skipped as reason:
+            outcomes.append(Outcome(stage, "skipped", 0, str(reason)))
+        document = {"device": device, "stages": [outcome._asdict() for outcome in outcomes]}
+        (options.out / "gpu-check.json").write_text(json.dumps(document, indent=1))
+
+    if "benchmarks" in stages:
+        print(f"\n{(options.out / 'benchmarks.log').read_text().rstrip()}")
+    print(f"\n{device}; logs and JSON in {options.out}")
+    for name, status, seconds, detail in outcomes:
+        print(f"  {name:<20}{status:<11}{seconds:>5.0f} s  {detail.strip()[:90]}")
+    sys.exit(any(outcome.status not in ("passed", "skipped") for outcome in outcomes))
+
+
+if __name__ == "__main__":
+    main()

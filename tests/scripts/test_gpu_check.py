@@ -1,0 +1,73 @@
+"""scripts/gpu-check, rehearsed with the emulator in CuPy's place."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.emulator.switch import STAND_IN
+
+pytestmark = pytest.mark.emulated
+SCRIPT = Path(__file__).parents[2] / "scripts" / "gpu-check"
+FEW_TESTS = "test_merge_means or test_weights_as_repeated_rows or test_a_perfect_clustering"
+HIDE_MODULES = """
+from functools import partial
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = partial(lambda name, *rest: None if name in {} else find(name, *rest))
+"""
+
+
+def check(folder, *arguments, sanitizer=None, missing=()):
+    """The process, and the status of each stage."""
+    (folder / "sitecustomize.py").write_text(HIDE_MODULES.format(missing))
+    (folder / "compute-sanitizer").write_text(f"#!/bin/sh\n{sanitizer}\n")
+    (folder / "compute-sanitizer").chmod(0o755 if sanitizer else 0o644)
+    environment = os.environ | {
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # Hydra has a plugin
+        "PYTHON": sys.executable,
+        "PYTHONPATH": f"{STAND_IN}:{folder}",
+        "PATH": f"{folder}:{os.defpath}",
+    }
+    command = [SCRIPT, *arguments, "--out", "my results", "--scale", "1e-4", "--select", FEW_TESTS]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    report = folder / "my results" / "gpu-check.json"
+    stages = json.loads(report.read_text())["stages"] if report.exists() else []
+    return done, {stage["name"]: stage["status"] for stage in stages}
+
+
+def test_all_stages_with_no_optional_library(tmp_path):
+    missing = "hydra", "omegaconf", "tqdm", "matplotlib", "fastcluster", "quitefastmst", "cuml"
+    done, stages = check(tmp_path, sanitizer='shift 6; exec "$@"', missing=missing)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert stages.pop("sweep") == "skipped"
+    assert set(stages.values()) == {"passed"}
+    assert {"tests-backends", "racecheck", "benchmarks"} <= set(stages)
+    benchmarks = json.loads((tmp_path / "my results" / "gpu.json").read_text())
+    assert "emulator" in benchmarks["device"]
+    assert "plain CuPy" in done.stdout
+    assert {row["met"] for row in benchmarks["rows"]} == {None}
+
+
+def test_the_sweep(tmp_path):
+    assert check(tmp_path, "sweep")[1] == {"sweep": "passed"}
+    results = (tmp_path / "my results" / "sweep").glob("*/result.json")
+    assert [json.loads(path.read_text())["backend"] for path in results] == ["cuda"] * 4
+
+
+@pytest.mark.parametrize(
+    ("sanitizer", "status"), [("exit 1", "failed"), ("sleep 600", "timed out")]
+)
+def test_a_bad_stage_fails_the_check(tmp_path, sanitizer, status):
+    seconds = "1" if status == "timed out" else "600"
+    done, stages = check(tmp_path, "sanitizer", "--seconds", seconds, sanitizer=sanitizer)
+    assert (done.returncode, stages["memcheck"]) == (1, status)
+
+
+def test_no_gpu_is_a_failure(tmp_path):
+    done, stages = check(tmp_path, missing=["cupy"])
+    assert (done.returncode, stages) == (1, {})
+    assert "needs CuPy" in done.stderr
