@@ -42,13 +42,13 @@ __device__ __forceinline__ i64 carried_sum(i64 term, i64* earlier) {
 }
 
 // Lanes take rows, so that each folds the channels of its own cut in registers. Uses up `before`.
-template <typename T, bool SQUARED>
+template <typename T, int CHARGE>
 __global__ void __launch_bounds__(THREADS, 4)
     scan_channels(const int* items, const int* starts, int n_stretches, int n_features,
                   const T* values, const double* weights, const double* scales,
                   const double* ceilings, const double* origin, const i64* masses, int n_channels,
-                  const int* ranks, i64* before, const i64* totals, double* scores,
-                  int* positions) {
+                  const int* ranks, i64* before, const i64* totals, i64 least_left_mass,
+                  i64 least_right_mass, double* scores, int* positions) {
   const Stretch own(starts, n_stretches);
   if (own.feature >= n_features) return;
   const double scale = scales[0], ceiling = ceilings[0];
@@ -67,7 +67,7 @@ __global__ void __launch_bounds__(THREADS, 4)
       const i64 left =
           carried_sum(inside ? fixed_point(value * factor, ceiling) : 0, earlier + channel);
       const i64 right = totals[channel] - left;
-      if constexpr (SQUARED) {
+      if constexpr (CHARGE == SQUARED_SUMS) {
         of_left = fma(double(left), double(left), of_left);
         of_right = fma(double(right), double(right), of_right);
       } else {
@@ -76,15 +76,13 @@ __global__ void __launch_bounds__(THREADS, 4)
         uncut = lesser(uncut, totals[channel]);
       }
     }
-    double score;
-    if constexpr (SQUARED) {
-      const i64 mass = carried_sum(inside ? masses[row] : 0, earlier + n_channels);
-      score = -(of_left / mass + of_right / (totals[n_channels] - mass));
-    } else {
-      score = double(least_left + least_right - uncut);
-    }
-    const bool has_next = inside && at + 1 < starts[n_stretches];
-    if (has_next && score < best && ranks[own.column + at] != ranks[own.column + at + 1])
+    const i64 mass = carried_sum(inside ? masses[row] : 0, earlier + n_channels);
+    const i64 right_mass = totals[n_channels] - mass;
+    double score = double(CHARGE == LEFT_SUM ? least_left : least_left + least_right - uncut);
+    if constexpr (CHARGE == SQUARED_SUMS) score = -(of_left / mass + of_right / right_mass);
+    // With mass on its right, a row is not the last.
+    const bool fits = inside && mass >= least_left_mass && right_mass >= least_right_mass;
+    if (fits && score < best && ranks[own.column + at] != ranks[own.column + at + 1])
       best = score, position = at;
   }
   store_best(own, best, position, scores, positions);

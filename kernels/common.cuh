@@ -16,6 +16,7 @@ constexpr unsigned ALL_LANES = 0xffffffffu;
 
 enum Norm { SQUARES = 0, CITYBLOCK = 1, CHEBYSHEV = 2, MINKOWSKI = 3, EXPANDED = 4 };
 enum Link { SPREAD = 0, WARD = 1, MEAN = 2, MAX = 3 };
+enum Charge { BEST_CHANNEL = 0, SQUARED_SUMS = 1, LEFT_SUM = 2 };
 
 __device__ __forceinline__ int lane_index() { return threadIdx.x % WARP; }
 __device__ __forceinline__ i64 thread_index() { return i64(blockIdx.x) * THREADS + threadIdx.x; }

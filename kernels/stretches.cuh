@@ -35,6 +35,14 @@ struct NodeCenters {
         first(i64(own.feature) * first_center[n_segments] + first_center[segment]) {}
 };
 
+// The members of the columns are the rows of X, and then the centres.
+template <typename T>
+__device__ __forceinline__ double member_value(const T* X, const double* centers, int n_rows,
+                                               int n_features, i64 member, int feature) {
+  if (member < n_rows) return widen(X[member * n_features + feature]);
+  return centers[(member - n_rows) * n_features + feature];
+}
+
 // One of layout.Terms.
 __device__ __forceinline__ i64 fixed_point(double value, double ceiling) {
   return i64(value < ceiling ? value : ceiling);

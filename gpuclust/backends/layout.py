@@ -4,7 +4,7 @@ The enum values and the three constants are repeated in kernels/common.cuh; a te
 """
 
 from enum import IntEnum
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -33,6 +33,14 @@ class Link(IntEnum):
     WARD = 1  # one point a cluster: v / (s + t)
     MEAN = 2  # the mean distance over pairs of points, weighted by their shares
     MAX = 3  # the largest v over pairs of points
+
+
+class Charge(IntEnum):
+    """How the sums by channel on a cut's two sides become its score."""
+
+    BEST_CHANNEL = 0  # the two sides' least sums, less the node's least sum
+    SQUARED_SUMS = 1  # minus each side's squared sums over its mass
+    LEFT_SUM = 2  # the left side's sum of its one channel
 
 
 class Measure(NamedTuple):
@@ -120,18 +128,22 @@ class Totals(NamedTuple):
     least: Array
 
 
-class SortedColumns(NamedTuple):
-    """Each feature's sorted order, cut into one segment per open tree node.
+class Columns(Protocol):
+    """A backend's index of the features, in one segment for each open tree node."""
 
-    Items 0..n_rows-1 are rows and the rest are centres.
-    """
+    @property
+    def members(self) -> Array:
+        """int32, in any order within a segment. 0..n_rows-1 are rows and the rest are centres."""
 
-    items: Array  # (n_features, length) int32
-    ranks: Array  # (n_features, length) int32, equal where the values are equal
+
+class Parts(NamedTuple):
+    columns: Columns  # a segment for each kept left side, then for each kept right side
+    sizes: np.ndarray  # (n_nodes, 2) on the host: the members of each side, or 0 if not kept
+    parted: Array  # int32: the rows that were dropped for leaving their centres
 
 
 class Nodes(NamedTuple):
-    """The open nodes of a level, one for each segment of the sorted columns. On the host."""
+    """The open nodes of a level, one for each segment of the columns. On the host."""
 
     offsets: np.ndarray  # (n_nodes + 1,), into the columns
     n_centers: np.ndarray
@@ -151,10 +163,10 @@ class Terms(NamedTuple):
 
 
 class Cuts(NamedTuple):
-    """Each node's best cut, on the host. Ties go to the lowest feature, then position."""
+    """Each node's best cut, on the host. Ties go to the lowest feature, then threshold."""
 
     features: np.ndarray  # -1 where a node has no cut
-    positions: np.ndarray  # of the last item on the left
+    thresholds: np.ndarray  # the largest value that goes left
     scores: np.ndarray  # infinite where a node has no cut
 
 

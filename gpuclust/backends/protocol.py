@@ -10,13 +10,14 @@ from gpuclust.backends.layout import (
     Blocks,
     CenterQueue,
     ClusterMatrix,
+    Columns,
     Cuts,
     FlatTree,
     Measure,
     Members,
     Nodes,
+    Parts,
     Search,
-    SortedColumns,
     Terms,
     Totals,
     Unions,
@@ -65,10 +66,10 @@ class Backend(Protocol):
     def cluster_medians(self, X: Array, labels: Array, masses: Array, k: int) -> Array:
         """(k, n_features) midpoints of the lower and upper weighted medians; NaN without rows."""
 
-    # Sorted cut scans
+    # Cut scans
 
-    def sort_columns(self, X: Array, centers: Array) -> SortedColumns:
-        """Sort the rows and centres together along each feature. Equal values come in any order."""
+    def index_columns(self, X: Array, centers: Array) -> Columns:
+        """One segment, of all the rows and centres."""
 
     def side_balance(
         self, X: Array, rows: Array, labels: Array, masses: Array, centers: Array
@@ -77,7 +78,7 @@ class Backend(Protocol):
 
     def fewest_mistakes(
         self,
-        columns: SortedColumns,
+        columns: Columns,
         nodes: Nodes,
         labels: Array,
         masses: Array,
@@ -91,7 +92,7 @@ class Backend(Protocol):
         """
 
     def cheapest_cuts(
-        self, columns: SortedColumns, nodes: Nodes, terms: Terms, depth_factor: float, tested: Array
+        self, columns: Columns, nodes: Nodes, terms: Terms, depth_factor: float, tested: Array
     ) -> Cuts:
         """The cuts with the least sum of each row's least term among the centres on its side.
 
@@ -101,22 +102,31 @@ class Backend(Protocol):
         the node's path goes left on that feature, and bit 1 if it goes right.
         """
 
-    def least_radii(self, columns: SortedColumns, nodes: Nodes, costs: Array) -> Array:
+    def least_radii(self, columns: Columns, nodes: Nodes, costs: Array) -> Array:
         """Over each node's cuts as above, the least of the largest cost; infinite with no cut."""
 
     def best_split(
-        self, columns: SortedColumns, terms: Terms, origin: Array, masses: Array, squares: bool
+        self,
+        columns: Columns,
+        terms: Terms,
+        origin: Array,
+        masses: Array,
+        charge: int,
+        least_masses: tuple[int, int],
     ) -> Cuts:
-        """The best cut of one node of rows alone, from each side's sums of the terms by channel.
+        """The best cut of one segment of rows alone, from each side's sums of the terms by channel.
 
-        `origin` is subtracted from the values first. The score is the two sides' least sums less
-        the node's least sum; or with `squares`, minus each side's squared sums over its mass.
+        `origin` is subtracted from the values first. The left and the right side must each have
+        their least mass, which is at least 1.
         """
 
-    def partition_columns(
-        self, columns: SortedColumns, sides: Array, n_left: int, n_right: int
-    ) -> SortedColumns:
-        """Stably keep the items whose side (int8, by item) is 0, then those whose side is 1."""
+    def split_columns(
+        self, columns: Columns, offsets: np.ndarray, cuts: Cuts, kept: np.ndarray, labels: Array
+    ) -> Parts:
+        """Apply the cuts. `kept` is (n_nodes, 2) bool, and False for a node with no cut.
+
+        `labels` gives each row's centre, to drop the rows that leave theirs; or it is empty.
+        """
 
     def route(self, X: Array, tree: FlatTree) -> Array:
         """The leaf that each row reaches."""

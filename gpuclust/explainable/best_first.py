@@ -1,25 +1,59 @@
 """Grow a tree by cutting, again and again, the leaf that gains most."""
 
 import heapq
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuclust.backends import Backend
-from gpuclust.backends.layout import Array, SortedColumns
-from gpuclust.explainable.sapling import Sapling, upload
+from gpuclust.backends.layout import Array, Columns, Cuts
+from gpuclust.explainable.sapling import Sapling
 from gpuclust.progress import Progress
 
 
 class Offer(NamedTuple):
     gain: float
     feature: int
-    position: int  # of the last row on the left
+    threshold: float
 
 
-# Given a leaf and its rows, labels it if it is new, and offers its best cut if it is to be cut.
-Appraise = Callable[[int, SortedColumns, bool], Offer | None]
+class Prospect(NamedTuple):
+    """A leaf is scanned only once no other is known to gain more than it could."""
+
+    gain: float  # at least that of its offer
+    offer: Callable[[], Offer | None]
+
+
+# Given a leaf and its rows, labels it if it is new, and has a prospect if it is to be cut.
+Appraise = Callable[[int, Columns, bool], Prospect | None]
+
+
+def row_columns(backend: Backend, X: Array) -> Columns:
+    return backend.index_columns(X, backend.xp.empty((0, X.shape[1])))
+
+
+def side_of(
+    backend: Backend, columns: Columns, feature: int, threshold: float, side: int
+) -> Columns:
+    """One node's rows on the left (0) or the right (1) of a cut."""
+    cuts = Cuts(np.array([feature]), np.array([threshold], np.float64), np.zeros(1))
+    offsets, kept = np.array([0, len(columns.members)]), np.array([[side == 0, side == 1]])
+    no_labels = backend.xp.empty(0, np.int32)
+    return backend.split_columns(columns, offsets, cuts, kept, no_labels).columns
+
+
+def descend(backend: Backend, tree: Sapling, columns: Columns) -> Iterator[tuple[int, Columns]]:
+    """Each node that has rows, with them. A cut is read only after its node has been yielded."""
+    waiting = [(0, columns)]
+    while waiting:
+        node, columns = waiting.pop()
+        yield node, columns
+        if tree.feature[node] >= 0:
+            for side, child in enumerate((tree.left[node], tree.right[node])):
+                own = side_of(backend, columns, tree.feature[node], tree.threshold[node], side)
+                if len(own.members):
+                    waiting.append((child, own))
 
 
 def grow_best_first(
@@ -31,34 +65,26 @@ def grow_best_first(
     max_depth: int | None,
 ) -> Sapling:
     """Go on from `tree`, in place. Ties go to the oldest leaf."""
-    xp = backend.xp
-    sides = xp.empty(len(X), np.int8)
-    waiting: list[tuple[float, int, Offer, SortedColumns]] = []
+    waiting: list[tuple[float, int, Prospect | Offer, Columns]] = []
 
-    def consider(leaf: int, among: SortedColumns, rows: Array, is_new: bool) -> None:
-        sides[among.items[0]] = -1
-        sides[rows] = 0
-        columns = backend.partition_columns(among, sides, len(rows), 0)
-        offer = appraise(leaf, columns, is_new)
-        if offer and (max_depth is None or tree.depth[leaf] < max_depth):
-            heapq.heappush(waiting, (-offer.gain, leaf, offer, columns))
+    def wait(leaf: int, entry: Prospect | Offer | None, columns: Columns) -> None:
+        if entry and (max_depth is None or tree.depth[leaf] < max_depth):
+            heapq.heappush(waiting, (-entry.gain, leaf, entry, columns))
 
-    columns = backend.sort_columns(X, xp.empty((0, X.shape[1])))
-    reached = backend.route(X, upload(backend, tree.flat()))
-    leaves = np.flatnonzero(np.array(tree.feature) < 0).tolist()
-    for leaf in leaves:
-        if len(rows := xp.flatnonzero(reached == leaf)):
-            consider(leaf, columns, rows, False)
+    for node, columns in descend(backend, tree, row_columns(backend, X)):
+        if tree.feature[node] < 0:
+            wait(node, appraise(node, columns, False), columns)
 
-    with Progress("tree", max_leaves - len(leaves), "cuts") as progress:
-        for _ in range(max_leaves - len(leaves)):
-            if not waiting:
-                break
-            _, leaf, (_, feature, position), columns = heapq.heappop(waiting)
-            ordered = columns.items[feature]
-            threshold = backend.to_host(X[int(ordered[position]), feature : feature + 1])[0]
-            left, right = tree.split(leaf, feature, threshold)
-            consider(left, columns, ordered[: position + 1], True)
-            consider(right, columns, ordered[position + 1 :], True)
+    n_cuts = max_leaves - tree.feature.count(-1)
+    with Progress("tree", n_cuts, "cuts") as progress:
+        while waiting and n_cuts > 0:
+            _, leaf, entry, columns = heapq.heappop(waiting)
+            if isinstance(entry, Prospect):
+                wait(leaf, entry.offer(), columns)
+                continue
+            for side, child in enumerate(tree.split(leaf, entry.feature, entry.threshold)):
+                own = side_of(backend, columns, entry.feature, entry.threshold, side)
+                wait(child, appraise(child, own, True), own)
+            n_cuts -= 1
             progress.advance()
     return tree

@@ -130,6 +130,7 @@ class ExplainableClustering(Clusterer):
                 features=features,
                 max_leaves=max_leaves,
                 max_depth=self.max_depth,
+                min_samples_leaf=1,
                 depth_factor=self.depth_factor,
                 random_cuts=self.random_cuts,
                 random=check_random_state(self.random_state),

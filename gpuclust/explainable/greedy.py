@@ -19,8 +19,8 @@ FINE_ENOUGH = 1e10  # a score over the rounding that it may hold
 class _Costs(Scoring):
     def __init__(self, task: Task, depth_factor: float = 0.0) -> None:
         self._backend = backend = task.sample.backend
-        self._depth_factor = depth_factor
-        self.rows, self._costs, self._weights = task.cut_rows, task.center_costs(), task.weights
+        self._depth_factor, self.owners = depth_factor, backend.xp.empty(0, np.int32)
+        self.rows, self._costs, self._weights = task.cut_rows, task.center_costs, task.weights
         # Adding zero turns -0 into 0, so that equal rows have equal bits.
         firsts = first_copies(backend.to_host(task.sample.X) + 0.0)
         distinct = np.flatnonzero(firsts == np.arange(len(firsts)))
@@ -73,7 +73,8 @@ class _Radii(_Costs):
         backend, xp, n = self._backend, self._backend.xp, len(self._costs)
         radii = backend.least_radii(level.columns, level.nodes, self._costs)
         by_item = xp.zeros(n + self._costs.shape[1])
-        by_item[level.columns.items[0]] = radii[level.segments]
+        members, ends = level.columns.members, backend.asarray(level.nodes.offsets[1:])
+        by_item[members] = radii[xp.searchsorted(ends, xp.arange(len(members)), side="right")]
         # A distance beyond the radius costs more than all those within it together.
         costs = backend.asarray(xp.where(self._costs > by_item[:n, None], np.inf, self._costs))
         ceiling = float(scale_for(n))

@@ -15,31 +15,23 @@ from gpuclust.explainable.task import Task
 
 class _Mistakes(Scoring):
     def __init__(self, task: Task, per_center: bool) -> None:
-        self.rows = task.cut_rows
+        self.rows, self.owners = task.cut_rows, task.nearest
         self._backend = backend = task.sample.backend
         self._per_center = per_center
-        self._labels, self._masses = task.nearest, task.sample.masses
+        self._masses = task.sample.masses
         self._centers = backend.asarray(task.cut_centers)
         self._balance = self._balance_of(backend.xp.arange(len(self.rows), dtype=np.int32))
-        own_numbers = backend.xp.arange(len(task.centers), dtype=np.int32)
-        self._owners = backend.xp.concatenate([task.nearest, own_numbers])  # each item's centre
 
     def _balance_of(self, rows: Array) -> Array:
-        return self._backend.side_balance(
-            self.rows, rows, self._labels, self._masses, self._centers
-        )
+        return self._backend.side_balance(self.rows, rows, self.owners, self._masses, self._centers)
 
     def best_cuts(self, level: Level) -> Cuts:
         return self._backend.fewest_mistakes(
-            level.columns, level.nodes, self._labels, self._masses, self._balance, self._per_center
+            level.columns, level.nodes, self.owners, self._masses, self._balance, self._per_center
         )
 
-    def drop(self, items: Array, children: Array, center_children: np.ndarray) -> None:
-        owners_children = self._backend.asarray(center_children)[self._owners[items]]
-        mistaken = self._backend.xp.flatnonzero(children != owners_children)
-        if len(mistaken):
-            children[mistaken] = 0
-            self._balance -= self._balance_of(items[mistaken])
+    def drop(self, rows: Array) -> None:
+        self._balance -= self._balance_of(rows)
 
 
 def grow_imm(task: Task) -> Sapling:

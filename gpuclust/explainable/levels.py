@@ -5,29 +5,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.backends.layout import Array, Cuts, Nodes, SortedColumns
+from gpuclust.backends.layout import Array, Columns, Cuts, Nodes
 from gpuclust.explainable.sapling import Sapling
 from gpuclust.explainable.task import Task
 from gpuclust.progress import Progress
 
 
 class Level(NamedTuple):
-    columns: SortedColumns
+    columns: Columns
     nodes: Nodes
     tested: np.ndarray  # (n_nodes, n_features), as Backend.cheapest_cuts takes it
-    segments: Array  # the node at each position
 
 
 class Scoring(ABC):
     """What sets one method apart."""
 
-    rows: Array  # the rows to sort, in the features that cuts may use
+    rows: Array  # in the features that cuts may use
+    owners: Array  # each row's centre, to drop the rows that leave theirs; or empty
 
     @abstractmethod
     def best_cuts(self, level: Level) -> Cuts: ...
 
-    def drop(self, items: Array, children: Array, center_children: np.ndarray) -> None:  # noqa: B027
-        """Set to 0 the children of the items that play no further part. Closed nodes are 0 too."""
+    def drop(self, rows: Array) -> None:  # noqa: B027
+        """These rows have left their centres."""
 
 
 class _Open(NamedTuple):
@@ -37,48 +37,28 @@ class _Open(NamedTuple):
 
 
 def grow_by_levels(task: Task, scoring: Scoring) -> Sapling:
-    backend, xp = task.sample.backend, task.sample.backend.xp
-    centers, tree = task.cut_centers, Sapling()
+    backend, centers, tree = task.sample.backend, task.cut_centers, Sapling()
     n, (k, n_features) = len(scoring.rows), centers.shape
     if k == 1:
         return tree
-    columns = backend.sort_columns(scoring.rows, backend.asarray(centers))
+    columns = backend.index_columns(scoring.rows, backend.asarray(centers))
     opened, sizes = [_Open(0, np.arange(k), np.zeros(n_features, np.int8))], np.array([n + k])
-    sides = xp.empty(n + k, np.int8)
     with Progress("tree", k - 1, "cuts") as progress:
         while True:
             offsets = np.append(0, sizes.cumsum())
-            places = xp.arange(offsets[-1])
-            segments = xp.searchsorted(backend.asarray(offsets[1:]), places, side="right")
             counts = np.array([len(each.centers) for each in opened])
             depth = tree.depth[opened[0].node]
             nodes = Nodes(offsets, counts, np.array([task.least_centers(c, depth) for c in counts]))
             tested = np.array([each.tested for each in opened])
-            features, positions, _ = _best_cuts(scoring, Level(columns, nodes, tested, segments))
-
-            along = np.maximum(features, 0)
-            items = columns.items.ravel()[backend.asarray(along * offsets[-1])[segments] + places]
-            last_left = backend.to_host(items[backend.asarray(np.maximum(positions, 0))])
-            thresholds = _values(task, scoring.rows, last_left, along)
-            opened, numbers = _split(task, tree, opened, features, thresholds)
-            progress.advance(int(np.count_nonzero(features >= 0)))
+            cuts = _best_cuts(scoring, Level(columns, nodes, tested))
+            opened, kept = _split(task, tree, opened, cuts)
+            progress.advance(int(np.count_nonzero(cuts.features >= 0)))
             if not opened:
                 return tree
-
-            goes_right = places > backend.asarray(positions)[segments]
-            children = backend.asarray(numbers.ravel())[2 * segments + goes_right]
-            center_children = np.zeros(k, np.int32)
-            for number, each in enumerate(opened, 1):
-                center_children[each.centers] = number
-            scoring.drop(items, children, center_children)
-            sizes = backend.to_host(xp.bincount(children, minlength=len(opened) + 1))[1:]
-            n_left = int(np.count_nonzero(numbers[:, 0]))
-            child_sides = np.repeat(
-                np.array([-1, 0, 1], np.int8), [1, n_left, len(opened) - n_left]
-            )
-            sides[items] = backend.asarray(child_sides)[children]
-            lengths = int(sizes[:n_left].sum()), int(sizes[n_left:].sum())
-            columns = backend.partition_columns(columns, sides, *lengths)
+            parts = backend.split_columns(columns, offsets, cuts, kept, scoring.owners)
+            columns, sizes = parts.columns, parts.sizes.T[kept.T]
+            if len(parts.parted):
+                scoring.drop(parts.parted)
 
 
 def _best_cuts(scoring: Scoring, level: Level) -> Cuts:
@@ -91,26 +71,18 @@ def _best_cuts(scoring: Scoring, level: Level) -> Cuts:
 
 
 def _split(
-    task: Task, tree: Sapling, opened: list[_Open], features: np.ndarray, thresholds: np.ndarray
+    task: Task, tree: Sapling, opened: list[_Open], cuts: Cuts
 ) -> tuple[list[_Open], np.ndarray]:
-    """The open children, left ones first; and their numbers from 1, by parent and side."""
+    """The open children, left ones first; and which they are, by parent and side."""
     children: tuple[list[_Open], list[_Open]] = [], []
-    numbers = np.zeros((len(opened), 2), np.int32)
-    for place in np.flatnonzero(features >= 0):
-        (node, own, tested), feature = opened[place], features[place]
+    kept = np.zeros((len(opened), 2), bool)
+    for place in np.flatnonzero(cuts.features >= 0):
+        (node, own, tested), feature = opened[place], cuts.features[place]
         values = task.cut_centers[own, feature]
-        parts = tree.split_centers(node, feature, thresholds[place], own, values)
+        parts = tree.split_centers(node, feature, cuts.thresholds[place], own, values)
         for side, (child, inherited) in enumerate(parts):
             if len(inherited) > 1 and task.may_cut(tree.depth[child]):
                 children[side].append(_Open(child, inherited, tested.copy()))
                 children[side][-1].tested[feature] |= 1 << side
-                numbers[place, side] = len(children[side])
-    numbers[numbers[:, 1] > 0, 1] += len(children[0])
-    return children[0] + children[1], numbers
-
-
-def _values(task: Task, rows: Array, items: np.ndarray, features: np.ndarray) -> np.ndarray:
-    backend, n = task.sample.backend, len(rows)
-    entries = backend.asarray(np.minimum(items, n - 1).astype(np.int64) * rows.shape[1] + features)
-    of_centers = task.cut_centers[np.maximum(items - n, 0), features]
-    return np.where(items < n, backend.to_host(rows.ravel()[entries]), of_centers)
+                kept[place, side] = True
+    return children[0] + children[1], kept

@@ -10,15 +10,14 @@ import math
 import numpy as np
 
 from gpuclust.backends.jit import compiled
-from gpuclust.backends.layout import Array, SortedColumns
+from gpuclust.backends.layout import Array, Columns
 from gpuclust.backends.threads import in_parallel
-from gpuclust.explainable.best_first import Offer, grow_best_first
+from gpuclust.explainable.best_first import Offer, Prospect, grow_best_first
 from gpuclust.explainable.sapling import Sapling
 from gpuclust.explainable.task import Task
 from gpuclust.forests import find
 from gpuclust.hierarchical.dendrogram import cut, linkage_matrix
 from gpuclust.hierarchical.driver import spanning_edges
-from gpuclust.hierarchical.merges import Merges
 from gpuclust.metrics.costs import Sample
 from gpuclust.metrics.distance import Metric
 from gpuclust.metrics.matrices import Input
@@ -46,51 +45,51 @@ class SpanningTree:
 
 def grow_spacing(task: Task, spanning: SpanningTree) -> Sapling:
     backend, tree, edges = task.sample.backend, Sapling(), spanning.edges
-    n = len(task.sample.X)
+    X = backend.to_host(task.cut_rows)
 
-    def appraise(leaf: int, columns: SortedColumns, is_new: bool) -> Offer | None:
+    def offer(columns: Columns) -> Offer | None:
+        rows = backend.to_host(columns.members)
+        places = np.full(len(X), -1, np.int32)
+        places[rows] = np.arange(len(rows))
+        a, b = places[edges.a], places[edges.b]
+        within = (a >= 0) & (b >= 0)
+        own = a[within], b[within], edges.heights[within]
+        found = np.empty((X.shape[1], 2))
+
+        def scan(start: int, stop: int) -> None:
+            for feature in range(start, stop):
+                values = X[rows, feature].astype(np.float64)
+                found[feature] = _best_gap(values, values.argsort(), *own)
+
+        in_parallel(scan, X.shape[1], 200 * len(rows))
+        feature = int(found[:, 0].argmax())
+        worth, threshold = found[feature]
+        return Offer(worth, feature, threshold) if worth >= 0 else None
+
+    def appraise(leaf: int, columns: Columns, is_new: bool) -> Prospect:
         tree.label[leaf] = leaf
-        columns = SortedColumns(*map(backend.to_host, columns))
-        n_features, length = columns.items.shape
-        is_inside = np.zeros(n, bool)
-        is_inside[columns.items[0]] = True
-        within = np.flatnonzero(is_inside[edges.a] & is_inside[edges.b])
-        own = Merges(*(field[within] for field in edges))
-        worths, positions = np.full(n_features, -1.0), np.zeros(n_features, np.int64)
-        in_parallel(_best_gaps, n_features, 60 * length, columns, own, n, worths, positions)
-        feature = int(worths.argmax())
-        return (
-            Offer(worths[feature], feature, int(positions[feature]))
-            if worths[feature] >= 0
-            else None
-        )
+        return Prospect(math.inf, lambda: offer(columns))
 
     return grow_best_first(backend, task.cut_rows, tree, appraise, task.max_leaves, task.max_depth)
 
 
 @compiled
-def _best_gaps(
-    start: int,
-    stop: int,
-    columns: SortedColumns,
-    edges: Merges,
-    n_rows: int,
-    worths: np.ndarray,
-    positions: np.ndarray,
-) -> None:
+def _best_gap(
+    values: np.ndarray, order: np.ndarray, a: np.ndarray, b: np.ndarray, lengths: np.ndarray
+) -> tuple[float, float]:
     """The edges, lightest first, each price the cuts that they cross and no earlier edge did."""
-    length, places = columns.items.shape[1], np.empty(n_rows, np.int32)
-    for feature in range(start, stop):
-        items, ranks = columns.items[feature], columns.ranks[feature]
-        for at in range(length):
-            places[items[at]] = at
-        worth, unpriced = np.full(length, np.inf), np.arange(length).astype(np.int32)
-        for edge in range(len(edges.a)):
-            a, b = places[edges.a[edge]], places[edges.b[edge]]
-            at = find(unpriced, min(a, b))
-            while at < max(a, b):
-                worth[at], unpriced[at] = edges.heights[edge], at + 1
-                at = find(unpriced, at + 1)
-        for at in range(length - 1):
-            if ranks[at] != ranks[at + 1] and worth[at] > worths[feature]:
-                worths[feature], positions[feature] = worth[at], at
+    n = len(order)
+    places, worth, unpriced = np.empty(n, np.int32), np.full(n, np.inf), np.empty(n, np.int32)
+    for at in range(n):
+        places[order[at]] = unpriced[at] = at
+    for edge in range(len(a)):
+        one, other = places[a[edge]], places[b[edge]]
+        at = find(unpriced, min(one, other))
+        while at < max(one, other):
+            worth[at], unpriced[at] = lengths[edge], at + 1
+            at = find(unpriced, at + 1)
+    best, threshold = -1.0, 0.0
+    for at in range(n - 1):
+        if values[order[at]] != values[order[at + 1]] and worth[at] > best:
+            best, threshold = worth[at], values[order[at]]
+    return best, threshold

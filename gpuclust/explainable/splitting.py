@@ -4,20 +4,23 @@ import math
 
 import numpy as np
 
-from gpuclust.backends.layout import Array, Measure, Norm, SortedColumns, Terms
-from gpuclust.explainable.best_first import Offer, grow_best_first
+from gpuclust.backends.layout import Array, Charge, Columns, Measure, Norm, Terms
+from gpuclust.explainable.best_first import Offer, Prospect, grow_best_first
 from gpuclust.explainable.imm import grow_imm
 from gpuclust.explainable.sapling import Sapling
 from gpuclust.explainable.task import FIXED_RANGE, Task, scale_for
 
+SLACK = 1e-6  # in a prospect, for the rounding of the gain that it bounds
+
 
 def grow_exkmc(task: Task) -> Sapling:
     """A leaf costs what its rows do at the one centre that suits them best, which labels it."""
-    backend, costs, k = task.sample.backend, task.center_costs(), len(task.centers)
+    backend, costs, k = task.sample.backend, task.center_costs, len(task.centers)
     tree = grow_imm(task) if task.max_leaves > k else Sapling()
+    floors = costs.ravel()[backend.xp.arange(0, costs.size, k) + task.nearest] * task.weights
 
-    def appraise(leaf: int, columns: SortedColumns, is_new: bool) -> Offer | None:
-        rows = columns.items[0]
+    def appraise(leaf: int, columns: Columns, is_new: bool) -> Prospect | None:
+        rows = columns.members
         totals = _sums(task, costs, rows, np.zeros(k))[:-1]
         if is_new:
             tree.label[leaf] = int(totals.argmin())
@@ -27,53 +30,60 @@ def grow_exkmc(task: Task) -> Sapling:
         most = 2 * totals.min()
         scale = float(scale_for(min(totals.max(), most * len(rows))))
         ceiling = max(min(most * scale, FIXED_RANGE), 1)
-        return _offer(task, columns, costs, np.zeros(k), scale, ceiling, squares=False)
+        return Prospect(
+            totals.min() * (1 + SLACK) - float(floors[rows].sum()),
+            lambda: best_offer(task, columns, costs, np.zeros(k), scale, ceiling),
+        )
 
     return grow_best_first(backend, task.cut_rows, tree, appraise, task.max_leaves, task.max_depth)
 
 
-def grow_bisect(task: Task) -> Sapling:
-    """Reads no centres. Each leaf is a cluster."""
-    backend, X, tree = task.sample.backend, task.sample.X, Sapling()
+def grow_bisect(task: Task, tree: Sapling | None = None) -> Sapling:
+    """Reads no centres. Each leaf is a cluster. Goes on from `tree`, if there is one."""
+    backend, X, grown = task.sample.backend, task.sample.X, tree or Sapling()
 
-    def appraise(leaf: int, columns: SortedColumns, is_new: bool) -> Offer | None:
-        tree.label[leaf], rows = leaf, columns.items[0]
+    def appraise(leaf: int, columns: Columns, is_new: bool) -> Prospect:
+        grown.label[leaf], rows = leaf, columns.members
         first = task.sample.rows(backend.to_host(rows[:1]))[0]
         sums = _sums(task, X, rows, first)
         mean = first + sums[:-1] / sums[-1]
         squares = backend.pair_distances(
             X, rows, backend.asarray(mean[None]), rows * 0, Measure(Norm.SQUARES)
         )
+        cost = float((squares * task.weights[rows]).sum())
         # By Cauchy and Schwarz, no sum of weighted deviations is larger.
-        most = math.sqrt(float((squares * task.weights[rows]).sum())) * math.sqrt(sums[-1])
-        return _offer(task, columns, X, mean, float(scale_for(most)), FIXED_RANGE, squares=True)
+        scale = float(scale_for(math.sqrt(cost) * math.sqrt(sums[-1])))
+        return Prospect(
+            cost * (1 + SLACK) / task.mass_unit,
+            lambda: best_offer(task, columns, X, mean, scale, charge=Charge.SQUARED_SUMS),
+        )
 
-    return grow_best_first(backend, task.cut_rows, tree, appraise, task.max_leaves, task.max_depth)
+    return grow_best_first(backend, task.cut_rows, grown, appraise, task.max_leaves, task.max_depth)
 
 
 def _sums(task: Task, values: Array, rows: Array, origin: np.ndarray) -> np.ndarray:
     """The rows' weighted sums of value - origin, and then their weight."""
     backend = task.sample.backend
     origin = backend.asarray(origin[None])
-    return backend.to_host(
-        backend.cluster_sums(values[rows], rows * 0, task.weights[rows], origin)
-    )[0]
+    own = values.take(rows, axis=0), rows * 0, task.weights[rows]
+    return backend.to_host(backend.cluster_sums(*own, origin))[0]
 
 
-def _offer(
+def best_offer(
     task: Task,
-    columns: SortedColumns,
+    columns: Columns,
     values: Array,
     origin: np.ndarray,
     scale: float,
-    ceiling: float,
-    squares: bool,
+    ceiling: float = FIXED_RANGE,
+    charge: Charge = Charge.BEST_CHANNEL,
 ) -> Offer | None:
     backend = task.sample.backend
     limits = backend.asarray([scale], np.float64), backend.asarray([ceiling], np.float64)
-    terms = Terms(values, task.weights, *limits)
-    cuts = backend.best_split(columns, terms, backend.asarray(origin), task.sample.masses, squares)
+    terms, origin = Terms(values, task.weights, *limits), backend.asarray(origin)
+    least = task.least_mass, task.least_mass
+    cuts = backend.best_split(columns, terms, origin, task.sample.masses, charge, least)
     if cuts.features[0] < 0:
         return None
-    gain = -cuts.scores[0] / scale / (scale if squares else 1)
-    return Offer(gain, int(cuts.features[0]), int(cuts.positions[0]))
+    gain = -cuts.scores[0] / scale / (scale if charge == Charge.SQUARED_SUMS else 1)
+    return Offer(gain, int(cuts.features[0]), float(cuts.thresholds[0]))

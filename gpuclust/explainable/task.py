@@ -22,6 +22,7 @@ class Task:
     features: np.ndarray  # those that cuts may use, ascending
     max_leaves: int
     max_depth: int | None
+    min_samples_leaf: int
     depth_factor: float
     random_cuts: str
     random: np.random.RandomState
@@ -43,6 +44,22 @@ class Task:
         weights = self.sample.host_weights
         return self.sample.backend.asarray(np.ldexp(weights, 1 - math.frexp(weights.max())[1]))
 
+    @cached_property
+    def mass_unit(self) -> float:
+        """The mass of a row whose scaled weight is 1."""
+        heaviest = math.frexp(self.sample.host_weights.max())[1]
+        return math.ldexp(1, self.sample.mass_exponent + heaviest - 1)
+
+    @cached_property
+    def least_mass(self) -> int:
+        """Of a leaf."""
+        if self.min_samples_leaf == 1:
+            return 1
+        if self.min_samples_leaf > self.sample.host_weights.sum():
+            return 2**61
+        return math.ceil(math.ldexp(self.min_samples_leaf, self.sample.mass_exponent))
+
+    @cached_property
     def center_costs(self) -> Array:
         """(n_rows, k): each row's cost at each centre."""
         sample, backend = self.sample, self.sample.backend

@@ -28,10 +28,13 @@ class Sample:
         self.norm = NORMS[objective]
 
     @cached_property
+    def mass_exponent(self) -> int:
+        return 60 - math.frexp(self.host_weights.sum())[1]
+
+    @cached_property
     def masses(self) -> Array:
         """The weights in fixed point: exact if they are whole, and else to 2^-60 of the sum."""
-        exponent = 60 - math.frexp(self.host_weights.sum())[1]
-        masses = np.maximum(np.rint(np.ldexp(self.host_weights, exponent)), 1)
+        masses = np.maximum(np.rint(np.ldexp(self.host_weights, self.mass_exponent)), 1)
         return self.backend.asarray(masses, np.int64)
 
     def nearest(self, centers: np.ndarray, dtype: type = np.float64) -> tuple[Array, Array]:

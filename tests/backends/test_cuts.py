@@ -1,4 +1,4 @@
-"""The sorted cut scans, and the walk down a tree."""
+"""The cut scans, and the walk down a tree."""
 
 import sys
 
@@ -6,52 +6,90 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from gpuclust.backends.layout import FlatTree, Nodes, SortedColumns, Terms
+from gpuclust.backends.layout import Charge, Cuts, FlatTree, Nodes, Terms
 from tests.explainable.oracles import best_imm_cut, explanation_estimate, greedy_cuts
 
 
-def test_sort_columns(device, dtype, random):
-    tiny = np.finfo(dtype).smallest_subnormal
+def split(device, columns, offsets, features, thresholds, kept, labels=()):
+    cuts = Cuts(np.array(features), np.array(thresholds, float), np.zeros(len(features)))
+    labels = device.asarray(np.array(labels, np.int32))
+    return device.split_columns(columns, np.array(offsets), cuts, np.array(kept), labels)
+
+
+def test_columns_tell_the_closest_values_apart(device, dtype, random):
+    tiny = float(np.finfo(np.float32).smallest_subnormal)
     awkward = random.choice([-0.0, 0.0, tiny, -tiny, 2 * tiny, 1], 301)
     X = np.c_[random.normal(size=(301, 33)), awkward].astype(dtype)
-    centers = X[:7].astype(float) + (np.arange(7) % 2)[:, None] * 1e-12
-    columns = device.sort_columns(device.asarray(X), device.asarray(centers))
-    for values, items, ranks in zip(
-        np.r_[X, centers].T, *map(device.to_host, columns), strict=True
-    ):
-        np.testing.assert_array_equal(np.sort(items), np.arange(308))
-        np.testing.assert_array_equal(values[items], np.sort(values))
-        np.testing.assert_array_equal(np.sign(np.diff(ranks)), np.sign(np.diff(values[items])))
+    columns = device.index_columns(device.asarray(X), device.xp.empty((0, 34)))
+    ones = device.asarray(np.ones(301, int))
+    for feature, threshold in [(33, 0), (33, tiny), (33, -tiny), (32, X[5, 32]), (7, X[-1, 7])]:
+        left = X[:, feature] <= threshold
+        arrays = np.where(left, -1.0, 1.0)[:, None], np.ones(301), np.ones(1), np.full(1, 9.0)
+        terms, origin = Terms(*map(device.asarray, arrays)), device.xp.zeros(1)
+        cuts = device.best_split(columns, terms, origin, ones, Charge.LEFT_SUM, (1, 1))
+        assert np.concatenate(cuts).tolist() == [feature, threshold, -left.sum()]
+        parts = split(device, columns, [0, 301], [feature], [threshold], [[True, False]])
+        assert sorted(device.to_host(parts.columns.members)) == np.flatnonzero(left).tolist()
+
+
+def test_split_columns(device, dtype, random):
+    X, centers = random.normal(size=(2503, 3)).astype(dtype), random.normal(size=(30, 3))
+    labels = cdist(X, centers).argmin(axis=1)
+    values, owners = np.r_[X, centers], centers[np.r_[labels, :30]]
+    columns = device.index_columns(device.asarray(X), device.asarray(centers))
+    segments = [np.arange(2533)]
+    for features, kept in [([1], [[1, 1]]), ([0, 2], [[1, 1], [0, 1]]), ([2, -1, 1], np.eye(3, 2))]:
+        kept = np.array(kept, bool) & (np.array(features) >= 0)[:, None]
+        thresholds = [values[own[-1], at] for own, at in zip(segments, features, strict=True)]
+        offsets = np.cumsum([0, *map(len, segments)])
+        columns, sizes, parted = split(device, columns, offsets, features, thresholds, kept, labels)
+        children, lost = [[], []], []
+        for node in np.flatnonzero(np.array(features) >= 0):
+            own = segments[node]
+            right, home = (
+                each[own, features[node]] > thresholds[node] for each in (values, owners)
+            )
+            lost += own[right != home].tolist()
+            for side in np.flatnonzero(kept[node]):
+                children[side].append(own[(right == side) & (home == side)])
+        segments = children[0] + children[1]
+        assert sizes.T[kept.T].tolist() == list(map(len, segments))
+        assert sorted(device.to_host(parted)) == sorted(lost)
+        found = np.split(device.to_host(columns.members), sizes.T[kept.T].cumsum()[:-1])
+        assert [sorted(own) for own in found] == [own.tolist() for own in segments]
 
 
 class Level:
-    """Four nodes: a large one, one with equal centres, a small one, and one with no rows."""
+    """Four nodes: a large one, one with equal centres, a small one, and one with no rows.
+
+    The last feature is the node's number, by which they are parted.
+    """
 
     def __init__(self, device, random, n, n_values, least):
         self.owners = [np.arange(7), np.arange(7, 9), np.arange(9, 11), np.arange(11, 14)]
-        self.centers = random.integers(n_values, size=(14, 3)).astype(float)
+        counts = np.array(list(map(len, self.owners)))
+        self.centers = np.c_[
+            random.integers(n_values, size=(14, 3)), np.repeat(np.r_[:4.0], counts)
+        ]
         self.centers[8] = self.centers[7]
         self.labels = random.integers(11, size=n, dtype=np.int32)
-        self.X = np.rint(self.centers[self.labels] + random.normal(size=(n, 3)) * n_values / 4)
-        self.masses, self.values = random.integers(1, 4, n), np.r_[self.X, self.centers]
-        counts = np.array(list(map(len, self.owners)))
-        segments = np.repeat(np.arange(4), counts)[np.r_[self.labels, np.arange(14)]]
-        ranks = np.array([np.unique(column, return_inverse=True)[1] for column in self.values.T])
-        shuffle = random.random(n + 14)
-        self.items = np.array([np.lexsort((shuffle, column, segments)) for column in ranks])
-        parts = self.items, np.take_along_axis(ranks, self.items, 1)
-        self.columns = SortedColumns(*(device.asarray(part, np.int32) for part in parts))
-        offsets = np.r_[0, np.bincount(segments).cumsum()]
-        self.nodes = Nodes(offsets, counts, np.array([least, 1, 1, 1]))
+        self.X, self.masses = self.centers[self.labels], random.integers(1, 4, n)
+        self.X[:, :3] += np.rint(random.normal(size=(n, 3)) * n_values / 4)
+        columns, offsets = (
+            device.index_columns(*map(device.asarray, (self.X, self.centers))),
+            [0, n + 14],
+        )
+        for thresholds in ([1], [0, 2]):
+            kept = np.ones((len(thresholds), 2), bool)
+            columns, sizes, _ = split(device, columns, offsets, [3] * len(kept), thresholds, kept)
+            offsets = np.r_[0, sizes.T.cumsum()]
+        order = [0, 2, 1, 3]
+        self.columns, self.owners = columns, [self.owners[node] for node in order]
+        self.nodes = Nodes(offsets, counts[order], np.array([least, 1, 1, 1]))
 
-    def found(self, cuts, node):
-        """The feature and the last value on the left."""
-        feature, position = cuts.features[node], cuts.positions[node]
-        if feature < 0:
-            return None
-        last_left, first_right = self.values[self.items[feature, position : position + 2], feature]
-        assert first_right > last_left
-        return feature, last_left
+    @staticmethod
+    def found(cuts, node):
+        return None if cuts.features[node] < 0 else (cuts.features[node], cuts.thresholds[node])
 
 
 @pytest.mark.parametrize(("per_center", "least"), [(False, 1), (True, 1), (False, 3)])
@@ -81,7 +119,7 @@ def test_cheapest_cuts_in_every_segment(
     values = ((level.X[:, None] - level.centers) ** 2).sum(axis=2) / 3
     scales, ceilings = np.array([4.0, 1, 2, 1]), np.array([n_values**2, 1e9, 1e9, 1e9])
     terms = Terms(*map(device.asarray, (values, level.masses.astype(float), scales, ceilings)))
-    tested = random.integers(4, size=(4, 3), dtype=np.int8)
+    tested = random.integers(4, size=(4, 4), dtype=np.int8)
     cuts = device.cheapest_cuts(
         level.columns, level.nodes, terms, depth_factor, device.asarray(tested)
     )
@@ -114,19 +152,24 @@ def test_least_radii_in_every_segment(device, random, n, n_values, least):
         assert radius == min((paid.max() for _, _, paid, *_ in cuts), default=np.inf)
 
 
-@pytest.mark.parametrize("squares", [False, True])
+@pytest.mark.parametrize("charge", Charge)
 @pytest.mark.parametrize(("n", "n_channels"), [(1, 2), (2101, 3), (70, 37)])
-def test_best_split(device, dtype, random, squares, n, n_channels):
-    X = random.integers(90, size=(n, 3)).astype(float)
-    values = (np.sin(X / 20) @ random.normal(size=(3, n_channels)) + 9).astype(dtype)
-    origin = values.mean(axis=0, dtype=float) * squares
-    masses, ceiling = random.integers(1, 4, n), 2.0**61 if squares else 25_000.0
-    arrays = values, masses.astype(float), np.array([1024.0]), np.array([ceiling])
-    columns = device.sort_columns(device.asarray(X), device.xp.empty((0, 3)))
-    terms = Terms(*map(device.asarray, arrays))
-    cuts = device.best_split(
-        columns, terms, device.asarray(origin), device.asarray(masses), squares
+@pytest.mark.parametrize(("n_values", "least"), [(90, (1, 1)), (900, (1, 1)), (900, (0.7, 0.2))])
+def test_best_split(device, dtype, random, charge, n, n_channels, n_values, least):
+    X = random.integers(n_values, size=(n, 3)).astype(float)
+    squares, n_channels = (
+        charge == Charge.SQUARED_SUMS,
+        1 if charge == Charge.LEFT_SUM else n_channels,
     )
+    values = np.sin(X * 4.5 / n_values) @ random.normal(size=(3, n_channels)) + 9
+    values = (values + random.normal(size=values.shape)).astype(dtype)
+    origin = values.mean(axis=0, dtype=float) * (charge != Charge.BEST_CHANNEL)
+    masses, ceiling = random.integers(1, 4, n), 2.0**61 if squares else 25_000.0
+    least = tuple(max(int(share % 1 * masses.sum()), 1) for share in least)
+    arrays = values, masses.astype(float), np.array([1024.0]), np.array([ceiling])
+    columns = device.index_columns(device.asarray(X), device.xp.empty((0, 3)))
+    terms = Terms(*map(device.asarray, arrays))
+    cuts = device.best_split(columns, terms, *map(device.asarray, (origin, masses)), charge, least)
 
     parts = np.minimum((values - origin) * (masses[:, None] * 1024.0), ceiling).astype(int)
 
@@ -134,27 +177,19 @@ def test_best_split(device, dtype, random, squares, n, n_channels):
         sums = parts[rows].sum(axis=0)
         return -(sums**2).sum() / masses[rows].sum() if squares else sums.min()
 
-    uncut = 0 if squares else cost(np.arange(n))
+    def score(left):
+        uncut = 0 if squares else cost(np.arange(n))
+        return cost(left) if charge == Charge.LEFT_SUM else cost(left) + cost(~left) - uncut
+
     options = [
-        (cost(column <= value) + cost(column > value) - uncut, feature, (column <= value).sum() - 1)
+        (score(column <= value), feature, value)
         for feature, column in enumerate(X.T)
-        for value in np.unique(column)[:-1]
+        for value in np.unique(column)
+        if masses[column <= value].sum() >= least[0] and masses[column > value].sum() >= least[1]
     ]
-    score, *cut = min(options, default=(np.inf, -1, -1))
-    assert [cuts.features[0], cuts.positions[0]] == cut
-    assert cuts.scores[0] == pytest.approx(score, rel=1e-13)
-
-
-def test_partition_columns_is_stable(device, random):
-    items = np.array([random.permutation(2503) for _ in range(3)], np.int32)
-    ranks = random.integers(99, size=items.shape, dtype=np.int32)
-    sides = random.integers(-1, 2, 2503, dtype=np.int8)
-    columns = SortedColumns(device.asarray(items), device.asarray(ranks))
-    counts = int((sides == 0).sum()), int((sides == 1).sum())
-    found = device.partition_columns(columns, device.asarray(sides), *counts)
-    for before, after in zip((items, ranks), found, strict=True):
-        parts = [before[sides[items] == side].reshape(3, -1) for side in (0, 1)]
-        np.testing.assert_array_equal(device.to_host(after), np.hstack(parts))
+    best, *cut = min(options, default=(np.inf, -1, 0))
+    assert [cuts.features[0], cuts.thresholds[0]] == cut
+    assert cuts.scores[0] == pytest.approx(best, rel=1e-13)
 
 
 def test_route_and_cut_gaps_compare_in_float64(device, dtype, random):

@@ -6,12 +6,13 @@ import re
 import pytest
 
 from gpuclust.backends.cuda import sources
-from gpuclust.backends.layout import GONE, SHORTLIST, TILE, Link, Norm
+from gpuclust.backends.layout import GONE, SHORTLIST, TILE, Charge, Link, Norm
 
 VALUES = {
     "typename": ["float", "double"],
     "bool": ["false", "true"],
-    "int": [str(int(norm)) for norm in Norm],
+    "NORM": [str(int(norm)) for norm in Norm],
+    "CHARGE": [str(int(charge)) for charge in Charge],
 }
 FILES = sorted({kernel.file for kernel in sources.kernels().values()})
 
@@ -20,7 +21,8 @@ def instantiations(file):
     for kernel in sources.kernels().values():
         if kernel.file == file:
             names = [parameter.name for parameter in kernel.template]
-            for values in itertools.product(*(VALUES[each.type] for each in kernel.template)):
+            kinds = [each.name if each.type == "int" else each.type for each in kernel.template]
+            for values in itertools.product(*(VALUES[kind] for kind in kinds)):
                 yield kernel.expression(dict(zip(names, values, strict=True)))
 
 
@@ -54,6 +56,6 @@ def test_constants_agree_with_python(emulation):
 
     expected = {"TILE": TILE, "SHORTLIST": SHORTLIST, "PAIR_LANES": tiles.PAIR_LANES}
     expected |= {"THREADS": launcher.THREADS, "WARP": launcher.WARP, "GONE": GONE}
-    expected |= {member.name: member.value for member in (*Norm, *Link)}
+    expected |= {member.name: member.value for member in (*Norm, *Link, *Charge)}
     found = dict(re.findall(r"([A-Z_]+) = (\d+)", sources.source("pair_distances.cu")))
     assert {name: int(found[name]) for name in expected} == expected

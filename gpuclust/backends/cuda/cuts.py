@@ -1,21 +1,41 @@
 """Sorted columns, and the walk down a threshold tree."""
 
+from typing import NamedTuple
+
 import cupy
 import numpy as np
 
 from gpuclust.backends.cuda.centers import write_keys
 from gpuclust.backends.cuda.launcher import blocks_for, launch, warps
-from gpuclust.backends.layout import Array, FlatTree, SortedColumns
+from gpuclust.backends.layout import Array, Cuts, FlatTree, Parts
 
 SPAN = 1024  # positions that one warp scans
 
 
-def sort_columns(X: Array, centers: Array) -> SortedColumns:
+class SortedColumns(NamedTuple):
+    """The GPU's columns: the members of each segment in each feature's order."""
+
+    X: Array
+    centers: Array
+    items: Array  # (n_features, length) int32
+    ranks: Array  # (n_features, length) int32, equal where the values are equal
+
+    @property
+    def members(self) -> Array:
+        return self.items[0]
+
+    @property
+    def values(self) -> tuple[Array, Array, int, int]:
+        """What a kernel needs to look up a member's value."""
+        return self.X, self.centers, *self.X.shape
+
+
+def index_columns(X: Array, centers: Array) -> SortedColumns:
     shape = X.shape[1], len(X) + len(centers)
     keys = cupy.empty(shape, np.uint64)
     write_keys(X, cupy.arange(len(X), dtype=np.int32), 0, keys)
     write_keys(centers, cupy.arange(len(centers), dtype=np.int32), len(X), keys)
-    columns = SortedColumns(cupy.empty(shape, np.int32), cupy.zeros(shape, np.int32))
+    columns = SortedColumns(X, centers, cupy.empty(shape, np.int32), cupy.zeros(shape, np.int32))
     # One feature at a time: CuPy's sort of a matrix takes six times its size in scratch memory.
     for feature in range(X.shape[1]):
         order = cupy.argsort(keys[feature])
@@ -25,17 +45,29 @@ def sort_columns(X: Array, centers: Array) -> SortedColumns:
     return columns
 
 
-def partition_columns(
-    columns: SortedColumns, sides: Array, n_left: int, n_right: int
-) -> SortedColumns:
-    n_features, length = columns.items.shape
+def split_columns(
+    columns: SortedColumns, offsets: np.ndarray, cuts: Cuts, kept: np.ndarray, labels: Array
+) -> Parts:
+    (n_features, length), n_nodes = columns.items.shape, len(kept)
+    sides = cupy.empty(len(columns.X) + len(columns.centers), np.int8)
+    fates = cupy.empty(length, np.int32)
+    nodes = cupy.asarray(offsets, np.int32), n_nodes, cupy.asarray(kept, np.int8, order="C")
+    tests = cupy.asarray(cuts.features, np.int32), cupy.asarray(cuts.thresholds, np.float64)
+    given = columns.members, *columns.values, *nodes, *tests, labels, len(labels)
+    launch("choose_sides", blocks_for(length), *given, sides, fates)
+    tally = cupy.asnumpy(cupy.bincount(fates, minlength=2 * n_nodes + 2))
+    sizes = tally[:-2].reshape(n_nodes, 2)
+    parted = columns.members[cupy.flatnonzero(fates == 2 * n_nodes) if tally[-2] else slice(0)]
+
+    n_left, n_right = sizes.sum(axis=0)
     counts = cupy.empty((2, n_features, -(-length // SPAN)), np.int32)
-    grid, sizes = warps(counts.size // 2), (n_features, length, SPAN)
-    launch("count_sides", grid, columns.items, sides, *sizes, counts)
+    grid, shape = warps(counts.size // 2), (n_features, length, SPAN)
+    launch("count_sides", grid, columns.items, sides, *shape, counts)
     before = cupy.ascontiguousarray(cupy.cumsum(counts, axis=2, dtype=np.int64) - counts)
-    out = SortedColumns(*(cupy.empty((n_features, n_left + n_right), np.int32) for _ in range(2)))
-    launch("scatter_sides", grid, *columns, sides, before, *sizes, n_left, n_right, *out)
-    return out
+    out = [cupy.empty((n_features, int(n_left + n_right)), np.int32) for _ in range(2)]
+    source = columns.items, columns.ranks
+    launch("scatter_sides", grid, *source, sides, before, *shape, n_left, n_right, *out)
+    return Parts(SortedColumns(columns.X, columns.centers, *out), sizes, parted)
 
 
 def _walk(X: Array, tree: FlatTree, gaps: bool) -> tuple[Array, Array]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import cupy
 import numpy as np
 
-from gpuclust.backends.cuda.cuts import SPAN
+from gpuclust.backends.cuda.cuts import SPAN, SortedColumns
 from gpuclust.backends.cuda.launcher import launch, warps
-from gpuclust.backends.layout import Array, Cuts, Nodes, SortedColumns, Terms
+from gpuclust.backends.layout import Array, Cuts, Nodes, Terms
 
 ENTRIES_AT_ONCE = 2**25  # of the columns, where a scan needs 16 bytes of scratch for each
 
@@ -25,12 +25,13 @@ class _Stretches:
         self.scores = cupy.empty((n_features, self.count))
         self.positions = cupy.empty((n_features, self.count), np.int32)
 
-    def best_cuts(self) -> Cuts:
-        best, scores = cupy.empty((2, self.n_segments), np.int32), cupy.empty(self.n_segments)
-        found = self.scores, self.positions, self.first, self.n_segments, len(self.scores)
-        launch("best_cuts", warps(self.n_segments), *found, best, scores)
-        features, positions = cupy.asnumpy(best).astype(np.int64)
-        return Cuts(features, positions, cupy.asnumpy(scores))
+    def best_cuts(self, columns: SortedColumns) -> Cuts:
+        best = cupy.empty((3, self.n_segments))
+        found = self.scores, self.positions, self.first, self.n_segments
+        members = columns.items, columns.items.shape[1], *columns.values
+        launch("best_cuts", warps(self.n_segments), *found, *members, best)
+        features, thresholds, scores = cupy.asnumpy(best)
+        return Cuts(features.astype(np.int64), thresholds, scores)
 
 
 def _sums_before(values: Array) -> Array:
@@ -50,7 +51,8 @@ def fewest_mistakes(
     work = _Stretches(nodes.offsets, n_features)
     n_tasks = work.scores.size
     center_ranks, counts = cupy.empty(balance.shape, np.int32), cupy.empty(n_tasks, np.int32)
-    located = (*columns, work.starts, work.count, n_features, len(labels), k, center_ranks)
+    order = columns.items, columns.ranks
+    located = (*order, work.starts, work.count, n_features, len(labels), k, center_ranks)
     launch("locate_centers", warps(n_tasks), *located, counts)
 
     terms, sums = (*located, labels, masses, balance), cupy.empty(n_tasks, np.int64)
@@ -59,7 +61,7 @@ def fewest_mistakes(
     before = work.first, work.n_segments, _sums_before(sums), _sums_before(counts)
     rule = cupy.asarray(nodes.least_centers, np.int32), per_center
     launch("scan_mistakes", warps(n_tasks), *terms, *before, *rule, work.scores, work.positions)
-    return work.best_cuts()
+    return work.best_cuts(columns)
 
 
 def _center_orders(columns: SortedColumns, n_rows: int) -> Iterator[tuple[slice, Array, Array]]:
@@ -94,7 +96,7 @@ def cheapest_cuts(
         rule = least_centers, depth_factor, tested[part]
         found = work.scores[part], work.positions[part]
         launch("score_gaps", grid, *layout, places, ranks, *costs, *rule, *found)
-    return work.best_cuts()
+    return work.best_cuts(columns)
 
 
 def least_radii(columns: SortedColumns, nodes: Nodes, costs: Array) -> Array:
@@ -114,7 +116,12 @@ def least_radii(columns: SortedColumns, nodes: Nodes, costs: Array) -> Array:
 
 
 def best_split(
-    columns: SortedColumns, terms: Terms, origin: Array, masses: Array, squares: bool
+    columns: SortedColumns,
+    terms: Terms,
+    origin: Array,
+    masses: Array,
+    charge: int,
+    least_masses: tuple[int, int],
 ) -> Cuts:
     (n_features, length), n_channels = columns.items.shape, len(origin)
     # A stretch has as many rows as sums, so that these take no more room than the columns.
@@ -127,5 +134,6 @@ def best_split(
     totals = before[0, -1].copy()
     before -= sums
     found = work.scores, work.positions
-    launch("scan_channels", grid, *rows, columns.ranks, before, totals, *found, SQUARED=squares)
-    return work.best_cuts()
+    rule = columns.ranks, before, totals, *least_masses
+    launch("scan_channels", grid, *rows, *rule, *found, CHARGE=charge)
+    return work.best_cuts(columns)

@@ -9,10 +9,10 @@ from gpuclust import backends
 from gpuclust.backends.layout import Array
 from gpuclust.backends.memory import host_memory
 from gpuclust.backends.numpy import (
+    bins,
     center_queue,
     centers,
     cut_costs,
-    cuts,
     group_pairs,
     groups,
     mistakes,
@@ -22,6 +22,7 @@ from gpuclust.backends.numpy import (
     tiles,
     totals,
     updates,
+    walk,
 )
 from gpuclust.backends.threads import thread_count
 
@@ -53,15 +54,15 @@ class NumpyBackend:
     pair_distances = staticmethod(tiles.pair_distances)
     cluster_sums = staticmethod(centers.cluster_sums)
     cluster_medians = staticmethod(centers.cluster_medians)
-    sort_columns = staticmethod(cuts.sort_columns)
+    index_columns = staticmethod(bins.index_columns)
     side_balance = staticmethod(mistakes.side_balance)
     fewest_mistakes = staticmethod(mistakes.fewest_mistakes)
     cheapest_cuts = staticmethod(cut_costs.cheapest_cuts)
     least_radii = staticmethod(radii.least_radii)
     best_split = staticmethod(splits.best_split)
-    partition_columns = staticmethod(cuts.partition_columns)
-    route = staticmethod(cuts.route)
-    cut_gaps = staticmethod(cuts.cut_gaps)
+    split_columns = staticmethod(bins.split_columns)
+    route = staticmethod(walk.route)
+    cut_gaps = staticmethod(walk.cut_gaps)
     pack = staticmethod(tiles.pack)
     nearest_clusters = staticmethod(neighbors.nearest_clusters)
     cluster_matrix = staticmethod(groups.cluster_matrix)

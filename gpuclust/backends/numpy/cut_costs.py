@@ -1,153 +1,152 @@
 """The cut scan that charges each row for the cheapest centre on its side.
 
-With a node's centres in order along a feature, gap g lies after the first g of them. A row pays the
-least of the first g terms left of a cut in that gap, and the least of the others right of it.
+Left of a cut in gap g, a row pays the least of its terms at the first g centres; right of it, the
+least of the others.
 """
-
-import math
 
 import numpy as np
 
 from gpuclust.backends.jit import compiled, inlined, subroutine
-from gpuclust.backends.layout import TILE, Array, Cuts, Nodes, SortedColumns, Terms
-from gpuclust.backends.numpy.cuts import best_of_features, fixed_point, no_cuts
+from gpuclust.backends.layout import Array, Cuts, Nodes, Terms
+from gpuclust.backends.numpy.bins import BinnedColumns, Node
+from gpuclust.backends.numpy.gaps import COUNT, GapScan, Rule, best_cuts
+from gpuclust.backends.numpy.pruning import Window, fixed_point
 from gpuclust.backends.threads import in_parallel
+
+LANES = 256
+_NO_CENTER = 2**62
+
+
+@subroutine
+def _load_terms(terms: Terms, place: int, rows: Array, centers: Array, tile: Array) -> None:
+    ceiling = terms.ceilings[place]
+    for lane in range(len(rows)):
+        row = np.uint32(rows[lane])
+        values, factor = terms.values[row], terms.weights[row] * terms.scales[place]
+        for at in range(len(centers)):
+            tile[at, lane] = fixed_point(values[np.uint32(centers[at])] * factor, ceiling)
+    tile[:, len(rows) :] = 0
 
 
 @inlined
-def _lower(running: Array, terms: Array, count: int) -> int:
+def _pass_center(terms: Array, lanes: Array, gap: int, from_left: bool) -> int:
+    """Lower the running least terms, and sum those of the rows on this side of the gap's opening."""
     total = 0
-    for lane in range(count):
-        running[lane] = min(running[lane], terms[lane])
-        total += running[lane]
+    for lane in range(LANES):
+        own_gap, least = lanes[0, lane], min(lanes[1, lane], terms[lane])
+        lanes[1, lane] = least
+        total += least if (own_gap < gap) == from_left else 0
+        lanes[2, lane] += (least if from_left else -least) if own_gap == gap else 0
     return total
 
 
 @subroutine
-def _add_rows(
-    terms: Terms,
-    node: int,
-    rows: Array,
-    centers: Array,
-    own_gap: int,
-    tile: Array,
-    opening: Array,
-    steps: Array,
-) -> None:
-    """Add up to TILE rows of one gap to the cost at the opening of every gap.
-
-    Their `steps` are what the cost changes by as the cut passes them.
-    """
-    k, count, ceiling = len(centers), len(rows), terms.ceilings[node]
-    for lane in range(count):
-        row = np.uint32(rows[lane])
-        values, factor = terms.values[row], terms.weights[row] * terms.scales[node]
-        for place in range(k):
-            tile[place, lane] = fixed_point(values[np.uint32(centers[place])] * factor, ceiling)
-    running = tile[k]
-    running[:] = 2**62
-    for gap in range(1, k):
-        total = _lower(running, tile[gap - 1], count)
-        if gap > own_gap:
-            opening[gap] += total
-        elif gap == own_gap:
-            for lane in range(count):
-                steps[lane] = running[lane]
-    running[:] = 2**62
-    for gap in range(k - 1, -1, -1):
-        total = _lower(running, tile[gap], count)
-        if gap <= own_gap:
-            opening[gap] += total
-        if gap == own_gap:
-            for lane in range(count):
-                steps[lane] -= running[lane]
-
-
-@subroutine
-def _depth_sum(n: int, k: int, row_share: float, center_share: float, stack: Array) -> int:
-    """The summed depths of n rows among k leaves, if every cut had these proportions."""
-    total, size = n, 0
-    while True:
-        while k > 1 and n > 0:
-            total += n
-            k_left = min(max(math.ceil(k * center_share), 1), k - 1)
-            n_left = min(max(math.ceil(n * row_share), 1), n - 1) if n > 1 else int(2 * k_left > k)
-            # Going on with the smaller part keeps the stack within log k.
-            if 2 * k_left > k:
-                n_left, k_left = n - n_left, k - k_left
-            stack[size, 0], stack[size, 1] = n - n_left, k - k_left
-            n, k, size = n_left, k_left, size + 1
-        if not size:
-            return total
-        size -= 1
-        n, k = stack[size, 0], stack[size, 1]
-
-
-@inlined
-def _explanation_size(n_left: int, n: int, k_left: int, k: int, tested: int, stack: Array) -> float:
-    # The authors round the proportions to float32.
-    row_share, center_share = np.float64(np.float32(n_left / n)), np.float64(np.float32(k_left / k))
-    total = _depth_sum(n_left, k_left, row_share, center_share, stack)
-    total += _depth_sum(n - n_left, k - k_left, row_share, center_share, stack)
-    return (total - n_left * (tested & 1) - (n - n_left) * (tested >> 1)) / n
+def _sweep(tile: Array, order: Array, lanes: Array, opening: Array) -> None:
+    """lanes[0] holds the rows' gaps. Adds to the openings, and leaves their steps in lanes[2]."""
+    lanes[1], lanes[2] = _NO_CENTER, 0
+    for gap in range(1, len(order)):
+        opening[gap] += _pass_center(tile[order[gap - 1]], lanes, gap, True)
+    lanes[1] = _NO_CENTER
+    for gap in range(len(order) - 1, 0, -1):
+        opening[gap] += _pass_center(tile[order[gap]], lanes, gap, False)
 
 
 @compiled
-def _scan_costs(
+def _sum_steps(
     start: int,
     stop: int,
-    columns: SortedColumns,
-    nodes: Nodes,
+    node: Node,
+    first_feature: int,
     terms: Terms,
-    depth_factor: float,
-    tested: Array,
-    scores: Array,
-    positions: Array,
+    place: int,
+    order: Array,
+    gaps: Array,
+    tables: Array,
 ) -> None:
-    n_rows, most = len(terms.weights), nodes.n_centers.max()
-    steps, tile = np.zeros(columns.items.shape[1], np.int64), np.empty((most + 1, TILE), np.int64)
-    centers, opening = np.empty(most, np.int32), np.empty(most, np.int64)
-    stack = np.empty((32, 2), np.int64)
-    bounds = np.empty(most + 2, np.int64)  # gap g is the positions between bounds g and g + 1
-    for node in range(len(nodes.n_centers)):
-        begin, end, k = nodes.offsets[node], nodes.offsets[node + 1], nodes.n_centers[node]
-        n, least = end - begin - k, nodes.least_centers[node]
-        best = np.inf  # of all these features, since a later one must do strictly better
-        for feature in range(start, stop):
-            items, ranks = columns.items[feature], columns.ranks[feature]
-            bounds[0], bounds[k + 1], found = begin - 1, end, 0
-            for at in range(begin, end):
-                if items[at] >= n_rows:
-                    centers[found], bounds[found + 1], steps[at] = items[at] - n_rows, at, 0
-                    found += 1
-            opening[:] = 0
-            for gap in range(k + 1):
-                for first in range(bounds[gap] + 1, bounds[gap + 1], TILE):
-                    rows = items[first : min(first + TILE, bounds[gap + 1])]
-                    _add_rows(terms, node, rows, centers[:k], gap, tile, opening, steps[first:])
+    """The last place of a table's first k bins collects the openings."""
+    n, k = len(node.rows), len(node.centers)
+    tile, lanes = np.empty((k, LANES), np.int64), np.zeros((3, LANES), np.int64)
+    for piece in range(start, stop):
+        end = (piece + 1) * n // len(tables)
+        for begin in range(piece * n // len(tables), end, LANES):
+            rows = node.rows[begin : min(begin + LANES, end)]
+            _load_terms(terms, place, rows, node.centers, tile)
+            for slot in range(tables.shape[1]):
+                feature, table = first_feature + slot, tables[piece, slot]
+                codes, gap_of = node.codes[feature, node.first + begin :], gaps[feature]
+                for lane in range(len(rows)):
+                    lanes[0, lane] = gap_of[codes[lane]]
+                _sweep(tile, order[feature], lanes, table[:, -1])
+                for lane in range(len(rows)):
+                    step = lanes[2, lane]
+                    table[codes[lane], np.uint64(step < 0)] += step
+                    table[codes[lane], COUNT] += 1
 
-            per_step = depth_factor * max(opening[0], 1)
-            for gap in range(least, k - least + 1):
-                cost = opening[gap]
-                for at in range(bounds[gap], bounds[gap + 1]):
-                    cost += steps[at]
-                    score, n_left = np.float64(cost), at + 1 - begin - gap
-                    if score >= best or n_left < gap or n - n_left < k - gap:
-                        continue
-                    if ranks[at] == ranks[at + 1]:
-                        continue
-                    if per_step:
-                        sides = tested[node, feature]
-                        score += per_step * _explanation_size(n_left, n, gap, k, sides, stack)
-                    if score < best:
-                        best, scores[feature, node], positions[feature, node] = score, score, at
+
+@compiled
+def _steps(
+    rows: Array, gaps: Array, terms: Terms, place: int, centers: Array, order: Array
+) -> Array:
+    tile, lanes = np.empty((len(order), LANES), np.int64), np.zeros((3, LANES), np.int64)
+    steps, opening = np.empty(len(rows), np.int64), np.zeros((len(order), 2), np.int64)
+    for begin in range(0, len(rows), LANES):
+        own = rows[begin : begin + LANES]
+        _load_terms(terms, place, own, centers, tile)
+        for lane in range(len(own)):
+            lanes[0, lane] = gaps[begin + lane]
+        _sweep(tile, order, lanes, opening[:, -1])
+        for lane in range(len(own)):
+            steps[begin + lane] = lanes[2, lane]
+    return steps
+
+
+@compiled
+def _least_terms(start: int, stop: int, node: Node, terms: Terms, place: int, out: Array) -> None:
+    for at in range(start, stop):
+        row, least = np.uint32(node.rows[at]), np.inf
+        for center in node.centers:
+            least = min(least, terms.values[row, np.uint32(center)])
+        factor = terms.weights[row] * terms.scales[place]
+        out[at] = fixed_point(least * factor, terms.ceilings[place])
+
+
+@compiled
+def _gaps_of_bins(center_codes: Array, n_bins: int) -> Array:
+    gaps = np.zeros((len(center_codes), n_bins), np.int32)
+    for feature in range(len(gaps)):
+        for code in center_codes[feature]:
+            gaps[feature, code] += 1
+        for code in range(1, n_bins):
+            gaps[feature, code] += gaps[feature, code - 1]
+    return gaps
+
+
+class _Costs(GapScan):
+    width = 4
+
+    def __init__(self, node: Node, rule: Rule, tested: Array, terms: Terms, place: int) -> None:
+        super().__init__(node, rule, tested)
+        self.work, self._terms = 2 * len(node.centers) + 8, (terms, place)
+        self._gaps = _gaps_of_bins(self.center_codes, node.edges.shape[1])
+
+    def sums(self, features: range) -> tuple[Array, Array]:
+        table = self.tabulate(_sum_steps, features, *self._terms, self.order, self._gaps)
+        return table, table[:, : len(self.node.centers), -1].copy()
+
+    def steps(self, feature: int, window: Window) -> Array:
+        gaps = self._gaps[feature, window.codes]
+        return _steps(window.rows, gaps, *self._terms, self.node.centers, self.order[feature])
 
 
 def cheapest_cuts(
-    columns: SortedColumns, nodes: Nodes, terms: Terms, depth_factor: float, tested: Array
+    columns: BinnedColumns, nodes: Nodes, terms: Terms, depth_factor: float, tested: Array
 ) -> Cuts:
-    best = no_cuts(len(columns.items), len(nodes.n_centers))
-    work = 8 * float(np.diff(nodes.offsets) @ (nodes.n_centers + 2))
-    arguments = (columns, nodes, terms, float(depth_factor), tested)
-    in_parallel(_scan_costs, len(columns.items), work, *arguments, *best)
-    return best_of_features(*best)
+    def scan(place: int, node: Node) -> _Costs:
+        uncut = np.zeros(len(node.rows), np.int64)
+        if depth_factor:
+            in_parallel(_least_terms, len(uncut), 4 * len(node.centers), node, terms, place, uncut)
+        per_condition = float(depth_factor) * max(int(uncut.sum()), 1)
+        rule = Rule(int(nodes.least_centers[place]), False, True, per_condition)
+        return _Costs(node, rule, tested[place], terms, place)
+
+    return best_cuts(columns, nodes, scan)

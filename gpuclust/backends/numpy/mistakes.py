@@ -2,10 +2,14 @@
 
 import numpy as np
 
-from gpuclust.backends.jit import compiled, inlined
-from gpuclust.backends.layout import Array, Cuts, Nodes, SortedColumns
-from gpuclust.backends.numpy.cuts import best_of_features, no_cuts
+from gpuclust.backends.jit import compiled
+from gpuclust.backends.layout import Array, Cuts, Nodes
+from gpuclust.backends.numpy.bins import BinnedColumns, Node
+from gpuclust.backends.numpy.gaps import FALL, RISE, GapScan, Rule, best_cuts
+from gpuclust.backends.numpy.pruning import Window
 from gpuclust.backends.threads import in_parallel, thread_count
+
+BATCH = 1024  # rows whose labels and masses are gathered once for all the features
 
 
 @compiled
@@ -34,82 +38,84 @@ def side_balance(X: Array, rows: Array, labels: Array, masses: Array, centers: A
     return np.ascontiguousarray(pieces.sum(axis=0).T)
 
 
-@inlined
-def _score(mistakes: float, n_left: int, n_centers: int, per_center: bool) -> float:
-    return mistakes / (min(n_left, n_centers - n_left) if per_center else 1)
+@compiled
+def _sum_steps(
+    start: int,
+    stop: int,
+    node: Node,
+    first_feature: int,
+    labels: Array,
+    masses: Array,
+    center_codes: Array,
+    tables: Array,
+) -> None:
+    """A row opens a mistake if the cut passes it before its centre, and closes one if after."""
+    n, owners, own_masses = len(node.rows), np.empty(BATCH, np.uint32), np.empty(BATCH, np.int64)
+    for piece in range(start, stop):
+        end = (piece + 1) * n // len(tables)
+        for begin in range(piece * n // len(tables), end, BATCH):
+            rows = node.rows[begin : min(begin + BATCH, end)]
+            for at in range(len(rows)):
+                row = np.uint32(rows[at])
+                owners[at], own_masses[at] = labels[row], masses[row]
+            for slot in range(tables.shape[1]):
+                codes = node.codes[first_feature + slot, node.first + begin :]
+                table, pivots = tables[piece, slot].ravel(), center_codes[first_feature + slot]
+                for at in range(len(rows)):
+                    code, pivot = np.uint64(codes[at]), np.uint64(pivots[owners[at]])
+                    # Rows at their centre's value fall in the third place, which is not read.
+                    place = np.uint64(code > pivot) + np.uint64(2) * np.uint64(code == pivot)
+                    table[np.uint64(3) * code + place] += own_masses[at]
 
 
 @compiled
-def _scan_mistakes(
-    start: int,
-    stop: int,
-    columns: SortedColumns,
-    nodes: Nodes,
-    labels: Array,
-    masses: Array,
-    balance: Array,
-    per_center: bool,
-    fewest: Array,
-    positions: Array,
-) -> None:
-    n_rows = len(labels)
-    offsets, n_centers, least_centers = nodes
-    # A row opens a mistake if the scan meets it before its centre, and closes one if after.
-    signs = np.empty(balance.shape[1], np.int64)
-    for feature in range(start, stop):
-        items, ranks = columns.items[feature], columns.ranks[feature]
-        signs[:] = 1
-        for node in range(len(offsets) - 1):
-            mistakes, passed, best, best_position = 0, 0, np.inf, -1
-            begin, end = offsets[node], offsets[node + 1]
-            while passed <= n_centers[node] - least_centers[node]:
-                # Most items are rows with a value of their own. A centre is still to come.
-                least, least_at = np.inf, -1
-                while items[begin] < n_rows and ranks[begin] != ranks[begin + 1]:
-                    row = np.uint32(items[begin])
-                    mistakes += signs[np.uint32(labels[row])] * masses[row]
-                    if mistakes < least:
-                        least, least_at = np.float64(mistakes), begin
-                    begin += 1
-                if passed >= least_centers[node] and least_at >= 0:
-                    score = _score(least, passed, n_centers[node], per_center)
-                    if score < best:
-                        best, best_position = score, least_at
+def _openings(table: Array, center_codes: Array, balance: Array) -> Array:
+    """`center_codes` and `balance` are in each feature's order."""
+    opening = np.zeros(center_codes.shape, np.int64)
+    for slot in range(len(table)):
+        mistakes = code = 0
+        for gap in range(1, center_codes.shape[1]):
+            while code < center_codes[slot, gap - 1]:
+                mistakes += table[slot, code, RISE] + table[slot, code, FALL]
+                code += 1
+            mistakes += balance[slot, gap - 1]
+            opening[slot, gap] = mistakes
+    return opening
 
-                run_end = begin + 1
-                while run_end < end and ranks[run_end] == ranks[begin]:
-                    run_end += 1
-                passed_before = passed
-                for item in items[begin:run_end]:
-                    if item >= n_rows:
-                        passed += 1
-                        signs[item - n_rows] = 0
-                for item in items[begin:run_end]:
-                    if item < n_rows:
-                        mistakes += signs[labels[item]] * masses[item]
-                if passed > passed_before:
-                    for item in items[begin:run_end]:
-                        if item >= n_rows:
-                            mistakes += balance[feature, item - n_rows]
-                            signs[item - n_rows] = -1
-                if min(passed, n_centers[node] - passed) >= least_centers[node]:
-                    score = _score(mistakes, passed, n_centers[node], per_center)
-                    if score < best:
-                        best, best_position = score, run_end - 1
-                begin = run_end
-            fewest[feature, node], positions[feature, node] = best, best_position
+
+class _Mistakes(GapScan):
+    work = 4
+
+    def __init__(
+        self, node: Node, rule: Rule, labels: Array, masses: Array, balance: Array
+    ) -> None:
+        super().__init__(node, rule, np.zeros(len(balance), np.int8))
+        self._labels, self._masses = labels, masses
+        self._balance = np.take_along_axis(balance, node.centers[self.order], axis=1)
+        self._codes = np.empty(balance.shape, np.uint32)  # by the centre's number
+        self._codes[:, node.centers] = node.center_codes
+
+    def sums(self, features: range) -> tuple[Array, Array]:
+        own = slice(features.start, features.stop)
+        rows = self._labels, self._masses, self._codes
+        table = self.tabulate(_sum_steps, features, *rows) * (1, -1, 0)
+        return table, _openings(table, self.center_codes[own], self._balance[own])
+
+    def steps(self, feature: int, window: Window) -> Array:
+        pivots = self._codes[feature, self._labels[window.rows]].astype(np.int64)
+        return self._masses[window.rows] * np.sign(pivots - window.codes)
 
 
 def fewest_mistakes(
-    columns: SortedColumns,
+    columns: BinnedColumns,
     nodes: Nodes,
     labels: Array,
     masses: Array,
     balance: Array,
     per_center: bool,
 ) -> Cuts:
-    n_features, length = columns.items.shape
-    best = no_cuts(n_features, len(nodes.n_centers))
-    arguments = (columns, nodes, labels, masses, balance, per_center)
-    in_parallel(_scan_mistakes, n_features, 20 * length, *arguments, *best)
-    return best_of_features(*best)
+    def scan(place: int, node: Node) -> _Mistakes:
+        rule = Rule(int(nodes.least_centers[place]), per_center)
+        return _Mistakes(node, rule, labels, masses, balance)
+
+    return best_cuts(columns, nodes, scan)

@@ -237,6 +237,19 @@ def differing(_: Any, array: Any, offset: Any, value: Any) -> Any:
 
 
 @intrinsic
+def add_octet(_: Any, sums: Any, offset: Any, terms: Any, first: Any) -> Any:
+    """Add eight integers from `terms` to eight of `sums`."""
+
+    @_operation(types.void, sums, types.intp, terms, types.intp)
+    def emit(context: Any, builder: Any, target: Any, at: Any, source: Any, start: Any) -> None:
+        place = _pointer(context, builder, sums, target, at, 8)
+        added = builder.load(_pointer(context, builder, terms, source, start, 8), align=8)
+        builder.store(builder.add(builder.load(place, align=8), added), place, align=8)
+
+    return emit
+
+
+@intrinsic
 def is_set(_: Any, flag: Any) -> Any:
     """A byte that another thread may write, read anew each time."""
 

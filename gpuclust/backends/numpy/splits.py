@@ -1,87 +1,179 @@
-"""The cut scan that keeps a running sum of every channel."""
+"""The cut scan that keeps a running sum of every channel.
+
+A row's terms are laid out as its channels, its mass, and its floor: a number that bounds what the
+row can add to a score, on either side.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.backends.jit import compiled, inlined, reassociated
-from gpuclust.backends.layout import Array, Cuts, SortedColumns, Terms
-from gpuclust.backends.numpy.cuts import best_of_features, fixed_point, no_cuts
-from gpuclust.backends.threads import in_parallel
+from gpuclust.backends.jit import compiled, inlined, reassociated, subroutine
+from gpuclust.backends.layout import Array, Charge, Cuts, Terms
+from gpuclust.backends.numpy import simd
+from gpuclust.backends.numpy.bins import BinnedColumns, Node, node_of
+from gpuclust.backends.numpy.pruning import Scan, Window, as_cuts, best_cut, fixed_point
+
+BATCH = 128  # rows whose terms are computed once for all the features
 
 
-@inlined
-def _add_row(sums: Array, terms: Terms, origin: Array, row: int) -> None:
-    values, factor = terms.values[row], terms.weights[row] * terms.scales[0]
-    ceiling = terms.ceilings[0]
-    for channel in range(len(sums)):
-        sums[channel] += fixed_point((values[channel] - origin[channel]) * factor, ceiling)
-
-
-@inlined
-def _least_sums(left: Array, totals: Array) -> int:
-    least_left = least_right = 2**62
-    for channel in range(len(left)):
-        least_left = min(least_left, left[channel])
-        least_right = min(least_right, totals[channel] - left[channel])
-    return least_left + least_right
+class _Rule(NamedTuple):
+    terms: Terms
+    origin: Array
+    masses: Array
+    charge: int
+    least_left: int
+    least_right: int
+    unit: float  # of the floors under SQUARED_SUMS, which would not fit in 64 bits as they are
 
 
 @reassociated
-def _squared_sums(left: Array, totals: Array) -> tuple[float, float]:
-    of_left = of_right = 0.0
-    for channel in range(len(left)):
-        a, b = np.float64(left[channel]), np.float64(totals[channel] - left[channel])
-        of_left += a * a
-        of_right += b * b
-    return of_left, of_right
+def _rough_squares(terms: Array) -> float:
+    total = 0.0
+    for term in terms:
+        total += np.float64(term) * np.float64(term)
+    return total
+
+
+@inlined
+def _load_row(rule: _Rule, row: int, out: Array) -> None:
+    terms, origin = rule.terms, rule.origin
+    values, factor = terms.values[row], terms.weights[row] * terms.scales[0]
+    ceiling = terms.ceilings[0]
+    for channel in range(len(origin)):
+        out[channel] = fixed_point((values[channel] - origin[channel]) * factor, ceiling)
+    out[len(origin)] = rule.masses[row]
+
+
+@inlined
+def _floor(rule: _Rule, terms: Array, mass: int) -> int:
+    if rule.charge == Charge.SQUARED_SUMS:
+        return -1 - int(_rough_squares(terms) / (mass * rule.unit))
+    least = terms[0]
+    for term in terms:
+        least = min(least, term)
+    return min(least, 0) if rule.charge == Charge.LEFT_SUM else least
 
 
 @compiled
-def _totals(rows: Array, terms: Terms, origin: Array, masses: Array) -> tuple[Array, int]:
-    totals, mass = np.zeros(len(origin), np.int64), 0
-    for row in rows:
-        _add_row(totals, terms, origin, row)
-        mass += masses[row]
-    return totals, mass
-
-
-@compiled
-def _scan_splits(
-    start: int,
-    stop: int,
-    columns: SortedColumns,
-    terms: Terms,
-    origin: Array,
-    masses: Array,
-    squares: bool,
-    totals: Array,
-    total_mass: int,
-    scores: Array,
-    positions: Array,
+def _sum_terms(
+    start: int, stop: int, node: Node, first_feature: int, rule: _Rule, tables: Array
 ) -> None:
-    uncut = totals.min()
-    for feature in range(start, stop):
-        items, ranks = columns.items[feature], columns.ranks[feature]
-        left, mass, best, position = np.zeros(len(totals), np.int64), 0, np.inf, -1
-        for at in range(len(items) - 1):
-            _add_row(left, terms, origin, items[at])
-            mass += masses[items[at]] if squares else 0
-            if ranks[at] == ranks[at + 1]:
+    n, n_channels, width = len(node.rows), len(rule.origin), tables.shape[3]
+    batch = np.zeros((BATCH, width), np.int64)
+    for piece in range(start, stop):
+        end = (piece + 1) * n // len(tables)
+        for begin in range(piece * n // len(tables), end, BATCH):
+            rows = node.rows[begin : min(begin + BATCH, end)]
+            for at in range(len(rows)):
+                own = batch[at]
+                _load_row(rule, np.uint32(rows[at]), own)
+                own[n_channels + 1] = _floor(rule, own[:n_channels], own[n_channels])
+            for slot in range(tables.shape[1]):
+                codes = node.codes[first_feature + slot, node.first + begin :]
+                table = tables[piece, slot]
+                for at in range(len(rows)):
+                    for lane in range(0, width, 8):
+                        simd.add_octet(table, codes[at] * width + lane, batch, at * width + lane)
+
+
+@subroutine
+def _score(rule: _Rule, left: Array, through: Array, totals: Array, floor: int) -> float:
+    """With the rows of `left` on the left, those beyond `through` on the right, and `floor` added."""
+    n_channels = len(rule.origin)
+    if rule.charge == Charge.LEFT_SUM:
+        return np.float64(left[0] + floor)
+    if rule.charge == Charge.BEST_CHANNEL:
+        least_left = least_right = uncut = 2**62
+        for channel in range(n_channels):
+            least_left, uncut = min(least_left, left[channel]), min(uncut, totals[channel])
+            least_right = min(least_right, totals[channel] - through[channel])
+        return np.float64(least_left + least_right + floor - uncut)
+    of_left = of_right = 0.0
+    for channel in range(n_channels):
+        a, b = np.float64(left[channel]), np.float64(totals[channel] - through[channel])
+        of_left, of_right = of_left + a * a, of_right + b * b
+    on_left, on_right = left[n_channels], totals[n_channels] - through[n_channels]
+    score = -(of_left / max(on_left, 1) + of_right / max(on_right, 1))
+    return (score + floor * rule.unit) * (1 + 1e-9) if floor else score
+
+
+@compiled
+def _bound(table: Array, rule: _Rule) -> tuple[Array, Array]:
+    """Leaves the table with the sums through each bin."""
+    n_features, n_bins, width = table.shape
+    lower, reached = np.full((n_features, n_bins), np.inf), np.full((n_features, n_bins), np.inf)
+    nothing, mass = np.zeros(width, np.int64), len(rule.origin)
+    for slot in range(n_features):
+        sums = table[slot]
+        for code in range(1, n_bins):
+            for lane in range(0, width, 8):
+                simd.add_octet(sums, code * width + lane, sums, (code - 1) * width + lane)
+        totals = sums[-1]
+        most_left = totals[mass] - rule.least_right
+        for code in range(n_bins):
+            before, through = sums[code - 1] if code else nothing, sums[code]
+            if through[mass] < max(rule.least_left, before[mass] + 1) or before[mass] >= most_left:
                 continue
-            if squares:
-                of_left, of_right = _squared_sums(left, totals)
-                score = -(of_left / mass + of_right / (total_mass - mass))
-            else:
-                score = np.float64(_least_sums(left, totals) - uncut)
+            floor = through[mass + 1] - before[mass + 1]
+            lower[slot, code] = _score(rule, before, through, totals, floor)
+            if through[mass] <= most_left:
+                reached[slot, code] = _score(rule, through, through, totals, 0)
+    return lower, reached
+
+
+@compiled
+def _scan(window: Window, sums: Array, rule: _Rule) -> tuple[float, int]:
+    best, place, mass, totals = np.inf, -1, len(rule.origin), sums[-1]
+    left, own = np.zeros(len(totals), np.int64), np.zeros(len(totals), np.int64)
+    for at in range(len(window.rows)):
+        code = window.codes[at]
+        if code and (at == 0 or code != window.codes[at - 1]):
+            for lane in range(len(left)):
+                left[lane] = sums[code - 1, lane]
+        _load_row(rule, np.uint32(window.rows[at]), own)
+        for lane in range(0, len(left), 8):
+            simd.add_octet(left, lane, own, lane)
+        if at + 1 < len(window.rows) and window.values[at] == window.values[at + 1]:
+            continue
+        if rule.least_left <= left[mass] <= totals[mass] - rule.least_right:
+            score = _score(rule, left, left, totals, 0)
             if score < best:
-                best, position = score, at
-        scores[feature, 0], positions[feature, 0] = best, position
+                best, place = score, at
+    return best, place
+
+
+@compiled
+def _floor_unit(rows: Array, rule: _Rule) -> float:
+    own, total = np.empty(len(rule.origin) + 1, np.int64), 1.0
+    for row in rows:
+        _load_row(rule, np.uint32(row), own)
+        total += _rough_squares(own[:-1]) / own[-1]
+    return total / 2.0**60
+
+
+class _Sums(Scan):
+    def __init__(self, node: Node, rule: _Rule) -> None:
+        if rule.charge == Charge.SQUARED_SUMS:
+            rule = rule._replace(unit=_floor_unit(node.rows, rule))
+        self.node, self._rule = node, rule
+        self.work = self.width = (len(rule.origin) + 9) // 8 * 8
+
+    def bound(self, features: range, best: float) -> tuple[Array, Array]:
+        self._sums, self._first = self.tabulate(_sum_terms, features, self._rule), features.start
+        return _bound(self._sums, self._rule)
+
+    def scan(self, feature: int, window: Window) -> tuple[float, int]:
+        return _scan(window, self._sums[feature - self._first], self._rule)
 
 
 def best_split(
-    columns: SortedColumns, terms: Terms, origin: Array, masses: Array, squares: bool
+    columns: BinnedColumns,
+    terms: Terms,
+    origin: Array,
+    masses: Array,
+    charge: int,
+    least_masses: tuple[int, int],
 ) -> Cuts:
-    n_features, length = columns.items.shape
-    best, totals = no_cuts(n_features, 1), _totals(columns.items[0], terms, origin, masses)
-    arguments = (columns, terms, origin, masses, squares, *totals)
-    in_parallel(_scan_splits, n_features, 4 * length * (len(origin) + 10), *arguments, *best)
-    return best_of_features(*best)
+    rule = _Rule(terms, origin, masses, int(charge), *least_masses, 0.0)
+    return as_cuts([best_cut(_Sums(node_of(columns, 0, len(columns.members), 0), rule))])

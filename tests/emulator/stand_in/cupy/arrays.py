@@ -149,6 +149,9 @@ class ndarray:
     def copy(self):
         return store(operand(self).copy())
 
+    def take(self, indices, axis=None):
+        return store(operand(self).take(on_device(indices), axis))
+
     def ravel(self):
         return self._view_or_copy(operand(self).ravel())
 

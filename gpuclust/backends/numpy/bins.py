@@ -1,0 +1,172 @@
+"""The CPU's columns: each value's bin, in place of a sorted order.
+
+Bin b of a feature holds the values from edges[b] up to, but without, edges[b + 1]. Each centre's
+value has a bin to itself, and so has a value that is common.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.backends.jit import compiled, inlined
+from gpuclust.backends.layout import Array, Cuts, Parts
+from gpuclust.backends.threads import in_parallel
+
+MOST_QUANTILES = 180  # before the bins are rounded up to a power of two
+ROWS_PER_BIN = 16
+LANES = 128  # searches that run side by side
+_LEFT, _RIGHT, _CLOSED, _PARTED = range(4)
+
+
+class BinnedColumns(NamedTuple):
+    """In each node the rows come first, ascending, and then the centres."""
+
+    X: Array
+    centers: Array
+    members: Array
+    edges: Array  # (n_features, n_bins)
+    codes: Array  # (n_features, len(members)): each member's bin
+
+
+class Node(NamedTuple):
+    """One node of the columns."""
+
+    X: Array
+    rows: Array
+    centers: Array  # their numbers
+    edges: Array
+    codes: Array  # the rows' bins are codes[:, first : first + len(rows)]
+    first: int
+    center_codes: Array  # (n_features, n_centers)
+
+
+def _bins_for(n_rows: int, k: int) -> int:
+    return 1 << (2 * k + min(max(n_rows // ROWS_PER_BIN, 7), MOST_QUANTILES)).bit_length()
+
+
+def _edges(X: Array, rows: Array, centers: Array) -> Array:
+    n_bins = _bins_for(len(rows), len(centers))
+    n_quantiles = n_bins - 1 - 2 * len(centers)
+    # Steps of the golden ratio follow no period that the rows might have.
+    shares = np.arange(min(ROWS_PER_BIN // 2 * n_quantiles, len(rows))) * 0.6180339887498949 % 1
+    sample = X[rows[(shares * len(rows)).astype(int)]] if len(rows) else centers
+    sample = np.sort(np.array(sample.T, np.float64, order="C"))
+    quantiles = sample[:, np.arange(1, n_quantiles + 1) * sample.shape[1] // (n_quantiles + 1)]
+    repeats = quantiles[:, 1:] == quantiles[:, :-1]
+    quantiles[:, 1:][repeats] = np.nextafter(quantiles[:, 1:][repeats], np.inf)
+    lowest = np.full((X.shape[1], 1), -np.inf)
+    edges = np.hstack([lowest, quantiles, centers.T, np.nextafter(centers.T, np.inf)])
+    return np.ascontiguousarray(np.sort(edges))
+
+
+@compiled
+def _encode(
+    start: int, stop: int, X: Array, rows: Array, edges: Array, codes: Array, first: int
+) -> None:
+    values, found = np.zeros(LANES), np.empty(LANES, np.uint64)
+    for begin in range(start, stop, LANES):
+        own = rows[begin : min(begin + LANES, stop)]
+        for feature in range(len(edges)):
+            for lane in range(len(own)):
+                values[lane] = X[np.uint32(own[lane]), feature]
+            found[:] = 0
+            bounds, step = edges[feature], np.uint64(edges.shape[1] // 2)
+            while step:
+                for lane in range(LANES):
+                    found[lane] += step * np.uint64(bounds[found[lane] + step] <= values[lane])
+                step >>= np.uint64(1)
+            out = codes[feature, first + begin :]
+            for lane in range(len(own)):
+                out[lane] = found[lane]
+
+
+def _binned(X: Array, rows: Array, centers: Array) -> tuple[Array, Array]:
+    edges = _edges(X, rows, centers)
+    dtype = np.uint16 if edges.shape[1] <= 2**16 else np.uint32
+    codes = np.empty((X.shape[1], len(rows) + len(centers)), dtype)
+    in_parallel(_encode, len(rows), 20 * X.shape[1], X, rows, edges, codes, 0)
+    if k := len(centers):
+        _encode(0, k, centers, np.arange(k, dtype=np.int32), edges, codes, len(rows))
+    return edges, codes
+
+
+def index_columns(X: Array, centers: Array) -> BinnedColumns:
+    members = np.arange(len(X) + len(centers), dtype=np.int32)
+    return BinnedColumns(X, centers, members, *_binned(X, members[: len(X)], centers))
+
+
+def node_of(columns: BinnedColumns, begin: int, end: int, k: int) -> Node:
+    X, members, edges, codes = columns.X, columns.members, columns.edges, columns.codes
+    rows, centers = members[begin : end - k], members[end - k : end] - len(X)
+    # A small node would spend its time on empty bins, so it gets bins of its own.
+    if 4 * _bins_for(len(rows), k) <= edges.shape[1]:
+        (edges, codes), begin = _binned(X, rows, columns.centers[centers]), 0
+    center_codes = codes[:, begin + len(rows) : begin + len(rows) + k].astype(np.int64)
+    return Node(X, rows, centers, edges, codes, int(begin), center_codes)
+
+
+@inlined
+def _value(columns: BinnedColumns, member: int, feature: int) -> float:
+    if member < len(columns.X):
+        return np.float64(columns.X[member, feature])
+    return columns.centers[member - len(columns.X), feature]
+
+
+@compiled
+def _sort_out(
+    columns: BinnedColumns, offsets: Array, cuts: Cuts, kept: Array, labels: Array
+) -> tuple[Array, Array, Array]:
+    """The positions of each side's members, the children's sizes, and the parted rows."""
+    n_rows, sizes = len(columns.X), np.zeros(kept.shape, np.int64)
+    lists = np.empty((4, len(columns.members) + 1), np.int32)
+    center_sides, fates = np.empty(len(columns.centers), np.uint8), np.empty(2, np.uint8)
+    n_left = n_right = n_parted = np.uint64(0)
+    for node in range(len(kept)):
+        feature, threshold = cuts.features[node], cuts.thresholds[node]
+        if feature < 0:
+            continue
+        begin, end = offsets[node], offsets[node + 1]
+        members, codes = columns.members[begin:end], columns.codes[feature, begin:end]
+        cut_code = 0
+        for edge in columns.edges[feature, 1:]:
+            cut_code += edge <= threshold
+        for member in members[::-1]:
+            if member < n_rows:
+                break
+            center_sides[member - n_rows] = _value(columns, member, feature) > threshold
+        for side in range(2):
+            fates[side] = side if kept[node, side] else _CLOSED
+        before = n_left, n_right
+        for at in range(len(members)):
+            member, goes_right = members[at], codes[at] > cut_code
+            if codes[at] == cut_code:
+                goes_right = _value(columns, member, feature) > threshold
+            fate = fates[np.uint8(goes_right)]
+            if member < len(labels) and center_sides[np.uint32(labels[member])] != goes_right:
+                fate, lists[_PARTED, n_parted] = _PARTED, member
+                n_parted += np.uint64(1)
+            lists[_LEFT, n_left] = lists[_RIGHT, n_right] = begin + at
+            n_left += np.uint64(fate == _LEFT)
+            n_right += np.uint64(fate == _RIGHT)
+        sizes[node, 0], sizes[node, 1] = n_left - before[0], n_right - before[1]
+    for at in range(n_right):
+        lists[_LEFT, n_left + np.uint64(at)] = lists[_RIGHT, at]
+    return lists[_LEFT, : n_left + n_right], sizes, lists[_PARTED, :n_parted]
+
+
+@compiled
+def _take(start: int, stop: int, codes: Array, places: Array, out: Array) -> None:
+    for feature in range(start, stop):
+        source, target = codes[feature], out[feature]
+        for at in range(len(places)):
+            target[at] = source[np.uint32(places[at])]
+
+
+def split_columns(
+    columns: BinnedColumns, offsets: np.ndarray, cuts: Cuts, kept: np.ndarray, labels: Array
+) -> Parts:
+    places, sizes, parted = _sort_out(columns, offsets, cuts, kept, labels)
+    codes = np.empty((len(columns.codes), len(places)), columns.codes.dtype)
+    in_parallel(_take, len(codes), 3 * len(places), columns.codes, places, codes)
+    children = columns._replace(members=columns.members.take(places), codes=codes)
+    return Parts(children, sizes, parted)

@@ -1,0 +1,139 @@
+"""What the scans that part centres share.
+
+With a node's centres in order along a feature, gap g lies after the first g of them. A cut's cost
+is that of the cut that opens its gap, plus a step for each row that it has passed in the gap.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.backends.jit import compiled, inlined
+from gpuclust.backends.layout import Array, Cuts, Nodes
+from gpuclust.backends.numpy.bins import BinnedColumns, Node, node_of
+from gpuclust.backends.numpy.depths import explanation_size, least_explanation_size
+from gpuclust.backends.numpy.pruning import Scan, Window, as_cuts, best_cut
+
+RISE, FALL, COUNT = range(3)  # a bin's sums of positive and negative steps, and its rows
+_COST, _N_LEFT, _GAP = range(3)  # of the cut that has passed a bin's centres but not its rows
+
+
+class Rule(NamedTuple):
+    """From a cut's cost to its score."""
+
+    least_centers: int
+    per_center: bool = False
+    needs_rows: bool = False  # each side must have as many rows as centres
+    per_condition: float = 0.0
+
+
+@inlined
+def _score(cost: int, gap: int, k: int, rule: Rule) -> float:
+    return np.float64(cost) / (min(gap, k - gap) if rule.per_center else 1)
+
+
+@compiled
+def _bound(
+    table: Array,
+    opening: Array,
+    center_codes: Array,
+    n: int,
+    rule: Rule,
+    tested: Array,
+    best: float,
+) -> tuple[Array, Array, Array]:
+    n_features, n_bins, k = len(table), table.shape[1], center_codes.shape[1]
+    lower, reached = np.full((n_features, n_bins), np.inf), np.full((n_features, n_bins), np.inf)
+    starts = np.empty((n_features, n_bins, 3), np.int64)
+    stack, scratch = np.empty((32, 2), np.int64), np.empty((3, k + 1))
+    for slot in range(n_features):
+        cost = gap = n_left = 0
+        for code in range(n_bins):
+            rise, fall = table[slot, code, RISE], table[slot, code, FALL]
+            count, gap_before = table[slot, code, COUNT], gap
+            while gap < k and center_codes[slot, gap] == code:
+                gap += 1
+            if gap_before < gap < k:
+                cost = opening[slot, gap]
+            start = starts[slot, code]
+            start[_COST], start[_N_LEFT], start[_GAP] = cost, n_left, gap
+            least = _score(cost + fall, gap, k, rule)
+            cost, n_left = cost + rise + fall, n_left + count
+            is_empty = gap == gap_before and not (count or rise or fall)
+            if is_empty or min(gap, k - gap) < rule.least_centers or least > best:
+                continue
+            score = _score(cost, gap, k, rule)
+            if rule.needs_rows and (n_left < gap or n - n_left < k - gap):
+                score = np.inf
+            if rule.per_condition:
+                counts = n_left - count, n_left, n
+                size = least_explanation_size(*counts, gap, k, tested[slot], scratch)
+                least += rule.per_condition * size
+                if least > best:
+                    continue
+                if score < np.inf:
+                    size = explanation_size(n_left, n, gap, k, tested[slot], stack)
+                    score += rule.per_condition * size
+            lower[slot, code], reached[slot, code], best = least, score, min(best, score)
+    return lower, reached, starts
+
+
+@compiled
+def _scan(
+    window: Window, steps: Array, starts: Array, n: int, k: int, rule: Rule, tested: int
+) -> tuple[float, int]:
+    best, place, stack = np.inf, -1, np.empty((32, 2), np.int64)
+    cost = gap = n_left = 0
+    for at in range(len(steps)):
+        if at == 0 or window.codes[at] != window.codes[at - 1]:
+            start = starts[window.codes[at]]
+            cost, n_left, gap = start[_COST], start[_N_LEFT], start[_GAP]
+        cost, n_left = cost + steps[at], n_left + 1
+        score = _score(cost, gap, k, rule)
+        if score >= best or (at + 1 < len(steps) and window.values[at] == window.values[at + 1]):
+            continue
+        if rule.needs_rows and (n_left < gap or n - n_left < k - gap):
+            continue
+        if rule.per_condition:
+            score += rule.per_condition * explanation_size(n_left, n, gap, k, tested, stack)
+        if score < best:
+            best, place = score, at
+    return best, place
+
+
+class GapScan(Scan):
+    width = 3
+
+    def __init__(self, node: Node, rule: Rule, tested: Array) -> None:
+        self.node, self.rule, self._tested = node, rule, tested
+        self.order = np.ascontiguousarray(node.center_codes.argsort(axis=1))
+        self.center_codes = np.ascontiguousarray(np.sort(node.center_codes))
+
+    @abstractmethod
+    def sums(self, features: range) -> tuple[Array, Array]:
+        """The table, (n_features, n_bins, 3); and the cost of the cut that opens each gap."""
+
+    @abstractmethod
+    def steps(self, feature: int, window: Window) -> Array: ...
+
+    def bound(self, features: range, best: float) -> tuple[Array, Array]:
+        sums, self._first = self.sums(features), features.start
+        own = slice(features.start, features.stop)
+        lower, reached, self._starts = _bound(
+            *sums, self.center_codes[own], len(self.node.rows), self.rule, self._tested[own], best
+        )
+        return lower, reached
+
+    def scan(self, feature: int, window: Window) -> tuple[float, int]:
+        steps, starts = self.steps(feature, window), self._starts[feature - self._first]
+        sizes = len(self.node.rows), len(self.node.centers)
+        return _scan(window, steps, starts, *sizes, self.rule, self._tested[feature])
+
+
+def best_cuts(columns: BinnedColumns, nodes: Nodes, scan: Callable[[int, Node], Scan]) -> Cuts:
+    return as_cuts(
+        best_cut(scan(place, node_of(columns, *nodes.offsets[place : place + 2].tolist(), k)))
+        for place, k in enumerate(nodes.n_centers.tolist())
+    )

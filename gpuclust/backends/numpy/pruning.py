@@ -1,0 +1,141 @@
+"""A node's best cut, exactly, with next to no sorting.
+
+Sums by bin give the score of the cut at each bin's end, and a bound on those of the cuts inside it.
+Only the bins whose bound can beat the best end have their rows sorted and scanned.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuclust.backends.jit import compiled, inlined
+from gpuclust.backends.layout import Array, Cuts
+from gpuclust.backends.numpy.bins import Node
+from gpuclust.backends.threads import in_parallel, thread_count
+
+TABLE_ENTRIES = 2**17  # for a block of features, in each thread: about its cache
+
+
+class Cut(NamedTuple):
+    """The least of these is the best, by the rule for ties."""
+
+    score: float = np.inf
+    feature: int = -1
+    threshold: float = 0.0
+
+
+class Window(NamedTuple):
+    """The rows of some whole bins, sorted."""
+
+    rows: Array
+    codes: Array
+    values: Array
+
+
+class Scan(ABC):
+    """A scoring of one node's cuts. It takes the features a block at a time."""
+
+    node: Node
+    width: int  # entries of the table for each bin
+    work: float  # for each row and feature
+
+    @abstractmethod
+    def bound(self, features: range, best: float) -> tuple[Array, Array]:
+        """By feature and bin: at most the score of any cut in it, and that of the last one.
+
+        Both are infinite without a cut, and may be where they would be above `best`.
+        """
+
+    @abstractmethod
+    def scan(self, feature: int, window: Window) -> tuple[float, int]:
+        """The best score of a cut after a row of the window, and its first place.
+
+        The feature is in the last block.
+        """
+
+    def tabulate(self, loop: Callable[..., None], features: range, *arguments: Any) -> Array:
+        """(n_features, n_bins, width) sums, from a loop that fills a table for each piece of rows."""
+        n, n_bins = len(self.node.rows), self.node.edges.shape[1]
+        count = max(min(thread_count(), n // (16 * n_bins)), 1)
+        tables = np.zeros((count, len(features), n_bins, self.width), np.int64)
+        work = self.work * len(features) * n / count
+        in_parallel(loop, count, work, self.node, features.start, *arguments, tables)
+        return tables.sum(axis=0) if count > 1 else tables[0]
+
+
+@inlined
+def fixed_point(value: float, ceiling: float) -> int:
+    return int(value if value < ceiling else ceiling)
+
+
+@compiled
+def _gather(node: Node, feature: int, is_open: Array) -> tuple[Array, Array, Array]:
+    codes = node.codes[feature, node.first : node.first + len(node.rows)]
+    places, count = np.empty(len(codes) + 1, np.uint32), 0
+    low, high = len(is_open), 0
+    for code in range(len(is_open)):
+        if is_open[code]:
+            low, high = min(low, code), code
+    for begin in range(0, len(codes), 32):
+        part, inside = codes[begin : begin + 32], False
+        for at in range(len(part)):
+            inside |= (low <= part[at]) & (part[at] <= high)
+        if inside:
+            for at in range(len(part)):
+                places[np.uint64(count)] = begin + at
+                count += is_open[part[at]]
+    rows, own_codes, values = np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count)
+    for at in range(count):
+        rows[at], own_codes[at] = node.rows[places[at]], codes[places[at]]
+        values[at] = node.X[rows[at], feature]
+    return rows, own_codes, values
+
+
+def _best_inside(scan: Scan, feature: int, is_open: Array) -> Cut:
+    rows, codes, values = _gather(scan.node, feature, is_open)
+    order = values.argsort()
+    window = Window(rows[order], codes[order], values[order])
+    score, place = scan.scan(feature, window)
+    return Cut(score, feature, window.values[place]) if place >= 0 else Cut()
+
+
+def _best_of_block(scan: Scan, features: range, best: float) -> Cut:
+    lower, reached = scan.bound(features, best)
+    leader = int(reached.argmin())
+    target = reached.flat[leader]
+    # On a tie the earlier cut wins, so later bins must be able to do strictly better.
+    is_open = lower < min(target, best)
+    if target < best:
+        is_open.flat[: leader + 1] = lower.flat[: leader + 1] <= target
+    edges, found = scan.node.edges[features.start : features.stop], [Cut()]
+    slots, codes = np.nonzero(is_open[:, :-1])
+    is_single = np.nextafter(edges[slots, codes], np.inf) == edges[slots, codes + 1]
+    slots, codes = slots[is_single], codes[is_single]
+    is_open[slots, codes] = False
+    if (slots * edges.shape[1] + codes == leader).any():
+        found.append(Cut(target, features[leader // edges.shape[1]], edges.flat[leader]))
+    open_slots = np.flatnonzero(is_open.any(axis=1))
+
+    def refine(start: int, stop: int) -> None:
+        for slot in open_slots[start:stop]:
+            found.append(_best_inside(scan, features[slot], is_open[slot]))
+
+    share = np.count_nonzero(is_open) / (max(len(open_slots), 1) * edges.shape[1])
+    in_parallel(refine, len(open_slots), len(scan.node.rows) * (2 + 400 * share))
+    return min(found)
+
+
+def best_cut(scan: Scan) -> Cut:
+    n_features, n_bins = scan.node.edges.shape
+    step, best = max(TABLE_ENTRIES // (n_bins * scan.width), 1), Cut()
+    for first in range(0, n_features, step):
+        features = range(first, min(first + step, n_features))
+        best = min(best, _best_of_block(scan, features, best.score))
+    return best
+
+
+def as_cuts(found: Iterable[Cut]) -> Cuts:
+    scores, features, thresholds = map(np.array, zip(*found, strict=True))
+    return Cuts(features, thresholds, scores)
