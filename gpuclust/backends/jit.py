@@ -2,27 +2,29 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core.types import unliteral
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _shared_sources_digest() -> str:
+@cache
+def _helpers_digest(folder: Path) -> str:
+    """Of the files from which the loops in a folder take their helpers."""
     here = Path(__file__).parent
-    sources = [here / "layout.py", here / "jit.py", *sorted((here / "numpy").glob("*.py"))]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
-
-
-_DIGEST = _shared_sources_digest()
+    sources = {here / "layout.py", here / "jit.py", here.parent / "forests.py"}
+    sources |= {*(here / "numpy").glob("*.py"), *folder.glob("*.py")}
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()[:8]
 
 
 def compiled(function: Function) -> Function:
     """Compile a loop that Python calls: cached on disk, and free of the interpreter lock."""
     # Numba's cache watches only the function's own file, not those of the helpers inlined in it.
-    function.__qualname__ += f"_{_DIGEST}"
+    function.__qualname__ += f"_{_helpers_digest(Path(function.__code__.co_filename).parent)}"
     return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
 
 
@@ -39,8 +41,16 @@ def inlined(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """Compile a large helper of compiled loops."""
-    return _helper(function)
+    """Compile a large helper of compiled loops: once, and not for each constant that it is passed."""
+    helper: Any = _helper(function)
+    resolve = helper.get_call_template
+    helper.get_call_template = lambda types, named: resolve(tuple(map(unliteral, types)), named)
+    return helper
+
+
+def pasted(function: Function) -> Function:
+    """Paste a helper's body into its callers, which lets it return a view of an array."""
+    return _helper(function, inline="always")
 
 
 def reassociated(function: Function) -> Function:

@@ -117,7 +117,8 @@ class Backend(Protocol):
         """The best cut of one segment of rows alone, from each side's sums of the terms by channel.
 
         `origin` is subtracted from the values first. The left and the right side must each have
-        their least mass, which is at least 1.
+        their least mass, which is at least 1. Under SQUARED_SUMS, the rows' squared terms over
+        their masses must sum to at most 2^122 over the node's mass.
         """
 
     def split_columns(
@@ -131,8 +132,8 @@ class Backend(Protocol):
     def route(self, X: Array, tree: FlatTree) -> Array:
         """The leaf that each row reaches."""
 
-    def cut_gaps(self, X: Array, tree: FlatTree) -> Array:
-        """For each node, the least value that it sends right, or infinity."""
+    def cut_gaps(self, X: Array, tree: FlatTree) -> tuple[Array, Array]:
+        """As route; and for each node, the least value that it sends right, or infinity."""
 
     # Blocked pairwise distances
 

@@ -18,7 +18,7 @@ from gpuclust.explainable.conditions import Explanation
 from gpuclust.explainable.export import Rules
 from gpuclust.explainable.importances import feature_importances
 from gpuclust.explainable.reference import REFERENCES, compute_centers, given_centers
-from gpuclust.explainable.sapling import Sapling, center_thresholds, count_rows, drop_empty_leaves
+from gpuclust.explainable.sapling import Sapling, count_rows, finish, upload
 from gpuclust.explainable.spacing import SpanningTree, grow_spacing
 from gpuclust.explainable.task import Task
 from gpuclust.explainable.tree import ThresholdTree
@@ -37,8 +37,8 @@ class ExplainableClustering(Clusterer):
     n_clusters : int
         With `centers`, leave it at its default or make it their number.
     objective : "kmeans", "kmedians", "kcenter" or "spacing"
-    method : "auto", "imm", "emn", "greedy", "shallow", "exkmc", "bisect" or "random"
-        "auto" is the best method at hand, and may improve between releases.
+    method : "auto", "search", "imm", "emn", "greedy", "shallow", "exkmc", "bisect" or "random"
+        "auto" is the best method at hand, now "search", and may improve between releases.
     centers : array of shape (n_clusters, n_features), a fitted k-means, or None
         The reference centres. None computes them.
     reference : "builtin", "sklearn" or "cuml"
@@ -46,17 +46,23 @@ class ExplainableClustering(Clusterer):
     n_init : int or "auto"
         The runs of k-means to take the best of; "auto" is 1.
     max_leaves : int or None
-        For "exkmc", whose leaves may share a cluster. None is n_clusters.
+        For "search" and "exkmc", whose leaves may share a cluster. None is n_clusters.
     max_depth : int or None
         Cuts are kept balanced enough for n_clusters leaves to fit, or else 2 ** max_depth.
+    min_samples_leaf : int
+        For "search" and "bisect": the fewest rows in a leaf, where a weight counts as copies.
     features : column names, numbers, a mask, or None for all
         Those that cuts may use. Costs count every column.
-    depth_factor : float
-        What "shallow" pays, as a share of a node's cost, for each condition that it saves.
+    depth_factor : float or None
+        What shorter explanations are worth. "search" minimises price + depth_factor * WAES, and
+        None is 0. "shallow" pays this share of a node's cost for a condition, and None is 0.03.
+    effort : float
+        The work of "search", as a multiple of the default. It is counted in steps, not seconds.
     random_cuts : "auto", "uniform", "filtered" or "squared_gaps"
         The form of "random"; "auto" is the last for k-means and otherwise the first.
     backend : "auto", "numpy", "cuda" or "cuda:<device>"
     random_state : int, numpy.random.RandomState or None
+        With None, computed centres and random cuts differ from run to run, but the search does not.
 
     Attributes
     ----------
@@ -85,8 +91,10 @@ class ExplainableClustering(Clusterer):
         n_init: int | str = "auto",
         max_leaves: int | None = None,
         max_depth: int | None = None,
+        min_samples_leaf: int = 1,
         features: Any = None,
-        depth_factor: float = 0.03,
+        depth_factor: float | None = None,
+        effort: float = 1.0,
         random_cuts: str = "auto",
         backend: str = "auto",
         random_state: Any = None,
@@ -99,8 +107,10 @@ class ExplainableClustering(Clusterer):
         self.n_init = n_init
         self.max_leaves = max_leaves
         self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
         self.features = features
         self.depth_factor = depth_factor
+        self.effort = effort
         self.random_cuts = random_cuts
         self.backend = backend
         self.random_state = random_state
@@ -114,7 +124,9 @@ class ExplainableClustering(Clusterer):
         features, given = self._cut_features(), self._given_centers()
         n_counted = int(np.count_nonzero(weights))
         k = check_count("n_clusters", self.n_clusters, n_counted) if given is None else len(given)
-        method, max_leaves = methods.choose_method(self.objective, self.method, k, self.max_leaves)
+        method, max_leaves = methods.choose_method(
+            self.objective, self.method, k, self.max_leaves, self.min_samples_leaf
+        )
         _check_memory(backend, points, 0 if method in ("imm", "emn", "bisect", "random") else k)
 
         with backend.activate():
@@ -123,33 +135,32 @@ class ExplainableClustering(Clusterer):
             _check_range(sample.X, *([] if given is None else [given]))
             spanning = SpanningTree(sample) if self.objective == "spacing" else None
             centers, nearest, reference_cost = self._reference(sample, k, given, spanning)
+            is_fixed = method == "search" and self.random_state is None
             task = Task(
                 sample=sample,
                 centers=centers,
                 nearest=nearest,
                 features=features,
+                cut_rows=_columns(sample, features),
                 max_leaves=max_leaves,
                 max_depth=self.max_depth,
-                min_samples_leaf=1,
+                min_samples_leaf=self.min_samples_leaf,
+                effort=float(self.effort),
                 depth_factor=self.depth_factor,
                 random_cuts=self.random_cuts,
-                random=check_random_state(self.random_state),
+                random=check_random_state(0 if is_fixed else self.random_state),
             )
             sapling = grow_spacing(task, spanning) if spanning else methods.GROWERS[method](task)
-            self.tree_, sapling_labels = self._finish(sapling, task, points)
+            self.tree_, sapling_labels, leaves, labels = self._finish(sapling, task, points)
             self.n_clusters_ = len(sapling_labels)
 
-            leaves, label_of = self.tree_.apply(points), backend.asarray(self.tree_.label)
-            labels = label_of[leaves]
-            if sample.X is not points:
-                leaves = leaves[backend.asarray(weights > 0)]
-            counted = label_of[leaves].astype(np.int32)
+            counted = backend.asarray(self.tree_.label, np.int32).take(leaves)
             if self.objective == "kcenter":
                 own_centers = centers[sapling_labels]
             else:
                 own_centers = sample.best_centers(counted, self.n_clusters_)
             cost = spanning.spacing(counted) if spanning else sample.cost(counted, own_centers)
-            importances = feature_importances(self.tree_, sample, leaves.astype(np.int32))
+            importances = feature_importances(self.tree_, sample, leaves)
 
         self.labels_ = placed_like(labels, X)
         self.cluster_centers_ = placed_like(own_centers, X)
@@ -195,7 +206,9 @@ class ExplainableClustering(Clusterer):
 
     def _check_options(self) -> None:
         methods.check_pair(self.objective, self.method)
-        methods.check_depth_factor(self.depth_factor)
+        methods.check_amount("effort", self.effort)
+        if self.depth_factor is not None:
+            methods.check_amount("depth_factor", self.depth_factor)
         check_choice("reference", self.reference, REFERENCES)
         check_choice("random_cuts", self.random_cuts, ("auto", *random_cuts.FORMS))
         if self.max_depth is not None:
@@ -244,20 +257,19 @@ class ExplainableClustering(Clusterer):
 
     def _finish(
         self, sapling: Sapling, task: Task, points: Array
-    ) -> tuple[ThresholdTree, np.ndarray]:
-        """The tree, and the sapling's label for each of its own."""
+    ) -> tuple[ThresholdTree, np.ndarray, Array, Array]:
+        """The tree, the sapling's label for each of its own, the sample's leaves, and all labels."""
         backend = task.sample.backend
-        nodes = center_thresholds(backend, sapling, task.cut_rows)
-        nodes, kept = drop_empty_leaves(nodes, count_rows(backend, nodes, task.cut_rows))
+        nodes, labels, leaves = finish(backend, sapling, task.cut_rows)
         is_leaf = nodes.feature < 0
         nodes.feature[~is_leaf] = task.features[nodes.feature[~is_leaf]]
-        labels = np.full(len(kept), -1)
-        used, labels[is_leaf] = np.unique(
-            np.array(sapling.label)[kept[is_leaf]], return_inverse=True
-        )
+        used, labels[is_leaf] = np.unique(labels[is_leaf], return_inverse=True)
+        is_whole = task.sample.X is points
+        all_leaves = leaves if is_whole else backend.route(points, upload(backend, nodes))
         names = getattr(self, "feature_names_in_", None)
-        n_rows = count_rows(backend, nodes, points)
-        return ThresholdTree(nodes, labels, n_rows, self.n_features_in_, names), used
+        n_rows = count_rows(backend, nodes, all_leaves)
+        tree = ThresholdTree(nodes, labels, n_rows, self.n_features_in_, names)
+        return tree, used, leaves, backend.asarray(labels).take(all_leaves)
 
     def _why_fewer(self, task: Task, k: int) -> str:
         distinct = len(task.centers)
@@ -267,11 +279,19 @@ class ExplainableClustering(Clusterer):
             return f"some centers are identical: only {distinct} are distinct"
         if self.max_depth is not None and k > 2 ** min(self.max_depth, 62):
             return f"max_depth={self.max_depth} has room for only {2**self.max_depth} leaves"
+        if self.min_samples_leaf > 1:
+            return f"no more cuts leave min_samples_leaf={self.min_samples_leaf} rows on each side"
         if self.tree_.n_leaves > self.n_clusters_:
             return "some leaves share their best centre; raise max_leaves"
         if len(np.unique(task.cut_centers, axis=0)) < k:
             return "some centres are identical in the chosen features"
         return "the tree leaves some reference centres with no rows of their own"
+
+
+def _columns(sample: Sample, features: np.ndarray) -> Array:
+    if len(features) == sample.X.shape[1]:
+        return sample.X
+    return sample.backend.asarray(sample.X[:, sample.backend.asarray(features)])
 
 
 def _check_memory(backend: Backend, points: Array, n_costs: int) -> None:

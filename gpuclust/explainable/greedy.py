@@ -12,6 +12,7 @@ from gpuclust.explainable.sapling import Sapling
 from gpuclust.explainable.task import FIXED_RANGE, Task, scale_for
 from gpuclust.hierarchical.ordering import first_copies
 
+DEPTH_FACTOR = 0.03  # the authors' choice
 MOST_SCANS = 4
 FINE_ENOUGH = 1e10  # a score over the rounding that it may hold
 
@@ -20,7 +21,7 @@ class _Costs(Scoring):
     def __init__(self, task: Task, depth_factor: float = 0.0) -> None:
         self._backend = backend = task.sample.backend
         self._depth_factor, self.owners = depth_factor, backend.xp.empty(0, np.int32)
-        self.rows, self._costs, self._weights = task.cut_rows, task.center_costs, task.weights
+        self.rows, self._costs, self._weights = task.cut_rows, task.center_costs(), task.weights
         # Adding zero turns -0 into 0, so that equal rows have equal bits.
         firsts = first_copies(backend.to_host(task.sample.X) + 0.0)
         distinct = np.flatnonzero(firsts == np.arange(len(firsts)))
@@ -88,4 +89,5 @@ def grow_greedy(task: Task) -> Sapling:
 
 
 def grow_shallow(task: Task) -> Sapling:
-    return grow_by_levels(task, _Sums(task, task.depth_factor))
+    factor = DEPTH_FACTOR if task.depth_factor is None else task.depth_factor
+    return grow_by_levels(task, _Sums(task, factor))

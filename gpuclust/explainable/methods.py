@@ -11,11 +11,13 @@ from gpuclust.explainable.greedy import grow_greedy, grow_shallow
 from gpuclust.explainable.imm import grow_emn, grow_imm
 from gpuclust.explainable.random_cuts import grow_random
 from gpuclust.explainable.sapling import Sapling
+from gpuclust.explainable.search import grow_search
 from gpuclust.explainable.splitting import grow_bisect, grow_exkmc
 from gpuclust.explainable.task import Task
 from gpuclust.validation import check_choice, check_count
 
 GROWERS: dict[str, Callable[[Task], Sapling]] = {
+    "search": grow_search,
     "shallow": grow_shallow,
     "greedy": grow_greedy,
     "imm": grow_imm,
@@ -27,7 +29,7 @@ GROWERS: dict[str, Callable[[Task], Sapling]] = {
 # The first of each is what "auto" means.
 METHODS = {
     "kmeans": tuple(GROWERS),
-    "kmedians": ("shallow", "greedy", "imm", "emn", "exkmc", "random"),
+    "kmedians": ("search", "shallow", "greedy", "imm", "emn", "exkmc", "random"),
     "kcenter": ("greedy", "imm", "emn", "random"),
     "spacing": ("greedy",),
 }
@@ -44,21 +46,28 @@ def check_pair(objective: Any, method: Any) -> None:
         )
 
 
-def choose_method(objective: str, method: str, k: int, max_leaves: Any) -> tuple[str, int]:
+def choose_method(
+    objective: str, method: str, k: int, max_leaves: Any, min_samples_leaf: Any
+) -> tuple[str, int]:
     """The method to run, and its most leaves."""
-    if max_leaves is None or check_count("max_leaves", max_leaves) == k:
-        return METHODS[objective][0] if method == "auto" else method, k
-    if method not in ("auto", "exkmc") or "exkmc" not in METHODS[objective]:
+    method = METHODS[objective][0] if method == "auto" else method
+    max_leaves = k if max_leaves is None else check_count("max_leaves", max_leaves)
+    if max_leaves != k and method not in ("search", "exkmc"):
         raise ValueError(
-            f"max_leaves={max_leaves} with {k} clusters needs method='exkmc', for kmeans or "
-            "kmedians; the other methods make one leaf for each cluster"
+            f"max_leaves={max_leaves} with {k} clusters needs method='exkmc' or 'search', for "
+            "kmeans or kmedians; the other methods make one leaf for each cluster"
         )
-    return "exkmc", int(max_leaves)
+    if check_count("min_samples_leaf", min_samples_leaf) > 1 and method not in ("search", "bisect"):
+        raise ValueError(
+            f"min_samples_leaf={min_samples_leaf} needs method='search' or 'bisect', for kmeans or "
+            "kmedians; the other methods are bound to their centres, however few rows those have"
+        )
+    return method, max_leaves
 
 
-def check_depth_factor(value: Any) -> float:
+def check_amount(name: str, value: Any) -> float:
     if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
-        raise ValueError(f"depth_factor must be a finite number from 0 up; got {value!r}")
+        raise ValueError(f"{name} must be a finite number from 0 up; got {value!r}")
     return float(value)
 
 

@@ -8,8 +8,7 @@ by its squared length, and favours its middle. "filtered" (after Gamlath, Jia, P
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from gpuclust.backends.layout import FlatTree
-from gpuclust.explainable.sapling import Sapling, upload
+from gpuclust.explainable.sapling import Sapling, largest_on_the_left
 from gpuclust.explainable.task import Task
 
 FORMS = ("uniform", "filtered", "squared_gaps")
@@ -57,7 +56,7 @@ def grow_random(task: Task) -> Sapling:
                 for child in tree.split_centers(node, feature, threshold, own, along):
                     open_leaf(*child)
 
-    row_below = _largest_on_the_left(task, tree.flat())
+    row_below = largest_on_the_left(task.sample.backend, task.cut_rows, tree.flat())
     for node, value in center_below.items():
         tree.threshold[node] = max(value, row_below[node])
     return tree
@@ -82,10 +81,3 @@ def _draw(
     gap = random.choice(len(chances), p=chances / chances.sum())
     threshold = random.uniform(low[gap], high[gap], 1 + squared).mean()
     return int(features[gap]), min(threshold, np.nextafter(high[gap], -np.inf))
-
-
-def _largest_on_the_left(task: Task, tree: FlatTree) -> np.ndarray:
-    """By node. It is the least value on the right in the mirror image."""
-    backend = task.sample.backend
-    mirror = FlatTree(tree.feature, np.nextafter(-tree.threshold, -np.inf), tree.right, tree.left)
-    return -backend.to_host(backend.cut_gaps(-task.cut_rows, upload(backend, mirror)))

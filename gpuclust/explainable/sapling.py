@@ -48,15 +48,64 @@ class Sapling:
         feature, left, right = np.array([self.feature, self.left, self.right], np.int32)
         return FlatTree(feature, np.array(self.threshold), left, right)
 
+    def summed(self, by_leaf: np.ndarray) -> np.ndarray:
+        return summed(self.flat(), by_leaf)
+
+    def explanation_sizes(self) -> np.ndarray:
+        """By node, the distinct features and sides on the way to it."""
+        tested: list[frozenset[tuple[int, int]]] = [frozenset()] * len(self.feature)
+        for node, feature in enumerate(self.feature):
+            if feature >= 0:
+                for side, child in enumerate((self.left[node], self.right[node])):
+                    tested[child] = tested[node] | {(feature, side)}
+        return np.array([len(each) for each in tested])
+
+    def pruned(self, gone: np.ndarray | None = None) -> "Sapling":
+        """A copy that knows no centres, where the sibling of a node that is gone has its rows."""
+        flat = self.flat()
+        nodes, kept = drop_empty_leaves(flat, np.ones(len(flat.feature)) if gone is None else ~gone)
+        tree, places = Sapling(), {0: 0}
+        for node, old in enumerate(kept):
+            tree.label[places[node]] = self.label[old]
+            if nodes.feature[node] >= 0:
+                children = tree.split(places[node], nodes.feature[node], nodes.threshold[node])
+                places[nodes.left[node]], places[nodes.right[node]] = children
+        return tree
+
+    def without_idle_cuts(self) -> "Sapling":
+        """A copy in which no subtree gives all its rows one label."""
+        labels, gone = list(self.label), np.zeros(len(self.feature), bool)
+        for node in np.flatnonzero(np.array(self.feature) >= 0)[::-1]:
+            left, right = labels[self.left[node]], labels[self.right[node]]
+            labels[node] = left if left == right else -1
+            gone[self.right[node]] = labels[node] >= 0
+        return self.pruned(gone)
+
 
 def upload(backend: Backend, tree: FlatTree) -> FlatTree:
     return FlatTree(*map(backend.asarray, tree))
 
 
-def center_thresholds(backend: Backend, sapling: Sapling, X: Array) -> FlatTree:
+def largest_on_the_left(backend: Backend, X: Array, tree: FlatTree) -> np.ndarray:
+    """By node. It is the least value on the right in the mirror image."""
+    mirror = FlatTree(tree.feature, np.nextafter(-tree.threshold, -np.inf), tree.right, tree.left)
+    return -backend.to_host(backend.cut_gaps(-X, upload(backend, mirror))[1])
+
+
+def finish(backend: Backend, sapling: Sapling, X: Array) -> tuple[FlatTree, np.ndarray, Array]:
+    """The final tree, its labels as the sapling has them (-1 at a cut), and each row's leaf."""
+    leaves, above = backend.cut_gaps(X, upload(backend, sapling.flat()))
+    tree = _center_thresholds(sapling, backend.to_host(above))
+    tree, kept = drop_empty_leaves(tree, count_rows(backend, tree, leaves))
+    places = np.zeros(len(sapling.feature), np.int32)
+    places[kept] = np.arange(len(kept))
+    labels = np.where(tree.feature < 0, np.array(sapling.label)[kept], -1)
+    return tree, labels, backend.asarray(places).take(leaves)
+
+
+def _center_thresholds(sapling: Sapling, above: np.ndarray) -> FlatTree:
     """Move each threshold into the gap above it, among the rows and centres that reach it."""
     tree = sapling.flat()
-    above = backend.to_host(backend.cut_gaps(X, upload(backend, tree)))
     above = np.minimum(above, sapling.center_above)
     thresholds = tree.threshold.copy()
     for node in np.flatnonzero((tree.feature >= 0) & np.isfinite(above)):
@@ -75,13 +124,17 @@ def shortest_between(low: float, high: float) -> float:
     return threshold if abs(Fraction(threshold) - middle) <= reach else low
 
 
-def count_rows(backend: Backend, tree: FlatTree, X: Array) -> np.ndarray:
-    """The rows that reach each node."""
-    leaves = backend.route(X, upload(backend, tree))
-    counts = backend.to_host(backend.xp.bincount(leaves, minlength=len(tree.feature)))
+def count_rows(backend: Backend, tree: FlatTree, leaves: Array) -> np.ndarray:
+    """The rows that reach each node, from the leaf of each."""
+    return summed(tree, backend.to_host(backend.xp.bincount(leaves, minlength=len(tree.feature))))
+
+
+def summed(tree: FlatTree, by_leaf: np.ndarray) -> np.ndarray:
+    """For each node, the sum over its leaves."""
+    sums = by_leaf + 0
     for node in np.flatnonzero(tree.feature >= 0)[::-1]:
-        counts[node] = counts[tree.left[node]] + counts[tree.right[node]]
-    return counts
+        sums[node] = sums[tree.left[node]] + sums[tree.right[node]]
+    return sums
 
 
 def drop_empty_leaves(tree: FlatTree, sizes: np.ndarray) -> tuple[FlatTree, np.ndarray]:

@@ -15,7 +15,7 @@ SLACK = 1e-6  # in a prospect, for the rounding of the gain that it bounds
 
 def grow_exkmc(task: Task) -> Sapling:
     """A leaf costs what its rows do at the one centre that suits them best, which labels it."""
-    backend, costs, k = task.sample.backend, task.center_costs, len(task.centers)
+    backend, costs, k = task.sample.backend, task.center_costs(), len(task.centers)
     tree = grow_imm(task) if task.max_leaves > k else Sapling()
     floors = costs.ravel()[backend.xp.arange(0, costs.size, k) + task.nearest] * task.weights
 

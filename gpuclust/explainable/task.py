@@ -20,19 +20,14 @@ class Task:
     centers: np.ndarray
     nearest: Array  # each row's centre
     features: np.ndarray  # those that cuts may use, ascending
+    cut_rows: Array  # the rows, in those features
     max_leaves: int
     max_depth: int | None
     min_samples_leaf: int
-    depth_factor: float
-    random_cuts: str
+    effort: float
     random: np.random.RandomState
-
-    @cached_property
-    def cut_rows(self) -> Array:
-        X, backend = self.sample.X, self.sample.backend
-        if len(self.features) == X.shape[1]:
-            return X
-        return backend.asarray(X[:, backend.asarray(self.features)])
+    depth_factor: float | None = None
+    random_cuts: str = "auto"
 
     @cached_property
     def cut_centers(self) -> np.ndarray:
@@ -51,6 +46,10 @@ class Task:
         return math.ldexp(1, self.sample.mass_exponent + heaviest - 1)
 
     @cached_property
+    def total_mass(self) -> int:
+        return int(self.sample.masses.sum())
+
+    @cached_property
     def least_mass(self) -> int:
         """Of a leaf."""
         if self.min_samples_leaf == 1:
@@ -59,7 +58,6 @@ class Task:
             return 2**61
         return math.ceil(math.ldexp(self.min_samples_leaf, self.sample.mass_exponent))
 
-    @cached_property
     def center_costs(self) -> Array:
         """(n_rows, k): each row's cost at each centre."""
         sample, backend = self.sample, self.sample.backend

@@ -201,4 +201,5 @@ def test_route_and_cut_gaps_compare_in_float64(device, dtype, random):
     leaves = np.where(first <= 0.1, 1, np.where(second <= -3, 3, 4))
     np.testing.assert_array_equal(device.to_host(device.route(*arguments)), leaves)
     gaps = [first[leaves > 1].min(), np.inf, second[leaves == 4].min(), np.inf, np.inf]
-    np.testing.assert_array_equal(device.to_host(device.cut_gaps(*arguments)), gaps)
+    for found, expected in zip(device.cut_gaps(*arguments), (leaves, gaps), strict=True):
+        np.testing.assert_array_equal(device.to_host(found), expected)

@@ -80,5 +80,5 @@ def route(X: Array, tree: FlatTree) -> Array:
     return _walk(X, tree, False)[0]
 
 
-def cut_gaps(X: Array, tree: FlatTree) -> Array:
-    return _walk(X, tree, True)[1]
+def cut_gaps(X: Array, tree: FlatTree) -> tuple[Array, Array]:
+    return _walk(X, tree, True)

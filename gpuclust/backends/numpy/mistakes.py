@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuclust.backends.jit import compiled
+from gpuclust.backends.jit import compiled, subroutine
 from gpuclust.backends.layout import Array, Cuts, Nodes
 from gpuclust.backends.numpy.bins import BinnedColumns, Node
 from gpuclust.backends.numpy.gaps import FALL, RISE, GapScan, Rule, best_cuts
@@ -38,6 +38,16 @@ def side_balance(X: Array, rows: Array, labels: Array, masses: Array, centers: A
     return np.ascontiguousarray(pieces.sum(axis=0).T)
 
 
+@subroutine
+def _add_steps(codes: Array, pivots: Array, owners: Array, masses: Array, table: Array) -> None:
+    """A row opens a mistake if the cut passes it before its centre, and closes one if after."""
+    for at in range(len(owners)):
+        code, pivot = np.uint64(codes[at]), np.uint64(pivots[owners[at]])
+        # Rows at their centre's value fall in the third place, which is not read.
+        place = np.uint64(code > pivot) + np.uint64(2) * np.uint64(code == pivot)
+        table[code, place] += masses[at]
+
+
 @compiled
 def _sum_steps(
     start: int,
@@ -49,7 +59,6 @@ def _sum_steps(
     center_codes: Array,
     tables: Array,
 ) -> None:
-    """A row opens a mistake if the cut passes it before its centre, and closes one if after."""
     n, owners, own_masses = len(node.rows), np.empty(BATCH, np.uint32), np.empty(BATCH, np.int64)
     for piece in range(start, stop):
         end = (piece + 1) * n // len(tables)
@@ -59,13 +68,9 @@ def _sum_steps(
                 row = np.uint32(rows[at])
                 owners[at], own_masses[at] = labels[row], masses[row]
             for slot in range(tables.shape[1]):
-                codes = node.codes[first_feature + slot, node.first + begin :]
-                table, pivots = tables[piece, slot].ravel(), center_codes[first_feature + slot]
-                for at in range(len(rows)):
-                    code, pivot = np.uint64(codes[at]), np.uint64(pivots[owners[at]])
-                    # Rows at their centre's value fall in the third place, which is not read.
-                    place = np.uint64(code > pivot) + np.uint64(2) * np.uint64(code == pivot)
-                    table[np.uint64(3) * code + place] += own_masses[at]
+                feature, table = first_feature + slot, tables[piece, slot]
+                codes = node.codes[feature, node.first + begin :]
+                _add_steps(codes, center_codes[feature], owners[: len(rows)], own_masses, table)
 
 
 @compiled

@@ -55,29 +55,35 @@ def _floor(rule: _Rule, terms: Array, mass: int) -> int:
     return min(least, 0) if rule.charge == Charge.LEFT_SUM else least
 
 
+@subroutine
+def _add_rows(
+    rule: _Rule, rows: Array, codes: Array, first: int, batch: Array, table: Array
+) -> None:
+    n_channels, width = len(rule.origin), batch.shape[1]
+    for at in range(len(rows)):
+        own = batch[at]
+        _load_row(rule, np.uint32(rows[at]), own)
+        own[n_channels + 1] = _floor(rule, own[:n_channels], own[n_channels])
+    for slot in range(len(table)):
+        own_codes, sums = codes[slot, first:], table[slot]
+        for at in range(len(rows)):
+            for lane in range(0, width, 8):
+                simd.add_octet(sums, own_codes[at] * width + lane, batch, at * width + lane)
+
+
 @compiled
 def _sum_terms(
     start: int, stop: int, node: Node, first_feature: int, rule: _Rule, tables: Array
 ) -> None:
-    n, n_channels, width = len(node.rows), len(rule.origin), tables.shape[3]
-    batch = np.zeros((BATCH, width), np.int64)
+    n, batch = len(node.rows), np.zeros((BATCH, tables.shape[3]), np.int64)
     for piece in range(start, stop):
         end = (piece + 1) * n // len(tables)
         for begin in range(piece * n // len(tables), end, BATCH):
-            rows = node.rows[begin : min(begin + BATCH, end)]
-            for at in range(len(rows)):
-                own = batch[at]
-                _load_row(rule, np.uint32(rows[at]), own)
-                own[n_channels + 1] = _floor(rule, own[:n_channels], own[n_channels])
-            for slot in range(tables.shape[1]):
-                codes = node.codes[first_feature + slot, node.first + begin :]
-                table = tables[piece, slot]
-                for at in range(len(rows)):
-                    for lane in range(0, width, 8):
-                        simd.add_octet(table, codes[at] * width + lane, batch, at * width + lane)
+            rows, codes = node.rows[begin : min(begin + BATCH, end)], node.codes[first_feature:]
+            _add_rows(rule, rows, codes, node.first + begin, batch, tables[piece])
 
 
-@subroutine
+@inlined
 def _score(rule: _Rule, left: Array, through: Array, totals: Array, floor: int) -> float:
     """With the rows of `left` on the left, those beyond `through` on the right, and `floor` added."""
     n_channels = len(rule.origin)
@@ -98,34 +104,34 @@ def _score(rule: _Rule, left: Array, through: Array, totals: Array, floor: int) 
     return (score + floor * rule.unit) * (1 + 1e-9) if floor else score
 
 
+@subroutine
+def _bound_feature(sums: Array, rule: _Rule, nothing: Array, lower: Array, reached: Array) -> None:
+    (n_bins, width), mass, totals = sums.shape, len(rule.origin), sums[-1]
+    for at in range(width, sums.size, 8):
+        simd.add_octet(sums, at, sums, at - width)
+    most_left = totals[mass] - rule.least_right
+    for code in range(n_bins):
+        before, through = sums[code - 1] if code else nothing, sums[code]
+        if through[mass] < max(rule.least_left, before[mass] + 1) or before[mass] >= most_left:
+            continue
+        lower[code] = _score(rule, before, through, totals, through[mass + 1] - before[mass + 1])
+        if through[mass] <= most_left:
+            reached[code] = _score(rule, through, through, totals, 0)
+
+
 @compiled
-def _bound(table: Array, rule: _Rule) -> tuple[Array, Array]:
+def _bound(table: Array, rule: _Rule, lower: Array, reached: Array) -> None:
     """Leaves the table with the sums through each bin."""
-    n_features, n_bins, width = table.shape
-    lower, reached = np.full((n_features, n_bins), np.inf), np.full((n_features, n_bins), np.inf)
-    nothing, mass = np.zeros(width, np.int64), len(rule.origin)
-    for slot in range(n_features):
-        sums = table[slot]
-        for code in range(1, n_bins):
-            for lane in range(0, width, 8):
-                simd.add_octet(sums, code * width + lane, sums, (code - 1) * width + lane)
-        totals = sums[-1]
-        most_left = totals[mass] - rule.least_right
-        for code in range(n_bins):
-            before, through = sums[code - 1] if code else nothing, sums[code]
-            if through[mass] < max(rule.least_left, before[mass] + 1) or before[mass] >= most_left:
-                continue
-            floor = through[mass + 1] - before[mass + 1]
-            lower[slot, code] = _score(rule, before, through, totals, floor)
-            if through[mass] <= most_left:
-                reached[slot, code] = _score(rule, through, through, totals, 0)
-    return lower, reached
+    nothing = np.zeros(table.shape[2], np.int64)
+    for slot in range(len(table)):
+        _bound_feature(table[slot], rule, nothing, lower[slot], reached[slot])
 
 
-@compiled
-def _scan(window: Window, sums: Array, rule: _Rule) -> tuple[float, int]:
+@subroutine
+def _scan_rows(
+    window: Window, sums: Array, rule: _Rule, left: Array, own: Array
+) -> tuple[float, int]:
     best, place, mass, totals = np.inf, -1, len(rule.origin), sums[-1]
-    left, own = np.zeros(len(totals), np.int64), np.zeros(len(totals), np.int64)
     for at in range(len(window.rows)):
         code = window.codes[at]
         if code and (at == 0 or code != window.codes[at - 1]):
@@ -144,24 +150,23 @@ def _scan(window: Window, sums: Array, rule: _Rule) -> tuple[float, int]:
 
 
 @compiled
-def _floor_unit(rows: Array, rule: _Rule) -> float:
-    own, total = np.empty(len(rule.origin) + 1, np.int64), 1.0
-    for row in rows:
-        _load_row(rule, np.uint32(row), own)
-        total += _rough_squares(own[:-1]) / own[-1]
-    return total / 2.0**60
+def _scan(window: Window, sums: Array, rule: _Rule) -> tuple[float, int]:
+    scratch = np.zeros((2, sums.shape[1]), np.int64)
+    return _scan_rows(window, sums, rule, scratch[0], scratch[1])
 
 
 class _Sums(Scan):
     def __init__(self, node: Node, rule: _Rule) -> None:
         if rule.charge == Charge.SQUARED_SUMS:
-            rule = rule._replace(unit=_floor_unit(node.rows, rule))
+            rule = rule._replace(unit=2.0**62 / rule.masses.take(node.rows).sum())
         self.node, self._rule = node, rule
         self.work = self.width = (len(rule.origin) + 9) // 8 * 8
 
     def bound(self, features: range, best: float) -> tuple[Array, Array]:
         self._sums, self._first = self.tabulate(_sum_terms, features, self._rule), features.start
-        return _bound(self._sums, self._rule)
+        lower, reached = np.full((2, *self._sums.shape[:2]), np.inf)
+        _bound(self._sums, self._rule, lower, reached)
+        return lower, reached
 
     def scan(self, feature: int, window: Window) -> tuple[float, int]:
         return _scan(window, self._sums[feature - self._first], self._rule)

@@ -23,7 +23,7 @@ def _walk(start: int, stop: int, X: Array, tree: FlatTree, leaves: Array, above:
             leaves[row] = node
 
 
-def _walk_all(X: Array, tree: FlatTree) -> tuple[Array, Array]:
+def cut_gaps(X: Array, tree: FlatTree) -> tuple[Array, Array]:
     leaves = np.empty(len(X), np.int32)
     above = np.full((4 * thread_count(), len(tree.feature)), np.inf)
     in_parallel(_walk, len(above), 200 * len(X) / len(above), X, tree, leaves, above)
@@ -31,8 +31,4 @@ def _walk_all(X: Array, tree: FlatTree) -> tuple[Array, Array]:
 
 
 def route(X: Array, tree: FlatTree) -> Array:
-    return _walk_all(X, tree)[0]
-
-
-def cut_gaps(X: Array, tree: FlatTree) -> Array:
-    return _walk_all(X, tree)[1]
+    return cut_gaps(X, tree)[0]
