@@ -7,6 +7,10 @@ defaults:
 k: ${data.k} # clusters
 seed: 0
 backend: auto # auto, numpy, cuda or cuda:<device>
+explain: # the rules that a linkage's clusters get
+  enabled: true
+  max_leaves: null # k by default
+  effort: 1
 
 hydra:
   # result.json holds the config. Hydra's own copy would change even when a run fails.

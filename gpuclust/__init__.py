@@ -13,7 +13,7 @@ if (Path(__file__).parents[1] / "kernels" / "common.cuh").is_file():
 from gpuclust import metrics
 from gpuclust.backends import BackendUnavailableError
 from gpuclust.backends.memory import MemoryLimitError
-from gpuclust.explainable import ExplainableClustering, ThresholdTree
+from gpuclust.explainable import ExplainableClustering, ThresholdTree, explain_labels
 from gpuclust.hierarchical import (
     AgglomerativeClustering,
     GaussianMisfit,
@@ -32,6 +32,7 @@ __all__ = [
     "MinSizeSpacing",
     "ThresholdTree",
     "cut",
+    "explain_labels",
     "linkage",
     "metrics",
     "show_progress",

@@ -1,5 +1,6 @@
 """Checks on what users pass in, shared by both jobs."""
 
+import math
 import numbers
 from collections.abc import Collection
 from typing import Any
@@ -26,6 +27,12 @@ def check_count(name: str, value: Any, most: int | None = None) -> int:
         span = "of at least 1" if most is None else f"between 1 and {most} (n_samples={most})"
         raise ValueError(f"{name} must be a whole number {span}; got {value!r}")
     return int(value)
+
+
+def check_amount(name: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
+        raise ValueError(f"{name} must be a finite number from 0 up; got {value!r}")
+    return float(value)
 
 
 def check_seed(seed: Any) -> int:

@@ -20,7 +20,7 @@ __global__ void __launch_bounds__(THREADS)
   int node = 0;
   while (feature[node] >= 0) {
     const double value = widen(X[row * n_features + feature[node]]);
-    const bool goes_left = value <= threshold[node];
+    const bool goes_left = ordered_key(value) <= ordered_key(threshold[node]);
     // A stale read costs only an atomic that changes nothing.
     if (GAPS && !goes_left && value < *static_cast<volatile double*>(above + node))
       lower_to(above + node, value);

@@ -2,7 +2,7 @@
 experiment:
   name: explainable_table
   seeds: 30 # counted from `seed`
-  methods: [shallow, bisect, greedy, imm, exkmc, random]
+  methods: [search, shallow, bisect, greedy, imm, exkmc, random]
 
 seed: 1
 model:

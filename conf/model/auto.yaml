@@ -1,5 +1,5 @@
 defaults:
-  - imm
+  - search
   - _self_
 
 method: auto

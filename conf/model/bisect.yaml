@@ -3,3 +3,4 @@ defaults:
   - _self_
 
 method: bisect
+min_samples_leaf: 1

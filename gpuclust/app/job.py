@@ -9,7 +9,7 @@ from numba.core import event
 
 from gpuclust import show_progress
 from gpuclust.app import run_folder, summary
-from gpuclust.app.settings import Settings, load_data, make_model
+from gpuclust.app.settings import Settings, load_data, make_explainer, make_model
 from gpuclust.backends import get_backend
 
 
@@ -27,7 +27,7 @@ class _CompileNotice(event.TimingListener):
 
 def run_job(settings: Settings, folder: Path) -> None:
     backend = get_backend(settings["backend"])
-    model = make_model(settings)
+    model, explain = make_model(settings), make_explainer(settings)
     run_folder.check_input_is_safe(folder, settings["data"].get("path"))
 
     started = time.perf_counter()
@@ -40,9 +40,10 @@ def run_job(settings: Settings, folder: Path) -> None:
         model.fit(X)
         fitted = time.perf_counter()
         compile_seconds = compiling.duration if compiling.done else 0.0
-        figures = summary.figures(model, X)
+        rules = explain(X, model.labels_) if explain else None
+        figures = summary.figures(model, X, rules)
     timings = {"load": loaded - started, "fit": fitted - loaded, "compile": compile_seconds}
 
-    run_folder.save(folder, model, settings, figures, timings, backend)
-    print(summary.findings(model, figures))
+    run_folder.save(folder, model, rules, settings, figures, timings, backend)
+    print(summary.findings(model, figures, rules))
     print(f"\n{summary.duration(timings)}; saved in {folder}", flush=True)

@@ -14,10 +14,11 @@ import pandas as pd
 
 from gpuclust import ExplainableClustering
 from gpuclust.backends import Backend
+from gpuclust.explainable import LabelRules
 
 FORMAT = "gpuclust.run"
 VERSION = 1
-FILES = ("result.json", "labels.csv", "tree.json", "linkage.npy")
+FILES = ("result.json", "labels.csv", "tree.json", "linkage.npy", "rules.json")
 _LIBRARIES = ("gpuclust", "numpy", "scipy", "sklearn", "numba", "pandas", "hydra", "cupy", "cuml")
 
 Writer = Callable[[IO[bytes]], object]
@@ -33,6 +34,7 @@ def check_input_is_safe(folder: Path, source: Any) -> None:
 def save(
     folder: Path,
     model: Any,
+    rules: LabelRules | None,
     settings: dict[str, Any],
     figures: dict[str, Any],
     timings: dict[str, float],
@@ -44,6 +46,8 @@ def save(
         writers["tree.json"] = _text(model.tree_.to_json())
     else:
         writers["linkage.npy"] = lambda file: np.save(file, model.linkage_)
+    if rules:
+        writers["rules.json"] = _text(rules.tree.to_json())
     found = {"figures": figures, "timings": timings}
     writers["result.json"] = _document(FORMAT, settings, backend, found)
     # result.json marks a folder as complete, so it goes first and comes back last.

@@ -1,13 +1,15 @@
 """From the command's keys to data and a model."""
 
 import inspect
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from gpuclust import AgglomerativeClustering, ExplainableClustering, data
 from gpuclust.data.published import SOURCES
-from gpuclust.validation import check_choice, check_count, check_seed
+from gpuclust.explainable import LabelRules, explain_labels
+from gpuclust.validation import check_amount, check_choice, check_count, check_seed
 
 Settings = dict[str, Any]
 
@@ -31,6 +33,27 @@ def make_model(settings: Settings) -> ExplainableClustering | AgglomerativeClust
         AgglomerativeClustering() if is_linkage else ExplainableClustering(random_state=seed)
     )
     return model.set_params(n_clusters=k, backend=settings["backend"]).set_params(**options)
+
+
+def make_explainer(settings: Settings) -> Callable[[Any, Any], LabelRules | None] | None:
+    """What finds the rules of a linkage's clusters, if they are wanted."""
+    options, model = settings["explain"], settings["model"]
+    if not isinstance(options, dict) or not isinstance(options["enabled"], bool):
+        raise ValueError("to do without the rules of a linkage, set explain.enabled=false")
+    if not options["enabled"] or "linkage" not in model or model["metric"] == "precomputed":
+        return None
+    most, effort = _whole(options["max_leaves"]), check_amount("explain.effort", options["effort"])
+    most = None if most is None else check_count("explain.max_leaves", most)
+    shared = {"backend": settings["backend"], "random_state": settings["seed"]}
+
+    def explain(X: Any, labels: Any) -> LabelRules | None:
+        try:
+            return explain_labels(X, labels, most, effort=effort, **shared)
+        except MemoryError as error:
+            warnings.warn(f"the clusters get no rules: {error}", stacklevel=1)
+            return None
+
+    return explain
 
 
 def listed(settings: Settings, key: str, example: str) -> list[Any]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuclust import ExplainableClustering, metrics
 from gpuclust.backends import Backend
+from gpuclust.explainable import LabelRules
 
 TOP_MERGES = 5
 MOST_SIZES = 30
@@ -25,7 +26,7 @@ def heading(settings: dict[str, Any], X: Any, backend: Backend) -> str:
     )
 
 
-def figures(model: Any, X: Any) -> dict[str, Any]:
+def figures(model: Any, X: Any, rules: LabelRules | None) -> dict[str, Any]:
     shared = {
         "n_rows": X.shape[0],
         "n_features": X.shape[1],
@@ -34,6 +35,9 @@ def figures(model: Any, X: Any) -> dict[str, Any]:
     }
     if not isinstance(model, ExplainableClustering):
         rows = {} if model.prototypes_ is None else {"prototypes": model.prototypes_.tolist()}
+        if rules:
+            shared["fidelity"] = rules.fidelity
+            shared["cluster_fidelity"] = list(rules.cluster_fidelity.values())
         return shared | {"top_merges": _top_merges(model.linkage_)} | rows
     return shared | {
         "method": model.method_,
@@ -56,7 +60,7 @@ def _top_merges(Z: np.ndarray) -> list[dict[str, Any]]:
     ]
 
 
-def findings(model: Any, figures: dict[str, Any]) -> str:
+def findings(model: Any, figures: dict[str, Any], rules: LabelRules | None) -> str:
     if isinstance(model, ExplainableClustering):
         compared = "are {:.6g} apart, single linkage's {:.6g}"
         if model.objective != "spacing":
@@ -70,7 +74,8 @@ def findings(model: Any, figures: dict[str, Any]) -> str:
         f"  at height {merge['height']:<12.6g} {merge['sizes'][0]:,} + {merge['sizes'][1]:,} rows"
         for merge in figures["top_merges"]
     ]
-    return "\n".join(["", f"cluster sizes: {shown}{more}", "", "top merges:", *merges])
+    lines = ["", f"cluster sizes: {shown}{more}", "", "top merges:", *merges]
+    return "\n".join(lines + (["", "rules for these clusters:", str(rules)] if rules else []))
 
 
 def duration(timings: dict[str, float]) -> str:

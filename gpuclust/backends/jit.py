@@ -41,7 +41,7 @@ def inlined(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """Compile a large helper of compiled loops: once, and not for each constant that it is passed."""
+    """Compile a large helper of compiled loops: once, not for each constant passed to it."""
     helper: Any = _helper(function)
     resolve = helper.get_call_template
     helper.get_call_template = lambda types, named: resolve(tuple(map(unliteral, types)), named)

@@ -4,12 +4,17 @@ The enum values and the three constants are repeated in kernels/common.cuh; a te
 """
 
 from enum import IntEnum
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 # A C-contiguous array on the backend's device. Host arrays are annotated as np.ndarray.
 Array: TypeAlias = Any
+# A number of a chosen width, in a compiled loop.
+Scalar: TypeAlias = Any
+# A backend's own index of the features, in one segment for each open tree node. Algorithms read
+# only its `members`: int32, in any order within a segment. 0..n_rows-1 are rows, the rest centres.
+Columns: TypeAlias = Any
 
 TILE = 64  # points in a panel
 SHORTLIST = 8  # neighbours that a search returns
@@ -126,14 +131,6 @@ class Totals(NamedTuple):
     squares: Array  # the sums of the squared distances
     largest: Array
     least: Array
-
-
-class Columns(Protocol):
-    """A backend's index of the features, in one segment for each open tree node."""
-
-    @property
-    def members(self) -> Array:
-        """int32, in any order within a segment. 0..n_rows-1 are rows and the rest are centres."""
 
 
 class Parts(NamedTuple):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Condition(NamedTuple):
@@ -22,13 +22,13 @@ class Condition(NamedTuple):
 class Explanation(tuple[Condition, ...]):
     """The conditions that lead to a leaf, with redundant ones merged. Prints as its rule."""
 
-    label: int
+    label: Any
 
     def __str__(self) -> str:
         return " and ".join(map(str, self)) or "all rows"
 
     def __repr__(self) -> str:
-        return f"cluster {self.label}: {self}"
+        return f"cluster {printable(str(self.label))}: {self}"
 
 
 def number(value: float) -> str:

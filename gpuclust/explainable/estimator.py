@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuclust.backends import Backend, backend_holding, get_backend, to_host
 from gpuclust.backends.layout import Array
-from gpuclust.backends.memory import budget
 from gpuclust.base import Clusterer, placed_like
 from gpuclust.explainable import methods, random_cuts
 from gpuclust.explainable.conditions import Explanation
@@ -20,10 +19,10 @@ from gpuclust.explainable.importances import feature_importances
 from gpuclust.explainable.reference import REFERENCES, compute_centers, given_centers
 from gpuclust.explainable.sapling import Sapling, count_rows, finish, upload
 from gpuclust.explainable.spacing import SpanningTree, grow_spacing
-from gpuclust.explainable.task import Task
+from gpuclust.explainable.task import Task, check_memory
 from gpuclust.explainable.tree import ThresholdTree
 from gpuclust.metrics.costs import Sample
-from gpuclust.validation import check_choice, check_count, check_weights
+from gpuclust.validation import check_amount, check_choice, check_count, check_weights
 
 DEFAULT_CLUSTERS = 8
 LARGEST_VALUE = 1e140  # sums of squares then stay within float64, and so do their small terms
@@ -127,7 +126,7 @@ class ExplainableClustering(Clusterer):
         method, max_leaves = methods.choose_method(
             self.objective, self.method, k, self.max_leaves, self.min_samples_leaf
         )
-        _check_memory(backend, points, 0 if method in ("imm", "emn", "bisect", "random") else k)
+        check_memory(backend, points, 0 if method in ("imm", "emn", "bisect", "random") else k)
 
         with backend.activate():
             points = backend.asarray(points)
@@ -206,9 +205,9 @@ class ExplainableClustering(Clusterer):
 
     def _check_options(self) -> None:
         methods.check_pair(self.objective, self.method)
-        methods.check_amount("effort", self.effort)
+        check_amount("effort", self.effort)
         if self.depth_factor is not None:
-            methods.check_amount("depth_factor", self.depth_factor)
+            check_amount("depth_factor", self.depth_factor)
         check_choice("reference", self.reference, REFERENCES)
         check_choice("random_cuts", self.random_cuts, ("auto", *random_cuts.FORMS))
         if self.max_depth is not None:
@@ -258,7 +257,7 @@ class ExplainableClustering(Clusterer):
     def _finish(
         self, sapling: Sapling, task: Task, points: Array
     ) -> tuple[ThresholdTree, np.ndarray, Array, Array]:
-        """The tree, the sapling's label for each of its own, the sample's leaves, and all labels."""
+        """The tree, the sapling's label for each of its own, the sample's leaves, all labels."""
         backend = task.sample.backend
         nodes, labels, leaves = finish(backend, sapling, task.cut_rows)
         is_leaf = nodes.feature < 0
@@ -292,14 +291,6 @@ def _columns(sample: Sample, features: np.ndarray) -> Array:
     if len(features) == sample.X.shape[1]:
         return sample.X
     return sample.backend.asarray(sample.X[:, sample.backend.asarray(features)])
-
-
-def _check_memory(backend: Backend, points: Array, n_costs: int) -> None:
-    """Two copies of the sorted columns, at 8 bytes an entry, three of the costs, and row arrays."""
-    n, n_features = points.shape
-    with backend.activate():
-        job = f"a tree on {n:,} x {n_features:,} points"
-        budget(backend, backend.memory()[0], n * (16 * n_features + 24 * n_costs + 120), job)
 
 
 def _check_range(*matrices: Array) -> None:

@@ -25,7 +25,8 @@ def rules(tree: "ThresholdTree") -> Rules:
         leaves = np.flatnonzero(tree.label == label).tolist()
         cells = [str(tree.explanation(leaf)) for leaf in leaves]
         rule = " or ".join(f"({cell})" for cell in cells) if len(cells) > 1 else cells[0]
-        lines.append(f"cluster {label} ({row_count(tree.n_rows[leaves].sum())}): {rule}")
+        size = row_count(tree.n_rows[leaves].sum())
+        lines.append(f"cluster {tree.name_of(label)} ({size}): {rule}")
     return lines
 
 
@@ -42,7 +43,8 @@ def dot(tree: "ThresholdTree") -> str:
     lines = ["digraph tree {", "  node [shape=box];"]
     for node, feature in enumerate(tree.feature):
         if feature < 0:
-            text = f"cluster {tree.label[node]}\\n{row_count(tree.n_rows[node])}"
+            name = _dot_text(tree.name_of(tree.label[node]))
+            text = f"cluster {name}\\n{row_count(tree.n_rows[node])}"
             lines.append(f'  {node} [label="{text}", style=rounded];')
         else:
             lines.append(f'  {node} [label="{_dot_text(str(left_condition(tree, node)))}"];')
@@ -64,8 +66,13 @@ def sql(tree: "ThresholdTree") -> str:
             f"{_identifier(step.name)} {step.operator} {step.threshold!r}"
             for step in tree.explanation(leaf)
         ]
-        lines.append(f"  WHEN {' AND '.join(tests) or '1 = 1'} THEN {tree.label[leaf]}")
+        label = _literal(tree.class_of(tree.label[leaf]))
+        lines.append(f"  WHEN {' AND '.join(tests) or '1 = 1'} THEN {label}")
     return "\n".join([*lines, "END"])
+
+
+def _literal(value: object) -> str:
+    return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value)
 
 
 def _identifier(name: str) -> str:

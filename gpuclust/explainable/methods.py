@@ -1,6 +1,5 @@
 """The methods, the objectives that each serves, and the options that shape a tree."""
 
-import math
 import numbers
 from collections.abc import Callable
 from typing import Any
@@ -63,12 +62,6 @@ def choose_method(
             "kmedians; the other methods are bound to their centres, however few rows those have"
         )
     return method, max_leaves
-
-
-def check_amount(name: str, value: Any) -> float:
-    if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
-        raise ValueError(f"{name} must be a finite number from 0 up; got {value!r}")
-    return float(value)
 
 
 def feature_numbers(features: Any, n_features: int, names: Any) -> list[int]:

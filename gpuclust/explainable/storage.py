@@ -25,12 +25,15 @@ def dump(tree: "ThresholdTree") -> str:
         "version": VERSION,
         "n_features": tree.n_features,
         "feature_names": tree.feature_names,
+        **({} if tree.classes is None else {"classes": tree.classes}),
         "nodes": nodes,
     }
     return json.dumps(document, indent=1)
 
 
-def load(text: str | bytes) -> tuple[FlatTree, np.ndarray, np.ndarray, int, list[str] | None]:
+def load(
+    text: str | bytes,
+) -> tuple[FlatTree, np.ndarray, np.ndarray, int, list[str] | None, list | None]:
     """The arguments of ThresholdTree. Anything that the walk could not follow is refused."""
     try:
         document = json.loads(text)
@@ -51,6 +54,10 @@ def load(text: str | bytes) -> tuple[FlatTree, np.ndarray, np.ndarray, int, list
         raise _malformed(f"feature_names must be null or {n_features} strings")
     if not (isinstance(nodes, list) and nodes and all(isinstance(node, dict) for node in nodes)):
         raise _malformed("nodes must be a list of objects")
+    classes = document.get("classes")
+    kinds = {type(each) for each in classes} if isinstance(classes, list) else set()
+    if classes is not None and kinds not in ({str}, {int}, {float}, {bool}):
+        raise _malformed("classes must be a list of strings, or of numbers of one type")
 
     feature, left, right = np.full((3, len(nodes)), -1, np.int32)
     label, n_rows = np.full((2, len(nodes)), -1)
@@ -59,7 +66,7 @@ def load(text: str | bytes) -> tuple[FlatTree, np.ndarray, np.ndarray, int, list
         place = f"node {index}"
         n_rows[index] = _whole(node, "n_rows", 0, 2**63, place)
         if "feature" not in node:
-            label[index] = _whole(node, "label", 0, 2**31, place)
+            label[index] = _whole(node, "label", 0, len(classes) if classes else 2**31, place)
             continue
         feature[index] = _whole(node, "feature", 0, n_features, place)
         left[index] = _whole(node, "left", index + 1, len(nodes), place)
@@ -71,7 +78,7 @@ def load(text: str | bytes) -> tuple[FlatTree, np.ndarray, np.ndarray, int, list
     children = np.sort(np.concatenate([left, right])[np.tile(feature >= 0, 2)])
     if not np.array_equal(children, np.arange(1, len(nodes))):
         raise _malformed("every node but the first must be the child of exactly one node")
-    return FlatTree(feature, threshold, left, right), label, n_rows, n_features, names
+    return FlatTree(feature, threshold, left, right), label, n_rows, n_features, names, classes
 
 
 def _whole(fields: dict[str, Any], name: str, least: int, end: int, place: str) -> int:

@@ -6,7 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from gpuclust.backends import Backend
 from gpuclust.backends.layout import Array
+from gpuclust.backends.memory import budget
 from gpuclust.metrics.costs import Sample
 
 FIXED_RANGE = 2.0**61  # what a scan's integer sums may reach
@@ -73,6 +75,14 @@ class Task:
             return 1
         room = 2 ** min(self.max_depth - depth - 1, 62)
         return max(1, min(count - room, room))
+
+
+def check_memory(backend: Backend, points: Array, n_costs: int) -> None:
+    """Two copies of the columns, at up to 8 bytes an entry, three of the costs, and row arrays."""
+    n, n_features = points.shape
+    with backend.activate():
+        job = f"a tree on {n:,} x {n_features:,} points"
+        budget(backend, backend.memory()[0], n * (16 * n_features + 24 * n_costs + 120), job)
 
 
 def scale_for(bound: np.ndarray | float, reach: float = FIXED_RANGE) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from gpuclust.backends import backend_holding, to_host
 from gpuclust.backends.layout import Array, FlatTree
 from gpuclust.explainable import export, storage
-from gpuclust.explainable.conditions import Condition, Explanation, tightest
+from gpuclust.explainable.conditions import Condition, Explanation, printable, tightest
 from gpuclust.explainable.sapling import upload
 from gpuclust.validation import check_points
 
@@ -18,7 +18,7 @@ class ThresholdTree:
     """A binary tree that sends a row left where X[feature] <= threshold, compared in float64.
 
     Node 0 is the root, and children come after their parents. Trees are made by
-    ExplainableClustering.fit or by from_json.
+    ExplainableClustering.fit, explain_labels or from_json.
 
     Attributes
     ----------
@@ -28,6 +28,8 @@ class ThresholdTree:
     n_rows : int array of shape (n_nodes,), the training rows that reach each node
     n_features : int
     feature_names : list of str, or None
+    classes : list, or None
+        For a tree from explain_labels, the given label that each value of `label` stands for.
     """
 
     def __init__(
@@ -37,12 +39,14 @@ class ThresholdTree:
         n_rows: np.ndarray,
         n_features: int,
         feature_names: Sequence[str] | None = None,
+        classes: list[Any] | None = None,
     ) -> None:
         self.feature, self.threshold, self.left, self.right = nodes
         self.label = label
         self.n_rows = n_rows
         self.n_features = n_features
         self.feature_names = None if feature_names is None else list(feature_names)
+        self.classes = classes
 
     @property
     def leaves(self) -> np.ndarray:
@@ -69,6 +73,13 @@ class ThresholdTree:
         parents[self.left[cuts]] = parents[self.right[cuts]] = cuts
         return parents
 
+    def class_of(self, label: int) -> Any:
+        """What `predict` gives for a value of `label`."""
+        return int(label) if self.classes is None else self.classes[label]
+
+    def name_of(self, label: int) -> str:
+        return printable(str(self.class_of(label)))
+
     def path(self, node: int) -> list[Condition]:
         """The tests on the way from the root to a node."""
         steps = []
@@ -82,7 +93,7 @@ class ThresholdTree:
 
     def explanation(self, leaf: int) -> Explanation:
         conditions = Explanation(tightest(self.path(leaf)))
-        conditions.label = int(self.label[leaf])
+        conditions.label = self.class_of(self.label[leaf])
         return conditions
 
     def explain(self, X: Any) -> Explanation | list[Explanation]:
@@ -99,8 +110,11 @@ class ThresholdTree:
         return self._look_up(np.arange(len(self.feature)), X)
 
     def predict(self, X: Any) -> Array:
-        """Each row's cluster. Runs where X is, on the host or its GPU."""
-        return self._look_up(self.label, X)
+        """Each row's cluster. Runs where X is, on the host or its GPU; strings come to the host."""
+        by_node = self.label if self.classes is None else np.array(self.classes)[self.label]
+        if by_node.dtype.kind in "UO":
+            return by_node[to_host(self.apply(X))]
+        return self._look_up(by_node, X)
 
     def _look_up(self, by_node: np.ndarray, X: Any) -> Array:
         points = check_points(X)

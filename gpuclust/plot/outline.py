@@ -44,7 +44,7 @@ def tree(model: ExplainableClustering | ThresholdTree, *, ax: Axes | None = None
             color = cluster_color(model.label[node])
             ax.plot([ends[line], margin], [y, y], ":", color="0.7", linewidth=0.8)
             ax.plot(margin, y, "s", color=color, markersize=8)
-            leaf = f"cluster {model.label[node]} ({row_count(model.n_rows[node])})"
+            leaf = f"cluster {model.name_of(model.label[node])} ({row_count(model.n_rows[node])})"
             ax.text(margin + 0.12, y, leaf, weight="bold", **FONT)  # type: ignore[arg-type]
     ax.set(xlim=(-0.03, width), ylim=(height - LINE / 2, -LINE / 2))
     ax.set_axis_off()

@@ -13,6 +13,7 @@ from scripts.bench.rows import Row
 
 SUITES = {
     "trees": trees.trees,
+    "tree-growth": trees.growth,
     "linkages": linkages.linkages,
     "few-features": linkages.few_features,
     "memory": linkages.memory,

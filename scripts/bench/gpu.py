@@ -1,16 +1,20 @@
-"""The CUDA backend, whole calls from host arrays, in float32 with 32 features."""
+"""The CUDA backend, whole calls, in float32 with 32 features."""
 
 import importlib.util
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
 
 import gpuclust
+from gpuclust.backends import get_backend
 from gpuclust.data import blobs
 from scripts.bench.rows import Row, Size, timed
-from scripts.bench.verify import check_sampled_merges
+from scripts.bench.verify import check_sampled_merges, check_tree_cost
 
 # The method, the points, and the most seconds on an H100. The longest come last.
 TARGETS = [
@@ -21,11 +25,14 @@ TARGETS = [
     ("average", 1_000_000, 60),
     ("complete", 1_000_000, 60),
 ]
+# The most seconds for 10,000,000 rows that are on the device, with 64 centres given.
+TREE_TARGETS = {"imm": 0.5, "greedy": 5, "shallow": 5, "exkmc": 5, "bisect": 5}
 CUML_UP_TO = 100_000
 
 
 def gpu(size: Size) -> Iterator[Row]:
     yield _tree_row(size(1_000_000))
+    yield from _large_trees(size(10_000_000), min(64, size(10_000_000) // 100 + 1))
     for method in ("single", "ward", "average", "complete"):
         X = _normal(size(5_000))
         gpuclust.linkage(X, method, backend="cuda")  # compiles
@@ -61,6 +68,21 @@ def _tree_row(n: int) -> Row:
     peer = timed(lambda: on_host.fit(X).labels_)
     ours = timed(lambda: on_device.fit(X).labels_, partial(np.testing.assert_equal, peer.answer))
     return Row(f"IMM, centres given, {n:,} x 32", ours.seconds, {"numpy backend": peer.seconds})
+
+
+def _large_trees(n: int, k: int) -> Iterator[Row]:
+    X, device = blobs(n, 32, k, "float32"), get_backend("cuda")
+    trial, resident = X[:20_000], device.asarray(X)
+    centers = KMeans(k, random_state=0).fit(trial).cluster_centers_
+    for method, seconds in TREE_TARGETS.items():
+        on_host, model = (
+            gpuclust.ExplainableClustering(k, method=method, centers=centers, backend=backend)
+            for backend in ("numpy", "cuda")
+        )
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            np.testing.assert_allclose(model.fit(trial).cost_, on_host.fit(trial).cost_, rtol=1e-5)
+            ours = timed(partial(model.fit, resident), partial(check_tree_cost, X))
+        yield Row(f"{method}, on the device, {n:,} x 32", ours.seconds, most_seconds=seconds)
 
 
 def _cuml_row(X: np.ndarray) -> Row:

@@ -1,10 +1,14 @@
 """Check a linkage too large for any oracle, by recomputing sampled merges from their definition."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse
 from scipy.optimize import LinearConstraint, minimize
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
+
+from gpuclust.backends import to_host
 
 SAMPLES = 8
 WORK = 4e8  # the features of pairs of points that one sampled merge may cost
@@ -99,3 +103,9 @@ def _distances_from(
     distances = np.full(len(counts), np.inf if method == "single" else 0.0)
     extreme.at(distances, labels, extreme.reduce(pairs, axis=1))
     return distances
+
+
+def check_tree_cost(X: np.ndarray, fitted: Any) -> None:
+    labels = to_host(fitted.labels_)
+    parts = (X[labels == label].astype(np.float64) for label in range(fitted.n_clusters_))
+    np.testing.assert_allclose(fitted.cost_, sum(len(own) * own.var(axis=0).sum() for own in parts))

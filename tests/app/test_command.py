@@ -73,6 +73,9 @@ def test_linkage_of_a_file(run, backend, method):
     assert "cluster sizes: " + "  ".join(map(str, np.bincount(labels))) in printed
     assert f"at height {expected[-1, 2]:.6g}" in printed
     assert result()["backend"] == backend
+    rules = ThresholdTree.from_json(Path("out/rules.json").read_text())
+    assert str(rules.rules()) in printed
+    assert result()["figures"]["fidelity"] == np.mean(rules.predict(X) == labels)
 
 
 @pytest.mark.parametrize("method", ["auto", *GROWERS])
@@ -96,7 +99,7 @@ def test_the_published_table(run):
         "-m", "+experiment=explainable_table", "experiment.seeds=2", "data.download=false"
     )
     table = pd.read_csv("out/explainable_table.csv")
-    assert (set(table["data"]), set(table["seeds"]), len(table)) == ({"digits", "iris"}, {2}, 12)
+    assert (set(table["data"]), set(table["seeds"]), len(table)) == ({"digits", "iris"}, {2}, 14)
     fixed = table[table["method"] != "random"]
     np.testing.assert_allclose(fixed["price"], fixed["published"], atol=0.03)
     assert "1.037 (1.04)" in printed
@@ -151,7 +154,7 @@ def test_the_seed_decides(run):
 def test_a_run_replaces_the_one_before_whole(run):
     run("data=iris")
     run("data=iris", "model=ward")
-    assert set(contents()) == {"result.json", "labels.csv", "linkage.npy"}
+    assert set(contents()) == {"result.json", "labels.csv", "linkage.npy", "rules.json"}
 
 
 def test_a_failed_write_leaves_the_run_before(run, monkeypatch):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from gpuclust.backends import get_backend
 from gpuclust.backends.layout import Charge, Cuts, FlatTree, Nodes, Terms
 from tests.explainable.oracles import best_imm_cut, explanation_estimate, greedy_cuts
 
@@ -14,6 +15,21 @@ def split(device, columns, offsets, features, thresholds, kept, labels=()):
     cuts = Cuts(np.array(features), np.array(thresholds, float), np.zeros(len(features)))
     labels = device.asarray(np.array(labels, np.int32))
     return device.split_columns(columns, np.array(offsets), cuts, np.array(kept), labels)
+
+
+def assert_sorts(device, dtype, random):
+    X = np.rint(random.normal(size=(301, 34)) * 30).astype(dtype)
+    centers = X[:7].astype(float) + (np.arange(7) % 2)[:, None] * 1e-12
+    columns = device.index_columns(device.asarray(X), device.asarray(centers))
+    found = map(device.to_host, (columns.items, columns.ranks))
+    for values, items, ranks in zip(np.r_[X, centers].T, *found, strict=True):
+        np.testing.assert_array_equal(np.sort(items), np.arange(308))
+        np.testing.assert_array_equal(values[items], np.sort(values))
+        np.testing.assert_array_equal(np.sign(np.diff(ranks)), np.sign(np.diff(values[items])))
+
+
+def test_cuda_columns_are_sorted(cupy, dtype, random):
+    assert_sorts(get_backend("cuda"), dtype, random)
 
 
 def test_columns_tell_the_closest_values_apart(device, dtype, random):

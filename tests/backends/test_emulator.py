@@ -27,7 +27,7 @@ BARRIERS = {
     "center_distances.cu": lambda *given: test_centers.test_center_distances(
         *given, Norm.SQUARES, 203, 37, 71
     ),
-    "column_keys.cu": test_cuts.test_columns_tell_the_closest_values_apart,
+    "column_keys.cu": test_cuts.assert_sorts,
     "pack.cu": test_tiles.test_pack,
     "cluster_medians.cu": test_centers.test_cluster_medians_are_those_of_repeated_rows,
 }

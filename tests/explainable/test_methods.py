@@ -55,7 +55,10 @@ class TestTheAuthorsTrees:
 
 def test_the_authors_prices_past_k_leaves(fast_backend):
     X, options = data.digits(), {"centers": AUTHORS[1]["centers"], "backend": fast_backend}
-    models = [ExplainableClustering(max_leaves=count, **options).fit(X) for count in (20, 40)]
+    models = [
+        ExplainableClustering(method="exkmc", max_leaves=count, **options).fit(X)
+        for count in (20, 40)
+    ]
     assert [model.price_ for model in models] == pytest.approx([1.145, 1.077], abs=6e-4)
     assert [(m.method_, m.tree_.n_leaves, m.n_clusters_) for m in models] == [
         ("exkmc", 20, 10),

@@ -64,7 +64,7 @@ def test_depth_limits(options):
         assert limited.n_clusters_ == 7
     with pytest.warns(ConvergenceWarning, match="max_depth=2 has room for only 4 leaves"):
         assert ExplainableClustering(7, max_depth=2, **options).fit(X).tree_.depth == 2
-    if free.method_ != "random":
+    if free.method_ not in ("random", "search"):
         loose = ExplainableClustering(7, max_depth=free.tree_.depth, **options).fit(X)
         assert loose.tree_.to_json() == free.tree_.to_json()
 

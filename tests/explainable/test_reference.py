@@ -13,7 +13,7 @@ from tests.explainable.oracles import center_costs
 
 def test_builtin_kmeans_is_as_good_as_scikit_learns():
     X = data.digits().to_numpy()
-    ours = [ExplainableClustering(10, random_state=seed).fit(X) for seed in range(10)]
+    ours = [ExplainableClustering(10, method="imm", random_state=seed).fit(X) for seed in range(10)]
     theirs = [KMeans(10, random_state=seed).fit(X).inertia_ for seed in range(10)]
     assert np.mean([model.reference_cost_ for model in ours]) < 1.005 * np.mean(theirs)
 

@@ -50,7 +50,9 @@ def test_price_by_leaves():
     X = data.digits()
     model = ExplainableClustering(10, random_state=0).fit(X)
     curve, own, _ = gpuclust.plot.price(model, X, [10, 20, 30]).lines
-    longest = ExplainableClustering(centers=model.reference_centers_, max_leaves=30).fit(X)
+    longest = ExplainableClustering(
+        method="exkmc", centers=model.reference_centers_, max_leaves=30
+    ).fit(X)
     assert list(curve.get_xdata()) == [10, 20, 30]
     assert curve.get_ydata()[-1] == longest.price_
     assert (np.diff(curve.get_ydata()) < 0).all()

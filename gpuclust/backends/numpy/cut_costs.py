@@ -30,7 +30,7 @@ def _load_terms(terms: Terms, place: int, rows: Array, centers: Array, tile: Arr
 
 @inlined
 def _pass_center(terms: Array, lanes: Array, gap: int, from_left: bool) -> int:
-    """Lower the running least terms, and sum those of the rows on this side of the gap's opening."""
+    """Lower the running least terms, and sum those on this side of the gap's opening."""
     total = 0
     for lane in range(LANES):
         own_gap, least = lanes[0, lane], min(lanes[1, lane], terms[lane])

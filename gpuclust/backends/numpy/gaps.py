@@ -133,7 +133,5 @@ class GapScan(Scan):
 
 
 def best_cuts(columns: BinnedColumns, nodes: Nodes, scan: Callable[[int, Node], Scan]) -> Cuts:
-    return as_cuts(
-        best_cut(scan(place, node_of(columns, *nodes.offsets[place : place + 2].tolist(), k)))
-        for place, k in enumerate(nodes.n_centers.tolist())
-    )
+    spans = zip(nodes.offsets[:-1], nodes.offsets[1:], nodes.n_centers.tolist(), strict=True)
+    return as_cuts(best_cut(scan(at, node_of(columns, *span))) for at, span in enumerate(spans))

@@ -56,7 +56,7 @@ class Scan(ABC):
         """
 
     def tabulate(self, loop: Callable[..., None], features: range, *arguments: Any) -> Array:
-        """(n_features, n_bins, width) sums, from a loop that fills a table for each piece of rows."""
+        """(n_features, n_bins, width) sums, from a loop that fills one table a piece of rows."""
         n, n_bins = len(self.node.rows), self.node.edges.shape[1]
         count = max(min(thread_count(), n // (16 * n_bins)), 1)
         tables = np.zeros((count, len(features), n_bins, self.width), np.int64)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.backends.jit import compiled, inlined, reassociated, subroutine
-from gpuclust.backends.layout import Array, Charge, Cuts, Terms
+from gpuclust.backends.layout import Array, Charge, Cuts, Scalar, Terms
 from gpuclust.backends.numpy import simd
 from gpuclust.backends.numpy.bins import BinnedColumns, Node, node_of
 from gpuclust.backends.numpy.pruning import Scan, Window, as_cuts, best_cut, fixed_point
@@ -36,7 +36,7 @@ def _rough_squares(terms: Array) -> float:
 
 
 @inlined
-def _load_row(rule: _Rule, row: int, out: Array) -> None:
+def _load_row(rule: _Rule, row: Scalar, out: Array) -> None:
     terms, origin = rule.terms, rule.origin
     values, factor = terms.values[row], terms.weights[row] * terms.scales[0]
     ceiling = terms.ceilings[0]
@@ -85,7 +85,7 @@ def _sum_terms(
 
 @inlined
 def _score(rule: _Rule, left: Array, through: Array, totals: Array, floor: int) -> float:
-    """With the rows of `left` on the left, those beyond `through` on the right, and `floor` added."""
+    """With `left` on the left, the rows beyond `through` on the right, and `floor` added."""
     n_channels = len(rule.origin)
     if rule.charge == Charge.LEFT_SUM:
         return np.float64(left[0] + floor)

@@ -32,7 +32,7 @@ def grow_search(task: Task) -> Sapling:
     k, starts = len(task.centers), []
     if task.max_leaves >= k:
         starts += [grow_imm(task), grow_emn(task), grow_greedy(task)]
-        for factor in sorted({DEPTH_FACTOR, task.depth_factor} - {0, None}):
+        for factor in sorted({DEPTH_FACTOR, task.depth_factor or DEPTH_FACTOR}):
             starts.append(grow_shallow(replace(task, depth_factor=factor)))
     starts += [grow_exkmc(task), grow_bisect(replace(task, max_leaves=min(k, task.max_leaves)))]
     unit_cost = task.sample.cost(task.nearest, task.centers) / task.sample.host_weights.sum()
@@ -86,8 +86,9 @@ def _annealed(task: Task, coarse: Coarse, starts: list[Judged]) -> list[Sapling]
         share = task.effort / (n_steps * len(ROUNDS) * len(seeds))
         limits = WORK * share, MOVES_PER_LEAF * problem.max_leaves * share
         for place in range(start, stop):
-            state = [array.copy() for array in chains[place][1:]]
-            chains[place] = anneal(problem, *state, seeds[place], *limits, tuple(heat)), *state
+            nodes, centers = chains[place][1].copy(), chains[place][2].copy()
+            cost = anneal(problem, nodes, centers, seeds[place], *limits, (heat[0], heat[1]))
+            chains[place] = cost, nodes, centers
 
     with Progress("search", n_steps * len(ROUNDS), "rounds") as progress:
         for count, hottest, coolest in ROUNDS:

@@ -77,7 +77,9 @@ class Coarse:
         labels = np.array(tree.label)[leaves]
         nodes[leaves, LABEL] = labels if self.problem.shares_labels else np.arange(len(leaves))
         for node in np.flatnonzero(np.array(tree.feature) >= 0):
-            slot = min(self._features.searchsorted(tree.feature[node]), len(self._features) - 1)
+            slot = min(
+                int(self._features.searchsorted(tree.feature[node])), len(self._features) - 1
+            )
             code = self._edges[slot].searchsorted(tree.threshold[node], "right") - 1
             nodes[node, [FEATURE, CODE]] = slot, max(code, 0)
         return nodes
@@ -117,7 +119,7 @@ def _representatives(
 def _binned(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The largest value in each bin, by column; and each value's bin.
 
-    Half of the edges are quantiles. The others are evenly spaced, to find the gaps between clusters.
+    Half the edges are quantiles. The others are evenly spaced, to find the gaps between clusters.
     """
     edges = np.empty((values.shape[1], N_BINS), values.dtype)
     codes = np.empty(values.shape, np.uint8)

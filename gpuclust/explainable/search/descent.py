@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpuclust.backends.jit import inlined, pasted, reassociated, subroutine
+from gpuclust.backends.layout import Scalar
 from gpuclust.explainable.search.state import (
     BEGIN,
     CODE,
@@ -24,7 +25,7 @@ from gpuclust.explainable.search.state import (
 
 
 @reassociated
-def distance(problem: Problem, row: int, center: np.ndarray) -> float:
+def distance(problem: Problem, row: int, center: np.ndarray) -> Scalar:
     values, total = problem.values[row], np.float32(0)
     if len(problem.value_codes):
         for channel in range(len(values)):
@@ -36,13 +37,13 @@ def distance(problem: Problem, row: int, center: np.ndarray) -> float:
 
 
 @inlined
-def _cost_at(problem: Problem, chain: Chain, row: int, leaf: int) -> float:
+def _cost_at(problem: Problem, chain: Chain, row: int, leaf: Scalar) -> float:
     cost = distance(problem, row, chain.centers[chain.nodes[leaf, LABEL]])
     return problem.weights[row] * (cost + problem.per_condition * chain.nodes[leaf, SIZE])
 
 
 @inlined
-def child_of(nodes: np.ndarray, node: int, codes: np.ndarray) -> int:
+def child_of(nodes: np.ndarray, node: Scalar, codes: np.ndarray) -> Scalar:
     goes_right = codes[np.uint32(nodes[node, FEATURE])] > nodes[node, CODE]
     return np.uint32(nodes[node, LEFT + goes_right])
 
@@ -77,7 +78,7 @@ def tally(problem: Problem, chain: Chain, rows: np.ndarray, fresh: bool) -> None
 @subroutine
 def best_cut(
     problem: Problem, chain: Chain, taken: int, left_over: int, per_weight: float
-) -> tuple[float, int, int, int]:
+) -> tuple[float, Scalar, int, int]:
     """The side of a cut with the least tallied sum, plus `per_weight` for each unit of weight.
 
     That side is for `taken` leaves and the other for `left_over`. Returns the sum, the feature, the

@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from gpuclust.backends.jit import compiled, inlined, pasted, subroutine
+from gpuclust.backends.layout import Scalar
 from gpuclust.explainable.search.descent import (
     best_cut,
     child_of,
@@ -65,7 +66,7 @@ def _some_features(chain: Chain, count: int) -> None:
 
 
 @subroutine
-def _random_leaf(chain: Chain, top: int) -> int:
+def _random_leaf(chain: Chain, top: int) -> Scalar:
     nodes, node = chain.nodes, top
     while nodes[node, FEATURE] != LEAF:
         is_left = below(chain, nodes[node, N_LEAVES]) < nodes[nodes[node, LEFT], N_LEAVES]
@@ -74,7 +75,7 @@ def _random_leaf(chain: Chain, top: int) -> int:
 
 
 @subroutine
-def _draw_row(chain: Chain, rows: np.ndarray, chances: np.ndarray, sign: float) -> int:
+def _draw_row(chain: Chain, rows: np.ndarray, chances: np.ndarray, sign: float) -> Scalar:
     """In proportion to the positive values of sign * chances; or -1."""
     total = 0.0
     for row in rows:
@@ -269,7 +270,7 @@ def anneal(
     most_moves: float,
     temperatures: tuple[float, float],
 ) -> float:
-    """Improve a tree in place, and return its cost. The temperatures are shares of a leaf's cost."""
+    """Improve a tree in place, and return its cost. Temperatures are shares of a leaf's cost."""
     n, n_features = problem.codes.shape
     n_seen = min(n_features, MOST_FEATURES)
     everything = Chain(

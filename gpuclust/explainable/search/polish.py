@@ -22,7 +22,7 @@ class Polisher:
         self._moves_centers, self._per_condition = moves_centers, per_condition
 
     def judge(self, tree: Sapling) -> Judged:
-        """Of the tree without its light leaves, with its labels numbered from 0 or made the best."""
+        """Without its light leaves, and with its labels numbered from 0 or made the best."""
         task, backend, sample = self._task, self._backend, self._task.sample
         tree = self._without_light_leaves(tree)
         leaves = backend.route(task.cut_rows, upload(backend, tree.flat()))
@@ -34,7 +34,9 @@ class Polisher:
         else:
             means = sample.recenter(leaves, np.zeros((len(labels), sample.X.shape[1])))[is_leaf]
             centers = task.centers
-            found = backend.nearest_centers(*map(backend.asarray, (means, centers)), sample.norm)
+            found = backend.nearest_centers(
+                backend.asarray(means), backend.asarray(centers), sample.norm
+            )
             labels[is_leaf] = backend.to_host(found[0])
         tree.label = (labels * is_leaf).tolist()
         rows = backend.xp.arange(len(leaves), dtype=np.int32)

@@ -1,0 +1,122 @@
+"""The search: never worse than the other methods, within its limits, and fixed by a seed."""
+
+import itertools
+
+import numpy as np
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+
+from gpuclust import ExplainableClustering, data, metrics
+from gpuclust.backends import threads
+from gpuclust.explainable.methods import METHODS
+from tests.explainable import oracles
+from tests.explainable.test_methods import AUTHORS
+
+pytestmark = pytest.mark.filterwarnings("ignore:found")
+
+
+def searched(X, k, sample_weight=None, **options):
+    model = ExplainableClustering(k, **{"method": "search", "effort": 0.05} | options)
+    return model.fit(X, sample_weight=sample_weight)
+
+
+@pytest.mark.parametrize("objective", ["kmeans", "kmedians"])
+@pytest.mark.parametrize("seed", range(12))
+def test_no_method_is_cheaper(objective, seed):
+    random = np.random.default_rng(seed)
+    n, d, k = random.integers(20, 400), random.integers(2, 6), int(random.integers(2, 9))
+    X = np.round(random.standard_t(3, size=(n, d)), seed % 3)
+    weights = random.uniform(0.1, 3, n) if seed % 2 else None
+    options = {"objective": objective, "centers": X[:k] + random.normal(size=(k, d)) / 9}
+    options |= {"max_depth": [None, 2, 3][seed // 4], "features": [None, [0, 1]][seed % 4 == 3]}
+    model = searched(X, k, weights, **options)
+    assert model.tree_.n_leaves <= k
+    assert model.tree_.depth <= (options["max_depth"] or k)
+    assert model.score(X, sample_weight=weights) == pytest.approx(-model.cost_)
+    for method in set(METHODS[objective]) - {"search", "random"}:
+        rival = ExplainableClustering(k, method=method, **options).fit(X, sample_weight=weights)
+        assert model.cost_ <= rival.cost_ * (1 + 1e-12), method
+
+
+@pytest.mark.parametrize("objective", ["kmeans", "kmedians"])
+@pytest.mark.parametrize("seed", range(4))
+def test_it_finds_the_best_tree_of_three_leaves(objective, seed):
+    X = np.random.default_rng(seed).normal(size=(16, 2))
+    sides = [
+        sign * X[:, f] <= sign * value for f in (0, 1) for value in X[:, f] for sign in (1, -1)
+    ]
+    best = min(
+        oracles.clustering_cost(X, np.where(first, 2, second), objective)
+        for first, second in itertools.product(sides, sides[::2])
+    )
+    assert searched(X, 3, objective=objective, effort=1).cost_ == pytest.approx(best)
+
+
+def test_it_beats_the_authors_trees_on_digits():
+    run = AUTHORS[1]
+    best = min(run[method]["ratio"] for method in ("imm", "greedy", "shallow", "exkmc", "bisect"))
+    model = ExplainableClustering(centers=run["centers"], effort=0.5).fit(data.digits())
+    assert model.method_ == "search"
+    assert model.price_ - 1 < 0.88 * (best - 1)
+
+
+@pytest.mark.parametrize("objective", ["kmeans", "kmedians"])
+def test_the_backends_agree(backend, objective):
+    X = data.blobs(200, 3, 9)
+    options = {"objective": objective, "centers": X[:5], "min_samples_leaf": 30}
+    expected = searched(X, 5, **options).tree_.to_json()
+    assert searched(X, 5, backend=backend, **options).tree_.to_json() == expected
+
+
+def test_a_seed_fixes_the_tree_for_any_threads_and_order_of_rows(monkeypatch, random):
+    X = random.normal(size=(7000, 5))
+    options = {"centers": X[:9], "effort": 0.01}
+    trees = [searched(X, 9, random_state=seed, **options).tree_.to_json() for seed in (1, 2)]
+    assert trees[0] != trees[1]
+    monkeypatch.setattr(threads, "thread_count", lambda: 1)
+    assert searched(X[::-1], 9, random_state=1, **options).tree_.to_json() == trees[0]
+
+
+def test_thresholds_lie_in_the_middle_of_their_gaps(random):
+    X = random.normal(size=(300, 4))
+    tree = searched(X, 7, random_state=0).tree_
+    for node in np.flatnonzero(tree.feature >= 0):
+        tests = [(X[:, step.feature] > step.threshold) == step.above for step in tree.path(node)]
+        values = X[np.all([np.ones(300), *tests], axis=0), tree.feature[node]]
+        threshold = tree.threshold[node]
+        low, high = values[values <= threshold].max(), values[values > threshold].min()
+        assert 0.25 <= (threshold - low) / (high - low) <= 0.75
+
+
+@pytest.mark.parametrize("method", ["search", "bisect"])
+@pytest.mark.parametrize("n", [400, 9000])
+def test_min_samples_leaf(random, method, n):
+    X, weights = random.standard_t(2, size=(n, 3)), random.integers(1, 4, n)
+    least, options = n // 8, {"method": method, "random_state": 0}
+    free = searched(X, 6, weights, **options)
+    assert np.bincount(free.labels_, weights).min() < least
+    model = searched(X, 6, weights, min_samples_leaf=least, **options)
+    assert model.n_clusters_ == 6
+    assert np.bincount(model.labels_, weights).min() >= least
+    with pytest.warns(ConvergenceWarning, match="min_samples_leaf"):
+        assert searched(X, 6, min_samples_leaf=n, **options).n_clusters_ == 1
+
+
+@pytest.mark.parametrize("objective", ["kmeans", "kmedians"])
+@pytest.mark.parametrize("max_leaves", [1, 3, 14])
+def test_max_leaves(objective, max_leaves, random):
+    X = random.normal(size=(500, 4))
+    options = {"objective": objective, "max_leaves": max_leaves, "random_state": 0}
+    model, rival = (searched(X, 5, method=method, **options) for method in ("auto", "exkmc"))
+    assert (model.tree_.n_leaves, model.n_clusters_) == (max_leaves, min(max_leaves, 5))
+    assert model.cost_ == pytest.approx(oracles.clustering_cost(X, model.labels_, objective))
+    assert model.cost_ < rival.cost_ * (1 if max_leaves > 1 else 1 + 1e-12)
+
+
+def test_depth_factor_trades_cost_for_shorter_explanations():
+    X, centers = data.digits(), AUTHORS[1]["centers"]
+    cheap, short = (searched(X, 10, centers=centers, depth_factor=each) for each in (None, 0.3))
+    sizes = [metrics.waes(model.tree_, X) for model in (cheap, short)]
+    assert short.n_clusters_ == 10
+    assert short.price_ > cheap.price_
+    assert short.price_ + 0.3 * sizes[1] < cheap.price_ + 0.3 * sizes[0] - 0.1
