@@ -11,6 +11,7 @@ from gpuclust.backends.layout import Array, Cuts, Nodes, Terms
 from gpuclust.backends.numpy.bins import BinnedColumns, Node
 from gpuclust.backends.numpy.gaps import COUNT, GapScan, Rule, best_cuts
 from gpuclust.backends.numpy.pruning import Window, fixed_point
+from gpuclust.backends.numpy.tiles import fetch_ahead
 from gpuclust.backends.threads import in_parallel
 
 LANES = 256
@@ -21,6 +22,7 @@ _NO_CENTER = 2**62
 def _load_terms(terms: Terms, place: int, rows: Array, centers: Array, tile: Array) -> None:
     ceiling = terms.ceilings[place]
     for lane in range(len(rows)):
+        fetch_ahead(terms.values, rows, lane)
         row = np.uint32(rows[lane])
         values, factor = terms.values[row], terms.weights[row] * terms.scales[place]
         for at in range(len(centers)):

@@ -7,9 +7,23 @@ from gpuclust.backends.layout import Array, Cuts, Nodes
 from gpuclust.backends.numpy.bins import BinnedColumns, Node
 from gpuclust.backends.numpy.gaps import FALL, RISE, GapScan, Rule, best_cuts
 from gpuclust.backends.numpy.pruning import Window
+from gpuclust.backends.numpy.tiles import fetch_ahead
 from gpuclust.backends.threads import in_parallel, thread_count
 
 BATCH = 1024  # rows whose labels and masses are gathered once for all the features
+
+
+@subroutine
+def _add_sides(
+    X: Array, rows: Array, labels: Array, masses: Array, centers: Array, out: Array
+) -> None:
+    for at in range(len(rows)):
+        fetch_ahead(X, rows, at)
+        row = np.uint32(rows[at])
+        point, center, total, mass = X[row], centers[labels[row]], out[labels[row]], masses[row]
+        for feature in range(len(point)):
+            above, below = point[feature] > center[feature], point[feature] < center[feature]
+            total[feature] += mass if above else -mass if below else 0
 
 
 @compiled
@@ -24,11 +38,8 @@ def _side_balance(
     out: Array,
 ) -> None:
     for piece in range(start, stop):
-        for row in rows[piece * len(rows) // len(out) : (piece + 1) * len(rows) // len(out)]:
-            point, center, total = X[row], centers[labels[row]], out[piece, labels[row]]
-            for feature in range(len(point)):
-                above, below = point[feature] > center[feature], point[feature] < center[feature]
-                total[feature] += masses[row] * (np.int64(above) - np.int64(below))
+        own = rows[piece * len(rows) // len(out) : (piece + 1) * len(rows) // len(out)]
+        _add_sides(X, own, labels, masses, centers, out[piece])
 
 
 def side_balance(X: Array, rows: Array, labels: Array, masses: Array, centers: Array) -> Array:

@@ -13,6 +13,7 @@ import numpy as np
 from gpuclust.backends.jit import compiled, inlined
 from gpuclust.backends.layout import Array, Cuts
 from gpuclust.backends.numpy.bins import Node
+from gpuclust.backends.numpy.tiles import aligned_empty
 from gpuclust.backends.threads import in_parallel, thread_count
 
 TABLE_ENTRIES = 2**17  # for a block of features, in each thread: about its cache
@@ -59,10 +60,13 @@ class Scan(ABC):
         """(n_features, n_bins, width) sums, from a loop that fills one table a piece of rows."""
         n, n_bins = len(self.node.rows), self.node.edges.shape[1]
         count = max(min(thread_count(), n // (16 * n_bins)), 1)
-        tables = np.zeros((count, len(features), n_bins, self.width), np.int64)
+        tables = aligned_empty((count, len(features), n_bins, self.width), np.int64)
+        tables.fill(0)
         work = self.work * len(features) * n / count
         in_parallel(loop, count, work, self.node, features.start, *arguments, tables)
-        return tables.sum(axis=0) if count > 1 else tables[0]
+        for table in tables[1:]:
+            tables[0] += table
+        return tables[0]
 
 
 @inlined

@@ -250,6 +250,21 @@ def add_octet(_: Any, sums: Any, offset: Any, terms: Any, first: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start to load an element's cache line. The offset may be out of range."""
+
+    @_operation(types.void, array, types.intp)
+    def emit(context: Any, builder: Any, data: Any, at: Any) -> None:
+        byte = ir.IntType(8).as_pointer()
+        signature = ir.FunctionType(ir.VoidType(), [byte, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        place = builder.bitcast(_pointer(context, builder, array, data, at, 1), byte)
+        builder.call(function, [place, _INT32(0), _INT32(3), _INT32(1)])
+
+    return emit
+
+
+@intrinsic
 def is_set(_: Any, flag: Any) -> Any:
     """A byte that another thread may write, read anew each time."""
 

@@ -13,6 +13,7 @@ from gpuclust.backends.layout import Array, Charge, Cuts, Scalar, Terms
 from gpuclust.backends.numpy import simd
 from gpuclust.backends.numpy.bins import BinnedColumns, Node, node_of
 from gpuclust.backends.numpy.pruning import Scan, Window, as_cuts, best_cut, fixed_point
+from gpuclust.backends.numpy.tiles import fetch_ahead
 
 BATCH = 128  # rows whose terms are computed once for all the features
 
@@ -61,6 +62,7 @@ def _add_rows(
 ) -> None:
     n_channels, width = len(rule.origin), batch.shape[1]
     for at in range(len(rows)):
+        fetch_ahead(rule.terms.values, rows, at)
         own = batch[at]
         _load_row(rule, np.uint32(rows[at]), own)
         own[n_channels + 1] = _floor(rule, own[:n_channels], own[n_channels])

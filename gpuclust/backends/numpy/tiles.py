@@ -179,12 +179,26 @@ def pack(points: Array, rows: Array, origin: Array, dtype: Any) -> Array:
     return panels
 
 
+@inlined
+def fetch_ahead(points: Array, rows: Array, at: int) -> None:
+    """Rows that are picked from a large matrix would each wait for memory."""
+    first = np.int64(rows[min(at + 12, len(rows) - 1)]) * points.shape[1]
+    for feature in range(0, min(points.shape[1], 32) + 7, 8):
+        simd.prefetch(points, first + feature)
+
+
+@subroutine
+def _measure_pairs(A: Array, a: Array, B: Array, b: Array, measure: Measure, out: Array) -> None:
+    for pair in range(len(out)):
+        fetch_ahead(A, a, pair)
+        out[pair] = point_distance(A[a[pair]], B[b[pair]], measure)
+
+
 @compiled
 def _pair_distances(
     start: int, stop: int, A: Array, a: Array, B: Array, b: Array, measure: Measure, out: Array
 ) -> None:
-    for pair in range(start, stop):
-        out[pair] = point_distance(A[a[pair]], B[b[pair]], measure)
+    _measure_pairs(A, a[start:], B, b[start:], measure, out[start:stop])
 
 
 def pair_distances(A: Array, a: Array, B: Array, b: Array, measure: Measure) -> Array:

@@ -232,7 +232,6 @@ def _move(
     top, climb, least = nodes[top, PARENT], 0.7 if kind < 0.6 else 0.5, 3 if kind < 0.6 else 2
     while top and (uniform(chain) < climb or nodes[top, N_LEAVES] < least):
         top = nodes[top, PARENT]
-    top = np.int64(top)
     _open_subtree(problem, chain, top)
     before, n_leaves = settle(problem, chain, top, False, False), nodes[top, N_LEAVES]
     if kind < 0.6 or n_leaves == 1:
