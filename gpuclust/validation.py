@@ -65,6 +65,12 @@ def check_points(X: Any, name: str = "X") -> Array:
         return points
 
 
+def column_names(X: Any) -> list[str] | None:
+    """Those of a DataFrame, if all are text."""
+    columns = list(getattr(X, "columns", ()))
+    return columns if columns and all(isinstance(name, str) for name in columns) else None
+
+
 def _check_values(points: Array, xp: Any, name: str, columns: Any) -> None:
     if len(points) > MAX_ROWS:
         raise ValueError(f"{name} has {len(points):,} rows; the limit is {MAX_ROWS:,}")

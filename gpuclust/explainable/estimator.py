@@ -16,7 +16,12 @@ from gpuclust.explainable import methods, random_cuts
 from gpuclust.explainable.conditions import Explanation
 from gpuclust.explainable.export import Rules
 from gpuclust.explainable.importances import feature_importances
-from gpuclust.explainable.reference import REFERENCES, compute_centers, given_centers
+from gpuclust.explainable.reference import (
+    REFERENCES,
+    compute_centers,
+    distinct_centers,
+    given_centers,
+)
 from gpuclust.explainable.sapling import Sapling, count_rows, finish, upload
 from gpuclust.explainable.spacing import SpanningTree, grow_spacing
 from gpuclust.explainable.task import Task, check_memory
@@ -250,7 +255,7 @@ class ExplainableClustering(Clusterer):
         if centers is None:
             n_init = 1 if self.n_init == "auto" else check_count("n_init", self.n_init)
             centers = compute_centers(sample, k, self.reference, n_init, self.random_state)
-        centers = centers[np.sort(np.unique(centers, axis=0, return_index=True)[1])]
+        centers = distinct_centers(centers)
         labels, costs = sample.nearest(centers)
         return centers, labels, sample.total(costs)
 

@@ -20,7 +20,7 @@ from gpuclust.explainable.splitting import grow_bisect
 from gpuclust.explainable.task import Task, check_memory
 from gpuclust.explainable.tree import ThresholdTree
 from gpuclust.metrics.costs import Sample
-from gpuclust.validation import check_amount, check_count, check_points
+from gpuclust.validation import check_amount, check_count, check_points, column_names
 
 
 @dataclass(frozen=True)
@@ -90,9 +90,7 @@ def explain_labels(
         agrees = by_node[device.to_host(leaves)] == codes
         n_rows = count_rows(device, nodes, leaves)
 
-    columns = list(getattr(X, "columns", ()))
-    names = columns if columns and all(isinstance(name, str) for name in columns) else None
-    tree = ThresholdTree(nodes, by_node, n_rows, n_features, names, classes.tolist())
+    tree = ThresholdTree(nodes, by_node, n_rows, n_features, column_names(X), classes.tolist())
     shares = np.bincount(codes, agrees) / np.bincount(codes)
     by_label = dict(zip(classes.tolist(), shares.tolist(), strict=True))
     return LabelRules(tree, float(agrees.mean()), by_label)

@@ -67,7 +67,7 @@ class ThresholdTree:
         return self.feature_names or [f"x{feature}" for feature in range(self.n_features)]
 
     @cached_property
-    def _parents(self) -> np.ndarray:
+    def parents(self) -> np.ndarray:
         parents = np.full(len(self.feature), -1)
         cuts = np.flatnonzero(self.feature >= 0)
         parents[self.left[cuts]] = parents[self.right[cuts]] = cuts
@@ -83,7 +83,7 @@ class ThresholdTree:
     def path(self, node: int) -> list[Condition]:
         """The tests on the way from the root to a node."""
         steps = []
-        while (parent := self._parents[node]) >= 0:
+        while (parent := self.parents[node]) >= 0:
             feature, above = int(self.feature[parent]), bool(self.right[parent] == node)
             steps.append(
                 Condition(feature, self.names[feature], above, float(self.threshold[parent]))

@@ -169,7 +169,7 @@ def test_least_radii_in_every_segment(device, random, n, n_values, least):
 
 
 @pytest.mark.parametrize("charge", Charge)
-@pytest.mark.parametrize(("n", "n_channels"), [(1, 2), (2101, 3), (70, 37)])
+@pytest.mark.parametrize(("n", "n_channels"), [(1, 2), (2101, 3), (70, 37), (40, 201)])
 @pytest.mark.parametrize(("n_values", "least"), [(90, (1, 1)), (900, (1, 1)), (900, (0.7, 0.2))])
 def test_best_split(device, dtype, random, charge, n, n_channels, n_values, least):
     X = random.integers(n_values, size=(n, 3)).astype(float)

@@ -16,6 +16,8 @@ from gpuclust.backends.numpy.pruning import Scan, Window, as_cuts, best_cut, fix
 from gpuclust.backends.numpy.tiles import fetch_ahead
 
 BATCH = 128  # rows whose terms are computed once for all the features
+# With more, a table outgrows the cache. Each feature is then one bin, which is sorted whole.
+MOST_CHANNELS = 200
 
 
 class _Rule(NamedTuple):
@@ -34,6 +36,15 @@ def _rough_squares(terms: Array) -> float:
     for term in terms:
         total += np.float64(term) * np.float64(term)
     return total
+
+
+@reassociated
+def _squared_sums(left: Array, through: Array, totals: Array) -> tuple[float, float]:
+    of_left = of_right = 0.0
+    for channel in range(len(left)):
+        a, b = np.float64(left[channel]), np.float64(totals[channel] - through[channel])
+        of_left, of_right = of_left + a * a, of_right + b * b
+    return of_left, of_right
 
 
 @inlined
@@ -97,10 +108,7 @@ def _score(rule: _Rule, left: Array, through: Array, totals: Array, floor: int) 
             least_left, uncut = min(least_left, left[channel]), min(uncut, totals[channel])
             least_right = min(least_right, totals[channel] - through[channel])
         return np.float64(least_left + least_right + floor - uncut)
-    of_left = of_right = 0.0
-    for channel in range(n_channels):
-        a, b = np.float64(left[channel]), np.float64(totals[channel] - through[channel])
-        of_left, of_right = of_left + a * a, of_right + b * b
+    of_left, of_right = _squared_sums(left[:n_channels], through, totals)
     on_left, on_right = left[n_channels], totals[n_channels] - through[n_channels]
     score = -(of_left / max(on_left, 1) + of_right / max(on_right, 1))
     return (score + floor * rule.unit) * (1 + 1e-9) if floor else score
@@ -183,4 +191,7 @@ def best_split(
     least_masses: tuple[int, int],
 ) -> Cuts:
     rule = _Rule(terms, origin, masses, int(charge), *least_masses, 0.0)
-    return as_cuts([best_cut(_Sums(node_of(columns, 0, len(columns.members), 0), rule))])
+    node = node_of(columns, 0, len(columns.members), 0)
+    if len(origin) > MOST_CHANNELS:
+        node = node._replace(edges=node.edges[:, :1].copy(), codes=np.zeros_like(node.codes))
+    return as_cuts([best_cut(_Sums(node, rule))])

@@ -2,25 +2,41 @@
 
 import numpy as np
 
-from gpuclust.backends.jit import compiled
+from gpuclust.backends.jit import compiled, subroutine
 from gpuclust.backends.layout import Array, FlatTree
 from gpuclust.backends.threads import in_parallel, thread_count
+
+BATCH = 128
+
+
+@subroutine
+def _walk_batch(X: Array, tree: FlatTree, nodes: Array, above: Array, moving: Array) -> None:
+    """The rows take each step together, with no branch that depends on their way."""
+    count = np.uint64(len(X) if tree.feature[0] >= 0 else 0)
+    for row in range(len(X)):
+        nodes[row], moving[row] = 0, row
+    while count:
+        rows, count = moving[:count], np.uint64(0)
+        for row in rows:
+            node = np.uint32(nodes[row])
+            value = np.float64(X[row, np.uint32(tree.feature[node])])
+            goes_right = value > tree.threshold[node]
+            if goes_right & (value < above[node]):
+                above[node] = value
+            child = tree.left[node] + goes_right * (tree.right[node] - tree.left[node])
+            nodes[row], moving[count] = child, row
+            count += np.uint64(tree.feature[np.uint32(child)] >= 0)
 
 
 @compiled
 def _walk(start: int, stop: int, X: Array, tree: FlatTree, leaves: Array, above: Array) -> None:
+    moving = np.empty(BATCH, np.uint32)
     for piece in range(start, stop):
-        for row in range(piece * len(X) // len(above), (piece + 1) * len(X) // len(above)):
-            node = 0
-            while tree.feature[node] >= 0:
-                value = np.float64(X[row, tree.feature[node]])
-                if value <= tree.threshold[node]:
-                    node = tree.left[node]
-                else:
-                    if value < above[piece, node]:
-                        above[piece, node] = value
-                    node = tree.right[node]
-            leaves[row] = node
+        end = (piece + 1) * len(X) // len(above)
+        for begin in range(piece * len(X) // len(above), end, BATCH):
+            _walk_batch(
+                X[begin : min(begin + BATCH, end)], tree, leaves[begin:], above[piece], moving
+            )
 
 
 def cut_gaps(X: Array, tree: FlatTree) -> tuple[Array, Array]:

@@ -26,6 +26,7 @@ MOVES_PER_LEAF = 2000  # at effort 1, which is what ends the search of a small p
 # Each round has an equal part of the work: its chains, and their first and last temperatures.
 ROUNDS = ((8, 0.12, 0.06), (4, 0.06, 0.03), (2, 0.03, 0.0))
 MOST_SWEEPS = 8
+BISECT_WORK = 2e10  # rows times features squared, at effort 1
 
 
 def grow_search(task: Task) -> Sapling:
@@ -34,7 +35,9 @@ def grow_search(task: Task) -> Sapling:
         starts += [grow_imm(task), grow_emn(task), grow_greedy(task)]
         for factor in sorted({DEPTH_FACTOR, task.depth_factor or DEPTH_FACTOR}):
             starts.append(grow_shallow(replace(task, depth_factor=factor)))
-    starts += [grow_exkmc(task), grow_bisect(replace(task, max_leaves=min(k, task.max_leaves)))]
+    starts.append(grow_exkmc(task))
+    if _can_bisect(task):
+        starts.append(grow_bisect(replace(task, max_leaves=min(k, task.max_leaves))))
     unit_cost = task.sample.cost(task.nearest, task.centers) / task.sample.host_weights.sum()
     return improve(task, starts, True, (task.depth_factor or 0.0) * unit_cost)
 
@@ -56,7 +59,8 @@ def improve(
         annealed = _annealed(task, Coarse(task, moves_centers, per_condition), found)
         columns = row_columns(task.sample.backend, task.cut_rows)
         for judged in [*map(polisher.judge, annealed), found[0]]:
-            if has_own_labels and judged.tree.feature.count(-1) < task.max_leaves:
+            is_short = judged.tree.feature.count(-1) < task.max_leaves
+            if has_own_labels and is_short and _can_bisect(task):
                 judged = polisher.judge(grow_bisect(task, judged.tree.pruned()))
             for _ in range(MOST_SWEEPS):
                 last, judged = judged, min(judged, polisher.sweep(judged, columns), key=rank)
@@ -72,6 +76,12 @@ def improve(
     below = largest_on_the_left(task.sample.backend, task.cut_rows, tree.flat())
     tree.threshold = np.where(np.array(tree.feature) < 0, 0, below).tolist()
     return tree
+
+
+def _can_bisect(task: Task) -> bool:
+    """Its work grows with the square of the features, and on wide data would dwarf all the rest."""
+    per_row = task.sample.X.shape[1] * len(task.features)
+    return per_row <= 2**16 or per_row * len(task.sample.X) <= BISECT_WORK * max(task.effort, 1)
 
 
 def _annealed(task: Task, coarse: Coarse, starts: list[Judged]) -> list[Sapling]:
