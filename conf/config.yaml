@@ -34,6 +34,7 @@ hydra:
         gpuclust -m data=blobs data.n=1e4,1e5 model=imm,ward k=20 hydra.sweep.dir=out
         gpuclust -m +experiment=explainable_table data.dir=my-data
         gpuclust -m +experiment=linkage_table data.dir=my-data
+        gpuclust +experiment=lower_bounds        or large_k
         gpuclust data=file model=ward --help     the keys of that data and model
 
       A path with a comma, a bracket, = or an accent needs inner quotes: "data.path='a (1).csv'"

@@ -41,6 +41,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     """These load on first use, since they bring in pandas and matplotlib."""
-    if name in ("data", "plot"):
+    if name in ("data", "plot", "theory"):
         return importlib.import_module(f"gpuclust.{name}")
     raise AttributeError(f"module 'gpuclust' has no attribute {name!r}")

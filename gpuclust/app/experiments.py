@@ -1,4 +1,4 @@
-"""Published tables as sweeps: one job for each data set, and a report at the end.
+"""Experiments: jobs that each store their runs, and a report on all of them at the end.
 
 An experiment is a module with FILE, FORMAT, plan(settings) and report(documents, folder).
 """
@@ -9,8 +9,8 @@ from typing import Any
 
 from hydra.experimental.callback import Callback
 
-from gpuclust.app import explainable_table, linkage_table, run_folder
-from gpuclust.app.settings import Settings, load_data
+from gpuclust.app import explainable_table, large_k, linkage_table, lower_bounds, run_folder
+from gpuclust.app.settings import Settings
 from gpuclust.backends import get_backend
 from gpuclust.data import DataUnavailableError
 from gpuclust.validation import check_choice
@@ -18,6 +18,8 @@ from gpuclust.validation import check_choice
 _EXPERIMENTS: dict[str, Any] = {
     "explainable_table": explainable_table,
     "linkage_table": linkage_table,
+    "lower_bounds": lower_bounds,
+    "large_k": large_k,
 }
 
 
@@ -27,7 +29,7 @@ def run_job(settings: Settings, folder: Path) -> None:
     backend, experiment = get_backend(settings["backend"]), _EXPERIMENTS[str(name)]
     run = experiment.plan(settings)
     try:
-        found = {"runs": run(load_data(settings["data"])), "missing": None}
+        found = {"runs": run(), "missing": None}
     except DataUnavailableError as error:
         found = {"runs": [], "missing": str(error)}
     run_folder.save_document(folder / experiment.FILE, experiment.FORMAT, settings, backend, found)

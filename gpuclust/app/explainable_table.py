@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gpuclust import ExplainableClustering, metrics, show_progress
 from gpuclust.app import run_folder
-from gpuclust.app.settings import Settings, listed, make_model
+from gpuclust.app.settings import Settings, listed, load_data, make_model
 from gpuclust.progress import Progress
 from gpuclust.validation import check_count
 
@@ -42,7 +42,7 @@ PUBLISHED = pd.DataFrame.from_dict(
 )
 
 
-def plan(settings: Settings) -> Callable[[Any], list[dict]]:
+def plan(settings: Settings) -> Callable[[], list[dict]]:
     model = make_model(settings)
     if not isinstance(model, ExplainableClustering):
         raise ValueError("this experiment is about trees; choose them with experiment.methods")
@@ -52,8 +52,8 @@ def plan(settings: Settings) -> Callable[[Any], list[dict]]:
     )
     methods = listed(settings, "methods", "[imm,greedy]")
 
-    def run(X: Any) -> list[dict]:
-        runs = []
+    def run() -> list[dict]:
+        X, runs = load_data(settings["data"]), []
         with show_progress(), Progress(settings["data"]["name"], count, "seeds") as progress:
             for seed in range(first, first + count):
                 with show_progress(False), warnings.catch_warnings():

@@ -13,7 +13,7 @@ from sklearn.preprocessing import minmax_scale
 
 from gpuclust import linkage, metrics
 from gpuclust.app import run_folder
-from gpuclust.app.settings import Settings, listed
+from gpuclust.app.settings import Settings, data_name, listed, load_data
 from gpuclust.metrics.distance import check_metric
 
 FILE, FORMAT = "criteria.json", "gpuclust.criteria"
@@ -35,14 +35,15 @@ PUBLISHED = pd.DataFrame(
 CRITERIA = list(PUBLISHED)
 
 
-def plan(settings: Settings) -> Callable[[Any], list[dict]]:
+def plan(settings: Settings) -> Callable[[], list[dict]]:
     methods = listed(settings, "methods", "[average,ward]")
     checked = [check_metric(name) for name in listed(settings, "metrics", "[euclidean,l1]")]
     names = dict.fromkeys(metric.name for metric in checked)
     backend, limit = settings["backend"], settings["model"].get("memory_limit")
 
-    def run(data: Any) -> list[dict]:
-        X, n = minmax_scale(data), len(data)
+    def run() -> list[dict]:
+        X = minmax_scale(load_data(settings["data"]))
+        n = len(X)
         if n < LEAST_ROWS:
             raise ValueError(f"this experiment needs at least {LEAST_ROWS} rows; got {n}")
         ks = [*range(2, 11), *range(math.isqrt(n) - 4, math.isqrt(n) + 5)]
@@ -93,8 +94,7 @@ def _scores(documents: list[dict[str, Any]]) -> pd.DataFrame:
     """A row for each run and criterion. The last document on a data set counts."""
     latest = {}
     for stored in filter(lambda stored: stored["runs"], documents):
-        source = stored["config"]["data"]
-        latest[str(source.get("path", source["name"]))] = stored["runs"]
+        latest[data_name(stored["config"]["data"])] = stored["runs"]
     runs = pd.DataFrame([run | {"data": name} for name, runs in latest.items() for run in runs])
     setting = ["data", "metric", "group", "k"]
     rows = runs.melt([*setting, "method"], CRITERIA, "criterion")

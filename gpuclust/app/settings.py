@@ -64,6 +64,16 @@ def listed(settings: Settings, key: str, example: str) -> list[Any]:
     return list(dict.fromkeys(values))
 
 
+def sizes_in(key: str, values: Any) -> list[int]:
+    if not isinstance(values, list):
+        raise ValueError(f"{key} must be a list of whole numbers, as in [4,8]")
+    return [check_count(f"each of {key}", _whole(value)) for value in values]
+
+
+def data_name(options: Settings) -> str:
+    return str(options.get("path", options["name"]))
+
+
 def load_data(options: Settings) -> Any:
     check_choice("data.name", options["name"], _LOADERS)
     loader = _LOADERS[options["name"]]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust import ExplainableClustering, metrics
+from gpuclust.app.settings import data_name
 from gpuclust.backends import Backend
 from gpuclust.explainable import LabelRules
 
@@ -20,7 +21,7 @@ def heading(settings: dict[str, Any], X: Any, backend: Backend) -> str:
         else f"{model['method']} tree, {model['objective']}"
     )
     return (
-        f"data     {data.get('path', data['name'])}: {X.shape[0]:,} rows, {X.shape[1]:,} features\n"
+        f"data     {data_name(data)}: {X.shape[0]:,} rows, {X.shape[1]:,} features\n"
         f"model    {work}, k = {settings['k']:g}\n"
         f"backend  {backend.name} on {backend.device}"
     )

@@ -211,3 +211,24 @@ def test_a_first_run_says_that_it_is_compiling(tmp_path):
     )
     assert "compiling" in first.stderr
     assert "compiling" not in second.stderr + second.stdout
+
+
+def test_the_lower_bounds(run):
+    sizes = "{average_separation:[6],average_diameter:[3],complete_diameter:[],hypercube:[2,4]}"
+    printed = run("+experiment=lower_bounds", f"experiment.sizes={sizes}", "experiment.seeds=2")
+    table = pd.read_csv("out/lower_bounds.csv").set_index(["instance", "size", "method"])["ratio"]
+    assert table["single_average_diameter", 8, "single"] == pytest.approx(48, rel=1e-5)
+    assert 1 < table["hypercube", 2, "imm"] < table["hypercube", 4, "imm"]
+    assert "sqrt n" in printed
+    assert Path("out/lower_bounds.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_large_k(run):
+    run("+experiment=large_k", "data.n=64", "data.d=2", "experiment.rows=[20,1e3]")
+    table = pd.read_csv("out/large_k.csv").set_index(["n", "method", "k"])
+    X = data.blobs(64, 2)
+    assert table.loc[(64, "complete", 16), "max_diam"] == pytest.approx(
+        hierarchy.linkage(X, "complete")[-16, 2]
+    )
+    assert (table["ratio"] >= 1).all()
+    assert set(table.index.get_level_values("n")) == {20, 64}

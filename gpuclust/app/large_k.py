@@ -1,0 +1,69 @@
+"""An open question: are the linkages' diameters within O(log n) of the optimum when k is large?
+
+The farthest-first bound is between a half and the whole of OPT_DM, so each ratio here is one to
+two times the true one.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpuclust import linkage, metrics, theory
+from gpuclust.app import run_folder
+from gpuclust.app.settings import Settings, data_name, listed, load_data, sizes_in
+from gpuclust.validation import check_choice, check_seed
+
+FILE, FORMAT = "diameters.json", "gpuclust.diameters"
+LEAST_ROWS = 8
+
+
+def plan(settings: Settings) -> Callable[[], list[dict]]:
+    methods, backend = listed(settings, "methods", "[average,complete]"), settings["backend"]
+    sizes = sizes_in("experiment.rows", settings["experiment"]["rows"])
+    metric, seed = settings["experiment"]["metric"], check_seed(settings["seed"])
+    check_choice("experiment.metric", metric, ("euclidean", "cityblock", "chebyshev"))
+
+    def run() -> list[dict]:
+        points = np.unique(np.asarray(load_data(settings["data"])), axis=0)
+        np.random.default_rng(seed).shuffle(points)
+        if min(len(points), *sizes) < LEAST_ROWS:
+            raise ValueError(f"this experiment needs at least {LEAST_ROWS} distinct rows")
+        runs = []
+        for n in sorted({min(size, len(points)) for size in sizes}):
+            X, ks = points[:n], [n >> halvings for halvings in range(1, n.bit_length() - 1)]
+            bounds = theory.diameter_lower_bound(X, ks, metric)
+            for method in methods:
+                Z = linkage(X, method, metric, backend=backend)
+                found = metrics.profile(X, Z, ks, metric, backend=backend)[["max_diam"]]
+                found = found.reset_index().assign(n=n, method=method, lower_bound=bounds)
+                runs += found.to_dict("records")
+        return runs
+
+    return run
+
+
+def report(documents: list[dict[str, Any]], folder: Path) -> list[str]:
+    from gpuclust.plot.growth import diameter_growth  # loads matplotlib
+
+    rows = pd.DataFrame(
+        run | {"data": data_name(stored["config"]["data"])}
+        for stored in documents
+        for run in stored["runs"]
+    )
+    rows["ratio"] = rows["max_diam"] / rows["lower_bound"]
+    large = rows[rows["k"] ** 2 >= rows["n"]]
+    worst = large.pivot_table("ratio", ["data", "n"], "method", "max", sort=False)
+    writers: dict[str, run_folder.Writer] = {
+        "large_k.csv": partial(rows.to_csv, index=False),
+        "large_k.png": partial(diameter_growth(rows, worst).savefig, dpi=100),
+    }
+    run_folder.replace_files(folder, writers)
+    return [
+        "The worst max_diam over a lower bound on its optimum, for k from sqrt(n) to n/2:",
+        worst.rename_axis(columns=None).reset_index().to_string(index=False, float_format="%.2f"),
+        f"Saved in {folder}: {', '.join(writers)}",
+    ]

@@ -1,0 +1,77 @@
+"""Each hard instance's ratio as it grows, and the price of trees on the hypercube."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gpuclust import ExplainableClustering, theory
+from gpuclust.app import run_folder
+from gpuclust.app.settings import Settings, sizes_in
+from gpuclust.validation import check_choice, check_count, check_seed
+
+FILE, FORMAT = "ratios.json", "gpuclust.ratios"
+INSTANCES: dict[str, Callable[[int], theory.Instance]] = {
+    "single_diameter": theory.single_diameter,
+    "single_average_diameter": theory.single_average_diameter,
+    "complete_diameter": theory.complete_diameter,
+    "average_separation": theory.average_separation,
+    "average_diameter": theory.average_diameter,
+    "shared_separation": theory.shared_separation,
+    "single_separation": theory.single_separation,
+    "complete_separation": theory.complete_separation,
+}
+
+
+def plan(settings: Settings) -> Callable[[], list[dict]]:
+    given, backend = settings["experiment"]["sizes"], settings["backend"]
+    for name in given:
+        check_choice("a key of experiment.sizes", name, (*INSTANCES, "hypercube"))
+    sizes = {name: sizes_in(f"experiment.sizes.{name}", given[name]) for name in given}
+    most_features = check_count("experiment.most_features", settings["experiment"]["most_features"])
+    first = check_seed(settings["seed"])
+    seeds = range(first, first + check_count("experiment.seeds", settings["experiment"]["seeds"]))
+
+    def runs_of(name: str, size: int) -> Iterator[dict]:
+        if name == "hypercube":
+            yield from _prices(size, min(size**3, most_features), seeds, backend)
+            return
+        made = INSTANCES[name](size)
+        ratio = made.ratio(backend=backend)
+        fields = {"method": made.method, "criterion": made.criterion, "n": len(made.data)}
+        yield fields | {"k": made.k, "ratio": ratio, "rate": made.rate, "predicted": made.predicted}
+
+    return lambda: [
+        {"instance": name, "size": size} | run
+        for name, own in sizes.items()
+        for size in own
+        for run in runs_of(name, size)
+    ]
+
+
+def _prices(k: int, d: int, seeds: range, backend: str) -> Iterator[dict]:
+    for seed in seeds:
+        X, centers, _ = theory.hypercube(k, d, seed)
+        for method in ("imm", "random"):
+            model = ExplainableClustering(k, objective="kmedians", method=method, centers=centers)
+            price = model.set_params(backend=backend, random_state=seed).fit(X).price_
+            fields = {"method": method, "criterion": "k-medians cost", "n": len(X), "k": k}
+            yield fields | {"ratio": price, "rate": "log k", "predicted": math.log(k)}
+
+
+def report(documents: list[dict[str, Any]], folder: Path) -> list[str]:
+    from gpuclust.plot.growth import ratio_growth  # loads matplotlib
+
+    runs = pd.DataFrame([run for stored in documents for run in stored["runs"]])
+    keys = [column for column in runs if column != "ratio"]
+    table = runs.groupby(keys, sort=False, as_index=False).mean()
+    writers: dict[str, run_folder.Writer] = {
+        "lower_bounds.csv": partial(table.to_csv, index=False),
+        "lower_bounds.png": partial(ratio_growth(table).savefig, dpi=100),
+    }
+    run_folder.replace_files(folder, writers)
+    shown = table.drop(columns="predicted").to_string(index=False, float_format="%.3f")
+    return [shown, f"Saved in {folder}: {', '.join(writers)}"]

@@ -1,0 +1,80 @@
+"""Hold a fitted tree or a dendrogram to the published guarantees."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from gpuclust.explainable import ExplainableClustering, ThresholdTree
+from gpuclust.hierarchical import AgglomerativeClustering
+from gpuclust.hierarchical.options import METHODS
+from gpuclust.theory.linkage_bounds import linkage_rows
+from gpuclust.theory.tree_bounds import tree_rows
+from gpuclust.theory.verdicts import COLUMNS
+from gpuclust.validation import check_choice, check_count, check_linkage
+
+DEFAULT_MOST_CLUSTERS = 10
+_DETAILS = ["low", "high", "node", "mistakes", "diameter", "excess"]
+
+
+def check_bounds(
+    fitted: Any,
+    X: Any,
+    method: str | None = None,
+    k: int | Iterable[int] | None = None,
+    metric: Any = "euclidean",
+    *,
+    p: float | None = None,
+    sample_weight: Any = None,
+    seeds: int = 30,
+    backend: str = "auto",
+) -> pd.DataFrame:
+    """A row for each statement that has explicit constants and applies. There may be none.
+
+    Parameters
+    ----------
+    fitted : ExplainableClustering, AgglomerativeClustering, or a linkage matrix
+    X : what it was fitted to
+    method, metric, p
+        For a linkage matrix: what is claimed to have made it. A model knows its own.
+    k : int or list of int
+        Where to cut a dendrogram: by default at 2 to 10 clusters, or at a model's own number.
+    sample_weight
+        For a tree that was fitted with weights.
+    seeds : int
+        The random trees from which an expectation is estimated.
+
+    Returns
+    -------
+    A DataFrame with `statement`, `k`, `value`, `bound`, `slack` (negative past the bound), `verdict`
+    ("holds", "violated" or "undecided"), a `note` on why it is undecided, and `source`. For a tree,
+    an expectation also has its 99% interval in `low` and `high`, and the row of a node has `node`,
+    `mistakes`, `diameter` and `excess`.
+    """
+    if isinstance(fitted, ThresholdTree):
+        raise TypeError("the bounds need the reference centres: pass the model, not its tree")
+    if isinstance(fitted, ExplainableClustering):
+        check_is_fitted(fitted)
+        if check_count("seeds", seeds) < 2:
+            raise ValueError("an interval needs at least 2 seeds")
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            rows = list(tree_rows(fitted, X, sample_weight, seeds))
+        return pd.DataFrame(rows, columns=COLUMNS + _DETAILS).astype({"node": "Int64"})
+    if sample_weight is not None:
+        raise ValueError("the bounds for linkages count every row once, and take no sample_weight")
+    if isinstance(fitted, AgglomerativeClustering):
+        check_is_fitted(fitted)
+        method, metric, p = str(fitted.linkage), fitted.metric, fitted.p
+        fitted, k = fitted.linkage_, fitted.n_clusters_ if k is None else k
+    else:
+        check_choice("method", method, METHODS)
+    n = len(check_linkage(fitted)[0]) + 1
+    asked = range(2, min(n, DEFAULT_MOST_CLUSTERS) + 1) if k is None else k
+    ks = [check_count("k", each, n) for each in (asked if isinstance(asked, Iterable) else [asked])]
+    if min(ks, default=1) < 2:
+        raise ValueError("the bounds are about two clusters or more")
+    rows = list(linkage_rows(fitted, X, str(method), sorted(set(ks)), metric, p, backend))
+    return pd.DataFrame(rows, columns=COLUMNS)

@@ -1,0 +1,122 @@
+"""The statements about threshold trees."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.stats
+from sklearn.base import clone
+
+from gpuclust.backends import get_backend, to_host
+from gpuclust.explainable import ExplainableClustering, ThresholdTree
+from gpuclust.explainable.reference import distinct_centers
+from gpuclust.metrics.costs import Sample
+from gpuclust.theory.verdicts import Row, harmonic, judge
+from gpuclust.validation import check_points, check_weights
+
+TOLERANCE = 1e-9
+CONFIDENCE = 0.99
+_IMM = "Dasgupta, Frost, Moshkovitz and Rashtchian 2020"
+_ONE_CUT = "Gamlath, Jia, Polak and Svensson 2021"
+_RANDOM = "Gupta, Pittu, Svensson and Yuan 2023; Makarychev and Shan 2023"
+
+
+def tree_rows(
+    model: ExplainableClustering, X: Any, sample_weight: Any, seeds: int
+) -> Iterator[Row]:
+    centers = distinct_centers(to_host(model.reference_centers_))
+    if model.objective not in ("kmeans", "kmedians") or len(centers) < 2:
+        return
+    leaves, points = to_host(model.tree_.apply(X)), to_host(check_points(X))
+    weights = check_weights(sample_weight, len(points))
+    sample = Sample(get_backend("numpy"), points, weights, model.objective)
+    nearest, costs = sample.nearest(centers)
+    if not np.isclose(sample.total(costs), model.reference_cost_, rtol=1e-6, atol=0):
+        raise ValueError("X and sample_weight must be those that the model was fitted to")
+
+    k, reference, is_l1 = len(centers), model.reference_cost_, model.objective == "kmedians"
+    is_free = model.max_depth is None and model.features is None and model.min_samples_leaf == 1
+    limited = None if is_free else "proved only with no limit on depth, features or leaf size"
+    if model.method_ in ("imm", "emn", "greedy", "shallow", "random"):
+        yield from _mistake_rows(model, sample, centers, nearest, leaves, limited)
+    # The search is never dearer than IMM, unless it has other aims.
+    is_plain = not model.depth_factor and (model.max_leaves or k) >= k
+    if model.method_ == "imm" or (model.method_ == "search" and is_plain):
+        text, factor = ("2k + 1", 2 * k + 1) if is_l1 else ("8k^2 + 2", 8 * k * k + 2)
+        text = f"cost <= ({text}) reference"
+        yield judge(text, _IMM, k, model.cost_, factor * reference, TOLERANCE, doubt=limited)
+    if is_l1:
+        yield _one_cut_row(sample, centers, nearest, reference)
+    if is_l1 and model.method_ == "random" and model.random_cuts in ("auto", "uniform"):
+        rival = clone(model).set_params(centers=centers, n_clusters=k)
+        rivals = (rival.set_params(random_state=seed) for seed in range(seeds))
+        draws = [each.fit(X, sample_weight=sample_weight).cost_ for each in rivals]
+        mean, bound = float(np.mean(draws)), (1 + harmonic(k - 1)) * reference
+        error = scipy.stats.sem(draws) * scipy.stats.t.ppf((1 + CONFIDENCE) / 2, seeds - 1)
+        text = "expected cost <= (1 + H(k - 1)) reference"
+        row = judge(text, _RANDOM, k, mean, bound, TOLERANCE, doubt=limited, error=error)
+        yield row | {"low": mean - error, "high": mean + error}
+
+
+def _mistake_rows(
+    model: ExplainableClustering,
+    sample: Sample,
+    centers: np.ndarray,
+    nearest: np.ndarray,
+    leaves: np.ndarray,
+    limited: str | None,
+) -> Iterator[Row]:
+    """A row that is parted from its centre ends at another one in the same node's box.
+
+    Under squared distances the triangle inequality holds only up to a factor of 2.
+    """
+    tree, k, reference, weights = model.tree_, len(centers), model.reference_cost_, sample.weights
+    power = 1 if model.objective == "kmedians" else 2
+    twice, box = ("", "L1 diameter") if power == 1 else ("2 ", "squared diameter")
+    homes = tree.apply(centers)
+    doubt = None if len(set(homes)) == k == tree.n_leaves else "a centre has no leaf of its own"
+    center_of = np.zeros(len(tree.feature), int)
+    center_of[homes] = np.arange(k)
+    wrong = np.flatnonzero(homes[nearest] != leaves)
+    own, ends = (
+        abs(sample.X[wrong] - centers[c[wrong]]) ** power for c in (nearest, center_of[leaves])
+    )
+    excess = weights[wrong] * (ends - power * own).sum(axis=1)
+    parted_at = _lowest_common(tree, homes[nearest[wrong]], leaves[wrong])
+
+    check = partial(judge, source=_IMM, k=k, tolerance=TOLERANCE, scale=reference)
+    inside, total = {0: centers}, 0.0
+    for node in np.flatnonzero(tree.feature >= 0).tolist():
+        values = inside.pop(node)
+        goes_left = values[:, tree.feature[node]] <= tree.threshold[node]
+        inside[tree.left[node]], inside[tree.right[node]] = values[goes_left], values[~goes_left]
+        diameter = float((np.ptp(values, axis=0) ** power).sum()) if len(values) else 0.0
+        mistakes, paid = weights[wrong][parted_at == node].sum(), excess[parted_at == node].sum()
+        total += mistakes * diameter
+        text = f"a node's excess <= {twice}mistakes x {box}"
+        row = check(text, value=paid, bound=power * mistakes * diameter, doubt=doubt)
+        yield row | {"node": node, "mistakes": mistakes, "diameter": diameter, "excess": paid}
+    text = f"cost <= {twice}reference + {twice}sum of mistakes x {box}"
+    yield check(text, value=model.cost_, bound=power * (reference + total), doubt=doubt)
+    if model.method_ == "imm":
+        text = f"sum of mistakes x {box} <= {'2k' if power == 1 else '4k^2'} reference"
+        yield check(text, value=total, bound=(2 * k) ** power * reference, doubt=doubt or limited)
+
+
+def _lowest_common(tree: ThresholdTree, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """A parent comes before its children, so the later of two nodes is never the answer."""
+    while (a != b).any():
+        a, b = np.where(a > b, tree.parents[a], a), np.where(b > a, tree.parents[b], b)
+    return a
+
+
+def _one_cut_row(sample: Sample, centers: np.ndarray, nearest: np.ndarray, reference: float) -> Row:
+    """Exact: a row is parted by the thresholds between it and its centre that lie in the box."""
+    low, high = centers.min(axis=0), centers.max(axis=0)
+    within = Sample(sample.backend, np.clip(sample.X, low, high), sample.weights, "kmedians")
+    diameter = float((high - low).sum())
+    value = within.cost(nearest, centers) / diameter
+    text = "expected rows parted by one uniform cut <= reference / L1 diameter"
+    row = judge(text, _ONE_CUT, len(centers), value, reference / diameter, TOLERANCE)
+    return row | {"low": value, "high": value}
