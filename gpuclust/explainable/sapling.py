@@ -117,7 +117,8 @@ def shortest_between(low: float, high: float) -> float:
     """The shortest decimal in the middle half of a gap, or `low` if no float lies there."""
     a, b = Fraction(low), Fraction(high)
     middle, reach = (a + b) / 2, (b - a) / 4
-    unit = Fraction(10) ** (math.floor(math.log10(max(abs(low), abs(high)))) + 1)
+    # The gap has room for only one multiple of this unit, so no coarser one need be tried.
+    unit = Fraction(10) ** math.ceil(math.log10(min(float(high) - float(low), 1e308)))
     while abs((decimal := round(middle / unit) * unit) - middle) > reach:
         unit /= 10
     threshold = float(decimal)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.backends.jit import compiled, inlined
-from gpuclust.backends.layout import Array, Cuts, Parts
+from gpuclust.backends.jit import compiled, inlined, subroutine
+from gpuclust.backends.layout import Array, Cuts, Parts, Scalar
 from gpuclust.backends.threads import in_parallel
 
 MOST_QUANTILES = 180  # before the bins are rounded up to a power of two
@@ -59,25 +59,65 @@ def _edges(X: Array, rows: Array, centers: Array) -> Array:
     return np.ascontiguousarray(np.sort(edges))
 
 
+@inlined
+def _cell(value: float, low: float, scale: float, n_cells: int) -> Scalar:
+    place = (value - low) * scale  # NaN where the range overflows, which makes one cell of all
+    return np.uint64(min(place, n_cells - 1.0) if place > 0 else 0.0)
+
+
+@subroutine
+def _lay_cells(edges: Array, firsts: Array) -> tuple[float, float, int]:
+    """Even cells over the edges, each with the bin before its own edges.
+
+    Returns where they start, their scale, and the first step of a search within one.
+    """
+    low, most = edges[1], 0
+    scale = len(firsts) / max(edges[-1] - low, 1e-300)
+    firsts[:] = 0
+    for edge in edges[1:]:
+        firsts[_cell(edge, low, scale, len(firsts))] += 1
+    before, step = 0, 1
+    for cell in range(len(firsts)):
+        count = firsts[cell]
+        firsts[cell], before, most = before, before + count, max(most, count)
+    while 2 * step <= most:
+        step *= 2
+    return low, scale, step
+
+
+@subroutine
+def _find_bins(
+    X: Array, rows: Array, edges: Array, firsts: Array, cells: Array, found: Array, out: Array
+) -> None:
+    """X is one column."""
+    step, last = np.uint64(cells[2]), np.uint64(len(edges) - 1)
+    for lane in range(len(rows)):
+        found[lane] = firsts[_cell(X[np.uint32(rows[lane])], cells[0], cells[1], len(firsts))]
+    while step:
+        for lane in range(len(rows)):
+            trial = min(found[lane] + step, last)
+            found[lane] += (trial - found[lane]) * np.uint64(
+                edges[trial] <= X[np.uint32(rows[lane])]
+            )
+        step >>= np.uint64(1)
+    for lane in range(len(rows)):
+        out[lane] = found[lane]
+
+
 @compiled
 def _encode(
     start: int, stop: int, X: Array, rows: Array, edges: Array, codes: Array, first: int
 ) -> None:
-    values, found = np.zeros(LANES), np.empty(LANES, np.uint64)
+    n_features, found = len(edges), np.empty(LANES, np.uint64)
+    firsts, cells = np.empty((n_features, 8 * edges.shape[1]), np.uint32), np.empty((n_features, 3))
+    for feature in range(n_features):
+        low, scale, step = _lay_cells(edges[feature], firsts[feature])
+        cells[feature, 0], cells[feature, 1], cells[feature, 2] = low, scale, step
     for begin in range(start, stop, LANES):
         own = rows[begin : min(begin + LANES, stop)]
-        for feature in range(len(edges)):
-            for lane in range(len(own)):
-                values[lane] = X[np.uint32(own[lane]), feature]
-            found[:] = 0
-            bounds, step = edges[feature], np.uint64(edges.shape[1] // 2)
-            while step:
-                for lane in range(LANES):
-                    found[lane] += step * np.uint64(bounds[found[lane] + step] <= values[lane])
-                step >>= np.uint64(1)
-            out = codes[feature, first + begin :]
-            for lane in range(len(own)):
-                out[lane] = found[lane]
+        for at in range(n_features):
+            out = codes[at, first + begin :]
+            _find_bins(X[:, at], own, edges[at], firsts[at], cells[at], found, out)
 
 
 def _binned(X: Array, rows: Array, centers: Array) -> tuple[Array, Array]:

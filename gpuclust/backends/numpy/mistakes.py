@@ -54,9 +54,8 @@ def _add_steps(codes: Array, pivots: Array, owners: Array, masses: Array, table:
     """A row opens a mistake if the cut passes it before its centre, and closes one if after."""
     for at in range(len(owners)):
         code, pivot = np.uint64(codes[at]), np.uint64(pivots[owners[at]])
-        # Rows at their centre's value fall in the third place, which is not read.
-        place = np.uint64(code > pivot) + np.uint64(2) * np.uint64(code == pivot)
-        table[code, place] += masses[at]
+        # Rows at their centre's value fall in the middle place, which is not read.
+        table[code, np.uint64(code >= pivot) + np.uint64(code > pivot)] += masses[at]
 
 
 @compiled
@@ -114,7 +113,7 @@ class _Mistakes(GapScan):
     def sums(self, features: range) -> tuple[Array, Array]:
         own = slice(features.start, features.stop)
         rows = self._labels, self._masses, self._codes
-        table = self.tabulate(_sum_steps, features, *rows) * (1, -1, 0)
+        table = self.tabulate(_sum_steps, features, *rows).take([0, 2, 1], axis=2) * (1, -1, 0)
         return table, _openings(table, self.center_codes[own], self._balance[own])
 
     def steps(self, feature: int, window: Window) -> Array:
