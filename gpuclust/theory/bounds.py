@@ -49,10 +49,10 @@ def check_bounds(
 
     Returns
     -------
-    A DataFrame with `statement`, `k`, `value`, `bound`, `slack` (negative past the bound), `verdict`
-    ("holds", "violated" or "undecided"), a `note` on why it is undecided, and `source`. For a tree,
-    an expectation also has its 99% interval in `low` and `high`, and the row of a node has `node`,
-    `mistakes`, `diameter` and `excess`.
+    A DataFrame with `statement`, `k`, `value`, `bound`, `slack` (negative past the bound),
+    `verdict` ("holds", "violated" or "undecided"), a `note` on why it is undecided, and `source`.
+    For a tree, an expectation also has its 99% interval in `low` and `high`, and the row of a node
+    has `node`, `mistakes`, `diameter` and `excess`.
     """
     if isinstance(fitted, ThresholdTree):
         raise TypeError("the bounds need the reference centres: pass the model, not its tree")
