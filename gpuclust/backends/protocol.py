@@ -71,10 +71,12 @@ class Backend(Protocol):
     def index_columns(self, X: Array, centers: Array) -> Columns:
         """One segment, of all the rows and centres."""
 
-    def side_balance(
-        self, X: Array, rows: Array, labels: Array, masses: Array, centers: Array
-    ) -> Array:
-        """(n_features, k) int64: of `rows`, the mass above their own centre less that below it."""
+    def side_balance(self, columns: Columns, rows: Array, labels: Array, masses: Array) -> Array:
+        """(n_features, k, width) int64 sums over `rows`, by their own centre.
+
+        The first is the mass above that centre less the mass below it. Any others are the backend's
+        own, and add up over rows in the same way.
+        """
 
     def fewest_mistakes(
         self,

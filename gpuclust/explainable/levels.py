@@ -23,10 +23,13 @@ class Scoring(ABC):
     rows: Array  # in the features that cuts may use
     owners: Array  # each row's centre, to drop the rows that leave theirs; or empty
 
+    def start(self, columns: Columns) -> None:  # noqa: B027
+        """These are the columns of the root."""
+
     @abstractmethod
     def best_cuts(self, level: Level) -> Cuts: ...
 
-    def drop(self, rows: Array) -> None:  # noqa: B027
+    def drop(self, columns: Columns, rows: Array) -> None:  # noqa: B027
         """These rows have left their centres."""
 
 
@@ -42,6 +45,7 @@ def grow_by_levels(task: Task, scoring: Scoring) -> Sapling:
     if k == 1:
         return tree
     columns = backend.index_columns(scoring.rows, backend.asarray(centers))
+    scoring.start(columns)
     opened, sizes = [_Open(0, np.arange(k), np.zeros(n_features, np.int8))], np.array([n + k])
     with Progress("tree", k - 1, "cuts") as progress:
         while True:
@@ -58,7 +62,7 @@ def grow_by_levels(task: Task, scoring: Scoring) -> Sapling:
             parts = backend.split_columns(columns, offsets, cuts, kept, scoring.owners)
             columns, sizes = parts.columns, parts.sizes.T[kept.T]
             if len(parts.parted):
-                scoring.drop(parts.parted)
+                scoring.drop(columns, parts.parted)
 
 
 def _best_cuts(scoring: Scoring, level: Level) -> Cuts:

@@ -100,8 +100,10 @@ def test_the_published_table(run):
     )
     table = pd.read_csv("out/explainable_table.csv")
     assert (set(table["data"]), set(table["seeds"]), len(table)) == ({"digits", "iris"}, {2}, 14)
-    fixed = table[table["method"] != "random"]
+    fixed = table[~table["method"].isin(["random", "search"])]
     np.testing.assert_allclose(fixed["price"], fixed["published"], atol=0.03)
+    prices = table.pivot(index="data", columns="method", values="price")
+    np.testing.assert_allclose(prices["search"], prices.min(axis=1))
     assert "1.037 (1.04)" in printed
     assert printed.partition("Not loaded:")[2].count(".csv.gz") == 14
 

@@ -64,11 +64,13 @@ def test_cluster_medians_are_those_of_repeated_rows(device, dtype, random):
     assert np.isnan(found[1]).all()
 
 
-def test_side_balance(device, dtype, random):
-    X, centers = random.integers(5, size=(517, 35)).astype(dtype), np.full((4, 35), 2.0)
-    labels, masses = random.integers(3, size=517, dtype=np.int32), random.integers(1, 2**50, 517)
-    rows = random.permutation(517)[:300].astype(np.int32)
-    found = device.side_balance(*map(device.asarray, (X, rows, labels, masses, centers)))
+@pytest.mark.parametrize("n", [517, 8200])  # with many rows, a CPU sums by bin
+def test_side_balance(device, dtype, random, n):
+    X, centers = random.integers(5, size=(n, 35)).astype(dtype), np.full((4, 35), 2.0)
+    labels, masses = random.integers(3, size=n, dtype=np.int32), random.integers(1, 2**50, n)
+    rows = random.permutation(n)[:300].astype(np.int32)
+    columns = device.index_columns(device.asarray(X), device.asarray(centers))
+    found = device.side_balance(columns, *map(device.asarray, (rows, labels, masses)))
     expected = np.zeros((4, 35), np.int64)
     np.add.at(expected, labels[rows], np.sign(X[rows] - 2).astype(int) * masses[rows, None])
-    np.testing.assert_array_equal(device.to_host(found), expected.T)
+    np.testing.assert_array_equal(device.to_host(found)[..., 0], expected.T)

@@ -109,12 +109,15 @@ class Level:
 
 
 @pytest.mark.parametrize(("per_center", "least"), [(False, 1), (True, 1), (False, 3)])
-@pytest.mark.parametrize("n_values", [4, 300])
-def test_fewest_mistakes_in_every_segment(device, random, per_center, least, n_values):
+@pytest.mark.parametrize(("n_values", "rows_per_sum"), [(4, 0), (4, 8), (300, 0), (300, 8)])
+def test_fewest_mistakes_in_every_segment(
+    device, monkeypatch, random, per_center, least, n_values, rows_per_sum
+):
+    monkeypatch.setattr("gpuclust.backends.numpy.mistakes.ROWS_PER_SUM", rows_per_sum)
     level = Level(device, random, 3001, n_values, least)
     X, labels, masses, centers = level.X, level.labels, level.masses, level.centers
     rows = np.arange(len(X), dtype=np.int32)
-    balance = device.side_balance(*map(device.asarray, (X, rows, labels, masses, centers)))
+    balance = device.side_balance(level.columns, *map(device.asarray, (rows, labels, masses)))
     arrays = device.asarray(labels), device.asarray(masses), balance
     cuts = device.fewest_mistakes(level.columns, level.nodes, *arrays, per_center)
     for node, own in enumerate(level.owners):

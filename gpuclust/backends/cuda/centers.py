@@ -6,7 +6,7 @@ import cupy
 import numpy as np
 
 from gpuclust.backends.cuda.launcher import WARP, launch, slices_for, warps
-from gpuclust.backends.layout import TILE, Array, Norm
+from gpuclust.backends.layout import TILE, Array, Columns, Norm
 
 
 def _against_centers(kernel: str, X: Array, centers: Array, norm: int, *results: Array) -> None:
@@ -49,10 +49,11 @@ def cluster_sums(X: Array, labels: Array, weights: Array, centers: Array) -> Arr
     return _sum_by_cluster("cluster_sums", X, rows, offsets, weights, centers, X.shape[1] + 1)
 
 
-def side_balance(X: Array, rows: Array, labels: Array, masses: Array, centers: Array) -> Array:
+def side_balance(columns: Columns, rows: Array, labels: Array, masses: Array) -> Array:
+    X, centers = columns.X, columns.centers
     order, offsets = _group(labels[rows], len(centers))
     sums = _sum_by_cluster("side_balance", X, rows[order], offsets, masses, centers, X.shape[1])
-    return cupy.ascontiguousarray(sums.T)
+    return cupy.ascontiguousarray(sums.T)[:, :, None]
 
 
 def write_keys(X: Array, rows: Array, first: int, keys: Any) -> None:

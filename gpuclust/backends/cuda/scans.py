@@ -47,10 +47,10 @@ def fewest_mistakes(
     balance: Array,
     per_center: bool,
 ) -> Cuts:
-    n_features, k = balance.shape
+    n_features, k, _ = balance.shape
     work = _Stretches(nodes.offsets, n_features)
     n_tasks = work.scores.size
-    center_ranks, counts = cupy.empty(balance.shape, np.int32), cupy.empty(n_tasks, np.int32)
+    center_ranks, counts = cupy.empty((n_features, k), np.int32), cupy.empty(n_tasks, np.int32)
     order = columns.items, columns.ranks
     located = (*order, work.starts, work.count, n_features, len(labels), k, center_ranks)
     launch("locate_centers", warps(n_tasks), *located, counts)

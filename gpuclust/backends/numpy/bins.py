@@ -15,7 +15,7 @@ from gpuclust.backends.threads import in_parallel
 MOST_QUANTILES = 180  # before the bins are rounded up to a power of two
 ROWS_PER_BIN = 16
 LANES = 128  # searches that run side by side
-_LEFT, _RIGHT, _CLOSED, _PARTED = range(4)
+_LEFT, _RIGHT, _PARTED, _CLOSED = range(4)
 
 
 class BinnedColumns(NamedTuple):
@@ -25,7 +25,7 @@ class BinnedColumns(NamedTuple):
     centers: Array
     members: Array
     edges: Array  # (n_features, n_bins)
-    codes: Array  # (n_features, len(members)): each member's bin
+    codes: Array  # (n_features, n_rows + k): the bins of all the rows, then of all the centres
 
 
 class Node(NamedTuple):
@@ -35,8 +35,8 @@ class Node(NamedTuple):
     rows: Array
     centers: Array  # their numbers
     edges: Array
-    codes: Array  # the rows' bins are codes[:, first : first + len(rows)]
-    first: int
+    codes: Array  # the rows' bins are codes[:, places]
+    places: Array
     center_codes: Array  # (n_features, n_centers)
 
 
@@ -136,17 +136,19 @@ def index_columns(X: Array, centers: Array) -> BinnedColumns:
 
 
 def node_of(columns: BinnedColumns, begin: int, end: int, k: int) -> Node:
-    X, members, edges, codes = columns.X, columns.members, columns.edges, columns.codes
-    rows, centers = members[begin : end - k], members[end - k : end] - len(X)
+    X, edges, codes = columns.X, columns.edges, columns.codes
+    places, n = columns.members[begin:end], end - begin - k
+    rows, centers = places[:n], places[n:] - len(X)
     # A small node would spend its time on empty bins, so it gets bins of its own.
-    if 4 * _bins_for(len(rows), k) <= edges.shape[1]:
-        (edges, codes), begin = _binned(X, rows, columns.centers[centers]), 0
-    center_codes = codes[:, begin + len(rows) : begin + len(rows) + k].astype(np.int64)
-    return Node(X, rows, centers, edges, codes, int(begin), center_codes)
+    if 4 * _bins_for(int(n), k) <= edges.shape[1]:
+        edges, codes = _binned(X, rows, columns.centers[centers])
+        places = np.arange(n + k, dtype=np.int32)
+    center_codes = codes.take(places[n:], axis=1).astype(np.int64)
+    return Node(X, rows, centers, edges, codes, places[:n], center_codes)
 
 
 @inlined
-def _value(columns: BinnedColumns, member: int, feature: int) -> float:
+def _value(columns: BinnedColumns, member: Scalar, feature: int) -> float:
     if member < len(columns.X):
         return np.float64(columns.X[member, feature])
     return columns.centers[member - len(columns.X), feature]
@@ -156,17 +158,16 @@ def _value(columns: BinnedColumns, member: int, feature: int) -> float:
 def _sort_out(
     columns: BinnedColumns, offsets: Array, cuts: Cuts, kept: Array, labels: Array
 ) -> tuple[Array, Array, Array]:
-    """The positions of each side's members, the children's sizes, and the parted rows."""
+    """The children's members, their sizes, and the parted rows."""
     n_rows, sizes = len(columns.X), np.zeros(kept.shape, np.int64)
-    lists = np.empty((4, len(columns.members) + 1), np.int32)
+    lists = np.empty((3, len(columns.members) + 1), np.int32)
     center_sides, fates = np.empty(len(columns.centers), np.uint8), np.empty(2, np.uint8)
     n_left = n_right = n_parted = np.uint64(0)
     for node in range(len(kept)):
         feature, threshold = cuts.features[node], cuts.thresholds[node]
         if feature < 0:
             continue
-        begin, end = offsets[node], offsets[node + 1]
-        members, codes = columns.members[begin:end], columns.codes[feature, begin:end]
+        members, codes = columns.members[offsets[node] : offsets[node + 1]], columns.codes[feature]
         cut_code = 0
         for edge in columns.edges[feature, 1:]:
             cut_code += edge <= threshold
@@ -178,14 +179,15 @@ def _sort_out(
             fates[side] = side if kept[node, side] else _CLOSED
         before = n_left, n_right
         for at in range(len(members)):
-            member, goes_right = members[at], codes[at] > cut_code
-            if codes[at] == cut_code:
+            member = np.uint32(members[at])
+            goes_right = codes[member] > cut_code
+            if codes[member] == cut_code:
                 goes_right = _value(columns, member, feature) > threshold
             fate = fates[np.uint8(goes_right)]
             if member < len(labels) and center_sides[np.uint32(labels[member])] != goes_right:
                 fate, lists[_PARTED, n_parted] = _PARTED, member
                 n_parted += np.uint64(1)
-            lists[_LEFT, n_left] = lists[_RIGHT, n_right] = begin + at
+            lists[_LEFT, n_left] = lists[_RIGHT, n_right] = member
             n_left += np.uint64(fate == _LEFT)
             n_right += np.uint64(fate == _RIGHT)
         sizes[node, 0], sizes[node, 1] = n_left - before[0], n_right - before[1]
@@ -194,19 +196,8 @@ def _sort_out(
     return lists[_LEFT, : n_left + n_right], sizes, lists[_PARTED, :n_parted]
 
 
-@compiled
-def _take(start: int, stop: int, codes: Array, places: Array, out: Array) -> None:
-    for feature in range(start, stop):
-        source, target = codes[feature], out[feature]
-        for at in range(len(places)):
-            target[at] = source[np.uint32(places[at])]
-
-
 def split_columns(
     columns: BinnedColumns, offsets: np.ndarray, cuts: Cuts, kept: np.ndarray, labels: Array
 ) -> Parts:
-    places, sizes, parted = _sort_out(columns, offsets, cuts, kept, labels)
-    codes = np.empty((len(columns.codes), len(places)), columns.codes.dtype)
-    in_parallel(_take, len(codes), 3 * len(places), columns.codes, places, codes)
-    children = columns._replace(members=columns.members.take(places), codes=codes)
-    return Parts(children, sizes, parted)
+    members, sizes, parted = _sort_out(columns, offsets, cuts, kept, labels)
+    return Parts(columns._replace(members=members), sizes, parted)

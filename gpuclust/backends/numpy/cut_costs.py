@@ -66,17 +66,18 @@ def _sum_steps(
     tables: Array,
 ) -> None:
     """The last place of a table's first k bins collects the openings."""
-    n, k = len(node.rows), len(node.centers)
+    n, k, codes = len(node.rows), len(node.centers), np.empty(LANES, np.uint32)
     tile, lanes = np.empty((k, LANES), np.int64), np.zeros((3, LANES), np.int64)
     for piece in range(start, stop):
         end = (piece + 1) * n // len(tables)
         for begin in range(piece * n // len(tables), end, LANES):
-            rows = node.rows[begin : min(begin + LANES, end)]
+            rows, places = node.rows[begin : min(begin + LANES, end)], node.places[begin:]
             _load_terms(terms, place, rows, node.centers, tile)
             for slot in range(tables.shape[1]):
                 feature, table = first_feature + slot, tables[piece, slot]
-                codes, gap_of = node.codes[feature, node.first + begin :], gaps[feature]
+                all_codes, gap_of = node.codes[feature], gaps[feature]
                 for lane in range(len(rows)):
+                    codes[lane] = all_codes[np.uint32(places[lane])]
                     lanes[0, lane] = gap_of[codes[lane]]
                 _sweep(tile, order[feature], lanes, table[:, -1])
                 for lane in range(len(rows)):

@@ -76,23 +76,14 @@ def fixed_point(value: float, ceiling: float) -> int:
 
 @compiled
 def _gather(node: Node, feature: int, is_open: Array) -> tuple[Array, Array, Array]:
-    codes = node.codes[feature, node.first : node.first + len(node.rows)]
-    places, count = np.empty(len(codes) + 1, np.uint32), 0
-    low, high = len(is_open), 0
-    for code in range(len(is_open)):
-        if is_open[code]:
-            low, high = min(low, code), code
-    for begin in range(0, len(codes), 32):
-        part, inside = codes[begin : begin + 32], False
-        for at in range(len(part)):
-            inside |= (low <= part[at]) & (part[at] <= high)
-        if inside:
-            for at in range(len(part)):
-                places[np.uint64(count)] = begin + at
-                count += is_open[part[at]]
+    codes, n = node.codes[feature], len(node.rows)
+    chosen, count = np.empty(n + 1, np.uint32), np.uint64(0)
+    for at in range(n):
+        chosen[count] = at
+        count += np.uint64(is_open[codes[np.uint32(node.places[at])]])
     rows, own_codes, values = np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count)
     for at in range(count):
-        rows[at], own_codes[at] = node.rows[places[at]], codes[places[at]]
+        rows[at], own_codes[at] = node.rows[chosen[at]], codes[node.places[chosen[at]]]
         values[at] = node.X[rows[at], feature]
     return rows, own_codes, values
 

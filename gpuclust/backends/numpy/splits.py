@@ -69,7 +69,7 @@ def _floor(rule: _Rule, terms: Array, mass: int) -> int:
 
 @subroutine
 def _add_rows(
-    rule: _Rule, rows: Array, codes: Array, first: int, batch: Array, table: Array
+    rule: _Rule, rows: Array, codes: Array, places: Array, batch: Array, table: Array
 ) -> None:
     n_channels, width = len(rule.origin), batch.shape[1]
     for at in range(len(rows)):
@@ -78,10 +78,11 @@ def _add_rows(
         _load_row(rule, np.uint32(rows[at]), own)
         own[n_channels + 1] = _floor(rule, own[:n_channels], own[n_channels])
     for slot in range(len(table)):
-        own_codes, sums = codes[slot, first:], table[slot]
+        own_codes, sums = codes[slot], table[slot]
         for at in range(len(rows)):
+            first = own_codes[np.uint32(places[at])] * width
             for lane in range(0, width, 8):
-                simd.add_octet(sums, own_codes[at] * width + lane, batch, at * width + lane)
+                simd.add_octet(sums, first + lane, batch, at * width + lane)
 
 
 @compiled
@@ -93,7 +94,7 @@ def _sum_terms(
         end = (piece + 1) * n // len(tables)
         for begin in range(piece * n // len(tables), end, BATCH):
             rows, codes = node.rows[begin : min(begin + BATCH, end)], node.codes[first_feature:]
-            _add_rows(rule, rows, codes, node.first + begin, batch, tables[piece])
+            _add_rows(rule, rows, codes, node.places[begin:], batch, tables[piece])
 
 
 @inlined
@@ -193,5 +194,6 @@ def best_split(
     rule = _Rule(terms, origin, masses, int(charge), *least_masses, 0.0)
     node = node_of(columns, 0, len(columns.members), 0)
     if len(origin) > MOST_CHANNELS:
-        node = node._replace(edges=node.edges[:, :1].copy(), codes=np.zeros_like(node.codes))
+        edges, codes = node.edges[:, :1].copy(), np.zeros((len(node.edges), 1), node.codes.dtype)
+        node = node._replace(edges=edges, codes=codes, places=np.zeros_like(node.places))
     return as_cuts([best_cut(_Sums(node, rule))])
