@@ -120,17 +120,13 @@ def _sum_steps(
     for piece in range(start, stop):
         end = (piece + 1) * n // len(tables)
         for begin in range(piece * n // len(tables), end, BATCH):
-            rows = node.rows[begin : min(begin + BATCH, end)]
+            rows, places = node.rows[begin : min(begin + BATCH, end)], node.places[begin:]
             for at in range(len(rows)):
                 row = np.uint32(rows[at])
                 owners[at], own_masses[at] = labels[row], masses[row]
             for slot in range(tables.shape[1]):
                 feature, table = first_feature + slot, tables[piece, slot]
-                codes, places, pivots = (
-                    node.codes[feature],
-                    node.places[begin:],
-                    center_codes[feature],
-                )
+                codes, pivots = node.codes[feature], center_codes[feature]
                 _add_steps(codes, places, pivots, owners[: len(rows)], own_masses, table)
 
 
