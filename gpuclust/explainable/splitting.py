@@ -32,7 +32,7 @@ def grow_exkmc(task: Task) -> Sapling:
         ceiling = max(min(most * scale, FIXED_RANGE), 1)
         return Prospect(
             totals.min() * (1 + SLACK) - float(floors[rows].sum()),
-            lambda: best_offer(task, columns, costs, np.zeros(k), scale, ceiling),
+            lambda: _best_offer(task, columns, costs, np.zeros(k), scale, ceiling),
         )
 
     return grow_best_first(backend, task.cut_rows, tree, appraise, task.max_leaves, task.max_depth)
@@ -55,7 +55,7 @@ def grow_bisect(task: Task, tree: Sapling | None = None) -> Sapling:
         scale = float(scale_for(math.sqrt(cost) * math.sqrt(sums[-1])))
         return Prospect(
             cost * (1 + SLACK) / task.mass_unit,
-            lambda: best_offer(task, columns, X, mean, scale, charge=Charge.SQUARED_SUMS),
+            lambda: _best_offer(task, columns, X, mean, scale, charge=Charge.SQUARED_SUMS),
         )
 
     return grow_best_first(backend, task.cut_rows, grown, appraise, task.max_leaves, task.max_depth)
@@ -69,7 +69,7 @@ def _sums(task: Task, values: Array, rows: Array, origin: np.ndarray) -> np.ndar
     return backend.to_host(backend.cluster_sums(*own, origin))[0]
 
 
-def best_offer(
+def _best_offer(
     task: Task,
     columns: Columns,
     values: Array,

@@ -175,7 +175,6 @@ def _regraft(problem: Problem, chain: Chain, top: int, uses: np.ndarray, spare: 
     for _ in range(count):
         remove_leaf(nodes, _random_leaf(chain, top))
         survey(nodes, top, chain.order, problem.per_condition > 0)
-    # Where conditions have a price, fewer leaves could pay; but the leaves asked for come first.
     for _ in range(count + min(spare, 2)):
         settle(problem, chain, top, False, False)
         label = _label_to_add(problem, chain, top, uses, uniform(chain) < 0.4 or spare > 0)
@@ -247,6 +246,7 @@ def _move(
         last, cost = cost, settle(problem, chain, top, True, True)
         if last - cost <= 1e-5 * cost or cost - 2 * (last - cost) > limit:
             break
+    # Where conditions have a price, fewer leaves could pay; but the leaves asked for come first.
     if problem.per_condition and not problem.shares_labels and nodes[top, N_LEAVES] != n_leaves:
         return cost - before, nodes[top, N_LEAVES] > n_leaves
     return cost - before, cost < limit
