@@ -7,6 +7,14 @@ defaults:
 k: ${data.k} # clusters
 seed: 0
 backend: auto # auto, numpy, cuda or cuda:<device>
+data:
+  scale: none # or standard, minmax; rules stay in the data's own units
+tree: null # a saved tree or its run folder, to apply instead of fitting a model
+report:
+  enabled: true # report.html
+  criteria: auto # against k: true, false, or auto for where they take a few seconds
+warm_up: false # fit a few rows first, so that timings hold no one-off cost
+time_limit: null # seconds for each job of a sweep
 explain: # the rules that a linkage's clusters get
   enabled: true
   max_leaves: null # k by default
@@ -23,19 +31,29 @@ hydra:
     chdir: false
   run:
     dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+  callbacks:
+    sweep:
+      _target_: gpuclust.app.main.NoteSweep
   help:
     app_name: gpuclust
     template: |
       gpuclust: explainable clustering and exact hierarchical clustering, on a GPU or a CPU.
 
-        gpuclust                                 a tree for the digits, with its rules and price
-        gpuclust data=iris model.objective=kmedians
-        gpuclust data=file data.path=points.csv model=average k=5 hydra.run.dir=out
-        gpuclust -m data=blobs data.n=1e4,1e5 model=imm,ward k=20 hydra.sweep.dir=out
-        gpuclust -m +experiment=explainable_table data.dir=my-data
-        gpuclust -m +experiment=linkage_table data.dir=my-data
-        gpuclust +experiment=lower_bounds        or large_k
+      One run, which prints its rules and saves labels.csv and report.html:
+        gpuclust                                 a tree for the digits
+        gpuclust data=file data.path=points.csv model=auto k=5 hydra.run.dir=out
+        gpuclust data=file data.path=points.xlsx data.id=name data.scale=standard model=ward k=5
+        gpuclust data=file data.path=new.csv tree=out        apply the tree that is saved in out
         gpuclust data=file model=ward --help     the keys of that data and model
+
+      A sweep. The same command again does only what is missing:
+        gpuclust -m data=blobs data.n=1e4,1e5 model=imm,ward seed=0,1,2 hydra.sweep.dir=sweep
+        gpuclust -m hydra/launcher=local ...     a job on each GPU; or hydra/launcher=slurm
+        gpuclust-report sweep                    one table and one page, finished or not
+
+      Experiments:
+        gpuclust +experiment=scaling             or lower_bounds, large_k
+        gpuclust -m +experiment=explainable_table data.dir=my-data        or linkage_table
 
       A path with a comma, a bracket, = or an accent needs inner quotes: "data.path='a (1).csv'"
 

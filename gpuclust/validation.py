@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,10 @@ def check_points(X: Any, name: str = "X") -> Array:
             X, dtype=[np.float64, np.float32], order="C", ensure_all_finite=False, input_name=name
         )
         _check_values(points, np, name, getattr(X, "columns", None))
+        # pandas hands out read-only views, for which Numba would compile every loop again.
+        points = points.view()
+        with suppress(ValueError):
+            points.flags.writeable = True
         return points
     backend = backend_holding(X)
     with backend.activate():

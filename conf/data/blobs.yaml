@@ -5,3 +5,4 @@ d: 16 # features
 centers: 20
 dtype: float64
 seed: ${seed}
+on_device: false # a GPU makes the rows itself, with other random numbers than the host's

@@ -3,6 +3,11 @@ k: 8
 path: null
 columns: null # the columns to cluster; all by default
 drop: []
+id: null # a column to carry to labels.csv
+classes: null # a column of true classes, for ARI and NMI
+missing: error # or drop, mean, median
+sheet: null # of an xlsx file with several
+array: null # of an npz file with several
 encoding: utf-8-sig
 # Worked out from the file unless set:
 separator: null # comma, semicolon, tab, bar or space

@@ -13,6 +13,3 @@ hydra:
   sweeper:
     params:
       data: anuran,avila,beer,bng,cifar10,collins,covtype,digits,iris,letter,mice,newsgroups,pendigits,poker,sensorless,vowel
-  callbacks:
-    table:
-      _target_: gpuclust.app.experiments.PrintTable

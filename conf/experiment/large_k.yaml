@@ -7,8 +7,3 @@ experiment:
   methods: [complete, average, single]
   metric: euclidean
   rows: [100, 300, 1000, 3000, 10000] # sampled from the distinct rows of the data
-
-hydra:
-  callbacks:
-    table:
-      _target_: gpuclust.app.experiments.PrintTable

@@ -11,6 +11,3 @@ hydra:
   sweeper:
     params:
       data: airfoil,banknote,collins,concrete,digits,geomusic,mice,qsarfish,tripadvisor,vowel
-  callbacks:
-    table:
-      _target_: gpuclust.app.experiments.PrintTable

@@ -13,8 +13,3 @@ experiment:
     single_separation: [5, 10, 20, 40, 80]
     complete_separation: [2, 3, 4, 5, 6]
     hypercube: [2, 4, 8, 16, 32, 64]
-
-hydra:
-  callbacks:
-    table:
-      _target_: gpuclust.app.experiments.PrintTable

@@ -1,1 +1,1 @@
-"""The command line: Hydra entry point and run folders."""
+"""The command line: Hydra entry point, run folders, sweeps and reports."""

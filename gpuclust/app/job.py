@@ -1,49 +1,69 @@
-"""One run: load the data, fit the model, save the folder and print a summary."""
+"""One run: load the data, cluster it, save the folder and print a summary."""
 
 import sys
-import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from numba.core import event
 
 from gpuclust import show_progress
-from gpuclust.app import run_folder, summary
-from gpuclust.app.settings import Settings, load_data, make_explainer, make_model
+from gpuclust.app import experiments, run_folder, summary
+from gpuclust.app.applying import apply_tree
+from gpuclust.app.fingerprint import fingerprints
+from gpuclust.app.fitting import fit
+from gpuclust.app.meter import CompileNotice, Meter
+from gpuclust.app.reports.run_page import run_page
+from gpuclust.app.settings import Settings, input_files
+from gpuclust.app.sweeps.references import SharedCenters
 from gpuclust.backends import get_backend
 
 
-class _CompileNotice(event.TimingListener):
-    """Explains the wait of a first run, and times it."""
+def run(
+    settings: Settings, folder: Path, sweep: Path | None = None, device: str | None = None
+) -> None:
+    """A job of a `sweep` shares reference centres there. `device` overrides the key `backend`."""
+    run_folder.check_inputs_are_safe(folder, input_files(settings))
+    document = {"config": settings, **fingerprints(settings)}
+    settings = settings | {"backend": device or settings["backend"]}
+    with (
+        _warnings() as said,
+        show_progress(),
+        event.install_listener("numba:compile", CompileNotice()),
+    ):
+        backend = get_backend(settings["backend"])
+        document |= {"backend": backend.name, "device": backend.device, "warnings": said}
+        if "experiment" in settings:
+            run_folder.save(folder, document | experiments.run(settings), {})
+            return
+        meter = Meter(backend)
+        if settings["tree"] is None:
+            shared = SharedCenters(sweep, [settings["data"], document["input"], backend.name])
+            outcome = fit(settings, backend, meter, shared)
+        else:
+            outcome = apply_tree(settings, backend, meter)
+        document |= {"format": run_folder.FORMAT, "figures": summary.figures(outcome)}
+        document |= {"timings": dict(meter.seconds), "memory": meter.memory}
+        files = outcome.files()
+        if settings["report"]["enabled"]:
+            files["report.html"] = run_folder.text(run_page(document, outcome, settings["backend"]))
+    run_folder.save(folder, document, files)
+    print(summary.findings(document, outcome))
+    print(f"\n{summary.duration(document)}; saved in {folder}", flush=True)
 
-    announced = False
 
-    def on_start(self, started: Any) -> None:
-        if not self.announced:
-            self.announced = True
-            print("compiling loops for this CPU; later runs reuse them", file=sys.stderr)
-        super().on_start(started)
+@contextmanager
+def _warnings() -> Iterator[list[str]]:
+    """Prints each as one line, and lists them."""
+    said: list[str] = []
 
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in said:
+            said.append(str(message))
+            print(f"warning: {message}", file=sys.stderr)
 
-def run_job(settings: Settings, folder: Path) -> None:
-    backend = get_backend(settings["backend"])
-    model, explain = make_model(settings), make_explainer(settings)
-    run_folder.check_input_is_safe(folder, settings["data"].get("path"))
-
-    started = time.perf_counter()
-    X = load_data(settings["data"])
-    if settings["k"] > len(X):
-        raise ValueError(f"k must be between 1 and the {len(X)} rows; got {model.n_clusters}")
-    loaded = time.perf_counter()
-    print(summary.heading(settings, X, backend), flush=True)
-    with show_progress(), event.install_listener("numba:compile", _CompileNotice()) as compiling:
-        model.fit(X)
-        fitted = time.perf_counter()
-        compile_seconds = compiling.duration if compiling.done else 0.0
-        rules = explain(X, model.labels_) if explain else None
-        figures = summary.figures(model, X, rules)
-    timings = {"load": loaded - started, "fit": fitted - loaded, "compile": compile_seconds}
-
-    run_folder.save(folder, model, rules, settings, figures, timings, backend)
-    print(summary.findings(model, figures, rules))
-    print(f"\n{summary.duration(timings)}; saved in {folder}", flush=True)
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        yield said

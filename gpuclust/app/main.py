@@ -1,75 +1,76 @@
 """The gpuclust command."""
 
-import io
 import os
-import sys
-import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.errors import HydraException
+from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
-from gpuclust.app import experiments, job
-from gpuclust.backends import BackendUnavailableError
+from gpuclust.app import errors, experiments, job, run_folder
+from gpuclust.app.reports.command import gather
+from gpuclust.app.settings import Settings, tidy
+from gpuclust.app.sweeps import devices, supervisor
 
-_USER_ERRORS = (
-    ValueError,
-    OSError,
-    MemoryError,
-    BackendUnavailableError,
-    HydraException,
-    OmegaConfBaseException,
-)
+OmegaConf.register_new_resolver("jobs_at_once", devices.jobs_at_once, replace=True)
+
+
+class _PastHydra(BaseException):
+    """Carries an error out, since Hydra adds a line of its own to any that it catches."""
+
+
+class NoteSweep(Callback):
+    """Keeps the folder for main, since Hydra calls nothing at the end if a job has failed."""
+
+    folders: ClassVar[list[Path]] = []
+
+    def on_multirun_start(self, config: Any, **_: Any) -> None:
+        self.folders.append(Path(str(config.hydra.sweep.dir)))
 
 
 @hydra.main(version_base="1.3", config_path="pkg://gpuclust.conf", config_name="config")
 def _launch(config: DictConfig) -> None:
     context = HydraConfig.get()
-    settings: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    run_job = experiments.run_job if "experiment" in settings else job.run_job
+    folder = Path(context.runtime.output_dir)
+    if context.mode == RunMode.MULTIRUN:
+        sweep, launcher = Path(str(context.sweep.dir)).absolute(), context.launcher._target_
+        supervisor.run(_settings(config), context.job.num, folder, sweep, launcher)
+        return
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
-            run_job(settings, Path(context.runtime.output_dir))
-    except _USER_ERRORS as error:
-        # A sweep goes on, and at its end reports only the first failure.
-        if context.mode == RunMode.MULTIRUN:
-            print(f"job {context.job.num} failed: {error}", file=sys.stderr)
-        raise
+        _run_alone(_settings(config), folder)
+    except Exception as error:
+        raise _PastHydra(error) from None
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+def _settings(config: DictConfig) -> Settings:
+    return tidy(OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
+
+
+def _run_alone(settings: Settings, folder: Path) -> None:
+    if settings["time_limit"] is not None:
+        raise ValueError("time_limit is for the jobs of a sweep; add -m")
+    job.run(settings, folder)
+    if "experiment" in settings:
+        print(experiments.report([run_folder.read(folder).document], folder))
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # for column names, in any locale
-    wants_traceback = os.environ.get("HYDRA_FULL_ERROR") == "1"
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra passes errors on instead of printing them
-    try:
-        _launch()
-    except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
-        sys.exit(130)
-    except _USER_ERRORS as error:
-        if wants_traceback:
+    NoteSweep.folders.clear()
+    with errors.as_a_command():
+        os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra passes errors on
+        try:
+            _launch()
+        except _PastHydra as carrier:
+            raise carrier.args[0] from None
+        except errors.JobError:
+            _gather_sweep()
             raise
-        sys.exit(f"error: {_one_line(error)}")
+        _gather_sweep()
 
 
-def _one_line(error: BaseException) -> str:
-    message = str(error).partition("Config search path")[0].partition("See https://")[0]
-    if type(error).__name__ == "OverrideParseException":
-        message = (
-            f"cannot parse {getattr(error, 'override', '')!r}; a value with a bracket, = or an "
-            "accent needs inner quotes, as in \"data.path='a (1).csv'\""
-        )
-    elif message.startswith("Could not override"):
-        message = message.partition("\n")[0] + " There is no such key; --help lists them."
-    return " ".join(message.split())
+def _gather_sweep() -> None:
+    for folder in NoteSweep.folders:
+        print(f"\n{gather(folder)}", flush=True)

@@ -5,71 +5,116 @@ import math
 import os
 import platform
 import sys
+import uuid
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from gpuclust import ExplainableClustering
-from gpuclust.backends import Backend
-from gpuclust.explainable import LabelRules
-
-FORMAT = "gpuclust.run"
+FORMAT, STATUS_FORMAT = "gpuclust.run", "gpuclust.status"
 VERSION = 1
-FILES = ("result.json", "labels.csv", "tree.json", "linkage.npy", "rules.json")
+RESULT, STATUS, REPLACED = "result.json", "status.json", "replaced"
+FILES = (RESULT, "labels.csv", "tree.json", "linkage.npy", "rules.json", "report.html")
 _LIBRARIES = ("gpuclust", "numpy", "scipy", "sklearn", "numba", "pandas", "hydra", "cupy", "cuml")
+# A spreadsheet runs a cell that starts so, unless it is a plain number.
+_FORMULA = r"^(?![-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?\Z)(?=\s*[-+=@]|\t)"
 
 Writer = Callable[[IO[bytes]], object]
 
 
-def check_input_is_safe(folder: Path, source: Any) -> None:
-    if source is None:
-        return
-    if Path(str(source)).expanduser().resolve() in [(folder / name).resolve() for name in FILES]:
-        raise ValueError(f"this run would replace its input, {source}; set another hydra.run.dir")
+class Record(NamedTuple):
+    """What a folder says of its run."""
+
+    folder: Path
+    status: str  # finished, failed, unfinished, no data, unreadable or empty
+    document: dict[str, Any]
+    error: str = ""
+
+    @property
+    def fingerprint(self) -> str | None:
+        return self.document.get("fingerprint")
 
 
-def save(
-    folder: Path,
-    model: Any,
-    rules: LabelRules | None,
-    settings: dict[str, Any],
-    figures: dict[str, Any],
-    timings: dict[str, float],
-    backend: Backend,
-) -> None:
-    labels = pd.DataFrame({"label": model.labels_})
-    writers: dict[str, Writer] = {"labels.csv": lambda file: labels.to_csv(file, index=False)}
-    if isinstance(model, ExplainableClustering):
-        writers["tree.json"] = _text(model.tree_.to_json())
-    else:
-        writers["linkage.npy"] = lambda file: np.save(file, model.linkage_)
-    if rules:
-        writers["rules.json"] = _text(rules.tree.to_json())
-    found = {"figures": figures, "timings": timings}
-    writers["result.json"] = _document(FORMAT, settings, backend, found)
+def read(folder: Path) -> Record:
+    file = folder / (RESULT if (folder / RESULT).exists() else STATUS)
+    try:
+        document = json.loads(file.read_bytes())
+        if not (document["format"].startswith("gpuclust.") and document["config"]["data"]):
+            raise ValueError
+        if document["version"] > VERSION:
+            return Record(folder, "unreadable", {}, f"{file.name} is from a newer gpuclust")
+    except FileNotFoundError:
+        return Record(folder, "empty", {})
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return Record(folder, "unreadable", {}, f"{file.name} is damaged, or not gpuclust's")
+    if file.name == STATUS:
+        return Record(folder, document["status"], document, document["error"])
+    if lost := [name for name in document.get("files", ()) if not (folder / name).exists()]:
+        return Record(folder, "unfinished", document, f"{lost[0]} is gone")
+    if document.get("missing"):
+        return Record(folder, "no data", document, document["missing"])
+    return Record(folder, "finished", document)
+
+
+def check_inputs_are_safe(folder: Path, inputs: list[Path]) -> None:
+    own = [(folder / name).resolve() for name in FILES]
+    if clashes := [file for file in inputs if file.resolve() in own]:
+        raise ValueError(
+            f"this run would replace its input, {clashes[0]}; set another hydra.run.dir"
+        )
+
+
+def save(folder: Path, document: dict[str, Any], files: dict[str, Writer]) -> None:
+    """Whatever is in the way, and not of this same job, moves to replaced/."""
+    fields = {"files": list(files), "versions": _versions()}
     # result.json marks a folder as complete, so it goes first and comes back last.
-    replace_files(folder, writers, FILES if (folder / "result.json").exists() else ())
+    writers = files | {RESULT: _json(document | fields)}
+
+    def make_room() -> None:
+        earlier = read(folder)
+        names = [name for name in FILES if name in (*writers, *earlier.document.get("files", ()))]
+        old = [folder / name for name in names if (folder / name).exists()]
+        if old and earlier.fingerprint != document["fingerprint"]:
+            places = (folder / REPLACED / str(number) for number in count(1))
+            place = next(place for place in places if not place.exists())
+            place.mkdir(parents=True)
+            for file in old:
+                file.rename(place / file.name)
+        for file in old:
+            file.unlink(missing_ok=True)
+
+    replace_files(folder, writers, make_room)
+    (folder / STATUS).unlink(missing_ok=True)
 
 
-def save_document(
-    path: Path, kind: str, settings: dict[str, Any], backend: Backend, found: dict[str, Any]
-) -> None:
-    replace_files(path.parent, {path.name: _document(kind, settings, backend, found)})
+def save_status(folder: Path, job: dict[str, Any], status: str, error: str, **more: str) -> None:
+    fields = {"format": STATUS_FORMAT, "status": status, "error": error, **more}
+    replace_files(folder, {STATUS: _json(fields | job)})
 
 
-def _document(
-    kind: str, settings: dict[str, Any], backend: Backend, found: dict[str, Any]
-) -> Writer:
-    fields = {"format": kind, "version": VERSION, "config": settings, **found}
-    fields |= {"backend": backend.name, "device": backend.device, "versions": _versions()}
-    return _text(json.dumps(_strict(fields), indent=1))
+def text(content: str) -> Writer:
+    return lambda file: file.write(f"{content}\n".encode(errors="backslashreplace"))
 
 
-def _text(text: str) -> Writer:
-    return lambda file: file.write(f"{text}\n".encode())
+def spreadsheet(table: pd.DataFrame) -> Writer:
+    """CSV in which an apostrophe keeps text from running as a formula."""
+
+    def as_text(cells: pd.Series) -> pd.Series:
+        if cells.dtype.kind in "fiub":
+            return cells
+        # Python's csv would leave a lone carriage return unquoted, where it starts a new row.
+        lines = cells.astype("string[python]").str.replace(r"\r\n?", "\n", regex=True)
+        return lines.str.replace(_FORMULA, "'", regex=True)
+
+    safe = pd.DataFrame({name: as_text(table[name]) for name in table})
+    header = as_text(pd.Series(table.columns, dtype=object)).tolist()
+    return lambda file: safe.to_csv(file, header=header, index=False, errors="backslashreplace")
+
+
+def _json(fields: dict[str, Any]) -> Writer:
+    return text(json.dumps(_strict({"format": None, "version": VERSION} | fields), indent=1))
 
 
 def _strict(value: Any) -> Any:
@@ -86,17 +131,18 @@ def _versions() -> dict[str, str]:
     return {"python": platform.python_version(), **loaded}
 
 
-def replace_files(folder: Path, writers: dict[str, Writer], stale: tuple[str, ...] = ()) -> None:
-    """Write everything first, then remove the stale files, then put the new ones in place."""
-    drafts = {name: folder / f".{name}.{os.getpid()}.part" for name in writers}
+def replace_files(
+    folder: Path, writers: dict[str, Writer], make_room: Callable[[], None] = lambda: None
+) -> None:
+    """Write everything first, then make room, then put the new files in place."""
+    drafts = {name: folder / f".{name}.{uuid.uuid4().hex[:8]}.part" for name in writers}
     try:
         for name, write in writers.items():
             with drafts[name].open("wb") as file:
                 write(file)
                 file.flush()
                 os.fsync(file.fileno())
-        for name in stale:
-            (folder / name).unlink(missing_ok=True)
+        make_room()
         for name, draft in drafts.items():
             draft.replace(folder / name)
     finally:

@@ -4,81 +4,96 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust import ExplainableClustering, metrics
-from gpuclust.app.settings import data_name
+from gpuclust.app.outcome import Outcome
+from gpuclust.app.settings import Settings, data_name
 from gpuclust.backends import Backend
-from gpuclust.explainable import LabelRules
+from gpuclust.explainable.conditions import printable
 
-TOP_MERGES = 5
 MOST_SIZES = 30
 
 
-def heading(settings: dict[str, Any], X: Any, backend: Backend) -> str:
-    data, model = settings["data"], settings["model"]
-    work = (
-        f"{model['linkage']} linkage, {model['metric']}"
-        if "linkage" in model
-        else f"{model['method']} tree, {model['objective']}"
-    )
+def work(settings: Settings) -> str:
+    model = settings["model"]
+    if settings["tree"] is not None:
+        return f"the saved tree {settings['tree']}"
+    kind = "{linkage} linkage, {metric}" if "linkage" in model else "{method} tree, {objective}"
+    return f"{kind.format(**model)}, k = {settings['k']}"
+
+
+def heading(settings: Settings, shape: tuple[int, int], backend: Backend) -> str:
+    name = printable(data_name(settings["data"]))
     return (
-        f"data     {data_name(data)}: {X.shape[0]:,} rows, {X.shape[1]:,} features\n"
-        f"model    {work}, k = {settings['k']:g}\n"
+        f"data     {name}: {shape[0]:,} rows, {shape[1]:,} features\n"
+        f"model    {work(settings)}\n"
         f"backend  {backend.name} on {backend.device}"
     )
 
 
-def figures(model: Any, X: Any, rules: LabelRules | None) -> dict[str, Any]:
-    shared = {
-        "n_rows": X.shape[0],
-        "n_features": X.shape[1],
-        "n_clusters": model.n_clusters_,
-        "cluster_sizes": np.bincount(model.labels_).tolist(),
+def figures(outcome: Outcome) -> dict[str, Any]:
+    sizes = np.bincount(
+        outcome.labels, minlength=outcome.tree.label.max() + 1 if outcome.tree else 0
+    )
+    found = {
+        "n_rows": len(outcome.labels),
+        "n_features": outcome.clustered.shape[1],
+        "n_clusters": int(np.count_nonzero(sizes)),
+        "cluster_sizes": sizes.tolist(),
     }
-    if not isinstance(model, ExplainableClustering):
-        rows = {} if model.prototypes_ is None else {"prototypes": model.prototypes_.tolist()}
-        if rules:
-            shared["fidelity"] = rules.fidelity
-            shared["cluster_fidelity"] = list(rules.cluster_fidelity.values())
-        return shared | {"top_merges": _top_merges(model.linkage_)} | rows
-    return shared | {
-        "method": model.method_,
-        "cost": model.cost_,
-        "reference_cost": model.reference_cost_,
-        "price": model.price_,
-        "n_leaves": model.tree_.n_leaves,
-        "depth": model.tree_.depth,
-        "feature_importances": model.feature_importances_.tolist(),
-        "wad": metrics.wad(model.tree_, X),
-        "waes": metrics.waes(model.tree_, X),
-    }
+    if (kept := outcome.data.kept) is not None:
+        found["n_dropped"] = int(np.count_nonzero(~kept))
+    if rules := outcome.rules:
+        found["fidelity"] = rules.fidelity
+        found["cluster_fidelity"] = list(rules.cluster_fidelity.values())
+    return found | outcome.figures | _agreement(outcome)
 
 
-def _top_merges(Z: np.ndarray) -> list[dict[str, Any]]:
-    sizes = np.concatenate([np.ones(len(Z) + 1), Z[:, 3]]).astype(int)
-    return [
-        {"height": height, "sizes": sorted(sizes[[int(a), int(b)]].tolist(), reverse=True)}
-        for a, b, height, _ in Z[::-1][:TOP_MERGES].tolist()
-    ]
+def _agreement(outcome: Outcome) -> dict[str, float]:
+    """With the true classes, over the rows that have one."""
+    if (classes := outcome.data.classes) is None:
+        return {}
+    from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score  # slow to import
+
+    codes = classes.factorize()[0][slice(None) if outcome.data.kept is None else outcome.data.kept]
+    pair = codes[codes >= 0], outcome.labels[codes >= 0]
+    return {"ari": adjusted_rand_score(*pair), "nmi": normalized_mutual_info_score(*pair)}
 
 
-def findings(model: Any, figures: dict[str, Any], rules: LabelRules | None) -> str:
-    if isinstance(model, ExplainableClustering):
-        compared = "are {:.6g} apart, single linkage's {:.6g}"
-        if model.objective != "spacing":
-            compared = "cost {:.6g}, the reference centres {:.6g}"
-        compared = compared.format(model.cost_, model.reference_cost_)
-        return f"\n{model.rules()}\n\nprice {model.price_:.4f}: the tree's clusters {compared}"
-    sizes = figures["cluster_sizes"]
+def verdicts(document: dict[str, Any]) -> list[str]:
+    """How good the clustering is, in a sentence for each measure that it has."""
+    found, settings, lines = document["figures"], document["config"], []
+    if "price" in found:
+        compared = "cost {cost:.6g}, the reference centres {reference_cost:.6g}"
+        if settings["model"]["objective"] == "spacing":
+            compared = "are {cost:.6g} apart, single linkage's {reference_cost:.6g}"
+        units = "" if settings["data"]["scale"] in ("none", None) else ", in scaled units"
+        lines.append(f"price {{price:.4f}}: the tree's clusters {compared}{units}".format(**found))
+    if "ari" in found:
+        lines.append("against the true classes: ARI {ari:.4f}, NMI {nmi:.4f}".format(**found))
+    return lines
+
+
+def findings(document: dict[str, Any], outcome: Outcome) -> str:
+    parts = [str(outcome.tree.rules())] if outcome.tree else _merges(document["figures"])
+    if outcome.rules:
+        parts.append(f"rules for these clusters:\n{outcome.rules}")
+    return "\n" + "\n\n".join(filter(None, [*parts, "\n".join(verdicts(document))]))
+
+
+def _merges(found: dict[str, Any]) -> list[str]:
+    sizes = found["cluster_sizes"]
     shown = "  ".join(f"{size:,}" for size in sizes[:MOST_SIZES])
     more = f"  and {len(sizes) - MOST_SIZES:,} more" if len(sizes) > MOST_SIZES else ""
     merges = [
         f"  at height {merge['height']:<12.6g} {merge['sizes'][0]:,} + {merge['sizes'][1]:,} rows"
-        for merge in figures["top_merges"]
+        for merge in found["top_merges"]
     ]
-    lines = ["", f"cluster sizes: {shown}{more}", "", "top merges:", *merges]
-    return "\n".join(lines + (["", "rules for these clusters:", str(rules)] if rules else []))
+    return [f"cluster sizes: {shown}{more}", "\n".join(["top merges:", *merges])]
 
 
-def duration(timings: dict[str, float]) -> str:
-    compiling = f", {timings['compile']:.1f} s of it compiling" if timings["compile"] else ""
-    return f"fitted in {timings['fit']:.2f} s{compiling}"
+def duration(document: dict[str, Any]) -> str:
+    timings = document["timings"]
+    done = "fitted" if document["config"]["tree"] is None else "applied"
+    text = f"{done} in {timings['fit']:.2f} s"
+    if "reference" in timings:
+        text += f", after {timings['reference']:.2f} s for the reference centres"
+    return text

@@ -16,6 +16,7 @@ __all__ = [
     "BackendUnavailableError",
     "backend_holding",
     "get_backend",
+    "gpus_to_choose_from",
     "on_device",
     "to_host",
 ]
@@ -33,16 +34,11 @@ def get_backend(name: str = "auto", data: Any = None) -> Backend:
 
     Without a device number, CUDA uses the device that holds `data`, or else the current one.
     """
-    source = "backend"
-    if name == "auto":
-        name, source = os.environ.get("GPUCLUST_BACKEND") or "auto", "GPUCLUST_BACKEND"
-    match = re.fullmatch(r"auto|numpy|cuda(?::(\d+))?", str(name))
-    if not match:
-        raise ValueError(f"{source} must be 'auto', 'numpy', 'cuda' or 'cuda:<n>', not {name!r}")
+    name, index = _parse(name)
     if name == "numpy":
         return NumpyBackend()
     try:
-        backend = _cuda_backend(int(match[1]) if match[1] else None, data)
+        backend = _cuda_backend(index, data)
     except BackendUnavailableError as error:
         if name != "auto":
             raise
@@ -52,6 +48,29 @@ def get_backend(name: str = "auto", data: Any = None) -> Backend:
         return NumpyBackend()
     log.info("backend %s is cuda on %s", name, backend.device)
     return backend
+
+
+def _parse(name: str) -> tuple[str, int | None]:
+    """What the name means here, and its device number."""
+    source = "backend"
+    if name == "auto":
+        name, source = os.environ.get("GPUCLUST_BACKEND") or "auto", "GPUCLUST_BACKEND"
+    match = re.fullmatch(r"auto|numpy|cuda(?::(\d+))?", str(name))
+    if not match:
+        raise ValueError(f"{source} must be 'auto', 'numpy', 'cuda' or 'cuda:<n>', not {name!r}")
+    return name, int(match[1]) if match[1] else None
+
+
+def gpus_to_choose_from(name: str) -> int:
+    """How many GPUs a backend of this name could run on, if it names none. Opens none of them."""
+    if _parse(name)[0] not in ("auto", "cuda"):
+        return 0
+    try:
+        import cupy
+
+        return cupy.cuda.runtime.getDeviceCount()
+    except (ImportError, RuntimeError):
+        return 0
 
 
 def _cuda_backend(index: int | None, data: Any) -> Backend:

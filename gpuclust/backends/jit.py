@@ -10,6 +10,7 @@ import numba
 from numba.core.types import unliteral
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+KERNEL_EVENT = "gpuclust:kernel"  # among Numba's events, for the compiling of a CUDA kernel
 
 
 @cache

@@ -4,6 +4,7 @@ import math
 import numbers
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from gpuclust.backends.protocol import Backend
@@ -75,6 +76,16 @@ def host_memory(root: Path = Path("/")) -> tuple[int, int]:
                 total = min(total, int(limit))
                 free = min(free, int(limit) - (int(used[1]) if used else 0))
     return total, max(free, 0)
+
+
+def peak_host_memory() -> int | None:
+    peak = re.search(r"VmHWM:\s*(\d+) kB", _read(Path("/proc/self/status")))
+    return int(peak[1]) * 1024 if peak else None
+
+
+def reset_peak_host_memory() -> None:
+    with suppress(OSError):  # some sandboxes forbid it, and the peak is then the process's own
+        Path("/proc/self/clear_refs").write_text("5")
 
 
 def _read(path: Path) -> str:

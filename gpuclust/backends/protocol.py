@@ -49,6 +49,12 @@ class Backend(Protocol):
     def memory(self) -> tuple[int, int]:
         """The bytes that this process may use on the device: in all, and free now."""
 
+    def peak_memory(self) -> int | None:
+        """The most bytes that this process has held there since the reset, if that is known."""
+
+    def reset_peak_memory(self) -> None:
+        """Start from what is held now."""
+
     # Rows against centres
 
     def center_distances(self, X: Array, centers: Array, norm: int) -> Array:

@@ -86,6 +86,10 @@ SOURCES = {
 _SHIPPED = ("digits", "iris")  # inside scikit-learn
 
 
+def stored_copy(name: str, dir: str | Path) -> Path:
+    return Path(str(dir)).expanduser() / f"{name}.csv.gz"
+
+
 def load(name: str, dir: str | Path | None = None, download: bool = True) -> Table:
     """From `dir`/`name`.csv.gz, or else from scikit-learn or OpenML, which cache what they fetch.
 
@@ -94,10 +98,10 @@ def load(name: str, dir: str | Path | None = None, download: bool = True) -> Tab
     check_choice("the data set", name, SOURCES)
     where, prepare, fetch = SOURCES[name]
     if dir is not None:
-        folder = Path(str(dir)).expanduser()
-        if not folder.is_dir():
+        file = stored_copy(name, dir)
+        if not file.parent.is_dir():
             raise FileNotFoundError(f"data.dir is {str(dir)!r}, which is not a folder")
-        if (file := folder / f"{name}.csv.gz").exists():
+        if file.exists():
             return prepare(read_points(file, header=True))
     advice = f"save {where} as {name}.csv.gz in {dir or 'the folder data.dir'}"
     if fetch is None or not (download or name in _SHIPPED):

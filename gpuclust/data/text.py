@@ -3,25 +3,27 @@
 import csv
 import gzip
 import warnings
+from collections import Counter
+from collections.abc import Callable, Collection
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 
 from gpuclust.data.layout import Layout, find_layout
+from gpuclust.data.table import ROW_LABELS, Cells
 
 _SAMPLE_LINES = 500
+# Before 3.1, pandas could be one digit off by default.
+_IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+_EVERY_DIGIT = {} if _IS_EXACT else {"float_precision": "round_trip"}
 
 
-def read_text(path: Path, encoding: str, **options: Any) -> tuple[pd.DataFrame, Layout]:
-    """The cells of the rows that are not empty, indexed by line. Columns are numbered from 0."""
+def read_text_file(path: Path, encoding: str, **options: Any) -> Cells:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding=encoding) as file:
-            layout = find_layout(list(islice(file, _SAMPLE_LINES)), **options)
-            file.seek(0)
-            cells = _parse(file, layout)
+        return read_text(lambda: opener(path, "rt", encoding=encoding), "line", **options)
     except UnicodeError:
         raise ValueError(
             f"it is not {encoding.removesuffix('-sig')} text; save it as CSV in UTF-8, "
@@ -29,17 +31,36 @@ def read_text(path: Path, encoding: str, **options: Any) -> tuple[pd.DataFrame, 
         ) from None
     except LookupError:
         raise ValueError(f"data.encoding names no known encoding: {encoding!r}") from None
+
+
+def read_text(
+    opened: Callable[[], IO[str]], unit: str, verbatim: Collection[str], **options: Any
+) -> Cells:
+    """The rows that are not empty, indexed by "line" or by "row".
+
+    The columns in `verbatim`, by casefolded name, stay as they are written: 007 is not 7.
+    """
+    try:
+        with opened() as file:
+            layout = find_layout(list(islice(file, _SAMPLE_LINES)), **options)
+            first = 1 + (layout.lines_above if unit == "line" else layout.rows_above)
+            cells = _parse(file, layout, first).dropna(how="all").rename_axis(unit)
+            names = _column_names(cells, layout.names)
+            for place, name in names.items():
+                if name.casefold() in (*verbatim, ROW_LABELS):
+                    cells[place] = _parse(file, layout, first, usecols=[place], dtype=str)[place]
     except (csv.Error, EOFError, gzip.BadGzipFile, pd.errors.ParserWarning) as error:
         raise ValueError(str(error)) from None
-    cells.index += layout.lines_above + 1
-    return cells.dropna(how="all"), layout
+    labels = ROW_LABELS if names.get(0) == ROW_LABELS else None
+    return Cells(cells[list(names)].rename(columns=names), layout.decimal, labels)
 
 
-def _parse(file: Any, layout: Layout) -> pd.DataFrame:
+def _parse(file: IO[str], layout: Layout, first: int, **choice: Any) -> pd.DataFrame:
+    file.seek(0)
     with warnings.catch_warnings():
         # pandas only warns when it drops cells.
         warnings.simplefilter("error", pd.errors.ParserWarning)
-        return pd.read_csv(
+        cells = pd.read_csv(
             file,
             sep=r"\s+" if layout.separator == " " else layout.separator,
             decimal=layout.decimal,
@@ -52,4 +73,30 @@ def _parse(file: Any, layout: Layout) -> pd.DataFrame:
             keep_default_na=False,
             na_values=[""],
             low_memory=False,
+            **_EVERY_DIGIT,
+            **choice,
         )
+    return cells.set_axis(cells.index + first)
+
+
+def _column_names(cells: pd.DataFrame, header: list[str] | None) -> dict[int, str]:
+    """By place in the row."""
+    given = dict(enumerate(header or []))
+    # A separator at the start or the end of each line makes a column of nothing.
+    places = [place for place in cells if given.get(place) or cells[place].notna().any()]
+    if header and places[-1] >= len(header):
+        line = f"{cells.index.name} {cells[places[-1]].first_valid_index()}"
+        raise ValueError(f"{line} has more cells than the header's {len(header)}")
+    names = {}
+    if header and len(places) > 1 and not header[0] and 0 in places and _are_labels(cells[0]):
+        warnings.warn("the first column has no name, so it is taken as row labels", stacklevel=5)
+        names[places.pop(0)] = ROW_LABELS
+    names |= {place: given.get(place) or f"x{count}" for count, place in enumerate(places)}
+    name, count = Counter(names.values()).most_common(1)[0]
+    if count > 1:
+        raise ValueError(f"{count} columns are called {name!r}; give each a name of its own")
+    return names
+
+
+def _are_labels(column: pd.Series) -> bool:
+    return column.is_unique and (column.dtype.kind != "f" or bool((column % 1 == 0).all()))

@@ -27,7 +27,7 @@ from gpuclust.explainable.spacing import SpanningTree, grow_spacing
 from gpuclust.explainable.task import Task, check_memory
 from gpuclust.explainable.tree import ThresholdTree
 from gpuclust.metrics.costs import Sample
-from gpuclust.validation import check_amount, check_choice, check_count, check_weights
+from gpuclust.validation import check_amount, check_choice, check_count, check_points, check_weights
 
 DEFAULT_CLUSTERS = 8
 LARGEST_VALUE = 1e140  # sums of squares then stay within float64, and so do their small terms
@@ -178,6 +178,20 @@ class ExplainableClustering(Clusterer):
             warnings.warn(message + self._why_fewer(task, k), ConvergenceWarning, stacklevel=2)
         return self
 
+    def compute_reference(self, X: Any, sample_weight: Any = None) -> np.ndarray:
+        """The centres that `fit` would compute, to give to several models as their `centers`."""
+        self._check_options()
+        if self.objective == "spacing":
+            raise ValueError("spacing has no reference centres: its reference is single linkage")
+        backend, points = get_backend(self.backend, X), check_points(X)
+        weights = check_weights(sample_weight, len(points))
+        k = check_count("n_clusters", self.n_clusters, int(np.count_nonzero(weights)))
+        check_memory(backend, points, 0)
+        with backend.activate():
+            sample = self._sample(backend, backend.asarray(points), weights)
+            _check_range(sample.X)
+            return distinct_centers(self._computed_centers(sample, k))
+
     def predict(self, X: Any) -> Array:
         """Each row's cluster. Runs where X is, on the host or its GPU."""
         check_is_fitted(self)
@@ -252,12 +266,15 @@ class ExplainableClustering(Clusterer):
             labels = spanning.best_labels(k)
             centers = sample.best_centers(labels, int(labels.max()) + 1)
             return centers, labels, spanning.spacing(labels)
-        if centers is None:
-            n_init = 1 if self.n_init == "auto" else check_count("n_init", self.n_init)
-            centers = compute_centers(sample, k, self.reference, n_init, self.random_state)
-        centers = distinct_centers(centers)
+        centers = distinct_centers(
+            self._computed_centers(sample, k) if centers is None else centers
+        )
         labels, costs = sample.nearest(centers)
         return centers, labels, sample.total(costs)
+
+    def _computed_centers(self, sample: Sample, k: int) -> np.ndarray:
+        n_init = 1 if self.n_init == "auto" else check_count("n_init", self.n_init)
+        return compute_centers(sample, k, self.reference, n_init, self.random_state)
 
     def _finish(
         self, sapling: Sapling, task: Task, points: Array

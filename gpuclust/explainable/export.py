@@ -39,6 +39,20 @@ def left_condition(tree: "ThresholdTree", node: int) -> Condition:
     return Condition(feature, tree.names[feature], False, float(tree.threshold[node]))
 
 
+def branches(tree: "ThresholdTree") -> list[tuple[int, int, Condition | None]]:
+    """Depth first: each node, its depth, and the condition that leads to it from its parent."""
+    lines: list[tuple[int, int, Condition | None]] = []
+    waiting: list[tuple[int, int, Condition | None]] = [(0, 0, None)]
+    while waiting:
+        lines.append(waiting.pop())
+        node, depth, _ = lines[-1]
+        if tree.feature[node] >= 0:
+            test = left_condition(tree, node)
+            waiting.append((tree.right[node], depth + 1, test._replace(above=True)))
+            waiting.append((tree.left[node], depth + 1, test))
+    return lines
+
+
 def dot(tree: "ThresholdTree") -> str:
     lines = ["digraph tree {", "  node [shape=box];"]
     for node, feature in enumerate(tree.feature):

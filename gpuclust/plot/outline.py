@@ -4,7 +4,8 @@ from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
 from gpuclust import ExplainableClustering, ThresholdTree
-from gpuclust.explainable.export import left_condition, row_count
+from gpuclust.explainable.conditions import Condition
+from gpuclust.explainable.export import branches, row_count
 from gpuclust.plot.style import axes, cluster_color, short_name
 
 LONGEST_NAME = 90
@@ -18,27 +19,17 @@ def tree(model: ExplainableClustering | ThresholdTree, *, ax: Axes | None = None
     if not isinstance(model, ThresholdTree):
         check_is_fitted(model)
         model = model.tree_
-    lines = []  # the node, its depth, its parent's line, and its condition
-    waiting = [(0, 0, 0, "all rows")]
-    while waiting:
-        lines.append(waiting.pop())
-        node, depth = lines[-1][:2]
-        if model.feature[node] >= 0:
-            test = left_condition(model, node)
-            name = short_name(model, test.feature, LONGEST_NAME)
-            for child, above in ((model.right[node], True), (model.left[node], False)):
-                text = str(test._replace(name=name, above=above))
-                waiting.append((child, depth + 1, len(lines) - 1, text))
-
-    ends = [INDENT * depth + CHARACTER * (len(text) + 1) for _, depth, _, text in lines]
+    lines = [(node, depth, _text(model, test)) for node, depth, test in branches(model)]
+    line_of = {node: line for line, (node, _, _) in enumerate(lines)}
+    ends = [INDENT * depth + CHARACTER * (len(text) + 1) for _, depth, text in lines]
     margin = max(ends) + 0.3
     width, height = margin + 32 * CHARACTER, LINE * len(lines)
     ax = axes(ax, width + 0.1, height + 0.1)
-    for line, (node, depth, parent, text) in enumerate(lines):
+    for line, (node, depth, text) in enumerate(lines):
         x, y = INDENT * depth, LINE * line
         ax.text(x, y, text, **FONT)  # type: ignore[arg-type]
         if line:
-            stem = x - 0.7 * INDENT
+            stem, parent = x - 0.7 * INDENT, line_of[model.parents[node]]
             ax.plot([stem, stem, x - 0.03], [LINE * (parent + 0.4), y, y], "0.55", linewidth=0.9)
         if model.feature[node] < 0:
             color = cluster_color(model.label[node])
@@ -49,3 +40,9 @@ def tree(model: ExplainableClustering | ThresholdTree, *, ax: Axes | None = None
     ax.set(xlim=(-0.03, width), ylim=(height - LINE / 2, -LINE / 2))
     ax.set_axis_off()
     return ax
+
+
+def _text(tree: ThresholdTree, test: Condition | None) -> str:
+    if test is None:
+        return "all rows"
+    return str(test._replace(name=short_name(tree, test.feature, LONGEST_NAME)))

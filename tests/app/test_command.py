@@ -1,6 +1,5 @@
 """The gpuclust command."""
 
-import json
 import os
 import subprocess
 import sys
@@ -19,34 +18,12 @@ from gpuclust.hierarchical.options import METHODS
 from tests import oracles
 from tests.oracles import assert_same_tree, partition
 
-pytest.importorskip("hydra", reason="GPU machines run their tests from a bare checkout")
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    from gpuclust.app.main import main
-
-    monkeypatch.chdir(tmp_path)
-
-    def command(*arguments):
-        monkeypatch.setenv("HYDRA_FULL_ERROR", "0")
-        place = "sweep" if "-m" in arguments else "run"
-        monkeypatch.setattr(sys, "argv", ["gpuclust", *arguments, f"hydra.{place}.dir=out"])
-        main()
-        return capsys.readouterr().out
-
-    return command
-
-
-def result(folder="out"):
-    return json.loads(Path(folder, "result.json").read_text())
-
 
 def contents():
-    return {path.name: path.read_bytes() for path in Path("out").iterdir()}
+    return {path.name: path.read_bytes() for path in Path("out").iterdir() if path.is_file()}
 
 
-def test_the_default_run(run):
+def test_the_default_run(run, result):
     printed, stored = run(), result()
     tree = ThresholdTree.from_json(Path("out/tree.json").read_text())
     assert str(tree.rules()) in printed
@@ -60,7 +37,7 @@ def test_the_default_run(run):
 
 
 @pytest.mark.parametrize("method", ["single", "complete", "average", "weighted", "ward"])
-def test_linkage_of_a_file(run, backend, method):
+def test_linkage_of_a_file(run, result, backend, method):
     X = data.blobs(90, 3)
     np.savetxt("my points.csv", X, delimiter=";")
     printed = run(
@@ -79,7 +56,7 @@ def test_linkage_of_a_file(run, backend, method):
 
 
 @pytest.mark.parametrize("method", ["auto", *GROWERS])
-def test_each_tree_method(run, method):
+def test_each_tree_method(run, result, method):
     run("data=iris", f"model={method}", "model.max_depth=2", "model.features=[0,2]")
     options = {"method": method, "max_depth": 2, "features": [0, 2], "random_state": 0}
     expected = ExplainableClustering(3, **options).fit(data.iris())
@@ -89,12 +66,12 @@ def test_each_tree_method(run, method):
     )
 
 
-def test_spacing_with_one_cluster_is_still_json(run):
+def test_spacing_with_one_cluster_is_still_json(run, result):
     assert "inf apart" in run("data=iris", "model=auto", "model.objective=spacing", "k=1")
     assert result()["figures"]["cost"] == "inf"
 
 
-def test_the_published_table(run):
+def test_the_published_table(run, worked):
     printed = run(
         "-m", "+experiment=explainable_table", "experiment.seeds=2", "data.download=false"
     )
@@ -108,7 +85,7 @@ def test_the_published_table(run):
     assert printed.partition("Not loaded:")[2].count(".csv.gz") == 14
 
 
-def test_the_linkage_table(run):
+def test_the_linkage_table(run, worked):
     printed = run("-m", "+experiment=linkage_table", "data=iris,mice", "data.download=false")
     table = pd.read_csv("out/linkage_table.csv", index_col=[0, 1, 2, 3])["score"]
     X, methods = minmax_scale(data.iris()), ["average", "complete", "single"]
@@ -126,26 +103,13 @@ def test_the_linkage_table(run):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_every_linkage_is_a_model(run, method):
+def test_every_linkage_is_a_model(run, result, method):
     run("data=iris", f"model={method}")
     assert_same_tree(np.load("out/linkage.npy"), linkage(data.iris(), method))
     assert ("prototypes" in result()["figures"]) == (method in ("minimax", "medoid"))
 
 
-def test_a_sweep(run):
-    run("-m", "data=blobs", "data.n=1e2,2e2", "model=imm,ward", "k=4")
-    results = [result(f"out/{job}") for job in range(4)]
-    assert [each["figures"]["n_rows"] for each in results] == [100, 100, 200, 200]
-    assert ["price" in each["figures"] for each in results] == [True, False] * 2
-
-
-def test_a_sweep_goes_on_after_a_failure(run):
-    with pytest.raises(SystemExit, match="150 rows"):
-        run("-m", "data=iris", "k=999,3")
-    assert result("out/1")["figures"]["n_clusters"] == 3
-
-
-def test_the_seed_decides(run):
+def test_the_seed_decides(run, result):
     prices = []
     for seed in (1, 2, 1):
         run(f"seed={seed}")
@@ -153,10 +117,19 @@ def test_the_seed_decides(run):
     assert prices[0] == prices[2] != prices[1]
 
 
-def test_a_run_replaces_the_one_before_whole(run):
+def test_a_run_moves_another_aside_whole(run):
     run("data=iris")
+    run("data=iris")
+    before = contents()
     run("data=iris", "model=ward")
     assert set(contents()) == {"result.json", "labels.csv", "linkage.npy", "rules.json"}
+    assert {path.name: path.read_bytes() for path in Path("out").glob("replaced/*/*")} == before
+
+
+def test_a_users_own_file_is_not_overwritten(run):
+    Path("labels.csv").write_text("mine")
+    run("data=iris", out=".")
+    assert Path("replaced/1/labels.csv").read_text() == "mine"
 
 
 def test_a_failed_write_leaves_the_run_before(run, monkeypatch):
@@ -189,23 +162,32 @@ def test_a_failed_write_leaves_the_run_before(run, monkeypatch):
         ("data=file data.path=absent.csv", "no file 'absent.csv'"),
         ("data=file data.path=a(1).csv", "inner quotes"),
         ("data=file data.path=out/labels.csv", "replace its input"),
+        ("tree=out", "replace its input"),
+        ("k=3,4", "Add -m"),
+        ("time_limit=5", "add -m"),
+        ("~model", "group of keys"),
+        ("warm_up=yes", "true or false"),
+        ("data.scale=z", "standard, minmax"),
+        ("model=average model.metric=precomputed data.scale=minmax", "precomputed"),
         ("data=blobs data.n=1e12", "the limit is"),
         ("data=blobs data.n=1e9 data.d=1e5", "needs at least 800"),
         ("data=blobs data.seed=x", "seed must be"),
         ("model=average model.memory_limit=1MB", "needs at least"),
     ],
 )
-def test_a_mistake_is_one_line_and_loses_nothing(run, arguments, message):
+def test_a_mistake_is_one_line_and_loses_nothing(run, capsys, arguments, message):
     run("data=iris")
     before = contents()
     with pytest.raises(SystemExit, match=message) as stop:
         run(*arguments.split())
-    assert "\n" not in stop.value.code
+    assert "\n" not in stop.value.code + capsys.readouterr().err
     assert contents() == before
 
 
-def test_a_first_run_says_that_it_is_compiling(tmp_path):
-    command = [sys.executable, "-m", "gpuclust", "data=iris", f"hydra.run.dir={tmp_path}/out"]
+def test_a_first_run_says_that_it_is_compiling(run, tmp_path):
+    run("data=iris")
+    keys = "data=iris", "tree=out", "report.enabled=false"  # which needs the fewest loops
+    command = [sys.executable, "-m", "gpuclust", *keys]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     first, second = (
         subprocess.run(command, env=environment, capture_output=True, text=True, check=True)

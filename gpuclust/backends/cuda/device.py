@@ -39,6 +39,15 @@ class CudaBackend:
             limit = pool.get_limit() or total
             return min(total, limit), min(free + pool.free_bytes(), limit - pool.used_bytes())
 
+    def peak_memory(self) -> int | None:
+        # The pool keeps all that it has taken, until it is told or forced to give it back.
+        with self.activate():
+            return cupy.get_default_memory_pool().total_bytes()
+
+    def reset_peak_memory(self) -> None:
+        with self.activate():
+            cupy.get_default_memory_pool().free_all_blocks()
+
     center_distances = staticmethod(centers.center_distances)
     nearest_centers = staticmethod(centers.nearest_centers)
     pair_distances = staticmethod(tiles.pair_distances)

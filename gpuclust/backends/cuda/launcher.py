@@ -11,8 +11,10 @@ from typing import Any
 
 import cupy
 import numpy as np
+from numba.core.event import trigger_event
 
 from gpuclust.backends.cuda import sources
+from gpuclust.backends.jit import KERNEL_EVENT
 
 THREADS = 128
 WARP = 32
@@ -90,7 +92,8 @@ def _checked_array(
 @cache
 def _function(device: int, file: str, expression: str) -> Any:
     """Compiled for the current device on first use, and only this one instantiation."""
-    module = cupy.RawModule(
-        code=sources.source(file), options=sources.OPTIONS, name_expressions=[expression]
-    )
-    return module.get_function(expression)
+    with trigger_event(KERNEL_EVENT):
+        module = cupy.RawModule(
+            code=sources.source(file), options=sources.OPTIONS, name_expressions=[expression]
+        )
+        return module.get_function(expression)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from gpuclust import backends
+from gpuclust.backends import memory as host
 from gpuclust.backends.layout import Array
-from gpuclust.backends.memory import host_memory
 from gpuclust.backends.numpy import (
     bins,
     center_queue,
@@ -47,7 +47,10 @@ class NumpyBackend:
         """Nothing is ever queued."""
 
     def memory(self) -> tuple[int, int]:
-        return host_memory()
+        return host.host_memory()
+
+    peak_memory = staticmethod(host.peak_host_memory)
+    reset_peak_memory = staticmethod(host.reset_peak_host_memory)
 
     center_distances = staticmethod(centers.center_distances)
     nearest_centers = staticmethod(centers.nearest_centers)

@@ -4,7 +4,7 @@ It has just the names that gpuclust may use, and is as strict as CuPy or stricte
 its switches and counters.
 """
 
-from . import cuda
+from . import cuda, random
 from .arrays import asarray, asnumpy, from_dlpack, ndarray
 from .cuda import get_default_memory_pool
 from .functions import *  # noqa: F403
@@ -21,4 +21,5 @@ __all__ = [
     "from_dlpack",
     "get_default_memory_pool",
     "ndarray",
+    "random",
 ]

@@ -1,6 +1,7 @@
 """Device arrays, which neither mix with NumPy's nor turn into them unasked."""
 
 import operator
+import weakref
 
 import numpy as np
 
@@ -22,9 +23,19 @@ def allocate(shape, dtype):
         raise ValueError(f"Unsupported dtype {dtype}")
     size = int(np.prod(shape)) * dtype.itemsize
     raw = np.full(size + 3 * GUARD, _poison(dtype), np.uint8)
+    _count_as_held(raw, size)
     start = GUARD + -raw.ctypes.data % GUARD
     guards = raw[start - GUARD : start], raw[start + size : start + size + GUARD]
     return ndarray(raw[start : start + size].view(dtype).reshape(shape), guards, emulation.device)
+
+
+def _count_as_held(raw, size):
+    held, device = emulation.held, emulation.device
+    if held[device] + size > emulation.memory:
+        raise MemoryError(f"Out of memory allocating {size:,} bytes")
+    held[device] += size
+    emulation.pooled[device] = max(emulation.pooled[device], held[device])
+    weakref.finalize(raw, held.subtract, {device: size})
 
 
 def store(values):
@@ -194,7 +205,9 @@ def asarray(a, dtype=None, order=None):
         host = np.asarray(a.host, dtype, order)
         return a if host is a.host and a.device.id == emulation.device else store(host)
     emulation.counts["uploads"] += 1
-    return store(np.asarray(a, dtype, order))
+    array = store(np.asarray(a, dtype, order))
+    emulation.counts["uploaded bytes"] += array.host.nbytes
+    return array
 
 
 def from_dlpack(array):

@@ -27,12 +27,29 @@ def get_current_stream():
     return SimpleNamespace(synchronize=lambda: None)
 
 
+class MemoryPool:
+    def get_limit(self):
+        return 0
+
+    def used_bytes(self):
+        return emulation.held[emulation.device]
+
+    def total_bytes(self):
+        return emulation.pooled[emulation.device]
+
+    def free_bytes(self):
+        return self.total_bytes() - self.used_bytes()
+
+    def free_all_blocks(self):
+        emulation.pooled[emulation.device] = self.used_bytes()
+
+
 def get_default_memory_pool():
-    return SimpleNamespace(get_limit=lambda: 0, free_bytes=lambda: 0, used_bytes=lambda: 0)
+    return MemoryPool()
 
 
 runtime = SimpleNamespace(
     getDeviceCount=lambda: emulation.n_devices,
     getDeviceProperties=lambda device: {"name": b"CUDA emulator"},
-    memGetInfo=lambda: (emulation.memory, emulation.memory),
+    memGetInfo=lambda: (emulation.memory - MemoryPool().total_bytes(), emulation.memory),
 )

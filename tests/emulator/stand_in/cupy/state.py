@@ -8,6 +8,8 @@ class Emulation:
     device: int = 0
     n_devices: int = 2
     memory: int = 4 * 10**9
+    held: Counter = field(default_factory=Counter)  # bytes in arrays, by device
+    pooled: Counter = field(default_factory=Counter)  # the most held since the pool was emptied
     counts: Counter = field(default_factory=Counter)  # launches, uploads and downloads
 
 

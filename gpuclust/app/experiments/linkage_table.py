@@ -13,10 +13,10 @@ from sklearn.preprocessing import minmax_scale
 
 from gpuclust import linkage, metrics
 from gpuclust.app import run_folder
-from gpuclust.app.settings import Settings, data_name, listed, load_data
+from gpuclust.app.settings import Settings, data_name, listed, load_points
 from gpuclust.metrics.distance import check_metric
 
-FILE, FORMAT = "criteria.json", "gpuclust.criteria"
+FORMAT = "gpuclust.criteria"
 LEAST_ROWS = 36  # so that every k is at least 2
 _GROUPS, _METHODS = ("small", "medium", "large"), ("average", "complete", "single")
 _SETS = "airfoil banknote collins concrete digits geomusic mice qsarfish tripadvisor vowel"
@@ -42,7 +42,7 @@ def plan(settings: Settings) -> Callable[[], list[dict]]:
     backend, limit = settings["backend"], settings["model"].get("memory_limit")
 
     def run() -> list[dict]:
-        X = minmax_scale(load_data(settings["data"]))
+        X = minmax_scale(load_points(settings))
         n = len(X)
         if n < LEAST_ROWS:
             raise ValueError(f"this experiment needs at least {LEAST_ROWS} rows; got {n}")
@@ -70,7 +70,9 @@ def report(documents: list[dict[str, Any]], folder: Path) -> list[str]:
         published.get((group, method, criterion)) if metric == "euclidean" else None
         for metric, criterion, group, method in table.index
     ]
-    writers: dict[str, run_folder.Writer] = {"linkage_table.csv": table.to_csv}
+    writers: dict[str, run_folder.Writer] = {
+        "linkage_table.csv": run_folder.spreadsheet(table.reset_index())
+    }
     lines = []
     for metric, own in scores.groupby("metric", sort=False):
         title = f"Each linkage's value over the best, averaged over k, with {metric} distance"

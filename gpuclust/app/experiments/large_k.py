@@ -14,10 +14,10 @@ import pandas as pd
 
 from gpuclust import linkage, metrics, theory
 from gpuclust.app import run_folder
-from gpuclust.app.settings import Settings, data_name, listed, load_data, sizes_in
+from gpuclust.app.settings import Settings, data_name, listed, load_points, sizes_in
 from gpuclust.validation import check_choice, check_seed
 
-FILE, FORMAT = "diameters.json", "gpuclust.diameters"
+FORMAT = "gpuclust.diameters"
 LEAST_ROWS = 8
 
 
@@ -28,7 +28,7 @@ def plan(settings: Settings) -> Callable[[], list[dict]]:
     check_choice("experiment.metric", metric, ("euclidean", "cityblock", "chebyshev"))
 
     def run() -> list[dict]:
-        points = np.unique(np.asarray(load_data(settings["data"])), axis=0)
+        points = np.unique(np.asarray(load_points(settings)), axis=0)
         np.random.default_rng(seed).shuffle(points)
         if min(len(points), *sizes) < LEAST_ROWS:
             raise ValueError(f"this experiment needs at least {LEAST_ROWS} distinct rows")
@@ -58,7 +58,7 @@ def report(documents: list[dict[str, Any]], folder: Path) -> list[str]:
     large = rows[rows["k"] ** 2 >= rows["n"]]
     worst = large.pivot_table("ratio", ["data", "n"], "method", "max", sort=False)
     writers: dict[str, run_folder.Writer] = {
-        "large_k.csv": partial(rows.to_csv, index=False),
+        "large_k.csv": run_folder.spreadsheet(rows),
         "large_k.png": partial(diameter_growth(rows, worst).savefig, dpi=100),
     }
     run_folder.replace_files(folder, writers)

@@ -13,7 +13,7 @@ from gpuclust.app import run_folder
 from gpuclust.app.settings import Settings, sizes_in
 from gpuclust.validation import check_choice, check_count, check_seed
 
-FILE, FORMAT = "ratios.json", "gpuclust.ratios"
+FORMAT = "gpuclust.ratios"
 INSTANCES: dict[str, Callable[[int], theory.Instance]] = {
     "single_diameter": theory.single_diameter,
     "single_average_diameter": theory.single_average_diameter,
@@ -69,7 +69,7 @@ def report(documents: list[dict[str, Any]], folder: Path) -> list[str]:
     keys = [column for column in runs if column != "ratio"]
     table = runs.groupby(keys, sort=False, as_index=False).mean()
     writers: dict[str, run_folder.Writer] = {
-        "lower_bounds.csv": partial(table.to_csv, index=False),
+        "lower_bounds.csv": run_folder.spreadsheet(table),
         "lower_bounds.png": partial(ratio_growth(table).savefig, dpi=100),
     }
     run_folder.replace_files(folder, writers)

@@ -13,11 +13,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gpuclust import ExplainableClustering, metrics, show_progress
 from gpuclust.app import run_folder
-from gpuclust.app.settings import Settings, listed, load_data, make_model
+from gpuclust.app.settings import Settings, listed, load_points, make_model
 from gpuclust.progress import Progress
 from gpuclust.validation import check_count
 
-FILE, FORMAT = "prices.json", "gpuclust.prices"
+FORMAT = "gpuclust.prices"
 PUBLISHED = pd.DataFrame.from_dict(
     {
         "anuran": [1.16, 1.21, 1.15, 1.28, 1.32, 1.71],
@@ -53,7 +53,7 @@ def plan(settings: Settings) -> Callable[[], list[dict]]:
     methods = listed(settings, "methods", "[imm,greedy]")
 
     def run() -> list[dict]:
-        X, runs = load_data(settings["data"]), []
+        X, runs = load_points(settings), []
         with show_progress(), Progress(settings["data"]["name"], count, "seeds") as progress:
             for seed in range(first, first + count):
                 with show_progress(False), warnings.catch_warnings():
@@ -99,7 +99,9 @@ def report(documents: list[dict[str, Any]], folder: Path) -> list[str]:
     )
     published = PUBLISHED.stack()
     table["published"] = [published.get((name, method)) for name, _, method in table.index]
-    run_folder.replace_files(folder, {"explainable_table.csv": table.to_csv})
+    run_folder.replace_files(
+        folder, {"explainable_table.csv": run_folder.spreadsheet(table.reset_index())}
+    )
     cells = table["price"].map("{:.3f}".format) + [
         "" if pd.isna(price) else f" ({price:.2f})" for price in table["published"]
     ]

@@ -1,0 +1,61 @@
+"""A user's mistake as one line."""
+
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gpuclust.backends import BackendUnavailableError
+
+
+class JobError(Exception):
+    """A job of a sweep failed, and its folder says why."""
+
+
+_MISTAKES = (ValueError, OSError, MemoryError, BackendUnavailableError, JobError)
+_LAUNCHERS = ("hydra", "omegaconf", "submitit", "joblib")  # whose errors are about the command
+
+
+def is_mistake(error: BaseException) -> bool:
+    """As against a fault in gpuclust, which deserves its traceback."""
+    return isinstance(error, _MISTAKES) or type(error).__module__.partition(".")[0] in _LAUNCHERS
+
+
+def one_line(error: BaseException) -> str:
+    message = str(error).partition("Config search path")[0].partition("See https://")[0]
+    if type(error).__name__ == "OverrideParseException":
+        message = (
+            f"cannot parse {getattr(error, 'override', '')!r}; a value with a bracket, = or an "
+            "accent needs inner quotes, as in \"data.path='a (1).csv'\""
+        )
+    elif message.startswith("Could not override"):
+        message = message.partition("\n")[0] + " There is no such key; --help lists them."
+    elif message.startswith("Ambiguous value"):
+        message = (
+            message.partition("\n")[0] + ". Add -m to sweep over it, or write a list as [a,b]."
+        )
+    elif "hydra/launcher/submitit" in message and "Could not" in message:
+        message = "this launcher needs submitit; install gpuclust with its slurm extra"
+    elif isinstance(error, MemoryError) and not isinstance(error, ValueError):
+        message = f"out of memory. {message}"
+    elif not is_mistake(error):
+        message = f"{type(error).__name__}: {message}"
+    return " ".join(message.split())
+
+
+@contextmanager
+def as_a_command() -> Iterator[None]:
+    """Turns a mistake into one line and a non-zero exit, unless HYDRA_FULL_ERROR is 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for column names, in any locale
+    wants_traceback = os.environ.get("HYDRA_FULL_ERROR") == "1"
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        sys.exit(130)
+    except Exception as error:
+        if wants_traceback or not is_mistake(error):
+            raise
+        sys.exit(f"error: {one_line(error)}")

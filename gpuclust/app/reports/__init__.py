@@ -1,0 +1,1 @@
+"""Pages and tables for a run and for a sweep."""

@@ -1,0 +1,62 @@
+"""Which folder a job gets: that of its earlier attempt, and never that of another finished run."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain, count
+from pathlib import Path
+
+from gpuclust.app import run_folder
+from gpuclust.app.fingerprint import digest
+from gpuclust.app.run_folder import Record
+from gpuclust.app.sweeps.locks import SHARED, locked
+
+LOG = "job.log"
+
+
+@contextmanager
+def claim(sweep: Path, numbered: Path, fingerprint: str) -> Iterator[Record]:
+    """Holds a folder for the job, where it is either finished already or free to run."""
+    # Hydra numbers the jobs anew when the grid changes, so an index remembers where each went.
+    index, beside = sweep / SHARED / fingerprint, f"{numbered}-{fingerprint[:8]}"
+    with locked(sweep, fingerprint):  # waits for a twin, such as one that outlived its launcher
+        known = [sweep / index.read_text()] if index.exists() else []
+        own = [*known, numbered, Path(beside)]
+        own = [folder for folder in own if run_folder.read(folder).fingerprint == fingerprint]
+        others = (Path(f"{beside}-{number}") for number in count(2))
+        for folder in chain(own, [numbered, Path(beside)], others):
+            name = os.path.relpath(folder, sweep)
+            with locked(sweep, f"folder-{digest(name)[:16]}", wait=folder in own) as is_had:
+                record = run_folder.read(folder)
+                is_taken = record.status == "unreadable" or _holds_results(record)
+                if not is_had or (is_taken and record.fingerprint != fingerprint):
+                    continue
+                run_folder.replace_files(index.parent, {index.name: _name(name)})
+                if record.status != "finished":
+                    _clear(folder)
+                try:
+                    yield record
+                finally:
+                    with suppress(OSError):
+                        numbered.rmdir()  # Hydra made it, and it is empty if the job went elsewhere
+                return
+
+
+def last_asked(sweep: Path, record: Record) -> float:
+    """When a command last asked for this job, whether it then had to run or not."""
+    index = sweep / SHARED / str(record.fingerprint)
+    return (index if index.exists() else record.folder).stat().st_mtime
+
+
+def _name(name: str) -> run_folder.Writer:
+    return lambda file: file.write(os.fsencode(name))
+
+
+def _holds_results(record: Record) -> bool:
+    return record.status != "no data" and (record.folder / run_folder.RESULT).exists()
+
+
+def _clear(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in (folder / run_folder.RESULT, *folder.glob(".*.part")):
+        file.unlink(missing_ok=True)

@@ -1,0 +1,21 @@
+"""Locks between the jobs of a sweep. The system frees them when a process dies."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+SHARED = ".shared"  # in the sweep's folder
+
+
+@contextmanager
+def locked(sweep: Path, name: str, wait: bool = True) -> Iterator[bool]:
+    """Yields whether the lock was had, which without `wait` it may not be."""
+    (sweep / SHARED).mkdir(parents=True, exist_ok=True)
+    with (sweep / SHARED / f"{name}.lock").open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            is_had = True
+        except BlockingIOError:
+            is_had = False
+        yield is_had

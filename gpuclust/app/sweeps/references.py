@@ -1,0 +1,45 @@
+"""Reference centres that are computed once, for all the jobs with the same data, k and seed."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuclust import ExplainableClustering
+from gpuclust.app import run_folder
+from gpuclust.app.fingerprint import digest
+from gpuclust.app.meter import Meter
+from gpuclust.app.sweeps.locks import SHARED, locked
+
+_DECIDING = ("n_clusters", "objective", "reference", "n_init", "random_state")
+
+
+class SharedCenters(NamedTuple):
+    sweep: Path | None  # None for a run that is alone
+    data: Any  # whatever tells this job's points from others
+
+    def give_to(self, model: ExplainableClustering, X: Any, meter: Meter) -> None:
+        """Every job reports the seconds that the first one took to find them."""
+        if model.centers is not None:
+            return
+        found = self._load(model, X, meter) if self.sweep else _compute(model, X, meter)
+        meter.seconds["reference"] = found["seconds"]
+        # With fewer distinct rows than clusters, the fit finds that out and explains it.
+        if len(found["centers"]) == model.n_clusters:
+            model.set_params(centers=np.array(found["centers"]))
+
+    def _load(self, model: ExplainableClustering, X: Any, meter: Meter) -> dict[str, Any]:
+        name = f"centers-{digest([self.data, [getattr(model, key) for key in _DECIDING]])[:32]}"
+        file = Path(str(self.sweep), SHARED, f"{name}.json")
+        with locked(file.parents[1], name):
+            if not file.exists():
+                found = json.dumps(_compute(model, X, meter))
+                run_folder.replace_files(file.parent, {file.name: run_folder.text(found)})
+        return json.loads(file.read_text())
+
+
+def _compute(model: ExplainableClustering, X: Any, meter: Meter) -> dict[str, Any]:
+    with meter.timing("reference"):
+        centers = model.compute_reference(X)
+    return {"centers": centers.tolist(), "seconds": meter.seconds["reference"]}

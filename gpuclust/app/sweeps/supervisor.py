@@ -1,0 +1,62 @@
+"""A job of a sweep, run in a process of its own so that no crash takes other jobs with it."""
+
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from gpuclust.app import errors, run_folder
+from gpuclust.app.fingerprint import fingerprints
+from gpuclust.app.settings import Settings
+from gpuclust.app.sweeps import devices, folders
+from gpuclust.validation import check_amount
+
+_UNFINISHED = "still running, or killed before it could say why"
+
+
+def run(settings: Settings, number: int, numbered: Path, sweep: Path, launcher: str) -> None:
+    """Returns once the job is finished, now or earlier. Otherwise raises JobError."""
+    if settings["time_limit"] is not None:
+        check_amount("time_limit", settings["time_limit"])
+    job = {"config": settings, **fingerprints(settings)}
+    with folders.claim(sweep, numbered, job["fingerprint"]) as record:
+        folder = record.folder
+        if record.status == "finished":
+            print(f"job {number} is finished already, in {folder}", flush=True)
+            return
+        run_folder.save_status(folder, job, "unfinished", _UNFINISHED)
+        try:
+            with devices.free_gpu(sweep, settings["backend"], launcher) as device:
+                request = {"job": job, "folder": str(folder), "sweep": str(sweep), "device": device}
+                ending = _run_worker(request, settings["time_limit"])
+        except Exception as error:  # submitit raises here when Slurm is about to end the job
+            ending = errors.one_line(error)
+        if run_folder.read(folder).status == "unfinished":
+            run_folder.save_status(folder, job, "failed", ending)
+        record = run_folder.read(folder)
+    if record.status == "failed":
+        print(f"job {number} failed: {record.error}", file=sys.stderr, flush=True)
+        raise errors.JobError(f"job {number} failed: {record.error}")
+    print(
+        f"job {number} {record.status.replace('no data', 'has no data')}, in {folder}", flush=True
+    )
+
+
+def _run_worker(request: dict[str, Any], time_limit: float | None) -> str:
+    """How it ended, in case it left no word of its own."""
+    command = [sys.executable, "-m", "gpuclust.app.sweeps.worker", json.dumps(request)]
+    with (
+        Path(request["folder"], folders.LOG).open("w") as log,
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log) as worker,
+    ):
+        try:
+            code = worker.wait(time_limit)
+        except subprocess.TimeoutExpired:
+            return f"stopped at its time_limit of {time_limit:g} s"
+        finally:
+            worker.kill()
+    if code == -signal.SIGKILL:
+        return "killed by SIGKILL, which most often means that memory ran out"
+    return f"ended by a signal: {signal.strsignal(-code)}" if code < 0 else f"exited with {code}"

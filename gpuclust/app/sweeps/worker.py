@@ -1,0 +1,52 @@
+"""The process in which one job of a sweep runs. Its argument is the supervisor's request."""
+
+import json
+import os
+import sys
+import threading
+import traceback
+from pathlib import Path
+from typing import Any
+
+from gpuclust.app import errors, job, run_folder
+from gpuclust.backends import BackendUnavailableError, get_backend
+
+
+def _end_with_the_supervisor() -> None:
+    """Its locks are gone once it is, and this pipe closes then, even after kill -9."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def _usable(device: str | None) -> str | None:
+    """Otherwise the job's own `backend` decides whether to fall back or to fail."""
+    try:
+        return device if device and get_backend(device) else None
+    except BackendUnavailableError:
+        return None
+
+
+def work(request: dict[str, Any]) -> bool:
+    """Whether the job is finished. If not, its folder says why."""
+    folder, sweep, settings = (
+        Path(request["folder"]),
+        Path(request["sweep"]),
+        request["job"]["config"],
+    )
+    try:
+        job.run(settings, folder, sweep, _usable(request["device"]))
+    except Exception as error:
+        reason, trace = errors.one_line(error), traceback.format_exc()
+        run_folder.save_status(folder, request["job"], "failed", reason, traceback=trace)
+        return False
+    return True
+
+
+def main() -> None:
+    threading.Thread(target=_end_with_the_supervisor, daemon=True).start()
+    with errors.as_a_command():
+        sys.exit(not work(json.loads(sys.argv[1])))
+
+
+if __name__ == "__main__":
+    main()

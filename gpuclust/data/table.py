@@ -1,0 +1,141 @@
+"""From a file's cells to points: the columns to use, and the cells that are no numbers."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gpuclust.data.layout import MISSING
+
+ROW_LABELS = "row_label"  # the name of a saved index that had none
+REMEDIES = ("error", "drop", "mean", "median")
+
+Names = Sequence[str] | str | None
+
+
+class Cells(NamedTuple):
+    values: pd.DataFrame  # its index numbers the rows as the user sees them, and names that unit
+    decimal: str = "."
+    row_labels: str | None = None  # the column that holds a saved index
+
+
+class Dataset(NamedTuple):
+    """`ids`, `classes` and `kept` have an entry for every row of the file, dropped or not."""
+
+    points: Any
+    ids: pd.Series | None = None
+    classes: pd.Series | None = None  # null where a row has none
+    kept: np.ndarray | None = None  # which rows are among the points; None for all
+
+
+def as_dataset(
+    cells: Cells, columns: Names, drop: Names, id: str | None, classes: str | None, missing: str
+) -> Dataset:
+    table, names = cells.values, list(cells.values.columns)
+    id = _one_column(names, id, "id") or cells.row_labels
+    classes = _one_column(names, classes, "classes")
+    dropped = _look_up(names, drop, "data.drop")
+    if columns is None:
+        dropped += filter(None, (id, classes, cells.row_labels))
+    wanted = names if columns is None else _look_up(names, columns, "data.columns")
+    chosen = [name for name in dict.fromkeys(wanted) if name not in dropped]
+    if not chosen:
+        raise ValueError("no column is left to cluster")
+    points, kept = _points(table[chosen], cells.decimal, missing)
+    return Dataset(
+        points.reset_index(drop=True),
+        None if id is None else table[id].astype("string").str.strip(),
+        None if classes is None else _classes(table[classes]),
+        kept,
+    )
+
+
+def find_name(names: list[str], wanted: str, asker: str, kind: str = "columns") -> str:
+    """In any letter case, unless that is ambiguous."""
+    alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
+    if wanted not in names and len(alike) != 1:
+        shown = ", ".join(map(repr, alike or names[:20])) + ", ..." * (len(names) > 20)
+        raise ValueError(f"{asker} names {wanted!r}, but the {kind} are {shown}")
+    return wanted if wanted in names else alike[0]
+
+
+def _look_up(names: list[str], typed: Names, option: str) -> list[str]:
+    listed = typed if isinstance(typed, list | tuple) else [typed] * (typed is not None)
+    return [find_name(names, str(wanted), option) for wanted in listed]
+
+
+def _one_column(names: list[str], typed: str | None, option: str) -> str | None:
+    found = _look_up(names, typed, f"data.{option}")
+    if len(found) > 1:
+        raise ValueError(f"data.{option} must name one column; got {len(found)}")
+    return found[0] if found else None
+
+
+def _classes(column: pd.Series) -> pd.Series:
+    """Only an empty cell is no class: "none", "NA" and "-" are common names of one."""
+    text = column.astype("string").str.strip()
+    classes = text.mask(text.fillna("") == "")
+    if classes.isna().all():
+        raise ValueError(f"column {column.name!r} has no values, so it cannot be data.classes")
+    return classes
+
+
+def _points(
+    table: pd.DataFrame, decimal: str, missing: str
+) -> tuple[pd.DataFrame, np.ndarray | None]:
+    if set(table.dtypes) in ({np.dtype(np.float32)}, {np.dtype(np.float64)}):
+        values = table.to_numpy()
+        if np.isfinite([values.min(), values.max()]).all():
+            return table, None  # with no copy, so a mapped file stays mapped
+    points = pd.DataFrame({name: _numbers(table[name], decimal, missing) for name in table})
+    is_whole = points.notna().all(axis="columns").to_numpy()
+    if is_whole.all():
+        return points, None
+    if (is_empty := points.isna().all()).any():
+        name = is_empty.idxmax()
+        raise ValueError(f"column {name!r} has no values; leave it out with {_key('drop', name)}")
+    if missing == "drop" and not is_whole.any():
+        raise ValueError("every row lacks a value; set data.missing=mean or median")
+    done = "are left out and get no label" if missing == "drop" else f"get the column's {missing}"
+    count = f"{np.count_nonzero(~is_whole):,} of {len(points):,}"
+    warnings.warn(f"{count} rows lack a value, and {done}", stacklevel=4)
+    if missing == "drop":
+        return points[is_whole], is_whole
+    return points.fillna(points.agg(missing)), None
+
+
+def _numbers(column: pd.Series, decimal: str, missing: str) -> np.ndarray:
+    """NaN where a value is missing, if that is allowed."""
+    is_missing = column.isna().to_numpy(copy=True)
+    if column.dtype.kind in "fiub":
+        dtype = np.float32 if column.dtype == np.float32 else np.float64
+        numbers = column.to_numpy(dtype, na_value=np.nan)
+    else:
+        text = column.astype(str).str.strip().str.lower()
+        is_missing |= text.isin(MISSING).to_numpy()
+        text = text.replace({"true": "1", "false": "0"})
+        if decimal == ",":
+            text = text.str.translate(str.maketrans(",.", ".,"))
+        # to_numeric finds the numbers, but only float() reads every digit of them.
+        is_number = pd.to_numeric(text, errors="coerce").notna()
+        numbers = text.where(is_number, "nan").to_numpy(object).astype(np.float64)
+    name = str(column.name)
+    if (is_wrong := ~np.isfinite(numbers) & ~is_missing).any():
+        first = is_wrong.argmax()
+        problem = f"holds {str(column.iloc[first])[:40]!r}, not a finite number; mend it, or "
+        keys = (_key(option, name) for option in ("drop", "id", "classes"))
+        problem += "set the column aside with {}, {} or {}".format(*keys)
+    elif is_missing.any() and missing == "error":
+        first = is_missing.argmax()
+        problem = "has no value; set data.missing=drop, mean or median, or leave the column out "
+        problem += f"with {_key('drop', name)}"
+    else:
+        return numbers
+    raise ValueError(f"{column.index.name} {column.index[first]}, column {name!r} {problem}")
+
+
+def _key(option: str, name: str) -> str:
+    """As it can be typed in a shell."""
+    return f"data.{option}={name}" if name.isidentifier() and name.isascii() else f"data.{option}"

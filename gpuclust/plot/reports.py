@@ -1,0 +1,33 @@
+"""The figures of a run's page. They bypass pyplot, so they need no display and are not kept."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+from gpuclust.plot.merges import dendrogram
+from gpuclust.plot.profiles import DEFAULT_KEYS, criteria
+from gpuclust.plot.style import cluster_color
+
+
+def color(label: int) -> str:
+    return to_hex(cluster_color(label))
+
+
+def cut_dendrogram(Z: np.ndarray, n_clusters: int, labels: Any) -> Figure:
+    figure = Figure(figsize=(10, 4.4), layout="constrained")
+    dendrogram(Z, n_clusters, labels=labels, ax=figure.add_subplot())
+    return figure
+
+
+def marked_criteria(profile: pd.DataFrame, k: int) -> Figure:
+    keys = DEFAULT_KEYS if DEFAULT_KEYS[0] in profile else profile.columns
+    keys = [key for key in keys if profile[key].notna().any()]
+    n_rows = -(-len(keys) // 3)
+    figure = Figure(figsize=(10, 2.7 * n_rows), layout="constrained")
+    panels = [figure.add_subplot(n_rows, 3, place + 1) for place in range(len(keys))]
+    for ax in criteria(profile, keys, axes=panels):
+        ax.axvline(k, color="0.2", linestyle="--", linewidth=1)
+    return figure

@@ -1,0 +1,75 @@
+"""The means and spreads of a sweep."""
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from gpuclust.explainable.conditions import printable
+from gpuclust.plot.style import cluster_color
+
+MOST_LINES = 30
+MOST_ROWS = 80
+LONGEST_NAME = 48
+
+
+def measures_by_keys(means: pd.DataFrame) -> Figure:
+    """A panel for each measure, whose `mean` and `std` are columns; the keys are the index.
+
+    It has lines along the numeric key with the most values, or else a row for each setting.
+    """
+    keys, measures = means.index.to_frame(index=False), list(means.columns.unique(0))
+    numeric = keys.apply(pd.to_numeric, errors="coerce").dropna(axis="columns")
+    along = numeric.nunique().idxmax() if numeric.size and numeric.nunique().max() > 1 else None
+    varying = [key for key in keys if key != along and keys[key].nunique() > 1] or ["method"]
+    names = pd.Series([_name(row) for _, row in keys[varying].iterrows()])
+    shown = names.unique()[: MOST_LINES if along else MOST_ROWS]
+
+    n_columns = 2 if len(measures) == 4 else min(len(measures), 3)
+    n_rows = -(-len(measures) // n_columns)
+    height = 3 * n_rows + 0.1 * len(shown) + 0.3 if along else (0.9 + 0.22 * len(shown)) * n_rows
+    figure = Figure(figsize=(10, height), layout="constrained")
+    handles: dict[str, Any] = {}
+    for place, measure in enumerate(measures):
+        ax, own = figure.add_subplot(n_rows, n_columns, place + 1), means[measure]
+        own = own.reset_index(drop=True).replace(float("inf"), float("nan"))
+        if along:
+            for line, name in enumerate(shown):
+                points = own[names == name].set_axis(numeric[along][names == name]).sort_index()
+                style = {"fmt": "o-", "markersize": 3, "color": cluster_color(line)}
+                handles[name] = ax.errorbar(points.index, points["mean"], points["std"], **style)
+            _scale(ax, "x", numeric[along])
+            ax.set_xlabel(along)
+        else:
+            first = own[: len(shown)]
+            ax.errorbar(first["mean"], first.index, xerr=first["std"], fmt="o", markersize=4)
+            labels = shown if place % n_columns == 0 else [""] * len(shown)
+            ax.set_yticks(first.index, labels, parse_math=False, fontsize=9)
+            ax.set_ylim(len(shown) - 0.5, -0.5)
+        _scale(ax, "y" if along else "x", own["mean"])
+        ax.set_title(measure, fontsize="medium")
+        ax.grid(alpha=0.3)
+    if handles:
+        columns = max(1, min(6, 100 // (max(map(len, handles)) + 8)))
+        place_below: Any = {"loc": "outside lower center", "ncols": columns, "frameon": False}
+        for text in figure.legend(handles.values(), handles, **place_below).get_texts():
+            text.set_parse_math(False)
+    if names.nunique() > len(shown):
+        figure.suptitle(f"The first {len(shown)} of {names.nunique():,} settings")
+    return figure
+
+
+def _name(keys: pd.Series) -> str:
+    parts = [
+        value if key in ("data", "method") else f"{str(key).rpartition('.')[2]}={value}"
+        for key, value in keys.items()
+        if value
+    ]
+    # From the end, where paths differ.
+    return printable(", ".join(part[-LONGEST_NAME:] for part in parts))
+
+
+def _scale(ax: Axes, name: str, values: pd.Series) -> None:
+    if 0 < 20 * values.min() < values.max():
+        ax.set(**{f"{name}scale": "log"})

@@ -1,0 +1,106 @@
+"""The command on a user's file: ids, classes, missing values, scaling and saved trees."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+from sklearn.preprocessing import minmax_scale, scale
+
+from gpuclust import ExplainableClustering, ThresholdTree, cut, data, explain_labels, linkage
+
+FILE = "data=file", "data.path=points.csv", "k=4"
+
+
+@pytest.fixture
+def points(run):
+    values = data.blobs(120, 3, centers=4) * [1e-3, 1, 1e4] + [5, -300, 1e6]
+    table = pd.DataFrame(values, columns=["dose", "depth", "income"])
+    table.to_csv("points.csv", index=False)
+    return table
+
+
+def labels(folder="out"):
+    return pd.read_csv(f"{folder}/labels.csv", dtype=str, keep_default_na=False)
+
+
+def stored_tree(name="tree"):
+    return ThresholdTree.from_json(Path(f"out/{name}.json").read_text())
+
+
+@pytest.mark.parametrize(("name", "scaler"), [("standard", scale), ("minmax", minmax_scale)])
+def test_rules_stay_in_the_files_units(run, points, result, name, scaler):
+    printed = run(*FILE, f"data.scale={name}")
+    expected = ExplainableClustering(4, method="imm", random_state=0).fit(scaler(points))
+    assert list(labels()["label"].astype(int)) == list(expected.labels_)
+    assert list(stored_tree().predict(points)) == list(expected.labels_)
+    assert str(stored_tree().rules()) in printed
+    assert result()["figures"]["cost"] == pytest.approx(expected.cost_)
+    assert result()["warnings"] == []
+
+    run(*FILE, f"data.scale={name}", "model=ward", "explain.effort=0")
+    clusters = cut(linkage(scaler(points), "ward"), 4)
+    assert list(labels()["label"].astype(int)) == list(clusters)
+    assert (
+        np.mean(stored_tree("rules").predict(points) == clusters) == result()["figures"]["fidelity"]
+    )
+
+
+def test_a_swamping_column_is_named(run, points, result):
+    run(*FILE)
+    (warning,) = result()["warnings"]
+    assert "'income' swamps" in warning
+    assert "data.scale" in warning
+
+
+def test_ids_classes_and_dropped_rows(run, points, result):
+    ids = ["007", "=1+1", "-5", "@a", "a\r=b", *(f"{row}.10" for row in range(115))]
+    kinds = np.where(points["depth"] > -300, "none", "deep")
+    table = points.assign(Key=ids, kind=[None, *kinds[1:]])
+    table.loc[2, "dose"] = None
+    table.to_csv("points.csv", index=False, lineterminator="\r\n")
+    run(*FILE, "data.id=key", "data.classes=kind", "data.missing=drop", "data.scale=standard")
+    assert list(labels()["Key"]) == ["007", "'=1+1", "-5", "'@a", "a\n=b", *ids[5:]]
+    found = list(labels()["label"])
+    assert found.pop(2) == ""
+    assert found == list(map(str, stored_tree().predict(points.drop(index=2))))
+    pair, figures = (np.delete(kinds, [0, 2]), found[1:]), result()["figures"]
+    assert figures["ari"] == pytest.approx(adjusted_rand_score(*pair))
+    assert figures["nmi"] == pytest.approx(normalized_mutual_info_score(*pair))
+    assert (figures["n_rows"], figures["n_dropped"]) == (119, 1)
+
+
+def test_a_saved_tree_matches_columns_by_name(run, points, backend, result):
+    run(*FILE, "data.scale=standard", "model.features=[dose,income]")
+    new = points.sample(50, random_state=0) * 1.0001
+    saved = new[["income", "dose"]].rename(columns=str.upper).assign(note="text")
+    saved.to_csv("new.csv", sep=";", decimal=",", index=False)
+    run("data=file", "data.path=new.csv", "tree=out", f"backend={backend}", out="new")
+    expected = stored_tree().predict(new)
+    assert list(labels("new")["label"].astype(int)) == list(expected)
+    assert result("new")["figures"]["cluster_sizes"] == list(np.bincount(expected, minlength=4))
+
+
+def test_a_tree_with_no_names_matches_by_place(run, points):
+    kinds = np.where(points["depth"] > -300, "=high", "low")
+    Path("tree.json").write_text(explain_labels(points.to_numpy(), kinds, effort=0).tree.to_json())
+    run(*FILE, "tree=tree.json")
+    assert list(labels()["label"]) == [kind.replace("=", "'=") for kind in kinds]
+    with pytest.raises(SystemExit, match=r"3 columns have no names.*has 2"):
+        run(*FILE, "tree=tree.json", "data.drop=dose")
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        (("data=iris", "tree=out"), "the tree names 'income', but the columns are 'sepal"),
+        (("data=file", "data.path=out/labels.csv", "tree=out"), "names 'income'.*are 'label'"),
+        ((*FILE, "tree=absent"), "no tree at 'absent'"),
+        ((*FILE, "tree=points.csv"), "not JSON"),
+    ],
+)
+def test_a_tree_that_does_not_fit(run, points, keys, message):
+    run(*FILE)
+    with pytest.raises(SystemExit, match=message):
+        run(*keys, out="new")

@@ -1,0 +1,127 @@
+"""The page of a run, and gpuclust-report."""
+
+import base64
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gpuclust import ExplainableClustering, ThresholdTree, data
+
+HOSTILE = ["<script>alert(1)</script>", "=1+1", "</pre><b>$\\x$"]
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.text, self.tags, self.sources, self.links = "", set(), [], []
+        self.feed(Path(path).read_text())
+        assert not self.tags & {"script", "link", "iframe"}
+        for source in self.sources:
+            assert base64.b64decode(source.removeprefix("data:image/png;base64,"))[1:4] == b"PNG"
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.sources += [value for name, value in attributes if name == "src"]
+        self.links += [value for name, value in attributes if name == "href"]
+
+    def handle_data(self, text):
+        self.text += text
+
+
+@pytest.fixture
+def report(run, monkeypatch, capsys):
+    from gpuclust.app.reports.command import main
+
+    def command(folder):
+        capsys.readouterr()
+        monkeypatch.setenv("HYDRA_FULL_ERROR", "0")
+        monkeypatch.setattr(sys, "argv", ["gpuclust-report", folder])
+        main()
+        return capsys.readouterr().out
+
+    return command
+
+
+@pytest.mark.parametrize(("model", "file", "n_images"), [("imm", "tree", 1), ("ward", "rules", 2)])
+def test_the_page_of_a_run(run, result, model, file, n_images):
+    pd.DataFrame(data.blobs(200, 3, centers=6), columns=HOSTILE).to_csv("<i>.csv", index=False)
+    run("data=file", "data.path='<i>.csv'", f"model={model}", "k=6", page=True)
+    page, tree = (
+        Page("out/report.html"),
+        ThresholdTree.from_json(Path(f"out/{file}.json").read_text()),
+    )
+    assert all(str(tree.explanation(leaf)) in page.text for leaf in tree.leaves)
+    assert "<i>.csv" in page.text
+    assert all(f"\n{size}\n" in page.text for size in result()["figures"]["cluster_sizes"])
+    assert len(page.sources) == n_images
+
+
+@pytest.mark.parametrize(
+    ("size", "keys"),
+    [
+        (12, "k=1 model=auto model.objective=spacing"),
+        (3, "k=3 model=average model.metric=precomputed"),
+        (12, "k=5 model=single model.metric=precomputed"),
+        (12, "k=12 model=centroid explain.enabled=false"),
+    ],
+)
+def test_odd_runs_have_pages_too(run, size, keys):
+    np.save("points.npy", abs(np.subtract.outer(*[np.arange(size) ** 2.0] * 2)))
+    run("data=file", "data.path=points.npy", *keys.split(), page=True)
+    assert "Left out" not in Page("out/report.html").text
+
+
+def test_costly_criteria_are_left_out(run):
+    run("data=blobs", "data.n=2e4", "k=80", page=True)
+    page = Page("out/report.html")
+    assert "report.criteria=true" in page.text
+    assert not page.sources
+
+
+def test_a_sweep_has_means_and_spreads(run, worked, report):
+    with pytest.raises(SystemExit):
+        run("-m", "model=imm,random", "seed=0,1,2", "k=10,9999")
+    Path("out/4/result.json").write_text(
+        '{"format": "gpuclust.run", "version": 99, "config": {"data": 1}}'
+    )
+    printed, table, page = report("out"), pd.read_csv("out/results.csv"), Page("out/report.html")
+    prices = [
+        ExplainableClustering(10, method="random", random_state=seed).fit(data.digits()).price_
+        for seed in range(3)
+    ]
+    assert list(table["run"]) == list(range(12))
+    np.testing.assert_allclose(table["price"][6::2], prices)
+    for text in (printed, page.text):
+        assert f"{np.mean(prices):.4f} ± {np.std(prices, ddof=1):.4f}" in text
+        assert text.count("got 9999") == 6
+        assert "from a newer gpuclust" in text
+    assert len(page.sources) == 1
+
+
+def test_users_text_stays_text_in_a_sweep(run, worked):
+    for name in ("=1+1.csv", "<script>$\\x$.csv"):
+        np.savetxt(name, data.blobs(30, 2))
+    with pytest.raises(SystemExit):
+        run("-m", "data=file", "data.path='=1+1.csv','<script>$\\x$.csv','<i>.csv'", "k=2")
+    assert pd.read_csv("out/results.csv")["data"][0] == "'=1+1.csv"
+    assert "there is no file '<i>.csv'" in Page("out/report.html").text
+
+
+def test_a_single_run_keeps_its_own_page(run, report):
+    run("data=iris", "k=2")
+    run("data=iris", "report.criteria=false", page=True)
+    own = Path("out/report.html").read_bytes()
+    report("out")
+    assert Path("out/report.html").read_bytes() == own
+    assert list(pd.read_csv("out/results.csv")["k"]) == [3]
+    assert Page("out/results.html").links == ["./report.html"]
+
+
+@pytest.mark.parametrize(("folder", "message"), [("absent", "no folder"), (".", "no run")])
+def test_nothing_to_report(report, folder, message):
+    with pytest.raises(SystemExit, match=message):
+        report(folder)

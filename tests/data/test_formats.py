@@ -1,0 +1,130 @@
+"""Parquet, xlsx and NumPy's files, and the columns that are not clustered."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gpuclust.data import blobs, read_dataset, read_points
+from gpuclust.data.units import swamping_columns
+from gpuclust.validation import check_points
+
+openpyxl = pytest.importorskip("openpyxl", reason="GPU machines have only the numerical libraries")
+POINTS = pd.DataFrame(blobs(6, 2).round(12), columns=["a", "b c"])
+TABLE = POINTS.assign(key=["007", "1.10", "3", "4", "5", "6"], kind=list("xyxyxy"))
+SAVERS = {
+    "points.csv": lambda path: TABLE.to_csv(path, index=False),
+    "points.tsv.gz": lambda path: TABLE.to_csv(path, sep="\t", decimal=",", index=False),
+    "points.PARQUET": TABLE.to_parquet,
+    "indexed.parquet": TABLE.set_index("key").to_parquet,
+    "points.xlsx": lambda path: TABLE.to_excel(path, index=False, startrow=2, startcol=1),
+    "records.npy": lambda path: np.save(path, TABLE.to_records(False, {"key": "U4", "kind": "U1"})),
+}
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save("points.xlsx")
+    return "points.xlsx"
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_every_format_gives_the_same(name):
+    SAVERS[name](name)
+    found = read_dataset(name, id="KEY", classes="kind")
+    pd.testing.assert_frame_equal(found.points, POINTS, check_exact=True)
+    assert (list(found.ids), list(found.classes)) == (list(TABLE["key"]), list(TABLE["kind"]))
+    with pytest.raises(ValueError, match=r"(line 2|row [04]), column 'kind'.*data\.classes=kind"):
+        read_points(name, id="key")
+
+
+@pytest.mark.filterwarnings("ignore:1 of 301 rows")
+@pytest.mark.parametrize("ending", ["", "NA,NA\n"])  # which makes text of the columns
+def test_every_digit_is_read(tmp_path, ending):
+    values = blobs(300, 2) * 1e-7
+    text = pd.DataFrame(values, columns=["a", "b"]).to_csv(index=False)
+    (tmp_path / "points.csv").write_text(text + ending)
+    np.testing.assert_array_equal(read_points("points.csv", missing="drop"), values)
+
+
+def test_a_sheet_with_a_title_gaps_and_an_error():
+    rows = [["Survey"], [], ["Height\n(cm)", "b"], [1.5, 2], [], ["3", True]]
+    assert read_points(workbook(one=rows)).to_numpy().tolist() == [[1.5, 2], [3, 1]]
+    with pytest.raises(ValueError, match=r"row 7, column 'Height.*#DIV/0!"):
+        read_points(workbook(one=[*rows, ["#DIV/0!", "#DIV/0!"]]))
+
+
+def test_several_sheets():
+    path = workbook(first=[[1.5, 2]], second=[[3.5, 4]])
+    with pytest.raises(ValueError, match=r"'first', 'second'; choose one with data\.sheet"):
+        read_points(path)
+    assert read_points(path, sheet="Second").to_numpy().tolist() == [[3.5, 4]]
+
+
+def test_archives():
+    np.savez("one.npz", X=POINTS, y=np.arange(6) % 2)
+    found = read_dataset("one.npz", classes="y")
+    np.testing.assert_array_equal(found.points, POINTS)
+    assert list(found.classes) == list("010101")
+    np.savez_compressed("two.npz", train=POINTS, test=POINTS[:2])
+    with pytest.raises(ValueError, match=r"data\.array"):
+        read_points("two.npz")
+    assert len(read_points("two.npz", array="test")) == 2
+
+
+def test_an_array_stays_mapped():
+    np.save("points.npy", POINTS.to_numpy().copy(order="C"))
+    array = check_points(read_points("points.npy"))
+    while not isinstance(array, np.memmap | None):
+        array = array.base
+    assert array.filename.name == "points.npy"
+
+
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("a pickle was loaded",)
+
+
+@pytest.mark.parametrize("suffix", ["pkl", "npy", "npz", "parquet", "xlsx", "csv", "csv.gz"])
+def test_a_pickle_by_any_name_is_refused(tmp_path, suffix):
+    (tmp_path / f"points.{suffix}").write_bytes(pickle.dumps(Trap()))
+    with pytest.raises(ValueError, match="cannot read"):
+        read_points(f"points.{suffix}")
+
+
+def test_a_pickle_inside_an_archive_is_refused():
+    np.savez("points.npz", X=np.array([[Trap()]]))
+    with pytest.raises(ValueError, match="cannot read"):
+        read_points("points.npz")
+
+
+@pytest.mark.parametrize(
+    ("missing", "expected"), [("drop", [1, 2, 9]), ("mean", [1, 4, 2, 9]), ("median", [1, 2, 2, 9])]
+)
+@pytest.mark.parametrize("name", ["points.csv", "points.parquet"])
+def test_missing_values(name, missing, expected):
+    table = pd.DataFrame({"a": [1, None, 2, 9], "b": 0.5}).convert_dtypes()
+    table.to_parquet(name) if "parquet" in name else table.to_csv(name, index=False, na_rep="N/A")
+    with pytest.raises(ValueError, match=r"(line 3|row 1), column 'a' has no value.*data\.missing"):
+        read_points(name)
+    with pytest.warns(UserWarning, match="1 of 4 rows"):
+        assert list(read_points(name, missing=missing)["a"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("spreads", "expected"),
+    [([1, 2, 3], []), ([1, 0, 0], []), ([1, 50, 2], [1]), ([90, 1, 1, 99], [3, 0])],
+)
+def test_swamping(random, spreads, expected):
+    points = pd.DataFrame(random.normal(size=(500, len(spreads))) * spreads)
+    assert swamping_columns(points) == expected
