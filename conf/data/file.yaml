@@ -14,3 +14,4 @@ separator: null # comma, semicolon, tab, bar or space
 decimal: null # point or comma
 header: null # true or false
 skip: null # lines above the table
+totals: null # whether the last row is one of totals

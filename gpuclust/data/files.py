@@ -31,6 +31,7 @@ def read_dataset(
     decimal: str | None = None,
     header: bool | None = None,
     skip: int | None = None,
+    totals: bool | None = None,
 ) -> Dataset:
     """A file's numbers, with its column of ids and its column of true classes.
 
@@ -38,12 +39,15 @@ def read_dataset(
     `columns` may be a function of the file's column names.
     """
     check_choice("data.missing", missing, REMEDIES)
+    if totals is not None and not isinstance(totals, bool):
+        raise ValueError(f"data.totals must be true or false; got {totals!r}")
     file = Path(path).expanduser()
     if not file.is_file():
         raise FileNotFoundError(f"there is no file {str(path)!r}")
     suffix = file.suffix.lower()
     verbatim = {str(name).strip().casefold() for name in (id, classes) if name is not None}
     layout: Any = {"separator": separator, "decimal": decimal, "header": header, "skip": skip}
+    layout |= {"totals": totals, "verbatim": verbatim}
     try:
         if suffix in _PICKLES:
             raise ValueError(f"a pickle can run code, so none is loaded; save it as {_FORMATS}")
@@ -52,13 +56,13 @@ def read_dataset(
         if suffix in (".parquet", ".pq"):
             cells = binary.read_parquet(file)
         elif suffix in (".xlsx", ".xlsm"):
-            cells = binary.read_xlsx(file, sheet, verbatim=verbatim, **layout)
+            cells = binary.read_xlsx(file, sheet, **layout)
         elif suffix == ".npy":
             cells = binary.read_npy(file)
         elif suffix == ".npz":
             cells = binary.read_npz(file, array, verbatim)
         else:
-            cells = read_text_file(file, encoding, verbatim=verbatim, **layout)
+            cells = read_text_file(file, encoding, **layout)
         chosen = columns(list(cells.values.columns)) if callable(columns) else columns
         return as_dataset(cells, chosen, drop, id, classes, missing)
     except ValueError as error:

@@ -115,7 +115,7 @@ def _numbers(column: pd.Series, decimal: str, missing: str) -> np.ndarray:
     else:
         text = column.astype(str).str.strip().str.lower()
         is_missing |= text.isin(MISSING).to_numpy()
-        text = text.replace({"true": "1", "false": "0"})
+        text = text.replace({"true": "1", "false": "0"}).str.replace("\N{MINUS SIGN}", "-")
         if decimal == ",":
             text = text.str.translate(str.maketrans(",.", ".,"))
         # to_numeric finds the numbers, but only float() reads every digit of them.

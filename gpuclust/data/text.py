@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Collection
@@ -9,12 +10,14 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 
 from gpuclust.data.layout import Layout, find_layout
 from gpuclust.data.table import ROW_LABELS, Cells
 
 _SAMPLE_LINES = 500
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 # Before 3.1, pandas could be one digit off by default.
 _IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 _EVERY_DIGIT = {} if _IS_EXACT else {"float_precision": "round_trip"}
@@ -34,7 +37,11 @@ def read_text_file(path: Path, encoding: str, **options: Any) -> Cells:
 
 
 def read_text(
-    opened: Callable[[], IO[str]], unit: str, verbatim: Collection[str], **options: Any
+    opened: Callable[[], IO[str]],
+    unit: str,
+    verbatim: Collection[str],
+    totals: bool | None,
+    **options: Any,
 ) -> Cells:
     """The rows that are not empty, indexed by "line" or by "row".
 
@@ -45,6 +52,8 @@ def read_text(
             layout = find_layout(list(islice(file, _SAMPLE_LINES)), **options)
             first = 1 + (layout.lines_above if unit == "line" else layout.rows_above)
             cells = _parse(file, layout, first).dropna(how="all").rename_axis(unit)
+            if _ends_with_totals(cells) if totals is None else totals:
+                cells = cells[:-1]
             names = _column_names(cells, layout.names)
             for place, name in names.items():
                 if name.casefold() in (*verbatim, ROW_LABELS):
@@ -77,6 +86,19 @@ def _parse(file: IO[str], layout: Layout, first: int, **choice: Any) -> pd.DataF
             **choice,
         )
     return cells.set_axis(cells.index + first)
+
+
+def _ends_with_totals(cells: pd.DataFrame) -> bool:
+    """Only if the last row both holds the sums of the others and says so."""
+    numbers = cells.select_dtypes("number")
+    last, sums = numbers.iloc[-1].dropna(), numbers[:-1].sum()
+    if len(cells) < 3 or not last.any() or not np.allclose(last, sums[last.index], 1e-3, 0):
+        return False
+    is_named = any(_TOTAL.fullmatch(str(cell).strip()) for cell in cells.iloc[-1])
+    done = "is left out" if is_named else "is clustered; set data.totals=true to leave it out"
+    row = f"{cells.index.name} {cells.index[-1]}"
+    warnings.warn(f"{row} holds the sums of those above, and {done}", stacklevel=5)
+    return is_named
 
 
 def _column_names(cells: pd.DataFrame, header: list[str] | None) -> dict[int, str]:

@@ -26,6 +26,7 @@ SAME = {
     "titles from a spreadsheet": "Survey of 2024,,\nSecond line,,\n,,\n" + CLEAN,
     "title with a comma": "Survey, spring\n" + CLEAN,
     "title of two lines": '"Survey\nspring"\n' + CLEAN,
+    "typeset minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
 }
 
@@ -67,6 +68,14 @@ def test_forms_of_one_table(read, form):
 )
 def test_other_tables(read, content, options, expected):
     assert read(content, **options).to_numpy().tolist() == expected
+
+
+def test_a_row_of_totals(read):
+    with pytest.warns(UserWarning, match=r"line 5 holds the sums.*left out"):
+        assert read(CLEAN + "Total,15.25,606\n").to_numpy().tolist() == VALUES
+    with pytest.warns(UserWarning, match=r"data\.totals"):
+        assert len(read(CLEAN + "12.5,15.25,606\n")) == 4
+    assert read(CLEAN + "12.5,15.25,606\n", totals=True).to_numpy().tolist() == VALUES
 
 
 def test_a_saved_index_is_not_clustered(read):
