@@ -102,5 +102,10 @@ __device__ __forceinline__ void block_distances(FoldSpace<T>& space, const Block
 }
 
 // The blocks to keep on a multiprocessor: as many as leave enough registers not to spill.
+#if __CUDA_ARCH__ >= 1200
+constexpr int RESIDENT_IN_FLOAT32 = 3;
+#else
+constexpr int RESIDENT_IN_FLOAT32 = 4;
+#endif
 template <typename T, int NORM>
-constexpr int RESIDENT = sizeof(T) == 4 && NORM != MINKOWSKI ? 4 : 2;
+constexpr int RESIDENT = sizeof(T) == 4 && NORM != MINKOWSKI ? RESIDENT_IN_FLOAT32 : 2;

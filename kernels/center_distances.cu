@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 template <typename S, typename T, bool SQUARED>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, 3)
     nearest_centers(const S* X, const T* centers, int n_rows, int k, int n_features, int* labels,
                     T* distances) {
   __shared__ Operands<T> operands;

@@ -6,7 +6,7 @@
 #include "norms.cuh"
 
 template <typename T>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, 4)
     group_distance_parts(const T* points, const int* rows, const int* offsets, const double* shares,
                          const int* a, const int* b, const i64* task_ends, int n_pairs,
                          int n_features, int norm, double p, int link, double* parts) {

@@ -1,12 +1,18 @@
-// Merge the closest pairs of a layout.CenterQueue, with no word from the host between two merges.
+// Merge the closest pairs of a layout.CenterQueue, `count` of them in one launch.
 //
-// A step is two kernels. In the first, each thread takes every (gridDim.x THREADS)-th place, and each
-// block reports its nearest to the query and its least bound. In the second, one block completes the
-// query's search and takes the least bound. If that is current the pair merges, and either way its
-// place is the next query. Steps after the last merge do nothing. Ties go to the lowest place.
+// A step has a part for each block of the grid, in which a thread takes every (gridDim.x THREADS)-th
+// place. A part reports its nearest to the query and its least bound. The block that reports last
+// completes the query's search and takes the least bound. If that is current the pair merges, and
+// either way its place is the next query. Ties go to the lowest place.
 //
-// status: the merges done, and the query or -1. values, places: (2, n_blocks).
+// Blocks draw the parts as numbered tickets, and wait until the steps before theirs are settled.
+// Earlier tickets are all held by running blocks, so this ends however few blocks are resident.
+//
+// status: the merges done, and the query or -1. counters: zero at the start. values, places:
+// (2, gridDim.x). pairs: (count, 2). heights: (count,).
 #include "common.cuh"
+
+enum Counter { DRAWN, REPORTED, SETTLED };
 
 struct Best {
   double value = infinity();
@@ -38,14 +44,14 @@ __device__ __forceinline__ i64 first_coordinate(int place, int n_features) {
   return i64(place / TILE) * (n_features + 1) * TILE + place % TILE;
 }
 
-__global__ void __launch_bounds__(THREADS)
-    scan_centers(const double* panels, const int* births, const double* bounds, int n_places,
-                 int n_features, int count, const int* status, double* values, int* places) {
-  if (status[0] == count) return;
+__device__ __forceinline__ void scan_part(const double* panels, const int* births,
+                                          const double* bounds, int n_places, int n_features,
+                                          int part, const int* status, double* values,
+                                          int* places) {
   const int query = status[1], birth = query < 0 ? -1 : births[query];
   const double* own = panels + first_coordinate(greater(query, 0), n_features);
   Best best[2];
-  for (i64 place = thread_index(); place < n_places; place += gridDim.x * THREADS) {
+  for (i64 place = part * THREADS + threadIdx.x; place < n_places; place += gridDim.x * THREADS) {
     if (place == query) continue;
     best[1].offer(bounds[place], place);
     if (births[place] > birth) continue;
@@ -60,23 +66,21 @@ __global__ void __launch_bounds__(THREADS)
   for (int kind = 0; kind < 2; ++kind) {
     best[kind].across_block();
     if (threadIdx.x == 0) {
-      values[kind * gridDim.x + blockIdx.x] = best[kind].value;
-      places[kind * gridDim.x + blockIdx.x] = best[kind].place;
+      values[kind * gridDim.x + part] = best[kind].value;
+      places[kind * gridDim.x + part] = best[kind].place;
     }
   }
 }
 
-// pairs: (count, 2). heights: (count,).
-__global__ void __launch_bounds__(THREADS)
-    settle_centers(double* panels, double* weights, int* births, int* nearest, double* bounds,
-                   int n_features, int count, int first_birth, int halves, const double* values,
-                   const int* places, int n_blocks, int* status, int* pairs, double* heights) {
-  const int done = status[0], query = status[1];
-  if (done == count) return;
+__device__ __forceinline__ void settle(double* panels, double* weights, int* births, int* nearest,
+                                       double* bounds, int n_features, int first_birth, int halves,
+                                       const double* values, const int* places, int* status,
+                                       int* pairs, double* heights) {
+  const int done = status[0], query = status[1], n_parts = gridDim.x;
   Best found, closest;
-  for (int block = threadIdx.x; block < n_blocks; block += THREADS) {
-    found.offer(values[block], places[block]);
-    closest.offer(values[n_blocks + block], places[n_blocks + block]);
+  for (int part = threadIdx.x; part < n_parts; part += THREADS) {
+    found.offer(values[part], places[part]);
+    closest.offer(values[n_parts + part], places[n_parts + part]);
   }
   found.across_block();
   closest.across_block();
@@ -108,4 +112,40 @@ __global__ void __launch_bounds__(THREADS)
   bounds[a] = 0;
   bounds[b] = infinity();
   status[0] = done + 1;
+}
+
+// Thread 0 speaks for its block. A barrier and a fence before it counts publish the block's writes,
+// and a fence and a barrier after it reads a counter let the block see those of the others.
+__global__ void __launch_bounds__(THREADS, 4)
+    merge_centers(double* panels, double* weights, int* births, int* nearest, double* bounds,
+                  int n_places, int n_features, int count, int first_birth, int halves,
+                  int* status, u64* counters, double* values, int* places, int* pairs,
+                  double* heights) {
+  __shared__ int part;
+  for (;;) {
+    if (threadIdx.x == 0) {
+      const u64 ticket = atomicAdd(counters + DRAWN, 1ULL), step = ticket / gridDim.x;
+      while (*static_cast<volatile u64*>(counters + SETTLED) < step) __nanosleep(32);
+      __threadfence();
+      part = ticket % gridDim.x;
+    }
+    __syncthreads();
+    if (status[0] == count) return;
+    scan_part(panels, births, bounds, n_places, n_features, part, status, values, places);
+
+    bool is_last = false;
+    if (threadIdx.x == 0) {
+      __threadfence();
+      is_last = (atomicAdd(counters + REPORTED, 1ULL) + 1) % gridDim.x == 0;
+      __threadfence();
+    }
+    if (!__syncthreads_or(is_last)) continue;
+    settle(panels, weights, births, nearest, bounds, n_features, first_birth, halves, values,
+           places, status, pairs, heights);
+    __syncthreads();
+    if (threadIdx.x == 0) {
+      __threadfence();
+      atomicAdd(counters + SETTLED, 1ULL);
+    }
+  }
 }

@@ -5,22 +5,27 @@
 // reads the entries that it writes.
 #include "matrix.cuh"
 
+// A template and no generic lambda, which the NVRTC of CUDA 12 would take for host code.
+template <typename Distance>
+__device__ __forceinline__ double over_parts(const int* parts, const int* offsets,
+                                             const double* shares, int link, int which,
+                                             Distance distance) {
+  double total = 0;
+  for (int part = offsets[which]; part < offsets[which + 1]; ++part) {
+    const double value = distance(parts[part]);
+    total = link == MAX ? greater(total, value) : total + shares[part] * value;
+  }
+  return total;
+}
+
 __global__ void __launch_bounds__(THREADS, 8)
     merge_matrix(double* values, const int* ages, const int* live, const int* parts,
                  const int* offsets, const double* shares, const double* spreads, int size,
                  int n_live, int link) {
   const int merged = blockIdx.x, at = blockIdx.y * THREADS + threadIdx.x;
   const int row = parts[offsets[merged]];
-  auto over_parts = [&](int which, auto distance) {
-    double total = 0;
-    for (int part = offsets[which]; part < offsets[which + 1]; ++part) {
-      const double value = distance(parts[part]);
-      total = link == MAX ? greater(total, value) : total + shares[part] * value;
-    }
-    return total;
-  };
   auto to_union = [&](int other) {
-    return over_parts(merged,
+    return over_parts(parts, offsets, shares, link, merged,
                       [&](int part) { return current_entry(values, ages, size, part, other); });
   };
 
@@ -28,7 +33,8 @@ __global__ void __launch_bounds__(THREADS, 8)
     values[i64(row) * size + live[at]] = to_union(live[at]) - spreads[merged];
   } else if (const int earlier = at - n_live; earlier < merged) {
     const int other = parts[offsets[earlier]];
-    const double value = over_parts(earlier, to_union) - (spreads[merged] + spreads[earlier]);
+    const double value = over_parts(parts, offsets, shares, link, earlier, to_union) -
+                         (spreads[merged] + spreads[earlier]);
     values[i64(row) * size + other] = values[i64(other) * size + row] = value;
   }
 }

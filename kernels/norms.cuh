@@ -7,7 +7,10 @@ __device__ __forceinline__ T add_feature(T total, T a, T b) {
   if constexpr (NORM == EXPANDED) return fma(a, b, total);
   else if constexpr (NORM == SQUARES) return fma(a - b, a - b, total);
   else if constexpr (NORM == CITYBLOCK) return total + fabs(a - b);
-  else return fmax(total, fabs(a - b));  // also the first of Minkowski's two passes
+  // Chebyshev's, which is also the first of Minkowski's two passes. In float64, fmax would spend
+  // registers on NaN.
+  else if constexpr (sizeof(T) == 8) return greater(total, T(fabs(a - b)));
+  else return fmax(total, fabs(a - b));
 }
 
 // Dividing by the largest difference keeps every power in range. Inlined into a tile, this would

@@ -1,4 +1,4 @@
-"""Check this checkout on a GPU: tests, compute-sanitizer, benchmarks and a Hydra sweep."""
+"""Check this checkout on a GPU: the doctor, tests, compute-sanitizer, benchmarks and a sweep."""
 
 import argparse
 import importlib.util
@@ -38,6 +38,11 @@ def _pytest(options: argparse.Namespace, *arguments: str) -> list[str]:
     return [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *chosen, *arguments]
 
 
+def _doctor(options: argparse.Namespace) -> Commands:
+    rows = "--rows", str(max(round(3001 * options.scale), 200))
+    return {"doctor": [sys.executable, "-m", "gpuclust.app.doctor.command", "cuda", *rows]}
+
+
 def _tests(options: argparse.Namespace) -> Commands:
     parts = "backends", "explainable", "hierarchical"
     commands = {f"tests-{part}": _pytest(options, f"tests/{part}") for part in parts[1:]}
@@ -72,8 +77,9 @@ def _benchmarks(options: argparse.Namespace) -> Commands:
 
 
 def _sweep(options: argparse.Namespace) -> Commands:
-    if importlib.util.find_spec("hydra") is None:
-        raise Skipped("Hydra is not installed")
+    if not all(map(importlib.util.find_spec, ("hydra", "jinja2", "matplotlib"))):
+        raise Skipped("Hydra, Jinja or matplotlib is not installed")
+    shutil.rmtree(options.out / "sweep", ignore_errors=True)  # or its jobs would count as done
     sizes = ",".join(str(max(round(n * options.scale), 100)) for n in (1e4, 1e5))
     sweep = "data=blobs", f"data.n={sizes}", "model=imm,ward", "backend=cuda"
     folder = f"hydra.sweep.dir='{options.out / 'sweep'}'"
@@ -82,10 +88,11 @@ def _sweep(options: argparse.Namespace) -> Commands:
 
 # Each with its share of the time. What a stage leaves over goes to those after it.
 STAGES: dict[str, tuple[Callable[[argparse.Namespace], Commands], int]] = {
+    "doctor": (_doctor, 5),
     "tests": (_tests, 6),
     "sanitizer": (_sanitizer, 4),
     "benchmarks": (_benchmarks, 8),
-    "sweep": (_sweep, 1),
+    "sweep": (_sweep, 2),
 }
 
 
@@ -118,7 +125,7 @@ def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("scripts/gpu-check", description=__doc__)
     parser.add_argument("stages", nargs="*", help=f"of {', '.join(STAGES)}; all by default")
     parser.add_argument("--out", type=Path, default="gpu-check-results", help="for JSON and logs")
-    parser.add_argument("--seconds", type=float, default=460, help="the limit for all stages")
+    parser.add_argument("--seconds", type=float, default=560, help="the limit for all stages")
     parser.add_argument("--select", default="", help="run only these tests, as with pytest -k")
     parser.add_argument("--scale", type=float, default=1, help="multiply the benchmarks' sizes")
     options = parser.parse_args()

@@ -19,6 +19,7 @@ _CUDA = [
 
 def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail, not skip, without a GPU")
+    parser.addoption("--all-architectures", action="store_true", help="compile kernels for each")
     parser.addoption("--no-pool", action="store_true", help="let a sanitizer see each array's ends")
 
 

@@ -66,6 +66,9 @@ class Backend(Protocol):
     def pair_distances(self, A: Array, a: Array, B: Array, b: Array, measure: Measure) -> Array:
         """The tile value of A[a[i]] and B[b[i]] for each i, computed in float64."""
 
+    def count_values(self, values: Array, n_bins: int) -> Array:
+        """(n_bins,) int64: how often each of 0..n_bins-1 occurs. No other value may."""
+
     def cluster_sums(self, X: Array, labels: Array, weights: Array, centers: Array) -> Array:
         """(k, n_features + 1): each label's weighted sum of row - centre, and its total weight."""
 

@@ -83,5 +83,7 @@ def _cuml_centers(sample: Sample, k: int, n_init: int, random_state: Any) -> np.
         ) from error
     seed = int(check_random_state(random_state).randint(2**31 - 1))
     model = KMeans(n_clusters=k, n_init=n_init, random_state=seed, output_type="numpy")
-    model.fit(sample.X, sample_weight=sample.weights.astype(sample.X.dtype))
+    weights = sample.weights.astype(sample.X.dtype)
+    sample.backend.synchronize()  # cuML has a stream of its own
+    model.fit(sample.X, sample_weight=weights)
     return model.cluster_centers_

@@ -127,7 +127,7 @@ def shortest_between(low: float, high: float) -> float:
 
 def count_rows(backend: Backend, tree: FlatTree, leaves: Array) -> np.ndarray:
     """The rows that reach each node, from the leaf of each."""
-    return summed(tree, backend.to_host(backend.xp.bincount(leaves, minlength=len(tree.feature))))
+    return summed(tree, backend.to_host(backend.count_values(leaves, len(tree.feature))))
 
 
 def summed(tree: FlatTree, by_leaf: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import Backend, get_backend
 from gpuclust.backends.layout import GONE, TILE, CenterQueue
 from gpuclust.hierarchical.geometric_median import geometric_median
 from gpuclust.hierarchical.merges import Merges, concatenate
@@ -12,22 +12,31 @@ from gpuclust.progress import Progress
 
 BATCH_WORK = 2e9  # features read by one call, at most: about a second, so that Ctrl-C gets through
 LEAST_LIVE_SHARE = 0.8
+ROUND_TRIP_WORK = 500_000  # features that the host reads while a device would be asked and answer
 
 
 def merge_by_centers(
     space: SummarySpace, points: np.ndarray, method: str, progress: Progress
 ) -> Merges:
     """The heights are squared."""
-    backend, n = space.backend, len(points)
+    n = len(points)
     if n == 1:
         return concatenate([])
     slots = np.arange(n, dtype=np.int32)  # by place in the queue
-    queue = _queue(backend, points, space.weights, *_nearest(space, progress), np.zeros(n))
     solver = None if method in ("centroid", "median") else _Solver(points, space.weights, method)
+
+    def home(n_places: int) -> Backend:
+        """A solver needs each merge on the host, and a small search is not worth that trip."""
+        is_small = n_places * points.shape[1] < ROUND_TRIP_WORK
+        return get_backend("numpy") if solver and is_small else space.backend
+
+    backend = home(n)
+    queue = _queue(backend, points, space.weights, *_nearest(space, progress), np.zeros(n))
     batches, done = [], 0
     while done < n - 1:
         if n - done < LEAST_LIVE_SHARE * len(slots):
-            queue, kept = _compact(backend, queue)
+            on_host, backend = CenterQueue(*map(backend.to_host, queue)), home(n - done)
+            queue, kept = _compact(backend, on_host)
             slots = slots[kept]
         affordable = BATCH_WORK / (len(slots) * points.shape[1])
         count = 1 if solver else int(max(1, min(affordable, (n - done) // 4)))
@@ -74,8 +83,8 @@ def _queue(
 
 
 def _compact(backend: Backend, queue: CenterQueue) -> tuple[CenterQueue, np.ndarray]:
-    """The queue without its empty places, and the places that were kept."""
-    panels, weights, births, nearest, bounds = map(backend.to_host, queue)
+    """The host's queue on the backend, without its empty places, and the places that were kept."""
+    panels, weights, births, nearest, bounds = queue
     kept = np.flatnonzero(births != GONE)
     places = np.full(len(births), len(kept))
     places[kept] = np.arange(len(kept))

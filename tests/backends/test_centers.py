@@ -1,5 +1,7 @@
 """The primitives that set rows against centres."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -42,6 +44,14 @@ def test_pair_distances(device, dtype, random, measure, metric, options):
     found = device.pair_distances(*map(device.asarray, (A, a, B, b)), measure)
     expected = cdist(A, B, metric, **options)[a, b]
     np.testing.assert_allclose(device.to_host(found), expected, rtol=1e-13)
+
+
+@pytest.mark.parametrize(("n", "n_bins"), [(0, 3), (20_001, 700), (20_001, 70_000)])
+def test_count_values(device, random, n, n_bins):
+    values = random.integers(n_bins - 1, size=n, dtype=np.int32)
+    found = device.to_host(device.count_values(device.asarray(values), n_bins))
+    counts = Counter(values.tolist())
+    assert found.tolist() == [counts[value] for value in range(n_bins)]
 
 
 def test_cluster_sums(device, dtype, random):

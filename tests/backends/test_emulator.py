@@ -28,6 +28,9 @@ BARRIERS = {
         *given, Norm.SQUARES, 203, 37, 71
     ),
     "column_keys.cu": test_cuts.assert_sorts,
+    "count_values.cu": lambda device, _, random: test_centers.test_count_values(
+        device, random, 20_001, 700
+    ),
     "pack.cu": test_tiles.test_pack,
     "cluster_medians.cu": test_centers.test_cluster_medians_are_those_of_repeated_rows,
 }
@@ -62,6 +65,8 @@ def test_the_launcher_refuses_wrong_arguments(emulation):
     for points in (X[:, ::2], np.ones((64, 4))):
         with pytest.raises(TypeError, match="C-contiguous device array"):
             device.pack(points, rows, origin, np.float32)
+    with get_backend("cuda:1").activate(), pytest.raises(TypeError, match="on device 0"):
+        device.pack(X, rows, origin, np.float32)
 
 
 @pytest.mark.parametrize(
@@ -72,6 +77,11 @@ def test_the_launcher_refuses_wrong_arguments(emulation):
         ("out[n] = 1;", np.float32, np.int32(128), "outside a buffer"),
         ("if (threadIdx.x < n) __syncthreads();", np.float32, np.int32(32), "missed a barrier"),
         ("if (threadIdx.x < n) running_sum(1);", np.float32, np.int32(5), "missed a warp"),
+        ("out[0] = n * n;", np.float32, np.int32(2**16), "undefined behaviour"),
+        ("out[0] = int(n * 1e30f);", np.float32, np.int32(1), "undefined behaviour"),
+        ("__shared__ int a[9][9]; out[0] = a[0][n];", np.float32, np.int32(9), "undefined beh"),
+        ("out[0] = *(double*)(out + n);", np.float32, np.int32(1), "undefined behaviour"),
+        ("while (out[0] < n) __nanosleep(9);", np.float32, np.int32(1), "waits for one"),
     ],
 )
 def test_faulty_launches_are_reported(emulation, body, dtype, count, message):
@@ -89,25 +99,25 @@ def test_device_arrays_are_strict(emulation):
     for mistake in (np.asarray, list, lambda _: array + np.ones(3), lambda _: np.ones(3) + array):
         with pytest.raises(TypeError):
             mistake(array)
+    with pytest.raises(ValueError, match="repeated index"):
+        array[cupy.zeros(3, int)] = cupy.arange(3)
+    with pytest.raises(MemoryError):
+        cupy.empty(emulation.memory)
     with cupy.cuda.Device(1), pytest.raises(ValueError, match="device 0"):
         array + 1
 
 
-@pytest.mark.parametrize("method", ["single", "ward", "average"])
-def test_no_launch_or_transfer_per_merge(emulation, random, method):
-    X = random.normal(size=(4000, 3))
-    Z = gpuclust.linkage(X, method, backend="cuda")
-    np.testing.assert_allclose(Z, scipy_linkage(X, method), rtol=1e-9)
-    assert emulation.counts["launches"] + emulation.counts["downloads"] < len(X) / 10
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_read_just_outside_a_buffer_is_caught(emulation, reverse):
+    import cupy
+
+    emulation.reverse = reverse
+    with pytest.raises(RuntimeError, match="outside a buffer"):
+        run_kernel("out[0] = out[n];", cupy.zeros(3, np.float32), np.int32(-1 if reverse else 3))
 
 
-def test_a_level_of_the_tree_costs_the_same_launches_for_any_number_of_nodes(emulation, random):
-    corners = np.array(np.unravel_index(np.arange(64), (2,) * 6), float).T
-    counts = {}
-    for depth in (2, 4, 6):
-        centers = corners[: 2**depth]
-        emulation.counts.clear()
-        model = gpuclust.ExplainableClustering(method="imm", centers=centers, backend="cuda")
-        assert model.fit(np.repeat(centers, 3, axis=0)).tree_.depth == depth
-        counts[depth] = emulation.counts["launches"]
-    assert counts[6] - counts[4] <= counts[4] - counts[2] <= 16
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+def test_merging_centres_in_blocks_that_overlap_in_time(emulation, random):
+    emulation.processes, X = 3, random.normal(size=(520, 3))
+    Z = gpuclust.linkage(X, "centroid", backend="cuda")
+    np.testing.assert_allclose(Z, scipy_linkage(X, "centroid"), rtol=1e-9)

@@ -7,6 +7,7 @@ import pytest
 
 from gpuclust.backends.cuda import sources
 from gpuclust.backends.layout import GONE, SHORTLIST, TILE, Charge, Link, Norm
+from tests.backends import nvrtc
 
 VALUES = {
     "typename": ["float", "double"],
@@ -26,23 +27,20 @@ def instantiations(file):
                 yield kernel.expression(dict(zip(names, values, strict=True)))
 
 
-@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
+@pytest.mark.parametrize("cuda", [12, 13])
 @pytest.mark.parametrize("file", FILES)
-def test_compiles_without_spills(file, architecture):
-    from cupy.cuda import nvrtc
-
-    expressions = list(instantiations(file))
-    program = nvrtc.createProgram(sources.source(file), file, [], [])
-    for expression in expressions:
-        nvrtc.addNameExpression(program, expression)
-    options = [*sources.OPTIONS, f"-arch={architecture}", "-ftz=true", "--ptxas-options=-v"]
-    try:
-        nvrtc.compileProgram(program, options)
-    except nvrtc.NVRTCError:
-        pytest.fail(nvrtc.getProgramLog(program))
-    log = nvrtc.getProgramLog(program)
-    assert log.count("Compiling entry function") == len(expressions)
-    assert set(re.findall(r"(\d+) bytes spill", log)) == {"0"}
+def test_compiles_without_spills(request, file, cuda):
+    known, expressions = nvrtc.architectures(cuda), list(instantiations(file))
+    ends = known[:1] if cuda == 12 else known[-1:]
+    spilling = []
+    for architecture in known if request.config.getoption("all_architectures") else ends:
+        options = [*sources.OPTIONS, f"-arch=sm_{architecture}", "-ftz=true", "--ptxas-options=-v"]
+        log = nvrtc.compile_log(cuda, sources.source(file), expressions, options)
+        assert log.count("Compiling entry function") == len(expressions)
+        found = re.findall(r"properties for (\S+)\n.* (\d+) bytes spill stores", log)
+        assert len(found) >= len(expressions)
+        spilling += [(architecture, name, size) for name, size in found if size != "0"]
+    assert spilling == []
 
 
 @pytest.mark.parametrize("file", FILES)

@@ -2,10 +2,13 @@
 //
 // A warp runs as far as it can before the next one starts, and a lane as far as it can before the
 // next lane, in ascending or descending order. So a missing barrier gives a wrong answer in one of
-// the two orders. Shared memory is poisoned before each block.
+// the two orders. Shared memory is poisoned before each block. A touch of a guard page or a trap of
+// the undefined-behaviour sanitizer ends the launch with a message.
 #include <link.h>
 #include <math.h>
+#include <sched.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <ucontext.h>
@@ -47,6 +50,7 @@ static jmp_buf scheduler;
 static int n_fibers, votes, last_votes;
 static const char* fault;
 static void (*body)();
+static int n_processes;
 
 static void pause(State state, int site) {
   Fiber& self = fibers[threadIdx.x];
@@ -78,10 +82,35 @@ __attribute__((noinline)) static void create(int thread) {
   if (!_setjmp(scheduler)) setcontext(&start);
 }
 
+[[noreturn]] static void abandon(const char* problem) {
+  fault = problem;
+  _longjmp(scheduler, 1);
+}
+
+// For as long as it lives, a kernel's crash is a fault.
+struct Catching {
+  static constexpr int SIGNALS[] = {SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGFPE};
+  struct sigaction before[5];
+
+  Catching() {
+    struct sigaction action = {};
+    action.sa_flags = SA_NODEFER;
+    action.sa_handler = [](int number) {
+      const bool is_access = number == SIGSEGV || number == SIGBUS;
+      abandon(is_access ? "a thread reached outside a buffer" : "undefined behaviour");
+    };
+    for (int at = 0; at < 5; ++at) sigaction(SIGNALS[at], &action, before + at);
+  }
+
+  ~Catching() {
+    for (int at = 0; at < 5; ++at) sigaction(SIGNALS[at], before + at, nullptr);
+  }
+};
+
 static bool release(Fiber* group, int count, State state, const char* problem) {
   int waiting = 0;
   for (int at = 0; at < count; ++at) waiting += group[at].state == state;
-  if (!waiting) return false;
+  if (!waiting || fault) return false;
   for (int at = 0; at < count; ++at) {
     if (group[at].state != state || group[at].site != group[0].site) fault = problem;
     group[at].state = READY;
@@ -98,7 +127,7 @@ static void run_block(int n_threads, bool reverse) {
     for (int step = 0; step < n_threads / 32 && !fault; ++step) {
       const int first = 32 * (reverse ? n_threads / 32 - 1 - step : step);
       do {
-        for (int lane = 0; lane < 32; ++lane) resume(first + (reverse ? 31 - lane : lane));
+        for (int lane = 0; lane < 32 && !fault; ++lane) resume(first + (reverse ? 31 - lane : lane));
       } while (release(fibers + first, 32, AT_WARP, "part of a warp missed a warp operation"));
     }
   } while (!fault && release(fibers, n_threads, AT_BLOCK, "part of a block missed a barrier"));
@@ -173,9 +202,10 @@ void call(void (*kernel)(Parameters...), void** arguments, std::index_sequence<A
   kernel(*static_cast<Parameters*>(arguments[At])...);
 }
 
+// Runs every `processes`-th block, from `process` on.
 template <typename... Parameters>
 const char* launch(void (*kernel)(Parameters...), void** arguments, Dimensions grid, int n_threads,
-                   bool reverse) {
+                   bool reverse, int process, int processes) {
   static void (*current_kernel)(Parameters...);
   static void** current_arguments;
   current_kernel = kernel;
@@ -192,9 +222,11 @@ const char* launch(void (*kernel)(Parameters...), void** arguments, Dimensions g
   const unsigned control = _mm_getcsr();
   _mm_setcsr(control | 0x8040);
 #endif
+  const Catching catching;
   gridDim = grid;
+  n_processes = processes;
   const long n_blocks = long(grid.x) * grid.y;
-  for (long step = 0; step < n_blocks && !fault; ++step) {
+  for (long step = process; step < n_blocks && !fault; step += processes) {
     const long block = reverse ? n_blocks - 1 - step : step;
     blockIdx = {unsigned(block % grid.x), unsigned(block / grid.x)};
     memset(shared.start, 0xff, shared.size);
@@ -245,6 +277,13 @@ T __shfl_up_sync(unsigned mask, T value, unsigned distance, HERE) {
 
 #undef HERE
 
+inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+
+inline void __nanosleep(unsigned) {
+  if (emulator::n_processes == 1) emulator::abandon("a block waits for one that need not be running");
+  sched_yield();
+}
+
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __float_as_int(float value) { return __builtin_bit_cast(int, value); }
@@ -256,14 +295,18 @@ template <typename T>
 using Integer = std::enable_if_t<std::is_integral_v<T>, T>;
 
 template <typename T>
-Integer<T> atomicAdd(T* place, T value) { return std::exchange(*place, *place + value); }
+Integer<T> atomicAdd(T* place, T value) { return __atomic_fetch_add(place, value, __ATOMIC_RELAXED); }
 
 template <typename T>
 Integer<T> atomicMin(T* place, T value) {
-  return std::exchange(*place, value < *place ? value : *place);
+  T old = *place;
+  while (value < old && !__sync_bool_compare_and_swap(place, old, value)) old = *place;
+  return old;
 }
 
 template <typename T>
 Integer<T> atomicMax(T* place, T value) {
-  return std::exchange(*place, value > *place ? value : *place);
+  T old = *place;
+  while (value > old && !__sync_bool_compare_and_swap(place, old, value)) old = *place;
+  return old;
 }

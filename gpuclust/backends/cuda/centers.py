@@ -8,6 +8,8 @@ import numpy as np
 from gpuclust.backends.cuda.launcher import WARP, launch, slices_for, warps
 from gpuclust.backends.layout import TILE, Array, Columns, Norm
 
+VALUES_PER_BLOCK = 8192
+
 
 def _against_centers(kernel: str, X: Array, centers: Array, norm: int, *results: Array) -> None:
     sizes = len(X), len(centers), X.shape[1]
@@ -24,6 +26,13 @@ def nearest_centers(X: Array, centers: Array, norm: int) -> tuple[Array, Array]:
     labels, distances = cupy.empty(len(X), np.int32), cupy.empty(len(X), centers.dtype)
     _against_centers("nearest_centers", X, centers, norm, labels, distances)
     return labels, distances
+
+
+def count_values(values: Array, n_bins: int) -> Array:
+    """Not cupy.bincount: it waits twice, and CUB's histogram has miscounted with many bins."""
+    counts, grid = cupy.zeros(n_bins, np.int64), -(-len(values) // VALUES_PER_BLOCK)
+    launch("count_values", grid, values, len(values), n_bins, VALUES_PER_BLOCK, counts)
+    return counts
 
 
 def _group(labels: Array, k: int) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cupy
 import numpy as np
 
-from gpuclust.backends.cuda.centers import write_keys
+from gpuclust.backends.cuda.centers import count_values, write_keys
 from gpuclust.backends.cuda.launcher import blocks_for, launch, warps
 from gpuclust.backends.layout import Array, Cuts, FlatTree, Parts
 
@@ -55,7 +55,7 @@ def split_columns(
     tests = cupy.asarray(cuts.features, np.int32), cupy.asarray(cuts.thresholds, np.float64)
     given = columns.members, *columns.values, *nodes, *tests, labels, len(labels)
     launch("choose_sides", blocks_for(length), *given, sides, fates)
-    tally = cupy.asnumpy(cupy.bincount(fates, minlength=2 * n_nodes + 2))
+    tally = cupy.asnumpy(count_values(fates, 2 * n_nodes + 2))
     sizes = tally[:-2].reshape(n_nodes, 2)
     parted = columns.members[cupy.flatnonzero(fates == 2 * n_nodes) if tally[-2] else slice(0)]
 

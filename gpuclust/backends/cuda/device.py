@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuclust.backends.cuda import centers, cuts, scans, tiles, updates
 from gpuclust.backends.layout import Array, Norm
+from gpuclust.backends.memory import format_size
 
 
 class CudaBackend:
@@ -51,6 +52,7 @@ class CudaBackend:
     center_distances = staticmethod(centers.center_distances)
     nearest_centers = staticmethod(centers.nearest_centers)
     pair_distances = staticmethod(tiles.pair_distances)
+    count_values = staticmethod(centers.count_values)
     cluster_sums = staticmethod(centers.cluster_sums)
     cluster_medians = staticmethod(centers.cluster_medians)
     index_columns = staticmethod(cuts.index_columns)
@@ -71,6 +73,17 @@ class CudaBackend:
     merge_means = staticmethod(updates.merge_means)
     merge_matrix = staticmethod(updates.merge_matrix)
     nearest_in_matrix = staticmethod(updates.nearest_in_matrix)
+
+
+def describe(index: int) -> str:
+    runtime = cupy.cuda.runtime
+    card = runtime.getDeviceProperties(index)
+    numbers = runtime.driverGetVersion(), runtime.runtimeGetVersion()
+    driver, library = (f"{number // 1000}.{number % 1000 // 10}" for number in numbers)
+    return (
+        f"cuda:{index} {card['name'].decode()}, {format_size(card['totalGlobalMem'])}, "
+        f"sm_{card['major']}{card['minor']}; CUDA {driver} in the driver, {library} in CuPy"
+    )
 
 
 def _imported(values: Any) -> Any:

@@ -5,8 +5,7 @@ dtypes also choose the instantiation.
 """
 
 import operator
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import cupy
@@ -47,13 +46,6 @@ def slices_for(n_blocks: int, most: int) -> int:
 
 def launch(name: str, grid: int | tuple[int, int], *arguments: Any, **constants: int) -> None:
     """Queue a kernel on blocks of THREADS. `constants` are its int and bool template arguments."""
-    prepare(name, grid, *arguments, **constants)()
-
-
-def prepare(
-    name: str, grid: int | tuple[int, int], *arguments: Any, **constants: int
-) -> Callable[[], object]:
-    """A launch that is checked once, and can then be queued many times."""
     kernel = sources.kernels()[name]
     if len(arguments) != len(kernel.parameters):
         raise TypeError(f"{name} takes {len(kernel.parameters)} arguments, not {len(arguments)}")
@@ -69,10 +61,9 @@ def prepare(
             dtype = _DTYPES[chosen.get(parameter.type, parameter.type)]
             passed.append(dtype(value if np.dtype(dtype).kind == "f" else operator.index(value)))
     grid = grid if isinstance(grid, tuple) else (grid, 1)
-    if min(grid) <= 0:
-        return lambda: None
-    function = _function(cupy.cuda.Device().id, kernel.file, kernel.expression(chosen))
-    return partial(function, tuple(map(int, grid)), (THREADS,), tuple(passed))
+    if min(grid) > 0:
+        function = _function(cupy.cuda.Device().id, kernel.file, kernel.expression(chosen))
+        function(tuple(map(int, grid)), (THREADS,), tuple(passed))
 
 
 def _checked_array(
@@ -81,6 +72,8 @@ def _checked_array(
     place = f"{kernel}'s {parameter.name}"
     if not isinstance(array, cupy.ndarray) or not array.flags.c_contiguous:
         raise TypeError(f"{place} must be a C-contiguous device array")
+    if array.size and array.device.id != cupy.cuda.Device().id:
+        raise TypeError(f"{place} is on device {array.device.id}, not on the current one")
     wanted = parameter.type
     if wanted not in _DTYPES:
         wanted = chosen.setdefault(wanted, _FLOATS.get(array.dtype, "double"))

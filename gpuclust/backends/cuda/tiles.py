@@ -22,6 +22,7 @@ from gpuclust.backends.layout import (
 
 PAIR_LANES = 8  # as in kernels/pair_distances.cu
 PAIRS_PER_WARP = 4096
+MOST_WARPS_PER_PAIR = 2**14  # enough to fill a device; one thread then adds up their results
 BLOCKS_PER_SLICE = 16  # at least, since every slice starts with the queries' own blocks
 
 
@@ -108,7 +109,7 @@ def cluster_matrix(clusters: Blocks, measure: Measure) -> Array:
 def group_distances(points: Array, members: Members, a: Array, b: Array, measure: Measure) -> Array:
     offsets = members.offsets
     pairs = (offsets[a + 1] - offsets[a]).astype(np.int64) * (offsets[b + 1] - offsets[b])
-    task_ends = cupy.cumsum(pairs // PAIRS_PER_WARP + 1)
+    task_ends = cupy.cumsum(cupy.minimum(pairs // PAIRS_PER_WARP + 1, MOST_WARPS_PER_PAIR))
     parts, out = cupy.empty(int(task_ends[-1])), cupy.empty(len(a))
     sizes = len(a), points.shape[1], *measure
     launch(

@@ -3,19 +3,12 @@
 import cupy
 import numpy as np
 
-from gpuclust.backends.cuda.launcher import (
-    BUSY_BLOCKS,
-    blocks_for,
-    launch,
-    prepare,
-    slices_for,
-    warps,
-)
+from gpuclust.backends.cuda.launcher import blocks_for, launch, slices_for, warps
 from gpuclust.backends.cuda.tiles import empty_shortlists, join_slices
 from gpuclust.backends.layout import Array, CenterQueue, ClusterMatrix, Unions
 
 ENTRIES_PER_SLICE = 1024  # at least, since every slice fills a shortlist of its own
-SPARE_STEPS = 3
+MOST_PARTS = 512  # of a step of merge_centers: about the blocks that a large GPU keeps resident
 
 
 def merge_means(means: Array, unions: Unions) -> Array:
@@ -47,17 +40,10 @@ def merge_centers(
     queue: CenterQueue, first_birth: int, count: int, halves: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     n_places, n_features = len(queue.bounds), queue.panels.shape[1] - 1
-    n_blocks = min(blocks_for(n_places), BUSY_BLOCKS)
-    status = cupy.asarray(np.array([0, -1], np.int32))
+    n_blocks = min(blocks_for(n_places), MOST_PARTS)
+    progress = cupy.asarray(np.array([0, -1], np.int32)), cupy.zeros(3, np.uint64)
     reports = cupy.empty((2, n_blocks)), cupy.empty((2, n_blocks), np.int32)
     pairs, heights = cupy.empty((count, 2), np.int32), cupy.empty(count)
-    read = queue.panels, queue.births, queue.bounds, n_places, n_features
-    scan = prepare("scan_centers", n_blocks, *read, count, status, *reports)
-    rule = n_features, count, first_birth, halves
-    settle = prepare("settle_centers", 1, *queue, *rule, *reports, n_blocks, status, pairs, heights)
-    while left := count - int(status[0]):
-        # A merge takes one step, and another for each search that it has outdated.
-        for _ in range(left + SPARE_STEPS):
-            scan()
-            settle()
+    rule = n_places, n_features, count, first_birth, halves
+    launch("merge_centers", n_blocks, *queue, *rule, *progress, *reports, pairs, heights)
     return cupy.asnumpy(pairs), cupy.asnumpy(heights)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust import backends
+from gpuclust.backends import gpu
 from gpuclust.backends import memory as host
 from gpuclust.backends.layout import Array
 from gpuclust.backends.numpy import (
@@ -38,7 +38,7 @@ class NumpyBackend:
         return nullcontext()
 
     def asarray(self, values: Any, dtype: Any = None) -> Array:
-        return np.ascontiguousarray(backends.to_host(values), dtype)
+        return np.ascontiguousarray(gpu.to_host(values), dtype)
 
     def to_host(self, array: Array) -> np.ndarray:
         return np.asarray(array)
@@ -55,6 +55,7 @@ class NumpyBackend:
     center_distances = staticmethod(centers.center_distances)
     nearest_centers = staticmethod(centers.nearest_centers)
     pair_distances = staticmethod(tiles.pair_distances)
+    count_values = staticmethod(centers.count_values)
     cluster_sums = staticmethod(centers.cluster_sums)
     cluster_medians = staticmethod(centers.cluster_medians)
     index_columns = staticmethod(bins.index_columns)

@@ -87,6 +87,10 @@ def _partial_sums(
             total[len(point)] += weight
 
 
+def count_values(values: np.ndarray, n_bins: int) -> np.ndarray:
+    return np.bincount(values, minlength=n_bins)
+
+
 def cluster_sums(X: Array, labels: Array, weights: Array, centers: Array) -> Array:
     k = len(centers)
     # The pieces depend on the input alone, so the rounding does not depend on the threads.

@@ -1,14 +1,14 @@
 """Device arrays, which neither mix with NumPy's nor turn into them unasked."""
 
+import math
 import operator
-import weakref
 
 import numpy as np
 
 from .cuda import Device
+from .memory import guarded_bytes
 from .state import emulation
 
-GUARD = 256  # bytes on either side of each allocation, and its alignment
 _SCALARS = (bool, int, float, np.generic)
 
 
@@ -17,25 +17,16 @@ def _poison(dtype):
     return 0xFF if dtype.kind == "f" else 0x7B
 
 
-def allocate(shape, dtype):
+def allocate(shape, dtype, poisoned=False):
     dtype = np.dtype(dtype)
     if dtype.kind not in "biufc":
         raise ValueError(f"Unsupported dtype {dtype}")
-    size = int(np.prod(shape)) * dtype.itemsize
-    raw = np.full(size + 3 * GUARD, _poison(dtype), np.uint8)
-    _count_as_held(raw, size)
-    start = GUARD + -raw.ctypes.data % GUARD
-    guards = raw[start - GUARD : start], raw[start + size : start + size + GUARD]
-    return ndarray(raw[start : start + size].view(dtype).reshape(shape), guards, emulation.device)
-
-
-def _count_as_held(raw, size):
-    held, device = emulation.held, emulation.device
-    if held[device] + size > emulation.memory:
-        raise MemoryError(f"Out of memory allocating {size:,} bytes")
-    held[device] += size
-    emulation.pooled[device] = max(emulation.pooled[device], held[device])
-    weakref.finalize(raw, held.subtract, {device: size})
+    count = math.prod(map(operator.index, shape if isinstance(shape, tuple) else [shape]))
+    data, margin = guarded_bytes(count * dtype.itemsize)
+    margin[:] = _poison(dtype)
+    if poisoned:
+        data[:] = _poison(dtype)
+    return ndarray(data.view(dtype).reshape(shape), margin, emulation.device)
 
 
 def store(values):
@@ -43,9 +34,15 @@ def store(values):
     values = np.asarray(values)
     if values.flags.f_contiguous and not values.flags.c_contiguous:
         return store(values.T).T
+    emulation.counts["operations"] += 1
     array = allocate(values.shape, values.dtype)
     array.host[...] = values
     return array
+
+
+def count_download(size):
+    """Each one waits for the device."""
+    emulation.counts.update({"waits": 1, "downloaded bytes": size})
 
 
 def operand(value):
@@ -79,7 +76,7 @@ def _index(key):
     if key is None or key is Ellipsis:
         return key
     if isinstance(key, ndarray) and key.dtype == bool:
-        emulation.counts["downloads"] += 1  # the size of the result
+        count_download(8)  # the size of the result
     return operand(key)
 
 
@@ -87,15 +84,15 @@ class ndarray:
     __array_ufunc__ = None
     __hash__ = None
 
-    def __init__(self, host, guards, device):
-        self.host, self._guards, self.device = host, guards, Device(device)
+    def __init__(self, host, margin, device):
+        self.host, self._margin, self.device = host, margin, Device(device)
 
-    def check_guards(self):
-        if any((guard != _poison(self.dtype)).any() for guard in self._guards):
+    def check_margin(self):
+        if (self._margin != _poison(self.dtype)).any():
             raise RuntimeError("a kernel wrote outside a buffer")
 
     def _view(self, host):
-        return ndarray(host, self._guards, self.device.id)
+        return ndarray(host, self._margin, self.device.id)
 
     def _view_or_copy(self, host):
         is_view = isinstance(host, np.ndarray) and np.may_share_memory(host, self.host)
@@ -135,12 +132,20 @@ class ndarray:
         return self._view_or_copy(operand(self)[_index(key)])
 
     def __setitem__(self, key, value):
-        operand(self)[_index(key)] = operand(value)
+        key, value = _index(key), operand(value)
+        emulation.counts["operations"] += 1
+        operand(self)[key] = value
+        parts = key if isinstance(key, tuple) else [key]
+        if any(isinstance(part, np.ndarray) for part in parts):
+            stored = self.host[key]
+            wanted = np.broadcast_to(value, stored.shape).astype(self.dtype)
+            if not np.array_equal(stored, wanted, equal_nan=True):
+                raise ValueError("which value a repeated index gets is undefined on a device")
 
     def _item(self):
         if self.ndim:
             raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
-        emulation.counts["downloads"] += 1
+        count_download(self.itemsize)
         return self.host.item()
 
     def __bool__(self):
@@ -218,5 +223,6 @@ def from_dlpack(array):
 
 
 def asnumpy(a):
-    emulation.counts["downloads"] += 1
-    return np.array(a.host if isinstance(a, ndarray) else a, order="C")
+    host = np.array(a.host if isinstance(a, ndarray) else a, order="C")
+    count_download(host.nbytes)
+    return host

@@ -23,8 +23,13 @@ def set_allocator(allocator=None):
     """Every emulated array has an allocation of its own already."""
 
 
+class Stream:
+    def synchronize(self):
+        emulation.counts["waits"] += 1
+
+
 def get_current_stream():
-    return SimpleNamespace(synchronize=lambda: None)
+    return Stream()
 
 
 class MemoryPool:
@@ -49,7 +54,14 @@ def get_default_memory_pool():
 
 
 runtime = SimpleNamespace(
+    driverGetVersion=lambda: 0,
+    runtimeGetVersion=lambda: 0,
     getDeviceCount=lambda: emulation.n_devices,
-    getDeviceProperties=lambda device: {"name": b"CUDA emulator"},
+    getDeviceProperties=lambda device: {
+        "name": b"CUDA emulator",
+        "major": 0,
+        "minor": 0,
+        "totalGlobalMem": emulation.memory,
+    },
     memGetInfo=lambda: (emulation.memory - MemoryPool().total_bytes(), emulation.memory),
 )

@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from .arrays import allocate, on_device, operand, store
-from .state import emulation
+from .arrays import allocate, count_download, on_device, operand, store
 
 __all__ = [
     "arange",
     "argsort",
     "ascontiguousarray",
-    "bincount",
     "concatenate",
     "cumsum",
     "empty",
@@ -28,7 +26,7 @@ __all__ = [
 
 
 def empty(shape, dtype=float):
-    return allocate(shape, dtype)
+    return allocate(shape, dtype, poisoned=True)
 
 
 def full(shape, fill_value, dtype=None):
@@ -36,7 +34,7 @@ def full(shape, fill_value, dtype=None):
 
 
 def zeros(shape, dtype=float):
-    return full(shape, 0, dtype)
+    return allocate(shape, dtype)
 
 
 def ones(shape, dtype=float):
@@ -67,20 +65,15 @@ def searchsorted(a, v, side="left"):
 
 
 def cumsum(a, axis=None, dtype=None):
+    if a.size >= 2**31:
+        raise ValueError("CuPy's scans have been wrong past 32-bit sizes")
     if a.dtype.kind == "f":
         raise TypeError("a device's prefix sum of floats may differ from run to run")
     return store(np.cumsum(on_device(a), axis, dtype))
 
 
-def bincount(x, *, minlength=None):
-    if not x.size:
-        raise ValueError("zero-size array to reduction operation cupy_max which has no identity")
-    emulation.counts["downloads"] += 2  # the least and the largest value
-    return store(np.bincount(on_device(x), minlength=minlength or 0))
-
-
 def flatnonzero(a):
-    emulation.counts["downloads"] += 1
+    count_download(8)
     return store(np.flatnonzero(on_device(a)))
 
 

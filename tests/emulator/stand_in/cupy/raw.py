@@ -4,9 +4,10 @@ import ctypes
 import hashlib
 import os
 import platform
+import signal
 import subprocess
 import tempfile
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +20,20 @@ _FLAGS = (
     *("-std=c++17", "-O2", "-march=native", "-shared", "-fPIC", "-fvisibility=hidden"),
     # Fortified longjmp refuses to change stacks, and so would a shadow stack.
     *("-fno-strict-aliasing", "-fno-math-errno", "-U_FORTIFY_SOURCE", "-fcf-protection=none"),
+    "-ffp-contract=fast",  # as NVRTC does
+    *(
+        "-fsanitize=undefined,float-cast-overflow,bounds-strict",
+        "-fno-sanitize=null,pointer-overflow,object-size,vptr",
+    ),
+    # Without this one, the sanitizer prints the line of each finding and goes on.
+    *([] if os.environ.get("EMULATOR_EXPLAIN") else ["-fsanitize-undefined-trap-on-error"]),
 )
 _ENTRY = """
 #define EXPORTED extern "C" __attribute__((visibility("default")))
 EXPORTED const char* emulated_signature() { return emulator::signature(KERNEL); }
-EXPORTED const char* emulated_launch(void** arguments, unsigned x, unsigned y, int n, int reverse) {
-  return emulator::launch(KERNEL, arguments, {x, y}, n, reverse);
+EXPORTED const char* emulated_launch(void** arguments, unsigned x, unsigned y, int n, int reverse,
+                                     int process, int processes) {
+  return emulator::launch(KERNEL, arguments, {x, y}, n, reverse, process, processes);
 }
 """
 _CODES = {"f4": "f", "f8": "d", "i1": "b", "i4": "i", "i8": "q", "u8": "u"}
@@ -76,16 +85,30 @@ class RawKernel:
             raise TypeError(f"{self._name} takes {wanted}, but was passed {''.join(codes)}")
         emulation.counts["launches"] += 1
         pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
-        fault = self._library.emulated_launch(pointers, x, y, threads, emulation.reverse)
+        run = partial(self._library.emulated_launch, pointers, x, y, threads, emulation.reverse)
+        fault = run(0, 1) if emulation.processes == 1 else _side_by_side(run, emulation.processes)
         if fault:
             raise RuntimeError(f"{self._name}: {fault.decode()}")
         for argument in args:
             if isinstance(argument, ndarray):
-                argument.check_guards()
+                argument.check_margin()
+
+
+def _side_by_side(run, count):
+    """Blocks that really overlap in time, in processes that share the device's memory."""
+    children = []
+    for process in range(count):
+        if not (child := os.fork()):
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(120)  # in case they wait for each other for ever
+            os._exit(bool(run(process, count)))
+        children.append(child)
+    statuses = [os.waitpid(child, 0)[1] for child in children]
+    return b"a fault or a deadlock in blocks that ran side by side" if any(statuses) else None
 
 
 class RawModule:
-    def __init__(self, *, code, options=(), name_expressions=()):
+    def __init__(self, *, code, options=(), name_expressions=None):
         self._code, self._expressions = code, name_expressions
 
     def get_function(self, name):

@@ -1,0 +1,53 @@
+"""The way to the CUDA backend and to device arrays, which loads CuPy only once it is needed."""
+
+import importlib.util
+from typing import Any
+
+from gpuclust.backends.protocol import Backend
+
+_DLPACK_CUDA = (2, 13)  # device and managed memory
+
+
+class BackendUnavailableError(RuntimeError):
+    """The CUDA backend was asked for and cannot run."""
+
+
+def count_gpus() -> int:
+    try:
+        import cupy
+
+        return cupy.cuda.runtime.getDeviceCount()
+    except (ImportError, RuntimeError):
+        return 0
+
+
+def cuda_backend(index: int | None, data: Any) -> Backend:
+    if importlib.util.find_spec("cupy") is None:
+        raise BackendUnavailableError(
+            "the CUDA backend needs CuPy; install gpuclust with its cuda12 or cuda13 extra"
+        )
+    try:
+        from gpuclust.backends.cuda.device import open_device
+
+        return open_device(index, data if on_device(data) else None)
+    except Exception as error:  # CuPy fails late, with errors of many unrelated classes
+        reason = str(error).strip().partition("\n")[0]
+        raise BackendUnavailableError(
+            f"the CUDA backend needs an NVIDIA driver, a GPU and a CuPy that fits them ({reason})"
+        ) from error
+
+
+def on_device(values: Any) -> bool:
+    """Whether this is an array in GPU memory."""
+    if hasattr(values, "__dlpack_device__"):
+        return values.__dlpack_device__()[0] in _DLPACK_CUDA
+    return hasattr(values, "__cuda_array_interface__")
+
+
+def to_host(values: Any) -> Any:
+    """A NumPy copy of a device array; anything else as it is."""
+    if not on_device(values):
+        return values
+    backend = cuda_backend(None, values)
+    with backend.activate():
+        return backend.to_host(backend.asarray(values))
