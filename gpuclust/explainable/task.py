@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import Backend, on_device
 from gpuclust.backends.layout import Array
 from gpuclust.backends.memory import budget
 from gpuclust.metrics.costs import Sample
@@ -80,9 +80,11 @@ class Task:
 def check_memory(backend: Backend, points: Array, n_costs: int) -> None:
     """Two copies of the columns, at up to 8 bytes an entry, three of the costs, and row arrays."""
     n, n_features = points.shape
+    is_there = on_device(points) == (backend.xp is not np)
+    per_entry = 16 if is_there else 16 + points.itemsize
     with backend.activate():
         job = f"a tree on {n:,} x {n_features:,} points"
-        budget(backend, backend.memory()[0], n * (16 * n_features + 24 * n_costs + 120), job)
+        budget(backend, backend.memory()[0], n * (per_entry * n_features + 24 * n_costs + 120), job)
 
 
 def scale_for(bound: np.ndarray | float, reach: float = FIXED_RANGE) -> np.ndarray:

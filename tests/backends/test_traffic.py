@@ -1,0 +1,132 @@
+"""What a fit asks of a device: launches, waits and transfers by level or round, and its memory."""
+
+import re
+
+import numpy as np
+import pytest
+from scipy.cluster.hierarchy import linkage as scipy_linkage
+
+import gpuclust
+from gpuclust.backends.memory import parse_size
+from gpuclust.data import blobs
+from gpuclust.hierarchical import centers
+
+pytestmark = [pytest.mark.emulated, pytest.mark.filterwarnings("ignore:found . clusters")]
+CALLS = ("launches", "operations", "waits", "uploads")
+CORNERS = np.array(np.unravel_index(np.arange(64), (2,) * 6), float).T
+
+
+def counted(emulation, work, *arguments, **options):
+    gpuclust.backends.get_backend("cuda")  # whose first use is a launch
+    emulation.counts.clear()
+    work(*arguments, **options)
+    return emulation.counts.copy()
+
+
+def tree(method, **options):
+    return gpuclust.ExplainableClustering(method=method, backend="cuda", random_state=0, **options)
+
+
+# Eight leaves in three levels. The last figure is the copies of X that come back to the host.
+@pytest.mark.parametrize(
+    ("method", "launches", "waits", "copies"),
+    [
+        ("imm", 40, 22, 0),
+        ("greedy", 38, 28, 1),
+        ("shallow", 38, 28, 1),
+        ("exkmc", 105, 80, 0),
+        ("bisect", 135, 100, 0),
+        ("random", 10, 14, 0),
+    ],
+)
+def test_a_trees_calls_do_not_grow_with_its_rows(
+    emulation, random, method, launches, waits, copies
+):
+    import cupy
+
+    found = []
+    for n in (400, 1600):
+        X = np.tile(CORNERS[:8], (n // 8, 1)) * 30 + random.random((n, 6))
+        model, resident = tree(method, centers=CORNERS[:8] * 30 + 0.5), cupy.asarray(X)
+        found.append(counted(emulation, model.fit, resident))
+    small, large = found
+    assert all(large[call] <= 1.1 * small[call] for call in CALLS)
+    assert large["launches"] <= launches
+    assert large["waits"] <= waits
+    # For each added row: its weight in three forms, and nothing for a level.
+    assert large["uploaded bytes"] - small["uploaded bytes"] <= 1200 * 24 + 500
+    assert large["downloaded bytes"] - small["downloaded bytes"] <= 1200 * 48 * copies + 500
+
+
+def test_a_level_costs_the_same_for_any_number_of_nodes(emulation):
+    found = []
+    for depth in (2, 4, 6):
+        own = CORNERS[: 2**depth]
+        found.append(counted(emulation, tree("imm", centers=own).fit, np.repeat(own, 3, axis=0)))
+    for call in CALLS:
+        assert found[2][call] - found[1][call] <= found[1][call] - found[0][call]
+    assert found[1]["launches"] - found[0]["launches"] <= 2 * 9
+
+
+# For 2,000 points. Along a chain only one pair is mutual at a time.
+@pytest.mark.parametrize(
+    ("method", "is_chain", "launches", "waits", "copies"),
+    [
+        ("single", False, 30, 25, 8),
+        ("single", True, 10, 10, 8),
+        ("ward", False, 150, 140, 20),
+        ("ward", True, 400, 330, 90),
+        ("average", False, 150, 150, 30),
+        ("average", True, 600, 430, 125),
+    ],
+)
+def test_a_linkage_waits_by_round(emulation, random, method, is_chain, launches, waits, copies):
+    X = random.normal(size=(2000, 4))
+    X[:, 0] += is_chain * 100 * np.arange(2000) ** 2
+    counts = counted(emulation, gpuclust.linkage, X, method, backend="cuda")
+    assert counts["launches"] <= launches
+    assert counts["waits"] <= waits
+    assert counts["uploaded bytes"] + counts["downloaded bytes"] <= copies * X.nbytes
+
+
+@pytest.mark.parametrize("method", ["centroid", "minimax", "enclosing_ball"])
+def test_one_pair_at_a_time_is_not_one_launch_at_a_time(emulation, random, method):
+    small, large = (
+        counted(emulation, gpuclust.linkage, random.normal(size=(n, 3)), method, backend="cuda")
+        for n in (150, 600)
+    )
+    assert all(large[call] <= 1.5 * small[call] + 2 for call in CALLS)
+    assert large["launches"] <= 50
+
+
+def test_a_solver_brings_its_search_to_the_host_once_it_is_small(cupy, random, monkeypatch):
+    X = random.normal(size=(150, 3))
+    expected = gpuclust.linkage(X, "geometric_median")
+    monkeypatch.setattr(centers, "ROUND_TRIP_WORK", 300)
+    np.testing.assert_allclose(gpuclust.linkage(X, "geometric_median", backend="cuda"), expected)
+
+
+def least_memory(work):
+    with pytest.raises(gpuclust.MemoryLimitError) as refusal:
+        work()
+    return parse_size(re.search(r"at least (\S+),", str(refusal.value))[1])
+
+
+@pytest.mark.parametrize(
+    ("method", "objective"),
+    [("imm", "kmedians"), ("greedy", "kmeans"), ("greedy", "kcenter"), ("bisect", "kmeans")],
+)
+def test_a_tree_that_is_not_refused_fits_the_device(emulation, method, objective):
+    X, model = blobs(1500, 30, 4), tree(method, n_clusters=4, objective=objective)
+    emulation.memory = 10**4
+    emulation.memory = int(least_memory(lambda: model.fit(X)) / 0.9) + 10**3
+    assert model.fit(X).n_clusters_ == 4
+
+
+@pytest.mark.parametrize("method", ["single", "ward", "average"])
+def test_a_linkage_keeps_its_limit_on_the_device(emulation, method):
+    X = blobs(1200, 4)
+    limit = least_memory(lambda: gpuclust.linkage(X, method, backend="cuda", memory_limit=1))
+    Z = gpuclust.linkage(X, method, backend="cuda", memory_limit=limit)
+    np.testing.assert_allclose(Z, scipy_linkage(X, method), rtol=1e-9)
+    assert X.nbytes <= emulation.pooled[0] <= limit
