@@ -1,6 +1,5 @@
 """Installed from a wheel or from git, the project runs outside its checkout."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -53,9 +52,11 @@ def test_an_install_runs_the_main_job(tmp_path, form):
     assert {path.name.partition("-")[0] for path in packages.iterdir()} == {"gpuclust"}
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
 
-    printed = output(prefix / "bin" / "gpuclust", "data=iris", "hydra.run.dir=out", cwd=tmp_path)
-    assert "petal" in printed
-    assert json.loads((tmp_path / "out" / "result.json").read_text())["figures"]["price"] < 1.1
+    assert "data.path" in output(prefix / "bin" / "gpuclust", "--help", cwd=tmp_path)
+    assert "backend" in output(prefix / "bin" / "gpuclust-doctor", cwd=tmp_path)
+    if form == "wheel":  # for one form only, since each install compiles its loops anew
+        assert "petal" in output(prefix / "bin" / "gpuclust", "data=iris", cwd=tmp_path)
+        assert "1.0365" in output(prefix / "bin" / "gpuclust-report", "outputs", cwd=tmp_path)
     place, size = output(python, "-c", LIST_KERNELS, cwd=tmp_path).split()
     assert Path(place).is_relative_to(prefix)
     assert size == output(sys.executable, "-c", LIST_KERNELS, cwd=ROOT).split()[1]

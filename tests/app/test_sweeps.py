@@ -193,7 +193,7 @@ def test_a_time_limit(run):
 
 
 def test_the_local_launcher_shares_out_the_cores(run, result):
-    run("-m", "data=iris", "k=2,3", "hydra/launcher=local", "hydra.launcher.n_jobs=2")
+    run("-m", "data=iris", "k=2,3", "hydra/launcher=local")
     for job in (0, 1):
         threads = int(result(f"out/{job}")["device"].split()[1])
         assert threads <= max(os.cpu_count() // 2, 1)
