@@ -43,9 +43,11 @@ def as_dataset(
     chosen = [name for name in dict.fromkeys(wanted) if name not in dropped]
     if not chosen:
         raise ValueError("no column is left to cluster")
-    points, kept = _points(table[chosen], cells.decimal, missing)
+    points, kept = _points(table if chosen == names else table[chosen], cells.decimal, missing)
+    points = points.copy(deep=False)  # before pandas 3, reset_index would copy the values
+    points.index = pd.RangeIndex(len(points))
     return Dataset(
-        points.reset_index(drop=True),
+        points,
         None if id is None else table[id].astype("string").str.strip(),
         None if classes is None else _classes(table[classes]),
         kept,
