@@ -1,6 +1,7 @@
 """The work of a run that applies a saved tree to new rows."""
 
-from functools import partial
+import re
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,25 +12,46 @@ from gpuclust.app.outcome import Outcome
 from gpuclust.app.settings import Settings, load_dataset, tree_file
 from gpuclust.backends import Backend, to_host
 from gpuclust.backends.layout import FlatTree
-from gpuclust.data.table import find_name
+from gpuclust.data.table import Names, find_name
 from gpuclust.explainable.sapling import count_rows, upload
+
+
+@dataclass
+class _Matching:
+    tree: ThresholdTree
+    tested: list[str]
+    asked: Names  # data.columns
+    found: list[str] | None = None  # the data's name for each tested column; None to go by place
+
+    def choose(self, header: list[str]) -> Names:
+        """The columns to read. A tree's x0, x1, ... are names only to a header that has such."""
+        if all(map(_is_invented, self.tree.names)) and not any(map(_is_invented, header)):
+            return self.asked
+        if not header:
+            raise ValueError("the tree's columns have names, so the data needs a header with them")
+        self.found = [find_name(header, name, "the tree") for name in self.tested]
+        if len(set(self.found)) < len(self.found):
+            raise ValueError("the tree tests two columns whose names differ only in letter case")
+        return self.found or self.asked
 
 
 def apply_tree(settings: Settings, backend: Backend, meter: Meter) -> Outcome:
     """Columns are matched by name, and only those that the tree tests need be there."""
     tree = _read_tree(settings)
-    has_names = tree.names != [f"x{place}" for place in range(tree.n_features)]
     tested = np.unique(tree.feature[tree.feature >= 0])
-    match = partial(_columns_for, [tree.names[feature] for feature in tested])
+    matching = _Matching(
+        tree, [tree.names[feature] for feature in tested], settings["data"].get("columns")
+    )
     is_file = settings["data"]["name"] == "file"
     with meter.timing("load"):
-        choice = {"columns": match, "drop": ()} if has_names and is_file and len(tested) else {}
-        data = load_dataset(settings, **choice)
-    X, places = data.points, tested
-    if has_names:
-        names = list(getattr(X, "columns", ["unnamed"]))
-        places = np.array([names.index(name) for name in match(names)], int)
-    elif X.shape[1] != tree.n_features:
+        data = load_dataset(settings, **({"columns": matching.choose} if is_file else {}))
+    X, names = data.points, list(getattr(data.points, "columns", ()))
+    if not is_file:
+        matching.choose(names)
+    places = (
+        tested if matching.found is None else np.array([*map(names.index, matching.found)], int)
+    )
+    if matching.found is None and X.shape[1] != tree.n_features:
         raise ValueError(
             f"the tree's {tree.n_features} columns have no names, so they are matched by place, "
             f"but the data has {X.shape[1]}; choose them with data.columns or data.drop"
@@ -55,8 +77,5 @@ def _read_tree(settings: Settings) -> ThresholdTree:
         raise ValueError(f"cannot read {file}: {error}") from None
 
 
-def _columns_for(tested: list[str], names: list[str]) -> list[str]:
-    found = [find_name(names, name, "the tree") for name in tested]
-    if twice := [name for name in found if found.count(name) > 1]:
-        raise ValueError(f"the tree tests two columns called {twice[0]!r}, in different case")
-    return found
+def _is_invented(name: str) -> bool:
+    return bool(re.fullmatch(r"x\d+", name, re.IGNORECASE))

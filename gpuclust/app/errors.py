@@ -14,6 +14,7 @@ class JobError(Exception):
 
 
 _MISTAKES = (ValueError, OSError, MemoryError, BackendUnavailableError, JobError)
+_KEY_HINTS = {"data": " for this data (a file needs data=file)", "model": " for every chosen model"}
 _LAUNCHERS = ("hydra", "omegaconf", "submitit", "joblib")  # whose errors are about the command
 
 
@@ -24,13 +25,17 @@ def is_mistake(error: BaseException) -> bool:
 
 def one_line(error: BaseException) -> str:
     message = str(error).partition("Config search path")[0].partition("See https://")[0]
-    if type(error).__name__ == "OverrideParseException":
+    override = getattr(error, "override", "")
+    if type(error).__name__ == "OverrideParseException" and "=" not in override:
+        message = f"{override!r} is not key=value; for a file, write data=file data.path={override}"
+    elif type(error).__name__ == "OverrideParseException":
         message = (
-            f"cannot parse {getattr(error, 'override', '')!r}; a value with a bracket, = or an "
-            "accent needs inner quotes, as in \"data.path='a (1).csv'\""
+            f"cannot parse {override!r}; a value with a bracket, = or an accent needs inner "
+            "quotes, as in \"data.path='a (1).csv'\""
         )
     elif message.startswith("Could not override"):
-        message = message.partition("\n")[0] + " There is no such key; --help lists them."
+        hint = _KEY_HINTS.get(message.partition("'")[2].partition(".")[0], "")
+        message = message.partition("\n")[0] + f" There is no such key{hint}; --help lists them."
     elif message.startswith("Ambiguous value"):
         message = (
             message.partition("\n")[0] + ". Add -m to sweep over it, or write a list as [a,b]."

@@ -14,12 +14,12 @@ def digest(value: Any) -> str:
 
 def fingerprints(settings: Settings) -> dict[str, Any]:
     """The job's `fingerprint`, and that of its `input` files, if it has any."""
-    contents = [_content(file) for file in input_files(settings) if file.is_file()]
+    contents = [content_digest(file) for file in input_files(settings) if file.is_file()]
     inputs = digest(contents)[:12] if contents else None
     keys = settings | {"time_limit": None}  # more time changes no result
     return {"fingerprint": digest([keys, inputs])[:32], "input": inputs}
 
 
-def _content(file: Path) -> str:
+def content_digest(file: Path) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()

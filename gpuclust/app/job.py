@@ -25,7 +25,8 @@ def run(
     settings: Settings, folder: Path, sweep: Path | None = None, device: str | None = None
 ) -> None:
     """A job of a `sweep` shares reference centres there. `device` overrides the key `backend`."""
-    run_folder.check_inputs_are_safe(folder, input_files(settings))
+    outputs = (folder / name for name in run_folder.FILES)
+    run_folder.check_inputs_are_safe(outputs, input_files(settings), "hydra.run.dir")
     document = {"config": settings, **fingerprints(settings)}
     settings = settings | {"backend": device or settings["backend"]}
     with (

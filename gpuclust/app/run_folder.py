@@ -6,17 +6,21 @@ import os
 import platform
 import sys
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import count
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import pandas as pd
 
+from gpuclust.app.fingerprint import content_digest
+
 FORMAT, STATUS_FORMAT = "gpuclust.run", "gpuclust.status"
 VERSION = 1
 RESULT, STATUS, REPLACED = "result.json", "status.json", "replaced"
 FILES = (RESULT, "labels.csv", "tree.json", "linkage.npy", "rules.json", "report.html")
+SHARED = ".shared"  # in the folder of a sweep: what its jobs and reports keep for each other
+_WRITTEN = f"{SHARED}/written"  # an empty file, named by its hash, for each table and page
 _LIBRARIES = ("gpuclust", "numpy", "scipy", "sklearn", "numba", "pandas", "hydra", "cupy", "cuml")
 # A spreadsheet runs a cell that starts so, unless it is a plain number.
 _FORMULA = r"^(?![-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?\Z)(?=\s*[-+=@]|\t)"
@@ -58,12 +62,10 @@ def read(folder: Path) -> Record:
     return Record(folder, "finished", document)
 
 
-def check_inputs_are_safe(folder: Path, inputs: list[Path]) -> None:
-    own = [(folder / name).resolve() for name in FILES]
+def check_inputs_are_safe(outputs: Iterable[Path], inputs: list[Path], key: str) -> None:
+    own = [file.resolve() for file in outputs]
     if clashes := [file for file in inputs if file.resolve() in own]:
-        raise ValueError(
-            f"this run would replace its input, {clashes[0]}; set another hydra.run.dir"
-        )
+        raise ValueError(f"this run would replace its input, {clashes[0]}; set another {key}")
 
 
 def save(folder: Path, document: dict[str, Any], files: dict[str, Writer]) -> None:
@@ -77,16 +79,35 @@ def save(folder: Path, document: dict[str, Any], files: dict[str, Writer]) -> No
         names = [name for name in FILES if name in (*writers, *earlier.document.get("files", ()))]
         old = [folder / name for name in names if (folder / name).exists()]
         if old and earlier.fingerprint != document["fingerprint"]:
-            places = (folder / REPLACED / str(number) for number in count(1))
-            place = next(place for place in places if not place.exists())
-            place.mkdir(parents=True)
-            for file in old:
-                file.rename(place / file.name)
+            _set_aside(folder, old)
         for file in old:
             file.unlink(missing_ok=True)
 
     replace_files(folder, writers, make_room)
     (folder / STATUS).unlink(missing_ok=True)
+
+
+def _set_aside(folder: Path, files: list[Path]) -> Path:
+    places = (folder / REPLACED / str(number) for number in count(1))
+    place = next(place for place in places if not place.exists())
+    place.mkdir(parents=True)
+    for file in files:
+        file.rename(place / file.name)
+    return place
+
+
+def save_derived(folder: Path, writers: dict[str, Writer]) -> None:
+    """Tables and pages that can be made again. They overwrite only what this function wrote."""
+    known = {mark.name for mark in (folder / _WRITTEN).glob("*")}
+    old = [folder / name for name in writers if (folder / name).exists()]
+    foreign = [file for file in old if content_digest(file) not in known]
+    if foreign:
+        names = ", ".join(file.name for file in foreign)
+        print(f"moved {names} out of the way, to {_set_aside(folder, foreign)}", file=sys.stderr)
+    replace_files(folder, writers)
+    (folder / _WRITTEN).mkdir(parents=True, exist_ok=True)
+    for name in writers:
+        (folder / _WRITTEN / content_digest(folder / name)).touch()
 
 
 def save_status(folder: Path, job: dict[str, Any], status: str, error: str, **more: str) -> None:

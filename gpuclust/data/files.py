@@ -1,5 +1,6 @@
 """Users' files as points."""
 
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -36,12 +37,14 @@ def read_dataset(
     """A file's numbers, with its column of ids and its column of true classes.
 
     docs/files.md describes the formats and the options. Columns with no name are called x0, x1, ...
-    `columns` may be a function of the file's column names.
+    `columns` may be a function of the names that the file gives, which may be none.
     """
     check_choice("data.missing", missing, REMEDIES)
     if totals is not None and not isinstance(totals, bool):
         raise ValueError(f"data.totals must be true or false; got {totals!r}")
     file = Path(path).expanduser()
+    if file.is_dir():
+        raise IsADirectoryError(f"{str(path)!r} is a folder; save the table as one file")
     if not file.is_file():
         raise FileNotFoundError(f"there is no file {str(path)!r}")
     suffix = file.suffix.lower()
@@ -63,9 +66,11 @@ def read_dataset(
             cells = binary.read_npz(file, array, verbatim)
         else:
             cells = read_text_file(file, encoding, **layout)
-        chosen = columns(list(cells.values.columns)) if callable(columns) else columns
+        chosen = (
+            columns(list(cells.values.columns) * cells.has_header) if callable(columns) else columns
+        )
         return as_dataset(cells, chosen, drop, id, classes, missing)
-    except ValueError as error:
+    except (ValueError, zlib.error) as error:
         raise ValueError(f"cannot read {path}: {str(error).strip()}") from None
 
 

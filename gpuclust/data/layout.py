@@ -6,6 +6,8 @@ Where two readings are both plausible, the error names the option that chooses b
 import csv
 import re
 from collections import Counter
+from collections.abc import Collection
+from itertools import pairwise
 from typing import NamedTuple
 
 from gpuclust.validation import check_choice
@@ -16,7 +18,7 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "
 _NUMBER = re.compile(
     r"[-+\u2212]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity)|true|false", re.I
 )
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 class Layout(NamedTuple):
@@ -48,7 +50,9 @@ def find_layout(
     decimal: str | None = None,
     header: bool | None = None,
     skip: int | None = None,
+    named: Collection[str] = (),
 ) -> Layout:
+    """`named` are columns that the user has named, casefolded, and so mark the header."""
     if header is not None and not isinstance(header, bool):
         raise ValueError(f"data.header must be true or false; got {header!r}")
     if skip is not None and (type(skip) is not int or skip < 0):
@@ -62,18 +66,27 @@ def find_layout(
     if skip is None:
         rows = _below_title(rows, commas_in_doubt=mark == "," and separator is None)
     if header is None:
-        header = _starts_with_header(rows)
+        header = any(cell.casefold() in named for cell in rows[0].cells) or _starts_with_header(
+            rows
+        )
     body = rows[header:]
     if not body:
         raise ValueError("it has a header but no rows")
     return Layout(
         separator=mark,
         decimal=_mark("decimal", decimal, DECIMALS) if decimal else _decimal_mark(body, mark),
-        names=rows[0].cells if header else None,
+        names=_uncommented(rows[0].cells, body[0]) if header else None,
         width=max(len(row.cells) for row in rows),
         lines_above=body[0].first_line,
         rows_above=body[0].number,
     )
+
+
+def _uncommented(names: list[str], first: _Row) -> list[str]:
+    """numpy.savetxt starts its header with a # and a space."""
+    if names[0] == "#" and len(names) > len(first.cells):
+        return names[1:]
+    return [names[0].removeprefix("# "), *names[1:]]
 
 
 def _mark(option: str, value: str, marks: dict[str, str]) -> str:
@@ -123,6 +136,14 @@ def _below_title(rows: list[_Row], commas_in_doubt: bool) -> list[_Row]:
         is_one_cell_title = row.filled == 1 < width and row.cells[0]
         if below.n_numbers and not is_one_cell_title:
             break
+        if row.filled >= max(width, 2) and {cell.lower() for cell in below.cells[1:]} <= MISSING:
+            break  # the header, above a row that has only its id
+        has_ids = below.n_numbers and not _is_number(below.cells[0])
+        if has_ids and len(row.cells) == len(below.cells):
+            raise ValueError(
+                f"line {row.first_line + 1} could be a title or a row with no values; "
+                "set data.header=false, and data.skip to the number of lines above the first row"
+            )
         if not below.n_numbers and row.filled >= max(below.filled, 2):
             raise ValueError(
                 f"lines {row.first_line + 1} and {below.first_line + 1} could both be the header; "
@@ -157,23 +178,26 @@ def _starts_with_header(rows: list[_Row]) -> bool:
 
 
 def _counts_columns(first: _Row, rest: list[_Row]) -> bool:
-    """Such as 0, 1, 2 or a run of years, above fractions."""
-    cells = [cell for cell in first.cells if cell]
-    if not all(cell.isdecimal() for cell in cells) or (len(cells) == 1 and cells != ["0"]):
+    """Such as 0, 1, 2, or years or wavelengths in even steps, above fractions."""
+    cells = [cell for cell in first.cells if _is_number(cell)]
+    if not all(cell.isdecimal() for cell in cells) or (len(cells) == 1 and first.cells != ["0"]):
         return False
-    consecutive = all(int(cell) == int(cells[0]) + place for place, cell in enumerate(cells))
+    steps = {int(after) - int(before) for before, after in pairwise(cells)}
+    is_even = steps <= {1} or (len(steps) == 1 and len(cells) > 2 and min(steps) > 0)
+    are_years = all(1900 <= int(cell) <= 2100 for cell in cells)
     fractions = any(re.search(r"\d[.,]\d", cell) for row in rest for cell in row.cells)
-    return consecutive and (fractions or len(cells) > 3)
+    return is_even and (fractions or are_years or len(cells) > 3)
 
 
 def _decimal_mark(body: list[_Row], separator: str) -> str:
     numbers = [cell for row in body for cell in row.cells if _is_number(cell)]
-    with_comma = [cell for cell in numbers if "," in cell]
-    if with_comma and separator != ";" and all(map(_THOUSANDS.fullmatch, with_comma)):
+    with_comma, with_point = ([cell for cell in numbers if mark in cell] for mark in ",.")
+    name, unusual = ("point", with_point) if separator == ";" else ("comma", with_comma)
+    if unusual and all(map(_THOUSANDS.fullmatch, unusual)) and not (name == "point" and with_comma):
         raise ValueError(
-            f"the comma in {with_comma[0]!r} could mark decimals or thousands; "
-            "set data.decimal=comma, or save the file without thousands separators"
+            f"the {name} in {unusual[0]!r} could mark decimals or thousands; "
+            f"set data.decimal={name}, or save the file without thousands separators"
         )
-    points = sum("." in cell for cell in numbers)
+    points = len(with_point)
     # Semicolons part the cells where commas are taken, even if the first rows show none.
     return "," if len(with_comma) > points or (separator == ";" and not points) else "."

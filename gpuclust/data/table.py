@@ -1,5 +1,6 @@
 """From a file's cells to points: the columns to use, and the cells that are no numbers."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import pandas as pd
 from gpuclust.data.layout import MISSING
 
 ROW_LABELS = "row_label"  # the name of a saved index that had none
+_NO_CLASS = MISSING - {"", "none", "-"}
 REMEDIES = ("error", "drop", "mean", "median")
 
 Names = Sequence[str] | str | None
@@ -19,6 +21,7 @@ class Cells(NamedTuple):
     values: pd.DataFrame  # its index numbers the rows as the user sees them, and names that unit
     decimal: str = "."
     row_labels: str | None = None  # the column that holds a saved index
+    has_header: bool = True  # or else the columns' names are invented
 
 
 class Dataset(NamedTuple):
@@ -46,6 +49,10 @@ def as_dataset(
     points, kept = _points(table if chosen == names else table[chosen], cells.decimal, missing)
     points = points.copy(deep=False)  # before pandas 3, reset_index would copy the values
     points.index = pd.RangeIndex(len(points))
+    if id is None and (gaps := np.flatnonzero(np.diff(table.index) > 1)).size:
+        first = f"{table.index.name} {table.index[gaps[0]] + 1}"
+        message = f"empty rows inside the table, first at {first}, get no label and are left out"
+        warnings.warn(message, stacklevel=3)
     return Dataset(
         points,
         None if id is None else table[id].astype("string").str.strip(),
@@ -76,9 +83,13 @@ def _one_column(names: list[str], typed: str | None, option: str) -> str | None:
 
 
 def _classes(column: pd.Series) -> pd.Series:
-    """Only an empty cell is no class: "none", "NA" and "-" are common names of one."""
-    text = column.astype("string").str.strip()
-    classes = text.mask(text.fillna("") == "")
+    """The words "none" and "-" stay, as common names of a class."""
+    text = column.astype("string").str.strip().str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
+    is_unknown = text.str.lower().isin(_NO_CLASS)
+    if is_unknown.any():
+        marks = ", ".join(text[is_unknown].unique())
+        warnings.warn(f"in column {column.name!r}, {marks} is taken as no class", stacklevel=4)
+    classes = text.mask(is_unknown | (text.fillna("") == ""))
     if classes.isna().all():
         raise ValueError(f"column {column.name!r} has no values, so it cannot be data.classes")
     return classes
@@ -126,7 +137,11 @@ def _numbers(column: pd.Series, decimal: str, missing: str) -> np.ndarray:
     name = str(column.name)
     if (is_wrong := ~np.isfinite(numbers) & ~is_missing).any():
         first = is_wrong.argmax()
-        problem = f"holds {str(column.iloc[first])[:40]!r}, not a finite number; mend it, or "
+        problem = f"holds {str(column.iloc[first])[:40]!r}, not a finite number; "
+        is_grouped = re.fullmatch(r"[-+]?\d+([.,' \xa0]\d+)+", str(column.iloc[first]).strip())
+        problem += (
+            "remove thousands separators, set data.decimal, or " if is_grouped else "mend it, or "
+        )
         keys = (_key(option, name) for option in ("drop", "id", "classes"))
         problem += "set the column aside with {}, {} or {}".format(*keys)
     elif is_missing.any() and missing == "error":

@@ -163,6 +163,8 @@ def test_a_failed_write_leaves_the_run_before(run, monkeypatch):
         ("data=file data.path=a(1).csv", "inner quotes"),
         ("data=file data.path=out/labels.csv", "replace its input"),
         ("tree=out", "replace its input"),
+        ("points.csv", "data=file data.path=points.csv"),
+        ("data.path=points.csv", "needs data=file"),
         ("k=3,4", "Add -m"),
         ("time_limit=5", "add -m"),
         ("~model", "group of keys"),

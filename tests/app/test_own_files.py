@@ -91,6 +91,16 @@ def test_a_tree_with_no_names_matches_by_place(run, points):
         run(*FILE, "tree=tree.json", "data.drop=dose")
 
 
+def test_invented_names_are_places_unless_a_header_has_them(run, points):
+    points.to_csv("points.csv", header=False)
+    run(*FILE, "data.id=x0", "data.header=false", "data.scale=standard")
+    np.save("bare.npy", points)
+    points.set_axis(["x1", "x2", "x3"], axis=1).iloc[:, ::-1].to_csv("named.csv", index=False)
+    for name in ("bare.npy", "named.csv"):
+        run("data=file", f"data.path={name}", "tree=out", out="new")
+        assert list(labels("new")["label"]) == list(labels()["label"])
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

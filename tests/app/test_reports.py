@@ -121,6 +121,17 @@ def test_a_single_run_keeps_its_own_page(run, report):
     assert Page("out/results.html").links == ["./report.html"]
 
 
+def test_a_report_overwrites_only_its_own_files(run, worked, report):
+    run("-m", "data=iris")
+    report("out")
+    assert not Path("out/replaced").exists()
+    Path("out/results.csv").write_text("a,b\n1,2\n3,5\n")
+    with pytest.raises(SystemExit, match="replace its input"):
+        run("-m", "data=file", "data.path=out/results.csv", "k=2")
+    report("out")
+    assert Path("out/replaced/1/results.csv").read_text() == "a,b\n1,2\n3,5\n"
+
+
 @pytest.mark.parametrize(("folder", "message"), [("absent", "no folder"), (".", "no run")])
 def test_nothing_to_report(report, folder, message):
     with pytest.raises(SystemExit, match=message):

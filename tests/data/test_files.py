@@ -8,6 +8,7 @@ import pytest
 from gpuclust.data import blobs, read_points
 
 CLEAN = "a,b c,é\n1.5,2,-3\n4,5.25,6e2\n7,8,9\n"
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 VALUES = [[1.5, 2, -3], [4, 5.25, 600], [7, 8, 9]]
 HEADER, BODY = CLEAN.split("\n", 1)
 SAME = {
@@ -26,6 +27,8 @@ SAME = {
     "titles from a spreadsheet": "Survey of 2024,,\nSecond line,,\n,,\n" + CLEAN,
     "title with a comma": "Survey, spring\n" + CLEAN,
     "title of two lines": '"Survey\nspring"\n' + CLEAN,
+    "numpy's header": '# a "b c" é\n' + BODY.replace(",", " "),
+    "numpy's header with commas": "# " + CLEAN,
     "typeset minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
 }
@@ -60,6 +63,11 @@ def test_forms_of_one_table(read, form):
         ("Wave,3\n" + CLEAN, {"skip": 1}, VALUES),
         (CLEAN, {"columns": ["É", "A"]}, [row[::-2] for row in VALUES]),
         ("id,x\np,1\nq,2\n", {"drop": "ID"}, [[1], [2]]),
+        ("Land,7,3\np,1,2\n", {"id": "land"}, [[1, 2]]),
+        ("x;y\n1.234;0.500\n", {}, [[1.234, 0.5]]),
+        ("id,x,y\np,NA,\nq,1,2\n", {"id": "id", "missing": "drop"}, [[1, 2]]),
+        (",x\n0,1.5\n0,3\n", {}, [[1.5], [3]]),
+        ("Unnamed: 0,x\n0,1.5\n1,3\n", {}, [[1.5], [3]]),
         ("x\n1.5\n2\n", {}, [[1.5], [2]]),
         ("x\n1,5\n2,25\n", {"separator": "semicolon"}, [[1.5], [2.25]]),
         ("x,y\nTRUE,1\n\nfalse,2\n", {}, [[1, 1], [0, 2]]),
@@ -76,6 +84,19 @@ def test_a_row_of_totals(read):
     with pytest.warns(UserWarning, match=r"data\.totals"):
         assert len(read(CLEAN + "12.5,15.25,606\n")) == 4
     assert read(CLEAN + "12.5,15.25,606\n", totals=True).to_numpy().tolist() == VALUES
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN + ",,\n" + BODY, "empty rows inside the table, first at line 5"),
+        ('x,note\n1,"big\n2,small\n3,pipe 5"\n', "line 2 opens a quote"),
+        ("x,,note\n1,2,a\n", "column 2 has no name"),
+    ],
+)
+def test_a_doubtful_reading_gets_a_warning(read, content, message):
+    with pytest.warns(UserWarning, match=message):
+        read(content, drop="note" if "note" in content else ())
 
 
 def test_a_saved_index_is_not_clustered(read):
@@ -103,6 +124,10 @@ def test_a_saved_index_is_not_clustered(read):
         ("x\n1,5\n2,25\n", r"data\.separator"),
         ("x\ty\n1,250\t2\n3,500\t4\n", r"data\.decimal"),
         ("x;y\n1,5;1.250\n2,5;3\n", "holds '1.250'"),
+        ("x;y\n1.234;2\n987;3\n", r"data\.decimal=point"),
+        ("land,2019,2020\np,5,9\n", r"data\.header"),
+        ("sample,400,410,420\np,0.5,1,2\n", r"data\.header"),
+        ("p,,\nq,1,5\nr,3,8\n", "a title or a row"),
         ("a,a\n1,2\n", "2 columns are called 'a'"),
         (CLEAN.encode("cp1252"), r"data\.encoding"),
     ],

@@ -1,6 +1,7 @@
 """Parquet, xlsx and NumPy's files, and the columns that are not clustered."""
 
 import pickle
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -71,8 +72,36 @@ def test_several_sheets():
     assert read_points(path, sheet="Second").to_numpy().tolist() == [[3.5, 4]]
 
 
+def test_a_damaged_sheet():
+    with (
+        zipfile.ZipFile(workbook(one=[[1.5, 2]])) as whole,
+        zipfile.ZipFile("cut.xlsx", "w") as cut,
+    ):
+        for name in whole.namelist():
+            cut.writestr(name, whole.read(name)[: -20 if "worksheets" in name else None])
+    with pytest.raises(ValueError, match="damaged"):
+        read_points("cut.xlsx")
+
+
+def test_parquet_keeps_long_ids_and_levels():
+    import pyarrow.parquet
+
+    pyarrow.parquet.write_table(pyarrow.table({"id": [2**60 + 1, None], "a": [1, 2]}), "a.parquet")
+    assert read_dataset("a.parquet", id="id").ids[0] == str(2**60 + 1)
+    levels = pd.MultiIndex.from_tuples([("p", "min"), ("p", "max")])
+    pd.DataFrame(np.eye(2), levels, levels).to_parquet("b.parquet")
+    found = read_dataset("b.parquet")
+    assert list(found.points) == list(found.ids) == ["p min", "p max"]
+
+
+def test_marks_of_no_class(tmp_path):
+    (tmp_path / "a.csv").write_text("a,c\n1,1\n2,1.0\n3,NA\n4,none\n5,\n")
+    with pytest.warns(UserWarning, match="NA is taken as no class"):
+        assert list(read_dataset("a.csv", classes="c").classes.factorize()[0]) == [0, 0, -1, 1, -1]
+
+
 def test_archives():
-    np.savez("one.npz", X=POINTS, y=np.arange(6) % 2)
+    np.savez("one.npz", X=POINTS, y=np.arange(6) % 2, notes=np.array([Trap()]))
     found = read_dataset("one.npz", classes="y")
     np.testing.assert_array_equal(found.points, POINTS)
     assert list(found.classes) == list("010101")

@@ -99,7 +99,7 @@ def report(documents: list[dict[str, Any]], folder: Path) -> list[str]:
     )
     published = PUBLISHED.stack()
     table["published"] = [published.get((name, method)) for name, _, method in table.index]
-    run_folder.replace_files(
+    run_folder.save_derived(
         folder, {"explainable_table.csv": run_folder.spreadsheet(table.reset_index())}
     )
     cells = table["price"].map("{:.3f}".format) + [

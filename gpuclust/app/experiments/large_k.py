@@ -61,7 +61,7 @@ def report(documents: list[dict[str, Any]], folder: Path) -> list[str]:
         "large_k.csv": run_folder.spreadsheet(rows),
         "large_k.png": partial(diameter_growth(rows, worst).savefig, dpi=100),
     }
-    run_folder.replace_files(folder, writers)
+    run_folder.save_derived(folder, writers)
     return [
         "The worst max_diam over a lower bound on its optimum, for k from sqrt(n) to n/2:",
         worst.rename_axis(columns=None).reset_index().to_string(index=False, float_format="%.2f"),

@@ -88,7 +88,7 @@ def report(documents: list[dict[str, Any]], folder: Path) -> list[str]:
         lines.append(
             f"Mean absolute difference from the published euclidean table: {difference:.4f}"
         )
-    run_folder.replace_files(folder, writers)
+    run_folder.save_derived(folder, writers)
     return [*lines, f"Saved in {folder}: {', '.join(writers)}"]
 
 

@@ -72,6 +72,6 @@ def report(documents: list[dict[str, Any]], folder: Path) -> list[str]:
         "lower_bounds.csv": run_folder.spreadsheet(table),
         "lower_bounds.png": partial(ratio_growth(table).savefig, dpi=100),
     }
-    run_folder.replace_files(folder, writers)
+    run_folder.save_derived(folder, writers)
     shown = table.drop(columns="predicted").to_string(index=False, float_format="%.3f")
     return [shown, f"Saved in {folder}: {', '.join(writers)}"]

@@ -46,7 +46,7 @@ def gather(root: Path) -> str:
     writers = {name: run_folder.spreadsheet(table) for name, table in tables.items()}
     # The folder of a single run has a report.html of its own.
     writers["results.html" if records[0].folder == root else "report.html"] = run_folder.text(page)
-    run_folder.replace_files(root, writers)
+    run_folder.save_derived(root, writers)
 
     parts = [*texts, _as_text(shown_means), _as_text(shown_growth, GROWTH)]
     lines = ("{name} {status} ({described}): {error}".format(**run) for run in failures)

@@ -22,8 +22,8 @@ def run_page(document: dict[str, Any], outcome: Outcome, backend: str) -> str:
     tree = outcome.tree or (outcome.rules.tree if outcome.rules else None)
     profile, caption = against_k(settings | {"backend": backend}, outcome)
     k, Z, ids = figures["n_clusters"], outcome.linkage, outcome.data.ids
-    if ids is not None and outcome.data.kept is not None:
-        ids = ids[outcome.data.kept]
+    if (kept := outcome.data.kept) is not None:
+        ids = np.flatnonzero(kept) if ids is None else ids[kept]
     return render(
         "run.html",
         title=f"{data_name(settings['data'])}: {summary.work(settings)}",

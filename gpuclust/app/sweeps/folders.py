@@ -8,8 +8,8 @@ from pathlib import Path
 
 from gpuclust.app import run_folder
 from gpuclust.app.fingerprint import digest
-from gpuclust.app.run_folder import Record
-from gpuclust.app.sweeps.locks import SHARED, locked
+from gpuclust.app.run_folder import SHARED, Record
+from gpuclust.app.sweeps.locks import locked
 
 LOG = "job.log"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-SHARED = ".shared"  # in the sweep's folder
+from gpuclust.app.run_folder import SHARED
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from gpuclust import ExplainableClustering
 from gpuclust.app import run_folder
 from gpuclust.app.fingerprint import digest
 from gpuclust.app.meter import Meter
-from gpuclust.app.sweeps.locks import SHARED, locked
+from gpuclust.app.sweeps.locks import locked
 
 _DECIDING = ("n_clusters", "objective", "reference", "n_init", "random_state")
 
@@ -31,7 +31,7 @@ class SharedCenters(NamedTuple):
 
     def _load(self, model: ExplainableClustering, X: Any, meter: Meter) -> dict[str, Any]:
         name = f"centers-{digest([self.data, [getattr(model, key) for key in _DECIDING]])[:32]}"
-        file = Path(str(self.sweep), SHARED, f"{name}.json")
+        file = Path(str(self.sweep), run_folder.SHARED, f"{name}.json")
         with locked(file.parents[1], name):
             if not file.exists():
                 found = json.dumps(_compute(model, X, meter))

@@ -1,15 +1,20 @@
 """A job of a sweep, run in a process of its own so that no crash takes other jobs with it."""
 
 import json
+import multiprocessing
+import os
 import signal
 import subprocess
 import sys
+import threading
+import time
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from gpuclust.app import errors, run_folder
 from gpuclust.app.fingerprint import fingerprints
-from gpuclust.app.settings import Settings
+from gpuclust.app.settings import Settings, input_files
 from gpuclust.app.sweeps import devices, folders
 from gpuclust.validation import check_amount
 
@@ -20,6 +25,9 @@ def run(settings: Settings, number: int, numbered: Path, sweep: Path, launcher: 
     """Returns once the job is finished, now or earlier. Otherwise raises JobError."""
     if settings["time_limit"] is not None:
         check_amount("time_limit", settings["time_limit"])
+    tables = sweep / "results.csv", sweep / "growth.csv"
+    run_folder.check_inputs_are_safe(tables, input_files(settings), "hydra.sweep.dir")
+    _end_with_the_pools_parent()
     job = {"config": settings, **fingerprints(settings)}
     with folders.claim(sweep, numbered, job["fingerprint"]) as record:
         folder = record.folder
@@ -42,6 +50,20 @@ def run(settings: Settings, number: int, numbered: Path, sweep: Path, launcher: 
     print(
         f"job {number} {record.status.replace('no data', 'has no data')}, in {folder}", flush=True
     )
+
+
+@cache
+def _end_with_the_pools_parent() -> None:
+    """After kill -9, joblib's processes would go on with the jobs in their queue."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    if multiprocessing.current_process().name.startswith("Loky"):
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _run_worker(request: dict[str, Any], time_limit: float | None) -> str:
