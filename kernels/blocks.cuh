@@ -102,7 +102,7 @@ __device__ __forceinline__ void block_distances(FoldSpace<T>& space, const Block
 }
 
 // The blocks to keep on a multiprocessor: as many as leave enough registers not to spill.
-#if __CUDA_ARCH__ >= 1200
+#if __CUDA_ARCH__ == 1070 || __CUDA_ARCH__ >= 1200
 constexpr int RESIDENT_IN_FLOAT32 = 3;
 #else
 constexpr int RESIDENT_IN_FLOAT32 = 4;

@@ -7,7 +7,7 @@
 
 // out: (k, n_rows). The rows are the tile's columns, so that stores are contiguous.
 template <typename S, typename T, bool SQUARED>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, 3)
     center_distances(const S* X, const T* centers, int n_rows, int k, int n_features, T* out) {
   __shared__ Operands<T> operands;
   const MatrixRows<S> rows{X, int(blockIdx.x) * TILE, n_rows, n_features};

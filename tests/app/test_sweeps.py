@@ -186,6 +186,30 @@ def test_after_kill_9_only_what_is_missing_runs(run, worked):
     assert (worked, stamps("out/0")) == (["1", "2"], before)
 
 
+def test_no_job_outlives_a_killed_local_launcher(run):
+    from gpuclust.app.sweeps.locks import locked
+
+    keys = (
+        "-m",
+        "data=iris",
+        "hydra/launcher=local",
+        "hydra.launcher.n_jobs=2",
+        "hydra.sweep.dir=out",
+    )
+    slow = "+experiment=explainable_table", "experiment.seeds=1e8"
+    with subprocess.Popen([sys.executable, "-m", "gpuclust", *keys, *slow]) as sweep:
+        try:
+            wait_for(Path("out/0/job.log").exists)
+        finally:
+            sweep.kill()
+
+    def is_free():
+        with locked(Path("out"), status("out/0")["fingerprint"], wait=False) as is_had:
+            return is_had
+
+    assert wait_for(is_free)
+
+
 def test_a_time_limit(run):
     with pytest.raises(SystemExit, match=r"time_limit of 0\.01 s"):
         run("-m", "data=iris", "time_limit=0.01")

@@ -17,7 +17,7 @@ MEASURES = {
     "fidelity": ".4f",
     "ari": ".3f",
     "nmi": ".3f",
-    "fit_seconds": ".3g",
+    "fit_seconds": ",.3f",
     "peak_host_mb": ",.0f",
     "peak_device_mb": ",.0f",
 }
