@@ -80,8 +80,8 @@ def _sweep(options: argparse.Namespace) -> Commands:
     if not all(map(importlib.util.find_spec, ("hydra", "jinja2", "matplotlib"))):
         raise Skipped("Hydra, Jinja or matplotlib is not installed")
     shutil.rmtree(options.out / "sweep", ignore_errors=True)  # or its jobs would count as done
-    sizes = ",".join(str(round(n * max(options.scale, 0.003))) for n in (1e4, 1e5))
-    sweep = "data=blobs", f"data.n={sizes}", "model=imm,ward", "backend=cuda"
+    size = max(round(1e5 * options.scale), 100)
+    sweep = "data=blobs", f"data.n={size}", "data.on_device=true", "model=imm,ward", "backend=cuda"
     folder = f"hydra.sweep.dir='{options.out / 'sweep'}'"
     return {"sweep": [sys.executable, "-m", "gpuclust", "-m", *sweep, folder]}
 

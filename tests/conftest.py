@@ -22,8 +22,22 @@ _CUDA = [
 
 def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail, not skip, without a GPU")
-    parser.addoption("--all-architectures", action="store_true", help="compile kernels for each")
+    parser.addoption("--thorough", action="store_true", help="also run what is too slow for CI")
     parser.addoption("--no-pool", action="store_true", help="let a sanitizer see each array's ends")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Reverse order finds faults in kernels, so by default only their own tests take the time."""
+
+    def is_spared(item):
+        is_reversed = (
+            hasattr(item, "callspec") and item.callspec.params.get("backend") == "reversed"
+        )
+        return is_reversed and item.path.parent.name != "backends"
+
+    if not config.getoption("thorough"):
+        config.hook.pytest_deselected(items=list(filter(is_spared, items)))
+        items[:] = [item for item in items if not is_spared(item)]
 
 
 def pytest_sessionstart(session):

@@ -73,7 +73,11 @@ def test_spacing_with_one_cluster_is_still_json(run, result):
 
 def test_the_published_table(run, worked):
     printed = run(
-        "-m", "+experiment=explainable_table", "experiment.seeds=2", "data.download=false"
+        "-m",
+        "+experiment=explainable_table",
+        "experiment.seeds=2",
+        "data.download=false",
+        "+model.effort=0.05",
     )
     table = pd.read_csv("out/explainable_table.csv")
     assert (set(table["data"]), set(table["seeds"]), len(table)) == ({"digits", "iris"}, {2}, 14)

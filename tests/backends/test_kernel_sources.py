@@ -35,7 +35,7 @@ def test_compiles_without_spills(request, file, cuda):
     known, expressions = nvrtc.architectures(cuda), list(instantiations(file))
     ends = known[:1] if cuda == 12 else known[-1:]
     spilling = []
-    for architecture in known if request.config.getoption("all_architectures") else ends:
+    for architecture in known if request.config.getoption("thorough") else ends:
         options = [*sources.OPTIONS, f"-arch=sm_{architecture}", "-ftz=true", "--ptxas-options=-v"]
         log = nvrtc.compile_log(cuda, sources.source(file), expressions, options)
         assert log.count("Compiling entry function") == len(expressions)

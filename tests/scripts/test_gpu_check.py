@@ -55,7 +55,7 @@ def test_all_stages_with_no_optional_library(tmp_path):
 def test_the_sweep(tmp_path):
     assert check(tmp_path, "sweep")[1] == {"sweep": "passed"}
     results = (tmp_path / "my results" / "sweep").glob("*/result.json")
-    assert [json.loads(path.read_text())["backend"] for path in results] == ["cuda"] * 4
+    assert [json.loads(path.read_text())["backend"] for path in results] == ["cuda"] * 2
 
 
 @pytest.mark.parametrize(
