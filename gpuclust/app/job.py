@@ -27,6 +27,7 @@ def run(
     """A job of a `sweep` shares reference centres there. `device` overrides the key `backend`."""
     outputs = (folder / name for name in run_folder.FILES)
     run_folder.check_inputs_are_safe(outputs, input_files(settings), "hydra.run.dir")
+    # A sweep has hashed the input already, but it may have changed while the job waited for a GPU.
     document = {"config": settings, **fingerprints(settings)}
     settings = settings | {"backend": device or settings["backend"]}
     with (

@@ -1,9 +1,12 @@
 """The blocked pairwise distances."""
 
+import sys
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from gpuclust.backends import get_backend
 from gpuclust.backends.layout import SHORTLIST, TILE, Link, Measure, Members, Norm, Search
 from gpuclust.hierarchical.blocks import Packer
 
@@ -154,6 +157,17 @@ def test_distances_of_groups(device, dtype, random, norm, link):
     search = searching(device, dtype, queries, first_cluster, np.zeros(len(slots)), slots)
     found = device.nearest_clusters(groups.blocks(device, queries)[0], targets, search, measure)
     assert_shortlists(*map(device.to_host, found[:2]), expected[queries], dtype)
+
+
+def test_a_pair_of_groups_with_more_work_than_its_warps(cupy, monkeypatch, random):
+    device, groups = get_backend("cuda"), Groups(random, np.float64)
+    monkeypatch.setattr(sys.modules[device.group_distances.__module__], "MOST_WARPS_PER_PAIR", 2)
+    a, b = np.int32([[41, 0, 43], [43, 1, 40]])
+    given = device.asarray(groups.X), Members(*map(device.asarray, groups.members))
+    measure = Measure(Norm.SQUARES, link=Link.MEAN)
+    found = device.group_distances(*given, device.asarray(a), device.asarray(b), measure)
+    expected = groups.distances(Norm.SQUARES, Link.MEAN)[a, b]
+    np.testing.assert_allclose(device.to_host(found), expected, rtol=1e-13)
 
 
 @pytest.mark.parametrize("rows", [range(301), range(64, 192), range(37, 38), range(171, 290)])

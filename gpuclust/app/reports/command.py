@@ -76,13 +76,9 @@ def _shown_means(means: pd.DataFrame) -> pd.DataFrame:
 
 
 def _shown_number(value: Any) -> str:
-    return (
-        value
-        if isinstance(value, str)
-        else f"{value:.2f}"
-        if isinstance(value, float)
-        else f"{value:,}"
-    )
+    if isinstance(value, str):
+        return value
+    return f"{value:.2f}" if isinstance(value, float) else f"{value:,}"
 
 
 def _as_text(table: pd.DataFrame | None, caption: str = "") -> str:

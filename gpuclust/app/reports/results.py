@@ -109,8 +109,8 @@ def _n_kinds(keys: pd.DataFrame) -> int:
 
 def means_table(records: list[Record]) -> pd.DataFrame | None:
     """Indexed by the telling keys, with the `mean`, `std` and `count` of each measure."""
-    runs = [record for record in records if record.status == "finished"]
-    if not (runs := [record for record in runs if "figures" in record.document]):
+    runs = [each for each in records if each.status == "finished" and "figures" in each.document]
+    if not runs:
         return None
     measures = pd.DataFrame(_figures(record.document) for record in runs)
     measures = measures[[name for name in MEASURES if name in measures]].astype(float)

@@ -20,7 +20,7 @@ def claim(sweep: Path, numbered: Path, fingerprint: str) -> Iterator[Record]:
     # Hydra numbers the jobs anew when the grid changes, so an index remembers where each went.
     index, beside = sweep / SHARED / fingerprint, f"{numbered}-{fingerprint[:8]}"
     with locked(sweep, fingerprint):  # waits for a twin, such as one that outlived its launcher
-        known = [sweep / index.read_text()] if index.exists() else []
+        known = [sweep / index.read_text("utf-8").removesuffix("\n")] if index.exists() else []
         own = [*known, numbered, Path(beside)]
         own = [folder for folder in own if run_folder.read(folder).fingerprint == fingerprint]
         others = (Path(f"{beside}-{number}") for number in count(2))
@@ -31,7 +31,7 @@ def claim(sweep: Path, numbered: Path, fingerprint: str) -> Iterator[Record]:
                 is_taken = record.status == "unreadable" or _holds_results(record)
                 if not is_had or (is_taken and record.fingerprint != fingerprint):
                     continue
-                run_folder.replace_files(index.parent, {index.name: _name(name)})
+                run_folder.replace_files(index.parent, {index.name: run_folder.text(name)})
                 if record.status != "finished":
                     _clear(folder)
                 try:
@@ -46,10 +46,6 @@ def last_asked(sweep: Path, record: Record) -> float:
     """When a command last asked for this job, whether it then had to run or not."""
     index = sweep / SHARED / str(record.fingerprint)
     return (index if index.exists() else record.folder).stat().st_mtime
-
-
-def _name(name: str) -> run_folder.Writer:
-    return lambda file: file.write(os.fsencode(name))
 
 
 def _holds_results(record: Record) -> bool:

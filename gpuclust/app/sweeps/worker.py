@@ -28,13 +28,9 @@ def _usable(device: str | None) -> str | None:
 
 def work(request: dict[str, Any]) -> bool:
     """Whether the job is finished. If not, its folder says why."""
-    folder, sweep, settings = (
-        Path(request["folder"]),
-        Path(request["sweep"]),
-        request["job"]["config"],
-    )
+    folder, sweep = Path(request["folder"]), Path(request["sweep"])
     try:
-        job.run(settings, folder, sweep, _usable(request["device"]))
+        job.run(request["job"]["config"], folder, sweep, _usable(request["device"]))
     except Exception as error:
         reason, trace = errors.one_line(error), traceback.format_exc()
         run_folder.save_status(folder, request["job"], "failed", reason, traceback=trace)
