@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+import scipy.sparse
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_array, validate_data
 
 from gpuclust.backends import backend_holding, on_device, to_host
 from gpuclust.backends.layout import Array
+from gpuclust.metrics.distance import Metric
 from gpuclust.validation import check_points
 
 
@@ -26,6 +29,17 @@ class MetricClusterer(Clusterer):
     """One that takes points and a metric, or their distances."""
 
     metric: Any
+
+    def _check_values(self, X: Any, metric: Metric, *, fitting: bool) -> np.ndarray:
+        """On the host. Distances are checked later, since a copy of them may not fit in memory."""
+        if metric.name != "precomputed":
+            values = to_host(check_points(X, finite=not metric.is_function))
+        elif scipy.sparse.issparse(X):
+            raise TypeError("X is sparse, which is not supported: densify it with .toarray()")
+        else:
+            values = check_array(to_host(X), ensure_all_finite=False)
+        validate_data(self, values if on_device(X) else X, reset=fitting, skip_check_array=True)
+        return values
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

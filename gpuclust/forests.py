@@ -6,7 +6,8 @@ node n + i.
 
 import numpy as np
 
-from gpuclust.backends.jit import compiled, inlined
+from gpuclust.backends.jit import by_size, compiled, inlined
+from gpuclust.backends.sizes import is_small
 
 
 @inlined
@@ -18,9 +19,27 @@ def find(parents: np.ndarray, node: int) -> int:
     return node
 
 
-@compiled
 def flat_labels(children: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """The clusters that the kept merges form, numbered in the order of their first leaves."""
+    n = len(children) + 1
+    if not is_small(n):
+        return _flat_labels(children, kept)
+    tops = np.arange(2 * n - 1)
+    tops[children[kept]] = n + np.flatnonzero(kept)[:, None]
+    # Each step doubles how far up a node points.
+    while not np.array_equal(tops, higher := tops[tops]):
+        tops = higher
+    return by_first_row(tops[:n])
+
+
+def by_first_row(labels: np.ndarray) -> np.ndarray:
+    """The same clusters, numbered from 0 in the order of their first rows."""
+    _, first_rows, clusters = np.unique(labels, return_index=True, return_inverse=True)
+    return first_rows.argsort().argsort()[clusters]
+
+
+@compiled
+def _flat_labels(children: np.ndarray, kept: np.ndarray) -> np.ndarray:
     n = len(children) + 1
     tops = np.arange(2 * n - 1)
     for row in range(n - 2, -1, -1):
@@ -36,9 +55,13 @@ def flat_labels(children: np.ndarray, kept: np.ndarray) -> np.ndarray:
     return labels
 
 
-@compiled
 def leaf_spans(children: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each node, where its leaves start in the dendrogram's order, and how many they are."""
+    return by_size(_leaf_spans, len(children) + 1)(children)
+
+
+@compiled
+def _leaf_spans(children: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     n = len(children) + 1
     starts, sizes = np.zeros(2 * n - 1, np.int64), np.ones(2 * n - 1, np.int64)
     for row in range(n - 1):

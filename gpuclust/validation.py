@@ -42,15 +42,15 @@ def check_seed(seed: Any) -> int:
     return int(seed)
 
 
-def check_points(X: Any, name: str = "X") -> Array:
-    """A finite, C-contiguous float32 or float64 matrix, left on the host or its device."""
+def check_points(X: Any, name: str = "X", *, finite: bool = True) -> Array:
+    """A C-contiguous float32 or float64 matrix, left on the host or its device."""
     if scipy.sparse.issparse(X):
         raise TypeError(f"{name} is sparse, which is not supported: densify it with .toarray()")
     if not on_device(X):
         points = check_array(
             X, dtype=[np.float64, np.float32], order="C", ensure_all_finite=False, input_name=name
         )
-        _check_values(points, np, name, getattr(X, "columns", None))
+        _check_values(points, np, name, getattr(X, "columns", None), finite)
         # pandas hands out read-only views, for which Numba would compile every loop again.
         points = points.view()
         with suppress(ValueError):
@@ -66,7 +66,7 @@ def check_points(X: Any, name: str = "X") -> Array:
             )
         if points.dtype != np.float32:
             points = backend.asarray(points, np.float64)
-        _check_values(points, backend.xp, name, None)
+        _check_values(points, backend.xp, name, None, finite)
         return points
 
 
@@ -76,12 +76,11 @@ def column_names(X: Any) -> list[str] | None:
     return columns if columns and all(isinstance(name, str) for name in columns) else None
 
 
-def _check_values(points: Array, xp: Any, name: str, columns: Any) -> None:
+def _check_values(points: Array, xp: Any, name: str, columns: Any, finite: bool) -> None:
     if len(points) > MAX_ROWS:
         raise ValueError(f"{name} has {len(points):,} rows; the limit is {MAX_ROWS:,}")
-    finite = xp.isfinite(points)
-    if not finite.all():
-        row, column = divmod(int(finite.argmin()), points.shape[1])
+    if finite and not (is_finite := xp.isfinite(points)).all():
+        row, column = divmod(int(is_finite.argmin()), points.shape[1])
         kind = "NaN" if np.isnan(float(points[row, column])) else "infinity"
         label = column if columns is None else repr(columns[column])
         raise ValueError(f"{name} contains {kind} in row {row}, column {label}")

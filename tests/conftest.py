@@ -1,4 +1,4 @@
-"""The backends that tests run on: NumPy, CUDA on the emulator, and CUDA on a GPU."""
+"""The backends that tests run on: NumPy in both its forms, and CUDA on the emulator or a GPU."""
 
 import json
 import sys
@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from gpuclust import BackendUnavailableError
-from gpuclust.backends import get_backend
+from gpuclust.backends import get_backend, sizes
 from tests.emulator.switch import emulated_cuda
 
 _CUDA = [
@@ -30,14 +30,15 @@ def pytest_collection_modifyitems(config, items):
     """Reverse order finds faults in kernels, so by default only their own tests take the time."""
 
     def is_spared(item):
-        is_reversed = (
-            hasattr(item, "callspec") and item.callspec.params.get("backend") == "reversed"
-        )
-        return is_reversed and item.path.parent.name != "backends"
+        params = item.callspec.params if hasattr(item, "callspec") else {}
+        kind = params.get("backend", params.get("fast_backend"))
+        if kind == "small":
+            return item.get_closest_marker("engines") is not None
+        is_kernel_test = item.path.parent.name == "backends"
+        return kind == "reversed" and not is_kernel_test and not config.getoption("thorough")
 
-    if not config.getoption("thorough"):
-        config.hook.pytest_deselected(items=list(filter(is_spared, items)))
-        items[:] = [item for item in items if not is_spared(item)]
+    config.hook.pytest_deselected(items=list(filter(is_spared, items)))
+    items[:] = [item for item in items if not is_spared(item)]
 
 
 def pytest_sessionstart(session):
@@ -64,18 +65,36 @@ def pytest_runtest_setup(item):
 @contextmanager
 def _running_on(kind):
     is_emulated = kind in ("emulated", "reversed")
-    with emulated_cuda(reverse=kind == "reversed") if is_emulated else nullcontext():
-        yield "numpy" if kind == "numpy" else "cuda"
+    with (
+        emulated_cuda(reverse=kind == "reversed") if is_emulated else nullcontext(),
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        if kind == "numpy":
+            patch.setattr(sizes, "SMALL_ROWS", 0)
+        yield "numpy" if kind in ("numpy", "small") else "cuda"
 
 
-@pytest.fixture(params=["numpy", *_CUDA])
+@pytest.fixture(autouse=True)
+def _engines_when_marked(request, monkeypatch):
+    if request.node.get_closest_marker("engines"):
+        monkeypatch.setattr(sizes, "SMALL_ROWS", 0)
+
+
+@pytest.fixture(params=["small", "numpy"])
+def host_path(request):
+    """Small input as users' goes, and then through the compiled loops that large input takes."""
+    with _running_on(request.param):
+        yield request.param
+
+
+@pytest.fixture(params=["small", "numpy", *_CUDA])
 def backend(request):
-    """Each backend's name."""
+    """Each backend's name. Only with "small" does small input go its own way."""
     with _running_on(request.param) as name:
         yield name
 
 
-@pytest.fixture(params=["numpy", _CUDA[2]])
+@pytest.fixture(params=["small", "numpy", _CUDA[2]])
 def fast_backend(request):
     """For inputs that would take the emulator minutes."""
     with _running_on(request.param) as name:
@@ -99,7 +118,7 @@ def emulation():
 @pytest.fixture
 def device(backend):
     """Each backend itself, active."""
-    chosen = get_backend(backend)
+    chosen = get_backend(backend, n_rows=1)
     with chosen.activate():
         yield chosen
 

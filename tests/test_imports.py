@@ -11,7 +11,8 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"backends", "progress"},
     {"forests", "validation"},
-    {"base", "metrics"},
+    {"metrics"},
+    {"base"},
     {"hierarchical"},
     {"explainable"},
     {"data", "plot", "theory"},

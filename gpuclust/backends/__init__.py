@@ -7,6 +7,8 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gpuclust.backends.gpu import (
     BackendUnavailableError,
     count_gpus,
@@ -15,7 +17,9 @@ from gpuclust.backends.gpu import (
     to_host,
 )
 from gpuclust.backends.numpy import NumpyBackend
+from gpuclust.backends.numpy.small import SmallBackend
 from gpuclust.backends.protocol import Backend
+from gpuclust.backends.sizes import is_small
 
 __all__ = [
     "Backend",
@@ -31,22 +35,25 @@ __all__ = [
 log = logging.getLogger(__name__)
 
 
-def get_backend(name: str = "auto", data: Any = None) -> Backend:
+def get_backend(name: str = "auto", data: Any = None, n_rows: int | None = None) -> Backend:
     """The backend called "auto", "numpy", "cuda" or "cuda:<device>".
 
-    Without a device number, CUDA uses the device that holds `data`, or else the current one.
+    Without a device number, CUDA uses the device that holds `data`, or else the current one. Small
+    input on the host, by its `n_rows`, stays there unless CUDA is asked for.
     """
-    backend, why = choose_backend(name, data)
+    backend, why = choose_backend(name, data, n_rows)
     log.info("backend %s is %s on %s, because %s", name, backend.name, backend.device, why)
     return backend
 
 
-def choose_backend(name: str, data: Any = None) -> tuple[Backend, str]:
+def choose_backend(name: str, data: Any = None, n_rows: int | None = None) -> tuple[Backend, str]:
     """As get_backend, with the reason."""
     meant, index = _parse(name)
     why = "it was asked for" if meant == name else f"GPUCLUST_BACKEND is {meant}"
     if meant == "numpy":
-        return NumpyBackend(), why
+        return _host_backend(n_rows), why
+    if meant == "auto" and n_rows is not None and is_small(n_rows) and not on_device(data):
+        return SmallBackend(), "the input is small"
     try:
         return cuda_backend(index, data), "a GPU works" if meant == "auto" else why
     except BackendUnavailableError as error:
@@ -55,6 +62,10 @@ def choose_backend(name: str, data: Any = None) -> tuple[Backend, str]:
         if _gpu_is_present():
             warnings.warn(f"using the CPU although there is a GPU: {error}", stacklevel=4)
         return NumpyBackend(), str(error)
+
+
+def _host_backend(n_rows: int | None) -> Backend:
+    return SmallBackend() if n_rows is not None and is_small(n_rows) else NumpyBackend()
 
 
 def _parse(name: str) -> tuple[str, int | None]:
@@ -80,4 +91,6 @@ def _gpu_is_present() -> bool:
 
 def backend_holding(values: Any) -> Backend:
     """The backend on which this array already is."""
-    return cuda_backend(None, values) if on_device(values) else NumpyBackend()
+    if on_device(values):
+        return cuda_backend(None, values)
+    return _host_backend(len(values) if isinstance(values, np.ndarray) and values.ndim else None)

@@ -33,6 +33,7 @@ class Backend(Protocol):
     name: str  # "numpy" or "cuda"
     device: str  # the hardware, in words
     xp: Any  # the array namespace
+    for_small_input: bool  # it was chosen to spare small input the wait for a compiler
 
     def activate(self) -> AbstractContextManager[Any]:
         """Make this backend's device current. Every other call belongs inside."""
@@ -165,7 +166,10 @@ class Backend(Protocol):
         """
 
     def cluster_matrix(self, clusters: Blocks, measure: Measure) -> Array:
-        """The symmetric matrix of MEAN or MAX distances, with an arbitrary diagonal."""
+        """The symmetric matrix of MEAN or MAX distances, with an arbitrary diagonal.
+
+        From float32 panels of up to 4,096 features, each is within a relative 8e-6.
+        """
 
     def group_distances(
         self, points: Array, members: Members, a: Array, b: Array, measure: Measure

@@ -7,6 +7,7 @@ survive a fork, and let Ctrl-C through between two tasks.
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -72,9 +73,13 @@ def _share_out(
             loop(start, min(start + step, count), *arguments)
 
     n_threads = max(min(thread_count(), count // step), 1)
-    helpers = [_pool().submit(drain) for _ in range(n_threads - caller_works)]
+    helpers = []
+    # Once the main thread has ended, Python's pools take no more work.
+    with suppress(RuntimeError):
+        for _ in range(n_threads - caller_works):
+            helpers.append(_pool().submit(drain))
     try:
-        if caller_works:
+        if caller_works or not helpers:
             drain()
         for helper in helpers:
             helper.result()

@@ -122,8 +122,8 @@ class ExplainableClustering(Clusterer):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Grow the tree. A row of weight 0 gets a label but does not shape the tree."""
         self._check_options()
-        backend = get_backend(self.backend, X)
         points = self._check_input(X, fitting=True)
+        backend = get_backend(self.backend, X, len(points))
         weights = check_weights(sample_weight, len(points))
         features, given = self._cut_features(), self._given_centers()
         n_counted = int(np.count_nonzero(weights))
@@ -170,7 +170,7 @@ class ExplainableClustering(Clusterer):
         self.cluster_centers_ = placed_like(own_centers, X)
         self.reference_centers_ = placed_like(centers if given is None else given, X)
         self.feature_importances_ = placed_like(importances, X)
-        self.cost_, self.reference_cost_ = cost, reference_cost
+        self.cost_, self.reference_cost_ = map(sample.unscaled, (cost, reference_cost))
         self.price_ = _ratio(reference_cost, cost) if spanning else _ratio(cost, reference_cost)
         self.method_, self.backend_ = method, backend.name
         if self.n_clusters_ < min(k, max_leaves):
@@ -183,7 +183,8 @@ class ExplainableClustering(Clusterer):
         self._check_options()
         if self.objective == "spacing":
             raise ValueError("spacing has no reference centres: its reference is single linkage")
-        backend, points = get_backend(self.backend, X), check_points(X)
+        points = check_points(X)
+        backend = get_backend(self.backend, X, len(points))
         weights = check_weights(sample_weight, len(points))
         k = check_count("n_clusters", self.n_clusters, int(np.count_nonzero(weights)))
         check_memory(backend, points, 0)
@@ -210,7 +211,7 @@ class ExplainableClustering(Clusterer):
             labels = self.tree_.predict(sample.X).astype(np.int32)
             if self.objective == "spacing":
                 return SpanningTree(sample).spacing(labels)
-            return -sample.cost(labels, to_host(self.cluster_centers_))
+            return -sample.unscaled(sample.cost(labels, to_host(self.cluster_centers_)))
 
     def rules(self) -> Rules:
         """A line of text for each cluster: its size, and the conditions that select its rows."""

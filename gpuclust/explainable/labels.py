@@ -66,7 +66,8 @@ def explain_labels(
     max_depth, min_samples_leaf, effort, backend, random_state
         As for ExplainableClustering's search.
     """
-    device, points = get_backend(backend, X), check_points(X)
+    points = check_points(X)
+    device = get_backend(backend, X, len(points))
     classes, codes = np.unique(_check_labels(labels, len(points)), return_inverse=True)
     (n, n_features), k = points.shape, len(classes)
     check_memory(device, points, k)

@@ -9,13 +9,11 @@ import math
 
 import numpy as np
 
-from gpuclust.backends.jit import compiled
 from gpuclust.backends.layout import Array, Columns
 from gpuclust.backends.threads import in_parallel
 from gpuclust.explainable.best_first import Offer, Prospect, grow_best_first
 from gpuclust.explainable.sapling import Sapling
 from gpuclust.explainable.task import Task
-from gpuclust.forests import find
 from gpuclust.hierarchical.dendrogram import cut, linkage_matrix
 from gpuclust.hierarchical.driver import spanning_edges
 from gpuclust.metrics.costs import Sample
@@ -59,7 +57,7 @@ def grow_spacing(task: Task, spanning: SpanningTree) -> Sapling:
         def scan(start: int, stop: int) -> None:
             for feature in range(start, stop):
                 values = X[rows, feature].astype(np.float64)
-                found[feature] = _best_gap(values, values.argsort(), *own)
+                found[feature] = _best_gap(values, *own)
 
         in_parallel(scan, X.shape[1], 200 * len(rows))
         feature = int(found[:, 0].argmax())
@@ -73,23 +71,21 @@ def grow_spacing(task: Task, spanning: SpanningTree) -> Sapling:
     return grow_best_first(backend, task.cut_rows, tree, appraise, task.max_leaves, task.max_depth)
 
 
-@compiled
 def _best_gap(
-    values: np.ndarray, order: np.ndarray, a: np.ndarray, b: np.ndarray, lengths: np.ndarray
+    values: np.ndarray, a: np.ndarray, b: np.ndarray, lengths: np.ndarray
 ) -> tuple[float, float]:
-    """The edges, lightest first, each price the cuts that they cross and no earlier edge did."""
-    n = len(order)
-    places, worth, unpriced = np.empty(n, np.int32), np.full(n, np.inf), np.empty(n, np.int32)
-    for at in range(n):
-        places[order[at]] = unpriced[at] = at
-    for edge in range(len(a)):
-        one, other = places[a[edge]], places[b[edge]]
-        at = find(unpriced, min(one, other))
-        while at < max(one, other):
-            worth[at], unpriced[at] = lengths[edge], at + 1
-            at = find(unpriced, at + 1)
-    best, threshold = -1.0, 0.0
-    for at in range(n - 1):
-        if values[order[at]] != values[order[at + 1]] and worth[at] > best:
-            best, threshold = worth[at], values[order[at]]
-    return best, threshold
+    """The most that a cut along these values is worth, or -1 with no cut; and its threshold."""
+    n, order = len(values), values.argsort()
+    places = np.empty(n, np.int32)
+    places[order] = np.arange(n)
+    low, high = np.minimum(places[a], places[b]), np.maximum(places[a], places[b])
+    # Two windows of a power of two cover the cuts that an edge crosses. Each prices its halves.
+    powers, worth = np.frexp(high - low)[1].astype(np.int8) - 1, np.full(n, np.inf)
+    for power in range(powers.max(initial=-1), -1, -1):
+        own, width = np.flatnonzero(powers == power), 2**power
+        worth[width:] = np.minimum(worth[width:], worth[:-width])
+        for starts in (low[own], high[own] - width):
+            np.minimum.at(worth, starts, lengths[own])
+    values = values[order]
+    worth[np.append(values[:-1] == values[1:], True)] = -1
+    return worth.max(), values[worth.argmax()]

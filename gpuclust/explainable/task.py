@@ -35,17 +35,22 @@ class Task:
     def cut_centers(self) -> np.ndarray:
         return np.ascontiguousarray(self.centers[:, self.features])
 
-    @cached_property
+    @property
     def weights(self) -> Array:
-        """Scaled near 1, so that no product with a cost leaves the range."""
-        weights = self.sample.host_weights
-        return self.sample.backend.asarray(np.ldexp(weights, 1 - math.frexp(weights.max())[1]))
+        return self.sample.weights
 
-    @cached_property
+    @property
     def mass_unit(self) -> float:
         """The mass of a row whose scaled weight is 1."""
-        heaviest = math.frexp(self.sample.host_weights.max())[1]
-        return math.ldexp(1, self.sample.mass_exponent + heaviest - 1)
+        return math.ldexp(1, self.sample.mass_exponent)
+
+    @cached_property
+    def least_weight(self) -> float:
+        """Of a leaf, in the sample's scaled weights; 0 if any row will do."""
+        if self.min_samples_leaf == 1:
+            return 0.0
+        with np.errstate(over="ignore"):
+            return float(np.ldexp(float(self.min_samples_leaf), -self.sample.weight_exponent))
 
     @cached_property
     def total_mass(self) -> int:
@@ -54,11 +59,9 @@ class Task:
     @cached_property
     def least_mass(self) -> int:
         """Of a leaf."""
-        if self.min_samples_leaf == 1:
-            return 1
-        if self.min_samples_leaf > self.sample.host_weights.sum():
+        if self.least_weight > self.sample.host_weights.sum():
             return 2**61
-        return math.ceil(math.ldexp(self.min_samples_leaf, self.sample.mass_exponent))
+        return max(math.ceil(math.ldexp(self.least_weight, self.sample.mass_exponent)), 1)
 
     def center_costs(self) -> Array:
         """(n_rows, k): each row's cost at each centre."""
@@ -82,9 +85,12 @@ def check_memory(backend: Backend, points: Array, n_costs: int) -> None:
     n, n_features = points.shape
     is_there = on_device(points) == (backend.xp is not np)
     per_entry = 16 if is_there else 16 + points.itemsize
+    needed = n * (per_entry * n_features + 24 * n_costs + 120)
+    if backend.for_small_input:
+        needed += 48 * points.size  # sorted values, and the temporaries of NumPy
     with backend.activate():
         job = f"a tree on {n:,} x {n_features:,} points"
-        budget(backend, backend.memory()[0], n * (per_entry * n_features + 24 * n_costs + 120), job)
+        budget(backend, backend.memory()[0], needed, job)
 
 
 def scale_for(bound: np.ndarray | float, reach: float = FIXED_RANGE) -> np.ndarray:

@@ -54,9 +54,13 @@ def merge_by_centers(
 def _nearest(space: SummarySpace, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
     slots = np.arange(len(space.weights), dtype=np.int32)
     nearest, squares = np.empty_like(slots), np.empty(len(slots))
-    for found in space.search(slots, slots, space.n_levels - 1):
-        nearest[found.slots], squares[found.slots] = found.others[:, 0], found.values[:, 0]
-        progress.advance(0, f"searching {found.slots[-1] / len(slots):.0%}")
+    done = 0
+    for queries, tied, least in space.nearest(slots):
+        # The rule of the searches: the least XOR with the query's own place. -1 gives the most.
+        choices = (tied ^ queries[:, None]).view(np.uint32).argmin(axis=1)
+        nearest[queries], squares[queries] = tied[np.arange(len(tied)), choices], least
+        done += len(queries)
+        progress.advance(0, f"searching {done / len(slots):.0%}")
     return nearest, squares
 
 

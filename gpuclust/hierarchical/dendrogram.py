@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.backends.jit import compiled
+from gpuclust.backends.jit import by_size, compiled
 from gpuclust.forests import find, flat_labels
 from gpuclust.hierarchical.merges import Merges
 from gpuclust.validation import check_count, check_linkage
@@ -17,20 +17,22 @@ def linkage_matrix(merges: Merges, *, nested: bool) -> np.ndarray:
 
     Unless `nested`, they are the edges of a spanning tree, which may come in any order.
     """
-    heights = _lift(merges) if nested else merges.heights
-    return _number_clusters(merges.a, merges.b, heights, np.argsort(heights, kind="stable"))
+    n = len(merges.a) + 1
+    heights = by_size(_lift, n)(merges) if nested else merges.heights
+    order = np.argsort(heights, kind="stable")
+    return by_size(_number_clusters, n)(merges.a, merges.b, heights, order)
 
 
 def linkage_matrix_in_order(merges: Merges) -> np.ndarray:
     """As linkage_matrix, for merges that were made one at a time and whose heights can decrease."""
-    return _number_clusters(*merges, np.arange(len(merges.a)))
+    return by_size(_number_clusters, len(merges.a) + 1)(*merges, np.arange(len(merges.a)))
 
 
 @compiled
 def _lift(merges: Merges) -> np.ndarray:
     """Raise a height that rounding has put below a merge beneath it."""
     heights = np.empty(len(merges.a))
-    formed_at = np.zeros(len(merges.a) + 1)
+    formed_at = np.full(len(merges.a) + 1, -np.inf)
     for merge in range(len(heights)):
         a, b = merges.a[merge], merges.b[merge]
         heights[merge] = formed_at[a] = max(merges.heights[merge], formed_at[a], formed_at[b])
@@ -43,8 +45,9 @@ def _number_clusters(
 ) -> np.ndarray:
     n = len(a) + 1
     Z = np.empty((n - 1, 4))
-    parents, names = np.arange(n).astype(np.int32), np.arange(n).astype(np.int32)
-    sizes = np.ones(n, np.int32)
+    parents, names, sizes = np.empty(n, np.int32), np.empty(n, np.int32), np.ones(n, np.int32)
+    for point in range(n):
+        parents[point] = names[point] = point
     for row, merge in enumerate(order):
         large, small = find(parents, a[merge]), find(parents, b[merge])
         if sizes[large] < sizes[small]:
@@ -81,7 +84,9 @@ def cut(
     if height is not None:
         if not isinstance(height, numbers.Real) or np.isnan(float(height)):
             raise ValueError(f"height must be a number; got {height!r}")
-        return flat_labels(children, _highest_beneath(children, heights) <= height)
+        if (heights[1:] < heights[:-1]).any():
+            heights = by_size(_highest_beneath, n)(children, heights)
+        return flat_labels(children, heights <= height)
     several = np.ndim(n_clusters) > 0  # type: ignore[arg-type]
     counts: Any = n_clusters if several else [n_clusters]
     labels = np.empty((n, len(counts)), np.int64)

@@ -7,18 +7,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import ClusterWarning, optimal_leaf_ordering
+from scipy.spatial.distance import squareform
 
 from gpuclust.backends import Backend, get_backend
 from gpuclust.backends.memory import budget
+from gpuclust.hierarchical import small
 from gpuclust.hierarchical.dendrogram import linkage_matrix, linkage_matrix_in_order
-from gpuclust.hierarchical.distances import link_distances
-from gpuclust.hierarchical.matrix_linkages import link_on_host
+from gpuclust.hierarchical.distances import check_memory, link_distances
+from gpuclust.hierarchical.lance_williams import link_condensed
+from gpuclust.hierarchical.matrix_linkages import link_by_prototypes
 from gpuclust.hierarchical.merges import Merges, concatenate
 from gpuclust.hierarchical.misfit import link_by_misfit
-from gpuclust.hierarchical.options import BY_PROTOTYPES, RULES, Method, check_method
+from gpuclust.hierarchical.options import (
+    BY_PROTOTYPES,
+    RULES,
+    SCIPYS,
+    SIGNED,
+    Method,
+    check_method,
+)
 from gpuclust.hierarchical.points import link_points
+from gpuclust.hierarchical.sequential import grow_spanning_tree
+from gpuclust.metrics.condensed import looks_like_distances
 from gpuclust.metrics.distance import check_metric
 from gpuclust.metrics.matrices import Input, check_input
+from gpuclust.metrics.scaling import unscale
 from gpuclust.validation import check_weights
 
 WIDEST_WEIGHT_RATIO = 1e100
@@ -75,7 +88,8 @@ def linkage(
         Row i forms cluster n + i: its two parts, their distance, and its number of rows.
     prototypes : NumPy array of shape (n - 1,), if asked for
     """
-    chosen, data = get_backend(backend, y), check_input(y, check_metric(metric, p))
+    data = check_input(y, check_metric(metric, p))
+    chosen = get_backend(backend, y, data.n)
     if return_prototypes and method not in BY_PROTOTYPES:
         raise ValueError(f"only minimax and medoid linkage have prototypes, not {method!r}")
     if stop_at is not None and not callable(method):
@@ -89,7 +103,7 @@ def linkage(
     if optimal_ordering:
         # The order does not depend on the heights, and SciPy would refuse a negative misfit.
         levelled = np.column_stack([Z[:, :2], np.zeros(len(Z)), Z[:, 3]])
-        Z[:, :2] = optimal_leaf_ordering(levelled, data.condensed())[:, :2]
+        Z[:, :2] = optimal_leaf_ordering(levelled, data.condensed(signed=True))[:, :2]
     return (Z, prototypes) if return_prototypes else Z
 
 
@@ -104,8 +118,12 @@ def build_linkage(
     check_method(method, data)
     if data.n < 2:
         raise ValueError(f"linkage needs at least 2 points; got {data.n} sample")
-    if data.are_points:
-        _warn_if_distances(data.values)
+    if data.are_points and looks_like_distances(data.values):
+        warnings.warn(
+            "these points look like a distance matrix; if they are, pass metric='precomputed'",
+            ClusterWarning,
+            stacklevel=3,
+        )
     weights = _check_linkage_weights(sample_weight, data.n)
     if callable(method):
         given = None if sample_weight is None else weights
@@ -114,57 +132,62 @@ def build_linkage(
 
     # Near 1, by an even power of two, whose root Ward's heights take back exactly.
     weight_exponent = math.frexp(weights.max())[1] // 2 * 2
-    weights, prototypes = np.ldexp(weights, -weight_exponent), None
-    if method in BY_PROTOTYPES or not (method in RULES or data.metric.has_kernel):
-        merges, prototypes = link_on_host(backend, data, weights, method, memory_limit)
-    else:
-        merges = _link_on_backend(backend, data, weights, method, memory_limit)
-    if method in RULES:
-        Z = linkage_matrix(merges, nested=method != "single")
-    else:
-        Z = linkage_matrix_in_order(merges)
+    found = _link(backend, data, np.ldexp(weights, -weight_exponent), method, memory_limit)
+    heights = found.Z[:, 2]
     if method == "ward":
-        with np.errstate(over="ignore"):
-            Z[:, 2] = np.ldexp(Z[:, 2], weight_exponent // 2)
-    check_range(Z[:, 2])
-    return Hierarchy(Z, prototypes)
+        heights[:] = unscale(heights, -weight_exponent // 2)
+    # Under the signed methods, an infinite height comes from a given distance, not from overflow.
+    if data.metric.has_kernel or method not in SIGNED:
+        check_range(heights)
+    return found
+
+
+def _link(
+    backend: Backend,
+    data: Input,
+    weights: np.ndarray,
+    method: str,
+    memory_limit: float | str | None,
+) -> Hierarchy:
+    if method in BY_PROTOTYPES:
+        merges, prototypes = link_by_prototypes(backend, data, weights, method, memory_limit)
+        return Hierarchy(linkage_matrix_in_order(merges), prototypes)
+    if method in SCIPYS and small.suits(backend, data, memory_limit):
+        condensed, exponent = small.all_distances(data, signed=method in SIGNED)
+        Z = link_condensed(condensed, weights, method)
+        Z[:, 2] = unscale(Z[:, 2], exponent)
+        return Hierarchy(Z)
+    if not data.metric.has_kernel:
+        return Hierarchy(link_distances(backend, data, weights, method, memory_limit))
+    with backend.activate():
+        merges = link_points(backend, data, weights, method, memory_limit)
+    if method in RULES:
+        return Hierarchy(linkage_matrix(merges, nested=method != "single"))
+    return Hierarchy(linkage_matrix_in_order(merges))
 
 
 def spanning_edges(backend: Backend, data: Input, memory_limit: float | str | None) -> Merges:
     """The edges of a minimum spanning tree, lightest first."""
     if data.n < 2:
         return concatenate([])
-    edges = _link_on_backend(backend, data, np.ones(data.n), "single", memory_limit)
+    if small.suits(backend, data, memory_limit):
+        condensed, exponent = small.all_distances(data)
+        edges = small.spanning_tree_of(squareform(condensed))
+        edges = edges._replace(heights=unscale(edges.heights, exponent))
+    elif data.metric.has_kernel:
+        with backend.activate():
+            edges = link_points(backend, data, np.ones(data.n), "single", memory_limit)
+    else:
+        check_memory(backend, data, "single", memory_limit)
+        edges = grow_spanning_tree(data.condensed(), data.n)
     order = np.argsort(edges.heights, kind="stable")
     return Merges(*(field[order] for field in edges))
-
-
-def _link_on_backend(
-    backend: Backend,
-    data: Input,
-    weights: np.ndarray,
-    method: str,
-    memory_limit: float | str | None,
-) -> Merges:
-    link = link_points if data.metric.has_kernel else link_distances
-    with backend.activate():
-        return link(backend, data, weights, method, memory_limit)
 
 
 def check_range(heights: np.ndarray) -> None:
     if np.isinf(heights).any():
         raise ValueError(
             "the distances exceed float64's range (about 1.8e308); scale the data down"
-        )
-
-
-def _warn_if_distances(X: np.ndarray) -> None:
-    is_hollow = X.shape[0] == X.shape[1] and not X.diagonal().any()
-    if is_hollow and X.any() and X.min() >= 0 and np.allclose(X, X.T):
-        warnings.warn(
-            "these points look like a distance matrix; if they are, pass metric='precomputed'",
-            ClusterWarning,
-            stacklevel=4,
         )
 
 

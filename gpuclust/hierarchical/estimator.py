@@ -7,16 +7,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, check_memory
 
-from gpuclust.backends import backend_holding, get_backend, to_host
+from gpuclust.backends import get_backend, on_device
+from gpuclust.backends.memory import budget
 from gpuclust.base import MetricClusterer, placed_like
 from gpuclust.forests import top_nodes
 from gpuclust.hierarchical.dendrogram import cut
 from gpuclust.hierarchical.driver import build_linkage
 from gpuclust.hierarchical.nearest_rows import nearest_rows, takes_whole_matrix
-from gpuclust.hierarchical.options import Method
+from gpuclust.hierarchical.options import SIGNED, Method
+from gpuclust.metrics.condensed import count_points
 from gpuclust.metrics.distance import Metric, check_metric
-from gpuclust.metrics.matrices import Input, check_input, count_points
-from gpuclust.metrics.scaling import unit_rows
+from gpuclust.metrics.matrices import Input, check_input, copied_bytes
 from gpuclust.validation import check_count, check_weights
 
 
@@ -83,14 +84,17 @@ class AgglomerativeClustering(MetricClusterer):
         """
         self._check_options()
         metric, threshold = check_metric(self.metric, self.p), self.distance_threshold
-        backend = get_backend(self.backend, X)
-        values = to_host(self._check_input(X, fitting=True))
+        values = self._check_values(X, metric, fitting=True)
+        backend = get_backend(self.backend, X, len(values))
         weights = check_weights(sample_weight, len(values))
         kept, left_out = np.flatnonzero(weights), np.flatnonzero(weights == 0)
         if threshold is None:
             count = check_count("n_clusters", self.n_clusters, len(kept))
 
-        data = _leaves(values, kept, metric)
+        if len(left_out) and metric.name == "precomputed":
+            job = f"a copy of the distances among {len(kept):,} rows"
+            budget(get_backend("numpy"), self.memory_limit, values.itemsize * len(kept) ** 2, job)
+        data = _leaves(values, kept, metric, X)
         Z, prototypes = check_memory(self.memory).cache(build_linkage, ignore=["backend"])(
             backend,
             data,
@@ -124,13 +128,19 @@ class AgglomerativeClustering(MetricClusterer):
         With metric="precomputed", X holds the distances of the new points to the training points.
         """
         check_is_fitted(self)
-        values = to_host(self._check_input(X, fitting=False))
-        backend = get_backend("auto", X) if self.backend_ == "cuda" else backend_holding(X)
+        values = self._check_values(X, self._metric, fitting=False)
+        n_rows, may_use_gpu = max(len(values), self.n_leaves_), self.backend_ == "cuda"
+        name = "cuda" if on_device(X) else "auto" if may_use_gpu else "numpy"
+        backend = get_backend(name, X, n_rows)
         return placed_like(self._label(backend, values), X)
 
     def _label(self, backend: Any, values: np.ndarray) -> np.ndarray:
         if self._leaf_points is None:
-            return self._leaf_labels[values[:, self._kept].argmin(axis=1)]
+            distances = values if len(self._kept) == values.shape[1] else values[:, self._kept]
+            nearest = distances.argmin(axis=1)
+            if (is_undefined := np.isnan(distances[np.arange(len(nearest)), nearest])).any():
+                raise ValueError(f"X contains NaN in row {is_undefined.argmax()}")
+            return self._leaf_labels[nearest]
         return self._leaf_labels[nearest_rows(backend, values, self._leaf_points, self._metric)]
 
     def _top(self, prototypes: np.ndarray) -> np.ndarray:
@@ -154,27 +164,26 @@ class AgglomerativeClustering(MetricClusterer):
             raise ValueError(
                 "exactly one of n_clusters and distance_threshold must be set, and the other None"
             )
-        least, span = (-math.inf, "") if callable(self.linkage) else (0, " from 0 up")
+        is_signed = callable(self.linkage) or (
+            self.linkage in SIGNED and (callable(self.metric) or self.metric == "precomputed")
+        )
+        least, span = (-math.inf, "") if is_signed else (0, " from 0 up")
         is_valid = isinstance(threshold, numbers.Real) and threshold >= least
         if threshold is not None and not is_valid:
             raise ValueError(f"distance_threshold must be a number{span}; got {threshold!r}")
 
 
-def _leaves(values: np.ndarray, kept: np.ndarray, metric: Metric) -> Input:
+def _leaves(values: np.ndarray, kept: np.ndarray, metric: Metric, given: Any) -> Input:
     """The input with only the kept rows."""
+    # Checked whole, so that an error names the caller's row.
+    if metric.name == "precomputed":
+        count_points(values)
+    metric.check_rows(values)
     if len(kept) < len(values):
-        # Checked whole, so that an error names the caller's row.
-        if metric.name == "precomputed":
-            count_points(values)
-            values = values[:, kept]
-        elif metric.name == "cosine":
-            unit_rows(values)
-        values = values[kept]
+        values = values[np.ix_(kept, kept)] if metric.name == "precomputed" else values[kept]
     if callable(metric.name) and takes_whole_matrix(metric.name):
         square = np.asarray(metric.name(values))
         if square.shape != (len(values),) * 2:
             raise ValueError(f"metric(X) must return a square matrix; got shape {square.shape}")
         return check_input(square, Metric("precomputed"))
-    return Input(
-        values, count_points(values) if metric.name == "precomputed" else len(values), metric
-    )
+    return Input(values, len(values), metric, copied_bytes(values, given))

@@ -12,11 +12,15 @@ from gpuclust.hierarchical.matrix import MatrixSpace
 from gpuclust.hierarchical.merges import Rule, Successors
 from gpuclust.hierarchical.space import Space
 from gpuclust.hierarchical.summaries import SummarySpace
+from gpuclust.metrics.scaling import Scaled
 
 # What an entry of the cluster matrix costs over its life, and what a tile spends on a pair of
 # points besides their features; both in units of one feature of one pair.
 MATRIX_ENTRY_COST = 1000
 PAIR_OVERHEAD = 16
+MOST_FLOAT32_FEATURES = 4096  # as Backend.cluster_matrix allows
+UNDERFLOW_LENGTH = 2.0**-40  # in shorter distances, the squares that float32 loses would count
+ROUNDED_SHARE = 0.1  # of the longest point; the rounding is then 2e-6 of a squared distance
 DROPPED = -1  # the owner of a point that no distance depends on any more
 
 
@@ -28,11 +32,15 @@ class GroupSpace(SummarySpace):
         backend: Backend,
         rule: Rule,
         weights: np.ndarray,
-        points: np.ndarray,
+        scaled: Scaled,
         measure: Measure,
         matrix_bytes: int,
+        from_float32: bool,
     ) -> None:
-        super().__init__(backend, rule, weights, points.astype(np.float64), measure)
+        """`from_float32` says that the input was float32, and so has that type's tolerance."""
+        points, means = scaled.points, scaled.points.astype(np.float64)
+        super().__init__(backend, rule, weights, means, measure, scaled.fits_float32)
+        self._float32_floor = _float32_floor(points, self.measure) if from_float32 else np.inf
         self.points = backend.asarray(points)
         self._matrix_bytes = matrix_bytes
         n = len(points)
@@ -50,8 +58,8 @@ class GroupSpace(SummarySpace):
         )
         return self.backend.to_host(values)
 
-    def among(self, slots: np.ndarray) -> np.ndarray:
-        return self.backend.to_host(self._matrix(slots))
+    def among(self, slots: np.ndarray, floor: float) -> np.ndarray:
+        return self.backend.to_host(self._matrix(slots, floor))
 
     def merge(self, unions: Unions, after: Successors, height_sums: np.ndarray) -> None:
         super().merge(unions, after, height_sums)
@@ -65,7 +73,7 @@ class GroupSpace(SummarySpace):
         self._device_members = Members(*map(self.backend.asarray, self._members))
         self._all_single = False
 
-    def cheapest_form(self, live: np.ndarray) -> Space:
+    def cheapest_form(self, live: np.ndarray, floor: float) -> Space:
         """The matrix, once it fits and searching has cost as much as it will."""
         entries = len(live) ** 2
         pair_cost = self.points.shape[1] + PAIR_OVERHEAD
@@ -76,11 +84,13 @@ class GroupSpace(SummarySpace):
         if 8 * entries > self._matrix_bytes or self.pairs_searched * pair_cost < cost:
             return self
         self._targets = None
-        return MatrixSpace(self.backend, self.rule, self.weights, self._matrix(live), live)
+        return MatrixSpace(self.backend, self.rule, self.weights, self._matrix(live, floor), live)
 
-    def _matrix(self, slots: np.ndarray) -> Array:
+    def _matrix(self, slots: np.ndarray, floor: float) -> Array:
         # With no origin, float32 points keep their exact differences.
-        packer = self._packer(np.float64)._replace(dtype=self.points.dtype)
+        packer = self._packer(np.float64)
+        if floor >= self._float32_floor:
+            packer = packer._replace(dtype=np.float32)
         blocks, _ = packer.groups(self.points, self.means, self._members, slots)
         return self.backend.cluster_matrix(blocks, self.measure)
 
@@ -107,6 +117,19 @@ class GroupSpace(SummarySpace):
         if self.rule.link == Link.MEAN and self.measure.norm == Norm.SQUARES:
             values = self.backend.xp.sqrt(values)
         return values, indices, pairs
+
+
+def _float32_floor(points: np.ndarray, measure: Measure) -> float:
+    """The least distance of two clusters that float32 tiles give within float32's tolerance."""
+    if points.shape[1] > MOST_FLOAT32_FEATURES:
+        return np.inf
+    is_squared = measure.norm == Norm.SQUARES
+    length = UNDERFLOW_LENGTH
+    if points.dtype != np.float32:
+        # Rounding two points moves their distance by up to a rounding of each one's length.
+        longest = np.sqrt(np.einsum("if,if->i", points, points).max()) if is_squared else np.inf
+        length = max(length, ROUNDED_SHARE * longest)
+    return length**2 if is_squared and measure.link == Link.MAX else length
 
 
 @compiled

@@ -42,7 +42,7 @@ class MatrixSpace(Space):
             values /= self.ward_scalars(a) + self.ward_scalars(b)
         return values
 
-    def among(self, slots: np.ndarray) -> np.ndarray:
+    def among(self, slots: np.ndarray, floor: float) -> np.ndarray:
         return self.between(slots[:, None], slots[None, :])
 
     def merge(self, unions: Unions, after: Successors, height_sums: np.ndarray) -> None:

@@ -1,4 +1,4 @@
-"""Linkages that merge one pair at a time over all the distances, held on the host."""
+"""Minimax and medoid linkage, which merge one pair at a time over all the distances."""
 
 import numpy as np
 
@@ -6,45 +6,48 @@ from gpuclust.backends import Backend, get_backend
 from gpuclust.backends.jit import compiled
 from gpuclust.backends.layout import Link
 from gpuclust.backends.memory import budget
+from gpuclust.hierarchical import small
 from gpuclust.hierarchical.blocks import Packer
 from gpuclust.hierarchical.merges import Merges
 from gpuclust.hierarchical.one_by_one import merge_one_by_one
-from gpuclust.hierarchical.options import BY_PROTOTYPES
 from gpuclust.hierarchical.rounds import BOOKKEEPING_BYTES
-from gpuclust.metrics.matrices import Input, square_matrix
-from gpuclust.metrics.scaling import Scaled, scale_for, unscale
+from gpuclust.metrics.condensed import square_matrix
+from gpuclust.metrics.matrices import Input
+from gpuclust.metrics.scaling import distance_exponent, scale_for, unscale
 
 TIED_TOTALS = 1e-12  # equal totals that were summed in different orders differ by less
 
 
-def link_on_host(
+def link_by_prototypes(
     backend: Backend,
     data: Input,
     weights: np.ndarray,
     method: str,
     memory_limit: float | str | None,
-) -> tuple[Merges, np.ndarray | None]:
-    """The merges, and their prototypes if the method has any."""
+) -> tuple[Merges, np.ndarray]:
+    """The merges, and the row that stands for each union."""
     n, has_kernel = data.n, data.metric.has_kernel
-    needed = 8 * n * n + BOOKKEEPING_BYTES * n
-    needed += 32 * data.values.size if has_kernel else data.condensed_bytes
-    for holder in [get_backend("numpy"), *[backend] * has_kernel]:
-        budget(holder, memory_limit, needed, f"{method} linkage of a matrix of {n:,} points")
-    title = f"{method} linkage"
-    if method not in BY_PROTOTYPES:
-        squares, exponent = square_matrix(data.condensed(), n, squared=True)
-        a, b, heights = merge_one_by_one(_Centroids(squares, weights, method == "median"), n, title)
-        return Merges(a, b, unscale(np.sqrt(heights), exponent)), None
-    D, exponent = _all_distances(backend, data)
+    if small.suits(backend, data, memory_limit):
+        condensed, exponent = small.all_distances(data)
+        D, exponent = _square(condensed, n, exponent)
+    else:
+        needed = 8 * n * n + BOOKKEEPING_BYTES * n
+        needed += data.copied_bytes + 32 * data.values.size if has_kernel else data.condensed_bytes
+        for holder in [get_backend("numpy"), *([backend] if has_kernel else [])]:
+            budget(holder, memory_limit, needed, f"{method} linkage of a matrix of {n:,} points")
+        D, exponent = _by_tiles(backend, data) if has_kernel else _square(data.condensed(), n, 0)
     clusters = _Minimax(D) if method == "minimax" else _Medoids(D, weights)
-    a, b, heights = merge_one_by_one(clusters, n, title)
+    a, b, heights = merge_one_by_one(clusters, n, f"{method} linkage")
     return Merges(a, b, unscale(heights, exponent)), np.array(clusters.prototypes)
 
 
-def _all_distances(backend: Backend, data: Input) -> Scaled:
-    if not data.metric.has_kernel:
-        return square_matrix(data.condensed(), data.n, squared=False)
-    points, exponent = scale_for(data.metric, data.values, np.float64)
+def _square(condensed: np.ndarray, n: int, exponent: int) -> tuple[np.ndarray, int]:
+    further = distance_exponent(condensed, 1)
+    return square_matrix(condensed, n, further, squared=False), exponent + further
+
+
+def _by_tiles(backend: Backend, data: Input) -> tuple[np.ndarray, int]:
+    points, exponent, _ = scale_for(data.metric, data.values, np.float64)
     with backend.activate():
         packer = Packer(backend, backend.xp.zeros(points.shape[1]), np.float64)
         blocks, _ = packer.single_points(backend.asarray(points), np.arange(data.n, dtype=np.int32))
@@ -52,27 +55,7 @@ def _all_distances(backend: Backend, data: Input) -> Scaled:
             backend.cluster_matrix(blocks, data.metric.measure._replace(link=Link.MAX))
         )
     np.fill_diagonal(D, 0)
-    return Scaled(np.sqrt(D, out=D) if data.metric.is_root else D, exponent)
-
-
-class _Centroids:
-    """Squared distances between centres, by the updates of Lance and Williams."""
-
-    def __init__(self, squares: np.ndarray, weights: np.ndarray, halves: bool) -> None:
-        self._squares, self._weights, self._halves = squares, weights, halves
-        self._live = np.arange(len(squares))
-
-    def distances(self, slot: int, others: np.ndarray) -> np.ndarray:
-        return self._squares[slot][others]
-
-    def merge(self, a: int, b: int) -> None:
-        D, weights = self._squares, self._weights
-        own, other = (0.5, 0.5) if self._halves else weights[[a, b]] / (weights[a] + weights[b])
-        weights[a] += weights[b]
-        live = self._live = self._live[self._live != b]
-        to_union = own * D[a][live] + other * D[b][live] - own * other * D[a, b]
-        # Distances that no points have could take it below zero.
-        D[a][live] = D[:, a][live] = np.maximum(to_union, 0)
+    return np.sqrt(D, out=D) if data.metric.is_root else D, exponent
 
 
 class _Medoids:

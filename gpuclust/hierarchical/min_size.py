@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpuclust.backends import get_backend, to_host
-from gpuclust.backends.jit import compiled
+from gpuclust.backends import get_backend
+from gpuclust.backends.jit import by_size, compiled
 from gpuclust.base import MetricClusterer, placed_like
-from gpuclust.forests import find, leaf_spans, top_nodes
+from gpuclust.forests import by_first_row, find, leaf_spans, top_nodes
 from gpuclust.hierarchical.dendrogram import linkage_matrix
 from gpuclust.hierarchical.driver import check_range, spanning_edges
 from gpuclust.hierarchical.merges import Merges
@@ -66,9 +66,9 @@ class MinSizeSpacing(MetricClusterer):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of X, or the points of a square matrix with metric="precomputed"."""
         check_choice("objective", self.objective, ("min", "mst"))
-        metric, backend = check_metric(self.metric, self.p), get_backend(self.backend, X)
-        data = check_input(to_host(self._check_input(X, fitting=True)), metric)
-        n = data.n
+        metric = check_metric(self.metric, self.p)
+        data = check_input(self._check_values(X, metric, fitting=True), metric)
+        n, backend = data.n, get_backend(self.backend, X, data.n)
         k, size = (
             check_count("n_clusters", self.n_clusters, n),
             check_count("min_size", self.min_size),
@@ -89,7 +89,7 @@ class MinSizeSpacing(MetricClusterer):
             self.guaranteed_size_ = max(1, min(3 * n // (8 * k), 3 * size // 4))
             labels, self.upper_bound_ = _best_split(tree, k, packed_size, self.guaranteed_size_)
         self.min_spacing_, self.mst_spacing_ = tree.spacings(labels)
-        self.labels_ = placed_like(_by_first_row(labels[tree.places]), X)
+        self.labels_ = placed_like(by_first_row(labels[tree.places]), X)
         self.n_clusters_, self.backend_ = k, backend.name
         return self
 
@@ -107,11 +107,11 @@ class _SingleLinkage:
 
     def pack(self, k: int, least: int) -> np.ndarray:
         """The clusters of a level in k bins of `least` rows, where the level above would not go."""
-        fails, passes = k - 1, self.n
+        fails, passes, into_lightest = k - 1, self.n, by_size(_into_lightest, self.n)
         while passes - fails > 1:
             level = (fails + passes) // 2
             sizes = np.sort(self._sizes[top_nodes(self._children, level)])[::-1].copy()
-            if np.bincount(_into_lightest(sizes, k), sizes, k).min() >= least:
+            if np.bincount(into_lightest(sizes, k), sizes, k).min() >= least:
                 passes = level
             else:
                 fails = level
@@ -119,12 +119,12 @@ class _SingleLinkage:
         nodes = nodes[np.argsort(self._starts[nodes])]
         sizes, bins = self._sizes[nodes], np.empty(len(nodes), np.int64)
         largest_first = np.argsort(-sizes, kind="stable")
-        bins[largest_first] = _into_lightest(sizes[largest_first], k)
+        bins[largest_first] = into_lightest(sizes[largest_first], k)
         return np.repeat(bins, sizes)
 
     def spacings(self, labels: np.ndarray) -> tuple[float, float]:
         """min_spacing and mst_spacing, which need no edge but those of the points' own tree."""
-        lengths = _joining_lengths(self._edges, labels)
+        lengths = by_size(_joining_lengths, self.n)(self._edges, labels)
         return (float(lengths[0]), float(lengths.sum())) if len(lengths) else (math.nan, math.nan)
 
 
@@ -153,11 +153,6 @@ def _split(packed: np.ndarray, k: int, least: int) -> np.ndarray:
         labels[members[cluster]] = pieces + np.arange(size) * parts // size
         pieces += parts
     return labels
-
-
-def _by_first_row(labels: np.ndarray) -> np.ndarray:
-    first_rows = np.unique(labels, return_index=True)[1]
-    return np.argsort(np.argsort(first_rows))[labels]
 
 
 @compiled

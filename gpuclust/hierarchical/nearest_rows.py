@@ -8,6 +8,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from gpuclust.backends import Backend
+from gpuclust.backends.layout import Measure
+from gpuclust.backends.numpy.small.pairs import PRODUCT_ERROR, all_distances, pair_distances
 from gpuclust.hierarchical.options import RULES
 from gpuclust.hierarchical.ordering import first_copies, spatial_order
 from gpuclust.hierarchical.summaries import SummarySpace
@@ -32,34 +34,50 @@ def nearest_rows(backend: Backend, new: np.ndarray, X: np.ndarray, metric: Metri
     if not metric.has_kernel:
         return _by_scipy(new, X, metric)
     # The new rows come first, so that an error names the right one.
-    points = scale_for(metric, np.concatenate([new, X]), np.float64).points
-    with backend.activate():
-        nearest = _by_search(backend, points[: len(new)], points[len(new) :], metric)
-    if (tied := nearest < 0).any():
-        nearest[tied] = _by_scipy(new[tied], X, metric)
+    points, _, fits_float32 = scale_for(metric, np.concatenate([new, X]), np.float64)
+    new, X, nearest = points[: len(new)], points[len(new) :], np.full(len(new), -1)
+    if not backend.for_small_input:
+        with backend.activate():
+            nearest = _by_search(backend, new, X, metric.measure, fits_float32)
+    unknown, step = np.flatnonzero(nearest < 0), BLOCK_ENTRIES // len(X) + 1
+    for first in range(0, len(unknown), step):
+        rows = unknown[first : first + step]
+        nearest[rows] = _by_all_distances(new[rows], X, metric.measure)
     return nearest
 
 
-def _by_search(backend: Backend, new: np.ndarray, X: np.ndarray, metric: Metric) -> np.ndarray:
+def _by_search(
+    backend: Backend, new: np.ndarray, X: np.ndarray, measure: Measure, fits_float32: bool
+) -> np.ndarray:
     """-1 where more rows tie than a shortlist holds."""
     rows = np.flatnonzero(first_copies(X) == np.arange(len(X)))
-    rows, order = rows[spatial_order(backend, X[rows])], spatial_order(backend, new)
+    rows = rows[spatial_order(backend, X[rows], fits_float32)]
+    order = spatial_order(backend, new, fits_float32)
     points = np.concatenate([X[rows], new[order]])
-    space = SummarySpace(backend, RULES["single"], np.ones(len(points)), points, metric.measure)
-    slots = np.arange(len(points), dtype=np.int32)
+    weights, slots = np.ones(len(points)), np.arange(len(points), dtype=np.int32)
+    space = SummarySpace(backend, RULES["single"], weights, points, measure, fits_float32)
     is_new = (slots >= len(rows)).astype(np.int32)
     nearest = np.empty(len(new), np.int64)
     with Progress("predicting", len(new), "rows") as progress:
-        for found in space.search(slots, slots[len(rows) :], space.n_levels - 1, is_new):
-            ties = found.values == found.values[:, :1]
-            lowest = np.where(ties, rows[found.others], len(X)).min(axis=1)
-            nearest[order[found.slots - len(rows)]] = np.where(ties[:, -1], -1, lowest)
-            progress.advance(len(found.slots))
+        for queries, tied, _ in space.nearest(slots[len(rows) :], is_new):
+            lowest = np.where(tied >= 0, rows[tied], len(X)).min(axis=1)
+            nearest[order[queries - len(rows)]] = np.where((tied >= 0).all(axis=1), -1, lowest)
+            progress.advance(len(queries))
     return nearest
+
+
+def _by_all_distances(new: np.ndarray, X: np.ndarray, measure: Measure) -> np.ndarray:
+    distances = all_distances(new, X, measure)
+    # A matrix product rounds each pair in its own way, which would break exact ties.
+    is_close = distances <= distances.min(axis=1, keepdims=True) * (1 + 3 * PRODUCT_ERROR)
+    rows, others = np.nonzero(is_close)
+    distances[rows, others] = pair_distances(new, rows, X, others, measure)
+    return distances.argmin(axis=1)
 
 
 def _by_scipy(new: np.ndarray, X: np.ndarray, metric: Metric) -> np.ndarray:
     whole = metric.name if callable(metric.name) and takes_whole_matrix(metric.name) else None
+    metric.check_rows(new)
     step = max(len(X), 256) if whole else BLOCK_ENTRIES // len(X) + 1
     arguments, nearest = metric.scipy_arguments(X), np.empty(len(new), np.int64)
     for start in range(0, len(new), step):

@@ -19,6 +19,10 @@ RULES = {
 }
 BY_CENTERS = ("centroid", "median", "geometric_median", "enclosing_ball")
 BY_PROTOTYPES = ("minimax", "medoid")
+SCIPYS = (*RULES, "centroid", "median")
+ON_SQUARES = ("ward", "centroid", "median")  # whose updates hold for squared Euclidean distances
+WEIGHT_MATTERS = ("average", "ward", "centroid")  # of SciPy's
+SIGNED = ("single", "complete", "average", "weighted")  # which take negative and infinite distances
 METHODS = (*RULES, *BY_CENTERS, *BY_PROTOTYPES)
 
 

@@ -8,6 +8,7 @@ from gpuclust.backends import Backend
 from gpuclust.backends.jit import compiled, inlined, subroutine
 from gpuclust.backends.layout import TILE, Norm
 from gpuclust.backends.numpy.selection import select
+from gpuclust.backends.sizes import is_small
 from gpuclust.backends.threads import in_parallel
 
 # With more features, cuts along the axes no longer keep separate groups of points apart.
@@ -17,6 +18,10 @@ MOST_PIVOTS = 1024
 
 def first_copies(points: np.ndarray) -> np.ndarray:
     """For each row, the first row with the same bits."""
+    if is_small(len(points)):
+        firsts: dict[bytes, int] = {}
+        rows = (firsts.setdefault(row.tobytes(), at) for at, row in enumerate(points))
+        return np.fromiter(rows, np.int32)
     bits = points.view(f"u{points.itemsize}")
     hashes = np.empty(len(points), np.uint64)
     in_parallel(_hash_rows, len(points), 8 * points.shape[1], bits, hashes)
@@ -55,11 +60,11 @@ def _first_copies(bits: np.ndarray, hashes: np.ndarray) -> np.ndarray:
     return firsts
 
 
-def spatial_order(backend: Backend, points: np.ndarray) -> np.ndarray:
+def spatial_order(backend: Backend, points: np.ndarray, fits_float32: bool) -> np.ndarray:
     """The order of a k-d tree's leaves; with many features, within the cells of some pivots."""
     n, n_features = points.shape
     if n_features > MOST_FEATURES_FOR_AXES and n > 4 * TILE:
-        cells = _pivot_cells(backend, points)
+        cells = _pivot_cells(backend, points, np.float32 if fits_float32 else np.float64)
         order = np.argsort(cells, kind="stable").astype(np.int32)
         edges = np.concatenate([[0], np.bincount(cells).cumsum()])
     else:
@@ -77,18 +82,18 @@ def spatial_order(backend: Backend, points: np.ndarray) -> np.ndarray:
     return order
 
 
-def _pivot_cells(backend: Backend, points: np.ndarray) -> np.ndarray:
+def _pivot_cells(backend: Backend, points: np.ndarray, dtype: type) -> np.ndarray:
     """Each point's nearest pivot, with the pivots numbered along a nearest-neighbour tour."""
     count = min(len(points) // TILE, MOST_PIVOTS)
     # Not every so-manyth row, which could fall in step with a pattern in the file.
     chosen = np.random.default_rng(0).choice(len(points), count, replace=False)
-    pivots = backend.asarray(points[chosen], np.float32)
+    pivots = backend.asarray(points[chosen], dtype)
     gaps = backend.to_host(backend.center_distances(pivots, pivots, Norm.SQUARES))
     tour = [0]
     for _ in range(count - 1):
         gaps[:, tour[-1]] = np.inf
         tour.append(int(gaps[tour[-1]].argmin()))
-    pivots = backend.asarray(points[chosen[tour]], np.float32)
+    pivots = backend.asarray(points[chosen[tour]], dtype)
     cells, _ = backend.nearest_centers(backend.asarray(points), pivots, Norm.SQUARES)
     return backend.to_host(cells).astype(np.uint16)
 

@@ -14,7 +14,7 @@ from gpuclust.hierarchical.rounds import BOOKKEEPING_BYTES, host_batch_bytes, me
 from gpuclust.hierarchical.spanning import spanning_tree
 from gpuclust.hierarchical.summaries import LEAST_BATCH, SummarySpace
 from gpuclust.metrics.matrices import Input
-from gpuclust.metrics.scaling import scale_for, unscale
+from gpuclust.metrics.scaling import Scaled, scale_for, unscale
 from gpuclust.progress import Progress
 
 
@@ -29,30 +29,32 @@ def link_points(
     rule = RULES.get(method, Rule(Link.SPREAD))
     if metric.name in ("sqeuclidean", "cosine") and rule.link == Link.MEAN:
         rule = rule._replace(link=Link.SPREAD)
-    needed = _bytes_needed(X, rule) + 24 * X.size * (method in BY_CENTERS)
+    needed = data.copied_bytes + _bytes_needed(X, rule) + 24 * X.size * (method in BY_CENTERS)
     job = f"{method} linkage of {len(X):,} x {X.shape[1]:,} points"
     spare = budget(backend, memory_limit, needed, job) - needed
 
-    points, exponent = scale_for(metric, X, X.dtype)
+    points, exponent, fits_float32 = scale_for(metric, X, X.dtype)
     firsts = first_copies(points)
     is_first = firsts == np.arange(len(X))
     rows, copies = (np.flatnonzero(mask).astype(np.int32) for mask in (is_first, ~is_first))
     if len(copies):
         points = points[rows]
-    order = spatial_order(backend, points)
+    order = spatial_order(backend, points, fits_float32)
     points, rows = points.take(order, axis=0), rows[order]
     weights = np.bincount(firsts, weights)[rows]
 
     with Progress(f"{method} linkage", len(rows) - 1, "merges") as progress:
         if method == "single":
-            merges = spanning_tree(SummarySpace(backend, rule, weights, points, measure), progress)
+            space = SummarySpace(backend, rule, weights, points, measure, fits_float32)
+            merges = spanning_tree(space, progress)
         elif rule.link in (Link.MEAN, Link.MAX):
+            scaled, from_float32 = Scaled(points, exponent, fits_float32), X.dtype == np.float32
             merges = merge_in_rounds(
-                GroupSpace(backend, rule, weights, points, measure, spare), progress
+                GroupSpace(backend, rule, weights, scaled, measure, spare, from_float32), progress
             )
         else:
             points = points.astype(np.float64, copy=False)
-            space = SummarySpace(backend, rule, weights, points, measure)
+            space = SummarySpace(backend, rule, weights, points, measure, fits_float32)
             if method in BY_CENTERS:
                 merges = merge_by_centers(space, points, method, progress)
             else:
@@ -70,5 +72,5 @@ def _bytes_needed(X: np.ndarray, rule: Rule) -> int:
     packed = n + batch + 2 * TILE
     if rule.link in (Link.MEAN, Link.MAX):
         packed *= 4  # panels may be half empty, and have their means beside them
-    copies = n * (X.itemsize + 8)
-    return (copies + 8 * packed) * (n_features + 1) + BOOKKEEPING_BYTES * n + host_batch_bytes(n)
+    # The points and their means. Even float32 points may have to be held as float64.
+    return (16 * n + 8 * packed) * (n_features + 1) + BOOKKEEPING_BYTES * n + host_batch_bytes(n)

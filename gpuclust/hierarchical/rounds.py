@@ -33,13 +33,14 @@ def merge_in_rounds(space: Space, progress: Progress) -> Merges:
     live = np.arange(n, dtype=np.int32)
     lists = shortlists.empty_shortlists(n)
     done = []
+    floor = 0.0  # no two clusters are nearer, now or later
     while len(live) > (batch_size := host_batch_size(len(live))):
-        enough = batch_size // 16
+        enough, floor = batch_size // 16, max(floor, lists.floor[live].min())
         merges = shortlists.mutual_pairs(lists, live)
         lost = live[lists.nearest[live] == UNKNOWN]
         # A search that waits has fewer clusters to look through.
         if len(lost) and len(merges.a) < max(enough, len(lost) // 4):
-            space = space.cheapest_form(live)
+            space = space.cheapest_form(live, floor)
             _search(space, lists, live, lost, progress)
             merges = shortlists.mutual_pairs(lists, live)
         if len(merges.a) < enough:
@@ -53,7 +54,7 @@ def merge_in_rounds(space: Space, progress: Progress) -> Merges:
         done.append(merges)
         progress.advance(len(merges.a))
     if len(live) > 1:
-        done.append(_merge_on_host(space, live))
+        done.append(_merge_on_host(space, live, max(floor, lists.floor[live].min())))
     return concatenate(done)
 
 
@@ -82,12 +83,13 @@ def _merge_lowest(space: Space, lists: Shortlists, live: np.ndarray, size: int) 
     # Ties may leave the closest pair astride the boundary.
     partner = lists.nearest[live[order[0]]]
     taken = np.union1d(live[order[:size]], partner)
-    merges = _merge_on_host(space, taken)
+    merges = _merge_on_host(space, taken, lists.floor[live[order[0]]])
     ceiling = max(lists.floor[live[order[size]]], merges.heights.min()) * (1 + 1e-13)
     return Merges(*(field[merges.heights <= ceiling] for field in merges))
 
 
-def _merge_on_host(space: Space, slots: np.ndarray) -> Merges:
+def _merge_on_host(space: Space, slots: np.ndarray, floor: float) -> Merges:
     link, halves = space.rule
-    a, b, heights = follow_chains(space.among(slots), space.weights[slots], int(link), halves)
+    D = space.among(slots, floor)
+    a, b, heights = follow_chains(D, space.weights[slots], int(link), halves)
     return Merges(slots[a], slots[b], heights)

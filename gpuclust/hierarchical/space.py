@@ -40,15 +40,15 @@ class Space(ABC):
         """The distance of each pair."""
 
     @abstractmethod
-    def among(self, slots: np.ndarray) -> np.ndarray:
-        """The square matrix of a few clusters."""
+    def among(self, slots: np.ndarray, floor: float) -> np.ndarray:
+        """The square matrix of a few clusters, no two of which are nearer than `floor`."""
 
     @abstractmethod
     def merge(self, unions: Unions, after: Successors, height_sums: np.ndarray) -> None:
         """Replace each union's parts by the union."""
 
-    def cheapest_form(self, live: np.ndarray) -> "Space":
-        """The space in which to go on with these clusters."""
+    def cheapest_form(self, live: np.ndarray, floor: float) -> "Space":
+        """The space in which to go on with these clusters. No two are nearer than `floor`."""
         return self
 
     def resolve(

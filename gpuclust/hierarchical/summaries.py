@@ -24,7 +24,13 @@ class SummarySpace(Space):
     """
 
     def __init__(
-        self, backend: Backend, rule: Rule, weights: np.ndarray, means: np.ndarray, measure: Measure
+        self,
+        backend: Backend,
+        rule: Rule,
+        weights: np.ndarray,
+        means: np.ndarray,
+        measure: Measure,
+        fits_float32: bool,
     ) -> None:
         super().__init__(backend, rule, weights)
         self.measure = measure._replace(link=rule.link)
@@ -35,7 +41,7 @@ class SummarySpace(Space):
         self._origin = backend.asarray(np.median(sample, axis=0), np.float64)
         self._levels: list[tuple[int, Any]] = [(measure.norm, np.float64)]
         # Ward's scalars must stay within float32's range too.
-        if measure.norm != Norm.MINKOWSKI and weights.min() > 1e-12:
+        if fits_float32 and measure.norm != Norm.MINKOWSKI and weights.min() > 1e-12:
             self._levels.insert(0, (measure.norm, np.float32))
             if measure.norm == Norm.SQUARES and means.shape[1] >= EXPAND_FROM_FEATURES:
                 self._levels.insert(0, (Norm.EXPANDED, np.float32))
@@ -81,11 +87,36 @@ class SummarySpace(Space):
             others = slot_at[backend.to_host(indices)]
             yield Found(batch, others, backend.to_host(values), dtype == np.float64)
 
+    def nearest(
+        self, queries: np.ndarray, tags: np.ndarray | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Before any merge: batches of queries, the points that tie as their nearest, and how near.
+
+        The points are (n, SHORTLIST) with -1 where unused. If none is unused, more may tie.
+        """
+        points = np.arange(len(self.weights), dtype=np.int32)
+        for level in range(self.n_levels):
+            undecided = [queries[:0]]
+            for slots, others, values, is_exact in self.search(points, queries, level, tags):
+                is_sure = np.ones(len(slots), bool)
+                if not is_exact:
+                    bounds, values = values, np.full(values.shape, np.inf)
+                    values[:, 0] = self.between(slots, others[:, 0])
+                    rows, places = np.nonzero(bounds[:, 1:] <= values[:, :1])
+                    values[rows, places + 1] = self.between(slots[rows], others[rows, places + 1])
+                    is_sure = values.min(axis=1) < bounds[:, -1]
+                least = values.min(axis=1)
+                tied = np.where(values == least[:, None], others, -1)
+                yield slots[is_sure], tied[is_sure], least[is_sure]
+                undecided.append(slots[~is_sure])
+            if not len(queries := np.concatenate(undecided)):
+                return
+
     def between(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         values = self._distances(a, self.means, b)
         return self._link(values, self._scalars(a) + self._scalars(b))
 
-    def among(self, slots: np.ndarray) -> np.ndarray:
+    def among(self, slots: np.ndarray, floor: float) -> np.ndarray:
         blocks, _ = self._blocks(slots, np.float64)
         values = self.backend.cluster_matrix(blocks, self.measure._replace(link=Link.MAX))
         scalars = self._scalars(slots)

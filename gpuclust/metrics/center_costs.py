@@ -10,7 +10,7 @@ COSTS = ("kmeans_cost", "kmedians_cost", "kcenter_cost")
 
 def center_costs(X: np.ndarray, levels: list[np.ndarray]) -> np.ndarray:
     """(3, n_levels). Each level lists where its clusters end among the rows, finest first."""
-    points, exponent = scale(X, np.float64)
+    points, exponent, _ = scale(X, np.float64, 2)
     # Most clusters stand on many levels, and are measured once.
     keys = [np.append(0, ends[:-1]) * (len(X) + 1) + ends for ends in levels]
     distinct = np.unique(np.concatenate(keys))

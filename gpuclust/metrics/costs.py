@@ -14,14 +14,22 @@ NORMS = {
     "kcenter": Norm.SQUARES,
     "spacing": Norm.SQUARES,
 }
+_LIGHTEST = 1e-300  # so that no weight is scaled to zero
 
 
 class Sample:
-    """Rows of positive weight on a device, under an objective. Centres are host arrays."""
+    """Rows of positive weight on a device, under an objective. Centres are host arrays.
+
+    The weights are scaled so that the heaviest is from 1 to 2, where no product with a cost leaves
+    the range. Costs are in those units, until `unscaled` takes them back.
+    """
 
     def __init__(self, backend: Backend, X: Array, weights: np.ndarray, objective: str) -> None:
         self.backend = backend
         self.X = X
+        self.weight_exponent = math.frexp(weights.max())[1] - 1
+        if self.weight_exponent:
+            weights = np.maximum(np.ldexp(weights, -self.weight_exponent), _LIGHTEST)
         self.host_weights = weights
         self.weights = backend.asarray(weights)
         self.objective = objective
@@ -45,6 +53,13 @@ class Sample:
         if self.objective == "kcenter":
             return math.sqrt(float(costs.max()))
         return float((costs * self.weights).sum())
+
+    def unscaled(self, cost: float) -> float:
+        """A cost at the weights as they were given. Distances do not depend on them."""
+        if self.objective in ("kcenter", "spacing"):
+            return cost
+        with np.errstate(over="ignore"):
+            return float(np.ldexp(cost, self.weight_exponent))
 
     def cost(self, labels: Array, centers: np.ndarray) -> float:
         """Of every row at the centre of its label."""

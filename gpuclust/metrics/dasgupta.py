@@ -19,7 +19,7 @@ from gpuclust.backends.jit import compiled
 from gpuclust.backends.layout import Array, Norm
 from gpuclust.backends.threads import in_parallel
 from gpuclust.forests import leaf_order, leaf_spans
-from gpuclust.metrics.matrices import count_points, first_asymmetry, symmetry_tolerance
+from gpuclust.metrics.condensed import count_points, find_asymmetry, symmetry_tolerance
 from gpuclust.progress import Progress
 from gpuclust.validation import check_choice, check_linkage, check_points
 
@@ -50,7 +50,8 @@ def dasgupta_cost(
     gamma : float
         As in scikit-learn's kernels; 1 / n_features by default.
     """
-    chosen, (children, _) = get_backend(backend, similarity), check_linkage(Z)
+    children, _ = check_linkage(Z)
+    chosen = get_backend(backend, similarity, len(children) + 1)
     n, (starts, sizes) = len(children) + 1, leaf_spans(children)
     gaps = np.empty(n - 1)
     gaps[starts[children[:, 1]] - 1] = sizes[n:]
@@ -89,7 +90,7 @@ def _of_dense(S: np.ndarray, order: np.ndarray, gaps: np.ndarray) -> float:
         S = squareform(S)
     _check_shape(S.shape, n)
     S = check_points(S, "similarity")
-    row, column = first_asymmetry(S, hollow=False)
+    row, column = find_asymmetry(S, hollow=False)
     if row >= 0:
         raise _not_symmetric(S, row, column)
     costs = np.empty(n)

@@ -32,6 +32,11 @@ class Metric(NamedTuple):
         return isinstance(self.name, str) and self.name in _NORMS
 
     @property
+    def is_function(self) -> bool:
+        """The user's own, which may know what to do with NaN."""
+        return callable(self.name)
+
+    @property
     def measure(self) -> Measure:
         return Measure(_NORMS[str(self.name)], self.p)
 
@@ -40,9 +45,26 @@ class Metric(NamedTuple):
         """Whether a distance is the square root of the tile's value."""
         return self.name == "euclidean"
 
+    def check_rows(self, X: np.ndarray) -> None:
+        """Refuse a row that has no distance to any other."""
+        if self.name in ("correlation", "co"):
+            is_bad, fault = X.min(axis=1) == X.max(axis=1), "constant"
+        elif self.name in ("cosine", "cos", "jensenshannon", "js"):
+            is_bad, fault = ~X.any(axis=1), "all zeros"
+        else:
+            return
+        if is_bad.any():
+            raise ValueError(f"row {is_bad.argmax()} is {fault}, so it has no {self.name} distance")
+
     def scipy_arguments(self, X: np.ndarray) -> dict[str, Any]:
         """For distances among the rows of X, or to them. cdist would refit these to each block."""
+        self.check_rows(X)
         if self.name in ("seuclidean", "se", "s"):
+            if len(X) > 1 and (is_constant := X.min(axis=0) == X.max(axis=0)).any():
+                raise ValueError(
+                    f"column {is_constant.argmax()} is constant, so the seuclidean metric cannot "
+                    "divide by its variance"
+                )
             return {"metric": self.name, "V": X.var(axis=0, ddof=1, dtype=np.float64)}
         if self.name in ("mahalanobis", "mahal", "mah"):
             if len(X) <= X.shape[1]:

@@ -6,11 +6,13 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from gpuclust.backends import Backend
-from gpuclust.backends.layout import TILE, Totals, clusters_of
-from gpuclust.metrics.matrices import Input, scale_exponent
-from gpuclust.metrics.scaling import scale_for
+from gpuclust.backends.layout import TILE, Totals
+from gpuclust.backends.numpy.small.pairs import totals_of
+from gpuclust.metrics.matrices import Input
+from gpuclust.metrics.scaling import distance_exponent, scale_for
 
 BLOCK_ENTRIES = 2**21
+SMALL_STEP = 256  # all the distances of these rows are held, and those to later rows are wasted
 MOST_ROWS = 2**14  # so that progress shows
 
 
@@ -23,9 +25,11 @@ def pair_totals(
     """
     n, metric = data.n, data.metric
     if metric.has_kernel:
-        points, exponent = scale_for(metric, data.values, np.float64)
+        points, exponent, _ = scale_for(metric, data.values, np.float64, power=2)
         points = backend.asarray(points[order])
         step = int(np.clip(BLOCK_ENTRIES // len(offsets) // TILE * TILE, 2 * TILE, MOST_ROWS))
+        if backend.for_small_input:
+            step = SMALL_STEP
 
         def totals(rows: range) -> Totals:
             found = backend.cluster_totals(points, offsets, rows, metric.measure, metric.is_root)
@@ -53,7 +57,7 @@ def _from_scipy(data: Input) -> tuple[_Distances, int]:
 def _from_matrix(data: Input) -> tuple[_Distances, int]:
     # One point has no distances, but its diagonal entry is read and dropped.
     condensed = data.condensed() if data.n > 1 else np.zeros(1)
-    exponent = scale_exponent(condensed)
+    exponent = distance_exponent(condensed, 2)
 
     def distances(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         low, high = np.minimum.outer(rows, columns), np.maximum.outer(rows, columns)
@@ -72,13 +76,4 @@ def _reduce(block: np.ndarray, order: np.ndarray, offsets: np.ndarray, rows: ran
             f"distances must be finite and not negative; that of rows {order[column]} and "
             f"{order[rows[row]]} is {block[row, column]}"
         )
-    clusters = clusters_of(offsets, rows)
-    columns = offsets[: clusters.stop]
-    own_rows = np.maximum(columns[clusters.start :] - rows.start, 0)
-
-    def fold(operation: np.ufunc, values: np.ndarray) -> np.ndarray:
-        return operation.reduceat(operation.reduceat(values, columns, axis=1), own_rows)
-
-    values = np.where(is_earlier, block, 0)
-    least = fold(np.minimum, np.where(is_earlier, block, np.inf))
-    return Totals(fold(np.add, values), fold(np.add, values**2), fold(np.maximum, values), least)
+    return totals_of(block, offsets, rows)

@@ -10,6 +10,7 @@ from gpuclust.forests import leaf_order, leaf_spans, top_nodes
 from gpuclust.metrics.center_costs import COSTS, center_costs
 from gpuclust.metrics.distance import check_metric
 from gpuclust.metrics.matrices import Input, check_input
+from gpuclust.metrics.matrix_tally import MatrixTally
 from gpuclust.metrics.pair_totals import pair_totals
 from gpuclust.metrics.tally import Tally
 from gpuclust.progress import Progress
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 DEFAULT_MOST_CLUSTERS = 200
+MOST_MATRIX_ENTRIES = 10**8  # over all levels; with more, the compiled tally repays its compiling
 
 
 def criteria(
@@ -47,7 +49,8 @@ def criteria(
         kmeans_cost, kmedians_cost, kcenter_cost : at the best centres, whatever the metric
     Measures of separation are NaN for one cluster, and the costs are NaN for a distance matrix.
     """
-    chosen, data = get_backend(backend, X), check_input(X, check_metric(metric, p))
+    data = check_input(X, check_metric(metric, p))
+    chosen = get_backend(backend, X, data.n)
     clusters = _check_labels(labels, data.n)
     order, ends = np.argsort(clusters, kind="stable"), np.cumsum(np.bincount(clusters))
     return {key: float(values[0]) for key, values in _measure(chosen, data, order, [ends]).items()}
@@ -68,7 +71,8 @@ def profile(
     """
     import pandas as pd  # slow to import
 
-    chosen, data = get_backend(backend, X), check_input(X, check_metric(metric, p))
+    data = check_input(X, check_metric(metric, p))
+    chosen = get_backend(backend, X, data.n)
     children, _ = check_linkage(Z)
     if len(children) + 1 != data.n:
         raise ValueError(f"Z has {len(children) + 1:,} leaves, but X has {data.n:,} points")
@@ -90,14 +94,16 @@ def _measure(
     backend: Backend, data: Input, order: np.ndarray, levels: list[np.ndarray]
 ) -> dict[str, np.ndarray]:
     """Each level lists where its clusters end in `order`, and is coarser than the one before."""
-    tally = Tally(levels)
+    entries = sum(len(ends) ** 2 for ends in levels)
+    is_brief = backend.for_small_input and entries <= MOST_MATRIX_ENTRIES
+    tally = MatrixTally(levels) if is_brief else Tally(levels)
     with backend.activate(), Progress("criteria", data.n**2, "pairs") as progress:
         blocks, exponent = pair_totals(backend, data, order, np.append(0, levels[0]))
         for rows, totals in blocks:
             tally.add(rows, totals)
             progress.advance(rows.stop**2 - rows.start**2)
     costs = np.full((len(COSTS), len(levels)), np.nan)
-    if data.are_points:
+    if data.are_points and (not data.metric.is_function or np.isfinite(data.values).all()):
         costs = center_costs(data.values[order], levels)
     return tally.criteria(exponent) | dict(zip(COSTS, costs, strict=True))
 

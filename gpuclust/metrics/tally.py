@@ -18,7 +18,7 @@ _SUMS, _SQUARES, _LARGEST, _LEAST = range(4)
 _BYTES_PER_CLUSTER = 200  # here and in the costs
 
 
-class _Running(NamedTuple):
+class Running(NamedTuple):
     """By level."""
 
     max_diam: np.ndarray
@@ -60,7 +60,7 @@ class Tally:
             np.arange(total),
             np.full(total, np.inf),
         )
-        self._running = _Running(*np.zeros((7, len(levels))), *np.full((2, len(levels)), np.inf))
+        self._running = Running(*np.zeros((7, len(levels))), *np.full((2, len(levels)), np.inf))
 
     @staticmethod
     def check_memory(counts: list[int]) -> None:
@@ -74,29 +74,43 @@ class Tally:
 
     def criteria(self, exponent: int) -> dict[str, np.ndarray]:
         """By level, for distances that were 2^exponent times the true ones."""
-        running, levels, counts = self._running, self._levels, self._counts
+        levels = self._levels
         edges = np.where(np.isinf(levels.heights), 0, levels.heights)
-        cohesion = {
-            "max_diam": running.max_diam,
-            "avg_diam": running.sum_diam / counts,
-            "max_avg": running.max_avg,
-            "sum_pairwise": running.sum_pairwise,
-            "sum_sq_pairwise": running.sum_sq_pairwise,
+        spacings = (
+            np.minimum.reduceat(levels.heights, levels.firsts),
+            np.add.reduceat(edges, levels.firsts),
+        )
+        return criteria_from(self._running, *spacings, self._counts, exponent)
+
+
+def criteria_from(
+    running: Running,
+    min_spacing: np.ndarray,
+    mst_spacing: np.ndarray,
+    counts: np.ndarray,
+    exponent: int,
+) -> dict[str, np.ndarray]:
+    cohesion = {
+        "max_diam": running.max_diam,
+        "avg_diam": running.sum_diam / counts,
+        "max_avg": running.max_avg,
+        "sum_pairwise": running.sum_pairwise,
+        "sum_sq_pairwise": running.sum_sq_pairwise,
+    }
+    with np.errstate(divide="ignore", invalid="ignore"):
+        separation = {
+            "min_span": running.min_span,
+            "sum_span": running.sum_span,
+            "sep_min": running.sep_min,
+            "sep_av": running.sum_sep / (counts * (counts - 1) / 2),
+            "cs_ratio_av": running.max_avg / running.sep_min,
+            "cs_ratio_dm": running.max_diam / running.sep_min,
+            "min_spacing": min_spacing,
+            "mst_spacing": mst_spacing,
         }
-        with np.errstate(divide="ignore", invalid="ignore"):
-            separation = {
-                "min_span": running.min_span,
-                "sum_span": running.sum_span,
-                "sep_min": running.sep_min,
-                "sep_av": running.sum_sep / (counts * (counts - 1) / 2),
-                "cs_ratio_av": running.max_avg / running.sep_min,
-                "cs_ratio_dm": running.max_diam / running.sep_min,
-                "min_spacing": np.minimum.reduceat(levels.heights, levels.firsts),
-                "mst_spacing": np.add.reduceat(edges, levels.firsts),
-            }
-        found = cohesion | {key: np.where(counts > 1, v, np.nan) for key, v in separation.items()}
-        powers = {"sum_sq_pairwise": 2, "cs_ratio_av": 0, "cs_ratio_dm": 0}
-        return {key: unscale(v, powers.get(key, 1) * exponent) for key, v in found.items()}
+    found = cohesion | {key: np.where(counts > 1, v, np.nan) for key, v in separation.items()}
+    powers = {"sum_sq_pairwise": 2, "cs_ratio_av": 0, "cs_ratio_dm": 0}
+    return {key: unscale(v, powers.get(key, 1) * exponent) for key, v in found.items()}
 
 
 @inlined
@@ -110,7 +124,7 @@ def _fold(
 
 
 @subroutine
-def _count(levels: _Levels, level: int, running: _Running) -> None:
+def _count(levels: _Levels, level: int, running: Running) -> None:
     rows, sizes, own = levels.rows, levels.sizes, levels.currents[level]
     running.max_diam[level] = max(running.max_diam[level], rows[own, _LARGEST])
     running.sum_diam[level] += rows[own, _LARGEST]
@@ -155,7 +169,7 @@ def _join_tree(levels: _Levels, level: int) -> None:
 
 
 @compiled
-def _add(totals: Totals, first: int, stop: int, levels: _Levels, running: _Running) -> None:
+def _add(totals: Totals, first: int, stop: int, levels: _Levels, running: Running) -> None:
     sums, squares, largest, least = totals
     for row in range(len(sums)):
         for at in range(first + row + 1):

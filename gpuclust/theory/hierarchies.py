@@ -9,7 +9,7 @@ from scipy.spatial.distance import squareform
 
 from gpuclust.backends import to_host
 from gpuclust.backends.jit import compiled
-from gpuclust.metrics.matrices import count_points, first_asymmetry
+from gpuclust.metrics.condensed import count_points, find_asymmetry
 from gpuclust.theory import subsets
 from gpuclust.validation import check_amount, check_count, check_points, check_seed
 
@@ -52,7 +52,7 @@ def best_hierarchy(similarity: Any) -> BestHierarchy:
     subsets.check_size("Dasgupta's cost", n, MOST_POINTS)
     given = given.toarray() if is_sparse else squareform(given) if given.ndim == 1 else given
     matrix = check_points(given, "similarity").astype(np.float64)
-    if matrix.shape != (n, n) or first_asymmetry(matrix, hollow=False)[0] >= 0:
+    if matrix.shape != (n, n) or find_asymmetry(matrix, hollow=False)[0] >= 0:
         raise ValueError("similarity must be a symmetric matrix")
     cost, parts = _best_splits(subsets.over_pairs(matrix, np.add), subsets.sizes(n))
 

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.stats
 from sklearn.base import clone
 
-from gpuclust.backends import get_backend, to_host
+from gpuclust.backends import backend_holding, to_host
 from gpuclust.explainable import ExplainableClustering, ThresholdTree
 from gpuclust.explainable.reference import distinct_centers
 from gpuclust.metrics.costs import Sample
@@ -30,9 +30,11 @@ def tree_rows(
         return
     leaves, points = to_host(model.tree_.apply(X)), to_host(check_points(X))
     weights = check_weights(sample_weight, len(points))
-    sample = Sample(get_backend("numpy"), points, weights, model.objective)
+    sample = Sample(backend_holding(points), points, weights, model.objective)
     nearest, costs = sample.nearest(centers)
-    if not np.isclose(sample.total(costs), model.reference_cost_, rtol=1e-6, atol=0):
+    if not np.isclose(
+        sample.unscaled(sample.total(costs)), model.reference_cost_, rtol=1e-6, atol=0
+    ):
         raise ValueError("X and sample_weight must be those that the model was fitted to")
 
     k, reference, is_l1 = len(centers), model.reference_cost_, model.objective == "kmedians"
@@ -71,7 +73,8 @@ def _mistake_rows(
 
     Under squared distances the triangle inequality holds only up to a factor of 2.
     """
-    tree, k, reference, weights = model.tree_, len(centers), model.reference_cost_, sample.weights
+    tree, k, reference = model.tree_, len(centers), model.reference_cost_
+    weights = np.ldexp(sample.weights, sample.weight_exponent)
     power = 1 if model.objective == "kmedians" else 2
     twice, box = ("", "L1 diameter") if power == 1 else ("2 ", "squared diameter")
     homes = tree.apply(centers)
@@ -116,7 +119,7 @@ def _one_cut_row(sample: Sample, centers: np.ndarray, nearest: np.ndarray, refer
     low, high = centers.min(axis=0), centers.max(axis=0)
     within = Sample(sample.backend, np.clip(sample.X, low, high), sample.weights, "kmedians")
     diameter = float((high - low).sum())
-    value = within.cost(nearest, centers) / diameter
+    value = sample.unscaled(within.cost(nearest, centers)) / diameter
     text = "expected rows parted by one uniform cut <= reference / L1 diameter"
     row = judge(text, _ONE_CUT, len(centers), value, reference / diameter, TOLERANCE)
     return row | {"low": value, "high": value}

@@ -15,6 +15,7 @@ from gpuclust.backends.memory import format_size
 class CudaBackend:
     name = "cuda"
     xp: Any = cupy
+    for_small_input = False
 
     def __init__(self, index: int) -> None:
         self._index = index

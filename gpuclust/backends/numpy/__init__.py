@@ -30,6 +30,7 @@ from gpuclust.backends.threads import thread_count
 class NumpyBackend:
     name = "numpy"
     xp: Any = np
+    for_small_input = False
 
     def __init__(self) -> None:
         self.device = f"CPU, {thread_count()} thread{'s' * (thread_count() > 1)}"

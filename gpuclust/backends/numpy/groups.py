@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.backends.jit import compiled, inlined, subroutine
+from gpuclust.backends.jit import allocating, compiled, inlined, subroutine
 from gpuclust.backends.layout import TILE, Array, Blocks, Link, Measure, Norm
 from gpuclust.backends.numpy import simd
 from gpuclust.backends.numpy.tiles import STRIP, distance_strip, plain, unpack
@@ -23,7 +23,7 @@ class Scratch(NamedTuple):
     halt: Array  # set once the results are no longer wanted
 
 
-@compiled
+@allocating
 def scratch_for(blocks: Blocks, block: int, halt: Array) -> Scratch:
     first, last = blocks.first_panel[block], blocks.first_panel[block + 1]
     dtype = blocks.panels.dtype

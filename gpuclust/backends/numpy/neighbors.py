@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.backends.jit import compiled, inlined, subroutine
+from gpuclust.backends.jit import allocating, compiled, inlined, subroutine
 from gpuclust.backends.layout import SHORTLIST, TILE, Array, Blocks, Link, Measure, Search
 from gpuclust.backends.numpy import simd
 from gpuclust.backends.numpy.boxes import BoxTree, build_boxes, may_reach, within
@@ -101,7 +101,7 @@ def _visit(
     return pairs
 
 
-@compiled
+@allocating
 def _lanes_for(search: Search, first: int, count: int, values: Array, keys: Array) -> _Lanes:
     integers = np.zeros((2, TILE), np.int32)
     floats = np.zeros((2, TILE), values.dtype)

@@ -85,6 +85,12 @@ def width(_: Any, array: Any) -> Any:
 
 
 @intrinsic
+def is_float32(_: Any, array: Any) -> Any:
+    answer = cgutils.true_bit if array.dtype == types.float32 else cgutils.false_bit
+    return _operation(types.boolean, array)(lambda *_: answer)
+
+
+@intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
     vector = Vector(array.dtype)
 

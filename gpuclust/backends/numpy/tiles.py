@@ -11,11 +11,17 @@ from gpuclust.backends.numpy import simd
 from gpuclust.backends.threads import in_parallel
 
 STRIP = 4  # rows that share each load from the panel
+WHOLE = 2**40  # more features than any row has
 
 
 def plain(measure: Measure) -> Measure:
-    """Without enum members, so that Numba sees one type."""
-    return Measure(int(measure.norm), float(measure.p), int(measure.link))
+    """Without enum members, so that Numba sees one type, and with no power for a squared norm.
+
+    Numba drops the untaken branch of `p is None`, so Euclidean loops compile no other norm.
+    """
+    is_squared = measure.norm in (Norm.SQUARES, Norm.EXPANDED)
+    p: Any = None if is_squared else float(measure.p)
+    return Measure(int(measure.norm), p, int(measure.link))
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
@@ -47,29 +53,37 @@ def _add_product(total: Any, a: Any, b: Any) -> Any:
     return simd.multiply_add(a, b, total)
 
 
-def _strip_of(step: Callable[..., Any]) -> Callable[..., None]:
+def _strip_of(step: Callable[..., Any], float32_chunk: int = WHOLE) -> Callable[..., None]:
     @inlined
     def strip(rows: Array, picks: Array, panel: Array, out: Array) -> None:
-        stride = rows.shape[1]
+        stride, n_features = rows.shape[1], len(panel) - 1
+        chunk = float32_chunk if simd.is_float32(out) else WHOLE
         r0, r1, r2, r3 = picks[0] * stride, picks[1] * stride, picks[2] * stride, picks[3] * stride
         for lane in range(0, TILE, simd.width(out)):
-            t0 = t1 = t2 = t3 = simd.filled(out, 0)
-            for feature in range(len(panel) - 1):
-                column = simd.load(panel, feature * TILE + lane)
-                t0 = step(t0, simd.broadcast(rows, r0 + feature), column)
-                t1 = step(t1, simd.broadcast(rows, r1 + feature), column)
-                t2 = step(t2, simd.broadcast(rows, r2 + feature), column)
-                t3 = step(t3, simd.broadcast(rows, r3 + feature), column)
-            simd.store(out, lane, t0)
-            simd.store(out, TILE + lane, t1)
-            simd.store(out, 2 * TILE + lane, t2)
-            simd.store(out, 3 * TILE + lane, t3)
+            for first in range(0, n_features, chunk):
+                t0 = t1 = t2 = t3 = simd.filled(out, 0)
+                for feature in range(first, min(first + chunk, n_features)):
+                    column = simd.load(panel, feature * TILE + lane)
+                    t0 = step(t0, simd.broadcast(rows, r0 + feature), column)
+                    t1 = step(t1, simd.broadcast(rows, r1 + feature), column)
+                    t2 = step(t2, simd.broadcast(rows, r2 + feature), column)
+                    t3 = step(t3, simd.broadcast(rows, r3 + feature), column)
+                if chunk != WHOLE and first:
+                    t0 = t0 + simd.load(out, lane)
+                    t1 = t1 + simd.load(out, TILE + lane)
+                    t2 = t2 + simd.load(out, 2 * TILE + lane)
+                    t3 = t3 + simd.load(out, 3 * TILE + lane)
+                simd.store(out, lane, t0)
+                simd.store(out, TILE + lane, t1)
+                simd.store(out, 2 * TILE + lane, t2)
+                simd.store(out, 3 * TILE + lane, t3)
 
     return strip
 
 
-_squares = _strip_of(add_square)
-_absolutes = _strip_of(add_absolute)
+# The rounding of a long float32 sum grows with its terms, so these add up shorter sums.
+_squares = _strip_of(add_square, float32_chunk=64)
+_absolutes = _strip_of(add_absolute, float32_chunk=64)
 _largest = _strip_of(keep_largest)
 _products = _strip_of(_add_product)
 
@@ -106,39 +120,52 @@ def p_norm(a: Array, b: Array, largest: float, p: float) -> float:
     return largest * total ** (1 / p)
 
 
-@subroutine
-def distance_strip(measure: Measure, rows: Array, picks: Array, panel: Array, out: Array) -> None:
-    """Fill out (STRIP, TILE) with the tile values of rows[picks[:STRIP]] and the panel."""
-    if measure.norm == Norm.EXPANDED:
-        _products(rows, picks, panel, out)
-        _expand(rows, picks, panel, out)
-    elif measure.norm == Norm.SQUARES:
-        _squares(rows, picks, panel, out)
-    elif measure.norm == Norm.CITYBLOCK:
+@inlined
+def _strip_by_norm(
+    norm: int, p: float | None, rows: Array, picks: Array, panel: Array, out: Array
+) -> None:
+    if p is None:
+        if norm == Norm.EXPANDED:
+            _products(rows, picks, panel, out)
+            _expand(rows, picks, panel, out)
+        else:
+            _squares(rows, picks, panel, out)
+    elif norm == Norm.CITYBLOCK:
         _absolutes(rows, picks, panel, out)
     else:
         _largest(rows, picks, panel, out)
-        if measure.norm == Norm.MINKOWSKI:
-            _minkowski(measure.p, rows, picks, panel, out)
+        if norm == Norm.MINKOWSKI:
+            _minkowski(p, rows, picks, panel, out)
+
+
+@subroutine
+def distance_strip(measure: Measure, rows: Array, picks: Array, panel: Array, out: Array) -> None:
+    """Fill out (STRIP, TILE) with the tile values of rows[picks[:STRIP]] and the panel."""
+    _strip_by_norm(measure.norm, measure.p, rows, picks, panel, out)
 
 
 @reassociated
-def point_distance(a: Array, b: Array, measure: Measure) -> float:
-    """The tile value of two points, in float64."""
+def _distance_by_norm(a: Array, b: Array, norm: int, p: float | None) -> float:
     total = 0.0
-    if measure.norm == Norm.SQUARES:
+    if p is None:
         for feature in range(len(a)):
             difference = np.float64(a[feature]) - b[feature]
             total += difference * difference
-    elif measure.norm == Norm.CITYBLOCK:
+    elif norm == Norm.CITYBLOCK:
         for feature in range(len(a)):
             total += abs(np.float64(a[feature]) - b[feature])
     else:
         for feature in range(len(a)):
             total = max(total, abs(np.float64(a[feature]) - b[feature]))
-        if measure.norm == Norm.MINKOWSKI:
-            total = p_norm(a, b, total, measure.p)
+        if norm == Norm.MINKOWSKI:
+            total = p_norm(a, b, total, p)
     return total
+
+
+@inlined
+def point_distance(a: Array, b: Array, measure: Measure) -> float:
+    """The tile value of two points, in float64."""
+    return _distance_by_norm(a, b, measure.norm, measure.p)
 
 
 @inlined

@@ -92,7 +92,7 @@ class Polisher:
             sizes = tree.summed(np.bincount(backend.to_host(leaves), weights, len(tree.feature)))
             if not sizes.all():
                 tree = tree.pruned(sizes == 0)
-            elif len(sizes) > 1 and sizes.min() < task.min_samples_leaf * (1 - 1e-12):
+            elif len(sizes) > 1 and sizes.min() < task.least_weight * (1 - 1e-12):
                 is_leaf = np.array(tree.feature) < 0
                 lightest = np.where(is_leaf, sizes, np.inf).argmin()
                 tree = tree.pruned(np.arange(len(sizes)) == lightest)

@@ -1,0 +1,29 @@
+"""The NumPy backend for small input: the same contracts, in plain NumPy that compiles nothing."""
+
+from typing import Any
+
+from gpuclust.backends.numpy import NumpyBackend
+from gpuclust.backends.numpy.small import centers, columns, pairs, scans, splits
+
+
+class SmallBackend(NumpyBackend):
+    """The primitives of the linkage engines stay compiled, since small input does without them."""
+
+    for_small_input = True
+
+    center_distances = staticmethod(centers.center_distances)
+    nearest_centers = staticmethod(centers.nearest_centers)
+    cluster_sums = staticmethod(centers.cluster_sums)
+    cluster_medians = staticmethod(centers.cluster_medians)
+    pair_distances = staticmethod(pairs.pair_distances)
+    cluster_totals = staticmethod(pairs.cluster_totals)
+    route = staticmethod(columns.route)
+    cut_gaps = staticmethod(columns.cut_gaps)
+    # These take sorted columns, where the compiled forms take bins.
+    index_columns: Any = staticmethod(columns.index_columns)
+    split_columns: Any = staticmethod(columns.split_columns)
+    side_balance: Any = staticmethod(scans.side_balance)
+    fewest_mistakes: Any = staticmethod(scans.fewest_mistakes)
+    cheapest_cuts: Any = staticmethod(scans.cheapest_cuts)
+    least_radii: Any = staticmethod(scans.least_radii)
+    best_split: Any = staticmethod(splits.best_split)

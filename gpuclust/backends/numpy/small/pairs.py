@@ -1,0 +1,148 @@
+"""Distances between points, in float64: of listed pairs, and of all the pairs of two sets."""
+
+import threading
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist, pdist, squareform
+
+from gpuclust.backends.layout import (
+    Array,
+    Measure,
+    Norm,
+    Totals,
+    clusters_of,
+    expansion_margin,
+)
+from gpuclust.backends.threads import in_parallel
+
+BLOCK_ROWS = 128
+PAIR_ENTRIES = 2**16
+# Below either, a matrix product saves less than it costs to check.
+PRODUCT_FEATURES, PRODUCT_WORK = 32, 5_000_000
+PRODUCT_ERROR = 1e-10  # the most that a squared distance from a product may be off, as a share
+_SCIPY_NAMES: dict[int, str] = {
+    Norm.SQUARES: "sqeuclidean",
+    Norm.CITYBLOCK: "cityblock",
+    Norm.CHEBYSHEV: "chebyshev",
+}
+_blas_in_use = threading.Lock()
+
+
+def pair_distances(A: Array, a: Array, B: Array, b: Array, measure: Measure) -> Array:
+    out, step = np.empty(len(a)), PAIR_ENTRIES // A.shape[1] + 1
+    for first in range(0, len(a), step):
+        pairs = slice(first, first + step)
+        out[pairs] = _lengths(np.subtract(A[a[pairs]], B[b[pairs]], dtype=np.float64), measure)
+    return out
+
+
+def _lengths(differences: Array, measure: Measure) -> Array:
+    """Along the last axis. The differences are overwritten."""
+    if measure.norm == Norm.SQUARES:
+        return np.einsum("...f,...f->...", differences, differences)
+    np.abs(differences, out=differences)
+    if measure.norm == Norm.CITYBLOCK:
+        return differences.sum(axis=-1)
+    largest = differences.max(axis=-1)
+    if measure.norm == Norm.CHEBYSHEV:
+        return largest
+    # Dividing by the largest keeps every power in range.
+    differences /= np.where(largest > 0, largest, 1)[..., None]
+    return largest * (differences**measure.p).sum(axis=-1) ** (1 / measure.p)
+
+
+def condensed_distances(points: Array, measure: Measure) -> Array:
+    """The tile values of all pairs of the points, in the order of SciPy's pdist."""
+    if measure.norm == Norm.MINKOWSKI or len(points) * points.size >= PRODUCT_WORK * 4:
+        return squareform(all_distances(points, points, measure, upper=True), checks=False)
+    return pdist(points, _SCIPY_NAMES[measure.norm])
+
+
+def all_distances(A: Array, B: Array, measure: Measure, upper: bool = False) -> Array:
+    """(len(A), len(B)) tile values. With `upper`, those below the diagonal are arbitrary."""
+    out = np.empty((len(A), len(B)))
+    is_wide = A.shape[1] >= PRODUCT_FEATURES and len(A) * B.size >= PRODUCT_WORK
+    products = _Products(A, B) if is_wide and measure.norm == Norm.SQUARES else None
+
+    def fill(start: int, stop: int) -> None:
+        for first in range(start * BLOCK_ROWS, stop * BLOCK_ROWS, BLOCK_ROWS):
+            rows, columns = slice(first, first + BLOCK_ROWS), slice(first if upper else 0, None)
+            if products:
+                out[rows, columns] = products.squares(rows, columns)
+            elif measure.norm == Norm.MINKOWSKI:
+                out[rows, columns] = _minkowski(A[rows], B[columns], measure)
+            else:
+                out[rows, columns] = cdist(A[rows], B[columns], _SCIPY_NAMES[measure.norm])
+
+    work = fill, -(-len(A) // BLOCK_ROWS), BLOCK_ROWS * B.size
+    if products:
+        # BLAS rounds differently on different numbers of threads, so each block gets one.
+        with _blas_in_use, _thread_pools().limit(limits=1, user_api="blas"):
+            in_parallel(*work)
+    else:
+        in_parallel(*work)
+    return out
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+class _Products:
+    """Squared distances as |a|^2 + |b|^2 - 2 a.b, but for the pairs where that cancels."""
+
+    def __init__(self, A: Array, B: Array) -> None:
+        # A value of each column, so that whole numbers stay whole and their ties exact.
+        sample = np.sort(B[:: len(B) // 15 + 1], axis=0)
+        origin = sample[len(sample) // 2]
+        self._A, self._B, self._a = A, B, A - origin
+        self._b = self._a if B is A else B - origin
+        self._a_squares, self._b_squares = (np.einsum("if,if->i", x, x) for x in (self._a, self._b))
+        self._least_share = expansion_margin(A.shape[1], 2.0**-52) / PRODUCT_ERROR
+
+    def squares(self, rows: slice, columns: slice) -> Array:
+        lengths = self._a_squares[rows, None] + self._b_squares[columns]
+        squares = lengths - 2 * (self._a[rows] @ self._b[columns].T)
+        is_doubtful = squares <= self._least_share * lengths
+        A, B = self._A[rows], self._B[columns]
+        for row in np.flatnonzero(is_doubtful.any(axis=1)):
+            others = np.flatnonzero(is_doubtful[row])
+            chosen = slice(None) if 3 * len(others) > len(B) else others
+            squares[row, chosen] = cdist(A[row, None], B[chosen], "sqeuclidean")[0]
+        return squares
+
+
+def _minkowski(A: Array, B: Array, measure: Measure) -> Array:
+    step = PAIR_ENTRIES // B.size + 1
+    blocks = (A[first : first + step, None] - B for first in range(0, len(A), step))
+    return np.concatenate([_lengths(block, measure) for block in blocks])
+
+
+def cluster_totals(
+    points: Array, offsets: np.ndarray, rows: range, measure: Measure, root: bool
+) -> Totals:
+    block = all_distances(points[rows.start : rows.stop], points[: rows.stop], measure)
+    return totals_of(np.sqrt(block, out=block) if root else block, offsets, rows)
+
+
+def totals_of(block: Array, offsets: np.ndarray, rows: range) -> Totals:
+    """From the distances of the rows to all up to their last, which are overwritten."""
+    clusters = clusters_of(offsets, rows)
+    columns = offsets[: clusters.stop]
+    own_rows = np.maximum(columns[clusters.start :] - rows.start, 0)
+    is_later = np.arange(rows.stop) >= np.array(rows)[:, None]
+
+    def fold(operation: np.ufunc) -> Array:
+        return operation.reduceat(operation.reduceat(block, columns, axis=1), own_rows)
+
+    np.copyto(block, np.inf, where=is_later)
+    least = fold(np.minimum)
+    np.copyto(block, 0, where=is_later)
+    sums, largest = fold(np.add), fold(np.maximum)
+    block *= block
+    return Totals(sums, fold(np.add), largest, least)

@@ -1,0 +1,156 @@
+"""The cut scans that part centres, as prefix sums along sorted columns.
+
+Arrays are (n_features, length - 1): an entry for the cut after each position of a node. With the
+node's centres in order along a feature, gap g lies after the first g of them.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from gpuclust.backends.layout import Array, Cuts, Nodes, Terms
+from gpuclust.backends.numpy.pruning import Cut, as_cuts
+from gpuclust.backends.numpy.small.columns import SortedColumns
+from gpuclust.backends.numpy.small.depths import explanation_sizes
+
+BLOCK_ENTRIES = 2**19  # of a table by centre, feature and row
+
+
+class _Node:
+    def __init__(self, columns: SortedColumns, k: int, least_centers: int) -> None:
+        self.columns, self.k, self.n = columns, k, len(columns.members) - k
+        self.rows, self.centers = np.split(columns.members, [self.n])
+        self.centers = self.centers - len(columns.X)
+        self.is_center = columns.items >= len(columns.X)
+        self.gaps = self.is_center.cumsum(axis=1)[:, :-1]
+        self.n_left = np.arange(1, self.n + k) - self.gaps
+        self.fewer_centers = np.minimum(self.gaps, k - self.gaps)
+        self.is_cut = columns.gaps() & (self.fewer_centers >= least_centers)
+
+    def need_rows(self) -> None:
+        """Each side must have as many rows as centres."""
+        self.is_cut &= (self.n_left >= self.gaps) & (self.n - self.n_left >= self.k - self.gaps)
+
+    def best(self, scores: Array) -> Cut:
+        scores = np.where(self.is_cut, scores, np.inf)
+        feature, position = divmod(int(scores.argmin()), scores.shape[1])
+        if not self.is_cut[feature, position]:
+            return Cut()
+        return Cut(scores[feature, position], feature, self.columns.values[feature, position])
+
+
+def _nodes(columns: SortedColumns, nodes: Nodes) -> Iterator[_Node]:
+    for span, k, least in zip(pairwise(nodes.offsets), *nodes[1:], strict=True):
+        yield _Node(columns.segment(*span), int(k), int(least))
+
+
+def side_balance(columns: SortedColumns, rows: Array, labels: Array, masses: Array) -> Array:
+    balance, own = np.zeros(columns.centers.shape, np.int64), labels[rows]
+    np.add.at(balance, own, _sides(columns.X[rows], columns.centers[own]) * masses[rows, None])
+    return np.ascontiguousarray(balance.T[..., None])
+
+
+def _sides(values: Array, centers: Array) -> Array:
+    return (values > centers).view(np.int8) - (values < centers).view(np.int8)
+
+
+def fewest_mistakes(
+    columns: SortedColumns,
+    nodes: Nodes,
+    labels: Array,
+    masses: Array,
+    balance: Array,
+    per_center: bool,
+) -> Cuts:
+    # A row opens a mistake if the cut passes it before its centre, and closes one if after.
+    by_row = _sides(columns.centers[labels], columns.X).T * masses
+    steps, found = np.hstack([by_row, balance[..., 0]]), []
+    for node in _nodes(columns, nodes):
+        mistakes = np.take_along_axis(steps, node.columns.items[:, :-1], axis=1).cumsum(axis=1)
+        found.append(node.best(mistakes / (np.maximum(node.fewer_centers, 1) if per_center else 1)))
+    return as_cuts(found)
+
+
+def _cut_costs(node: _Node, costs: Array, fold: np.ufunc) -> Array:
+    """Each cut's sum, or its largest, of the rows' costs at the cheapest centre on their side.
+
+    `costs` is (k, n), for the node's own centres and rows. Entries that are no cut are arbitrary.
+    """
+    items, (k, n) = node.columns.items, costs.shape
+    places = np.empty(len(node.columns.X) + len(node.columns.centers), np.int64)
+    places[node.columns.members] = np.r_[:n, :k]
+    result, step = np.zeros(node.gaps.shape, costs.dtype), BLOCK_ENTRIES // costs.size + 1
+    for first in range(0, len(items), step):
+        block = slice(first, first + step)
+        is_center, own = node.is_center[block], places[items[block]]
+        centers, rows = own[is_center].reshape(-1, k), own[~is_center].reshape(-1, n)
+        gaps, n_left = np.clip(node.gaps[block], 1, k - 1), node.n_left[block]
+        row_gaps = is_center.cumsum(axis=1)[~is_center].reshape(-1, n)
+        left = _left_costs(costs, centers, rows, row_gaps, fold)
+        right = _left_costs(costs, centers[:, ::-1], rows[:, ::-1], k - row_gaps[:, ::-1], fold)
+        result[block] = fold(left(gaps, n_left), right(k - gaps, n - n_left))
+    return result
+
+
+def _left_costs(
+    costs: Array, centers: Array, rows: Array, row_gaps: Array, fold: np.ufunc
+) -> Callable[[Array, Array], Array]:
+    """By a cut's gap and its number of rows on the left, the cost of those rows.
+
+    `centers`, `rows` and the rows' gaps are in order along each of some features.
+    """
+    (n_features, k), n = centers.shape, rows.shape[1]
+    features = np.arange(n_features)[:, None]
+    least = costs[centers[:, 0]]
+    order = rows + n * features
+    table = np.zeros((k, n_features, n + 1), costs.dtype)
+    for gap in range(1, k):
+        # No cut in this gap has more rows on its left.
+        most = int((row_gaps <= gap).sum(axis=1).max())
+        fold.accumulate(least.take(order[:, :most]), axis=1, out=table[gap, :, 1 : most + 1])
+        np.minimum(least, costs[centers[:, gap]], out=least)
+    return lambda gaps, n_left: table[gaps, features, n_left]
+
+
+def cheapest_cuts(
+    columns: SortedColumns, nodes: Nodes, terms: Terms, depth_factor: float, tested: Array
+) -> Cuts:
+    found = []
+    for place, node in enumerate(_nodes(columns, nodes)):
+        node.need_rows()
+        if not node.is_cut.any():
+            found.append(Cut())
+            continue
+        factors = terms.weights[node.rows] * terms.scales[place]
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = terms.values[np.ix_(node.rows, node.centers)].T * factors
+        costs = np.fmin(values, terms.ceilings[place]).astype(np.int64, order="C")
+        scores = np.where(node.is_cut, _cut_costs(node, costs, np.add), np.inf)
+        if depth_factor:
+            per_condition = float(depth_factor) * max(int(costs.min(axis=0).sum()), 1)
+            _add_explanation_sizes(node, scores, per_condition, tested[place])
+        found.append(node.best(scores))
+    return as_cuts(found)
+
+
+def _add_explanation_sizes(node: _Node, scores: Array, per_condition: float, tested: Array) -> None:
+    """Only to the cuts that can still win. The others keep a score above the winner's."""
+
+    def penalties(cuts: Array) -> Array:
+        counts = node.n_left.ravel()[cuts], node.n, node.gaps.ravel()[cuts], node.k
+        return per_condition * explanation_sizes(*counts, tested[cuts // scores.shape[1]])
+
+    cheapest = np.array([scores.argmin()])
+    rivals = np.flatnonzero(scores <= scores.flat[cheapest] + penalties(cheapest))
+    scores.flat[rivals] += penalties(rivals)
+
+
+def least_radii(columns: SortedColumns, nodes: Nodes, costs: Array) -> Array:
+    radii = np.full(len(nodes.n_centers), np.inf)
+    for place, node in enumerate(_nodes(columns, nodes)):
+        node.need_rows()
+        if node.is_cut.any():
+            own = np.ascontiguousarray(costs[np.ix_(node.rows, node.centers)].T)
+            radii[place] = _cut_costs(node, own, np.maximum)[node.is_cut].min()
+    return radii
