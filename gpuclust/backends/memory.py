@@ -2,8 +2,8 @@
 
 import math
 import numbers
-import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +11,9 @@ from gpuclust.backends.protocol import Backend
 
 DEFAULT_SHARE = 0.6
 _PREFIXES = "KMGT"
+# By the file of a cgroup's limit, in versions 2 and 1: what its memory.stat lists that cannot be
+# freed. Cached files count against the limit too, but give way.
+_HELD = {"memory.max": "anon|shmem", "memory.limit_in_bytes": "total_rss|total_shmem"}
 
 
 def parse_size(size: float | str) -> int:
@@ -58,24 +61,41 @@ def budget(backend: Backend, memory_limit: float | str | None, needed: int, job:
 
 def host_memory(root: Path = Path("/")) -> tuple[int, int]:
     """The bytes that this process may use, cgroup limits included: in all, and free now."""
-    total = free = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if available := re.search(r"MemAvailable:\s*(\d+) kB", _read(root / "proc/meminfo")):
-        free = int(available[1]) * 1024
+    installed, free = _machine_memory(root)
+    total = installed
+    for file in _cgroup_limit_files(root):
+        limit = _read(file).strip()
+        if limit.isdigit() and int(limit) < installed:
+            stat = _read(file.with_name("memory.stat"))
+            held = sum(map(int, re.findall(rf"^(?:{_HELD[file.name]}) (\d+)", stat, re.MULTILINE)))
+            total, free = min(total, int(limit)), min(free, int(limit) - held)
+    return total, max(free, 0)
+
+
+def _machine_memory(root: Path) -> tuple[int, int]:
+    sizes = dict(re.findall(r"Mem(Total|Available):\s*(\d+) kB", _read(root / "proc/meminfo")))
+    if len(sizes) == 2:
+        return int(sizes["Total"]) * 1024, int(sizes["Available"]) * 1024
+    import psutil  # only here, so that a bare checkout on Linux runs without it
+
+    memory = psutil.virtual_memory()
+    return memory.total, memory.available
+
+
+def _cgroup_limit_files(root: Path) -> Iterator[Path]:
+    """Those of the process's group and of its parents, where schedulers set the limit."""
     for line in _read(root / "proc/self/cgroup").splitlines():
         _, controllers, group = line.split(":", 2)
-        if controllers not in ("", "memory"):
+        if not controllers:
+            mounts, name = {""}, "memory.max"
+        elif "memory" in controllers.split(","):
+            # Controllers that share a mount give it all their names, or each has a link to it.
+            mounts, name = {controllers, "memory"}, "memory.limit_in_bytes"
+        else:
             continue
-        limit_file = "memory.limit_in_bytes" if controllers else "memory.max"
-        # Schedulers set the limit on a parent of the process's own group.
-        for folder in (Path(group.lstrip("/")), *Path(group.lstrip("/")).parents):
-            place = root / "sys/fs/cgroup" / controllers / folder
-            limit = _read(place / limit_file).strip()
-            if limit.isdigit():
-                # Cached files count against the limit too, but give way.
-                used = re.search(r"^(?:anon|total_rss) (\d+)", _read(place / "memory.stat"), re.M)
-                total = min(total, int(limit))
-                free = min(free, int(limit) - (int(used[1]) if used else 0))
-    return total, max(free, 0)
+        own = Path(group.lstrip("/"))
+        for folder in (own, *own.parents):
+            yield from (root / "sys/fs/cgroup" / mount / folder / name for mount in mounts)
 
 
 def peak_host_memory() -> int | None:
