@@ -26,8 +26,8 @@ class Outcome:
         writers = {"labels.csv": run_folder.spreadsheet(self._labelled_rows())}
         if self.tree:
             writers["tree.json"] = run_folder.text(self.tree.to_json())
-        if (linkage := self.linkage) is not None:
-            writers["linkage.npy"] = lambda file: np.save(file, linkage)
+        if self.linkage is not None:
+            writers["linkage.npy"] = run_folder.npy(self.linkage)
         if self.rules:
             writers["rules.json"] = run_folder.text(self.rules.tree.to_json())
         return writers

@@ -1,5 +1,6 @@
 """The files that a run leaves. docs/formats.md describes them."""
 
+import hashlib
 import json
 import math
 import os
@@ -7,13 +8,17 @@ import platform
 import sys
 import uuid
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from gpuclust.app.fingerprint import content_digest
+from gpuclust.app.integrity import damaged_files
 
 FORMAT, STATUS_FORMAT = "gpuclust.run", "gpuclust.status"
 VERSION = 1
@@ -42,6 +47,16 @@ class Record(NamedTuple):
 
 
 def read(folder: Path) -> Record:
+    """A run is finished only while all its files are whole."""
+    record = peek(folder)
+    if damaged := damaged_files(folder, record.document):
+        fault = "was cut short or changed" if damaged[0].exists() else "is gone"
+        return record._replace(status="unfinished", error=f"{damaged[0].name} {fault}")
+    return record
+
+
+def peek(folder: Path) -> Record:
+    """As `read`, but without opening the run's other files, which may be large."""
     file = folder / (RESULT if (folder / RESULT).exists() else STATUS)
     try:
         document = json.loads(file.read_bytes())
@@ -55,8 +70,6 @@ def read(folder: Path) -> Record:
         return Record(folder, "unreadable", {}, f"{file.name} is damaged, or not gpuclust's")
     if file.name == STATUS:
         return Record(folder, document["status"], document, document["error"])
-    if lost := [name for name in document.get("files", ()) if not (folder / name).exists()]:
-        return Record(folder, "unfinished", document, f"{lost[0]} is gone")
     if document.get("missing"):
         return Record(folder, "no data", document, document["missing"])
     return Record(folder, "finished", document)
@@ -70,16 +83,24 @@ def check_inputs_are_safe(outputs: Iterable[Path], inputs: list[Path], key: str)
 
 def save(folder: Path, document: dict[str, Any], files: dict[str, Writer]) -> None:
     """Whatever is in the way, and not of this same job, moves to replaced/."""
-    fields = {"files": list(files), "versions": _versions()}
+    checksums: dict[str, str] = {}
+    fields = {"files": list(files), "checksums": checksums, "versions": _versions()}
+
+    def write_and_hash(name: str, file: Any) -> None:
+        files[name](file)
+        file.seek(0)
+        checksums[name] = hashlib.file_digest(file, "sha256").hexdigest()
+
+    writers: dict[str, Writer] = {name: partial(write_and_hash, name) for name in files}
     # result.json marks a folder as complete, so it goes first and comes back last.
-    writers = files | {RESULT: _json(document | fields)}
+    writers[RESULT] = lambda file: _json(document | fields)(file)
 
     def make_room() -> None:
-        earlier = read(folder)
+        earlier = peek(folder)
         names = [name for name in FILES if name in (*writers, *earlier.document.get("files", ()))]
         old = [folder / name for name in names if (folder / name).exists()]
         if old and earlier.fingerprint != document["fingerprint"]:
-            _set_aside(folder, old)
+            set_aside(folder, old)
         for file in old:
             file.unlink(missing_ok=True)
 
@@ -87,7 +108,8 @@ def save(folder: Path, document: dict[str, Any], files: dict[str, Writer]) -> No
     (folder / STATUS).unlink(missing_ok=True)
 
 
-def _set_aside(folder: Path, files: list[Path]) -> Path:
+def set_aside(folder: Path, files: list[Path]) -> Path:
+    """Moves the files to a new folder under replaced/, and returns that."""
     places = (folder / REPLACED / str(number) for number in count(1))
     place = next(place for place in places if not place.exists())
     place.mkdir(parents=True)
@@ -103,7 +125,7 @@ def save_derived(folder: Path, writers: dict[str, Writer]) -> None:
     foreign = [file for file in old if content_digest(file) not in known]
     if foreign:
         names = ", ".join(file.name for file in foreign)
-        print(f"moved {names} out of the way, to {_set_aside(folder, foreign)}", file=sys.stderr)
+        print(f"moved {names} out of the way, to {set_aside(folder, foreign)}", file=sys.stderr)
     replace_files(folder, writers)
     (folder / _WRITTEN).mkdir(parents=True, exist_ok=True)
     for name in writers:
@@ -117,6 +139,11 @@ def save_status(folder: Path, job: dict[str, Any], status: str, error: str, **mo
 
 def text(content: str) -> Writer:
     return lambda file: file.write(f"{content}\n".encode(errors="backslashreplace"))
+
+
+def npy(array: np.ndarray) -> Writer:
+    # Given the file itself, NumPy writes through a C stream and misses a failure at its end.
+    return lambda file: np.save(SimpleNamespace(write=file.write), array)
 
 
 def spreadsheet(table: pd.DataFrame) -> Writer:
@@ -159,7 +186,7 @@ def replace_files(
     drafts = {name: folder / f".{name}.{uuid.uuid4().hex[:8]}.part" for name in writers}
     try:
         for name, write in writers.items():
-            with drafts[name].open("wb") as file:
+            with drafts[name].open("w+b") as file:
                 write(file)
                 file.flush()
                 os.fsync(file.fileno())

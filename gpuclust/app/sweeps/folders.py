@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gpuclust.app import run_folder
 from gpuclust.app.fingerprint import digest
+from gpuclust.app.integrity import damaged_files
 from gpuclust.app.run_folder import SHARED, Record
 from gpuclust.app.sweeps.locks import locked
 
@@ -20,20 +21,21 @@ def claim(sweep: Path, numbered: Path, fingerprint: str) -> Iterator[Record]:
     # Hydra numbers the jobs anew when the grid changes, so an index remembers where each went.
     index, beside = sweep / SHARED / fingerprint, f"{numbered}-{fingerprint[:8]}"
     with locked(sweep, fingerprint):  # waits for a twin, such as one that outlived its launcher
-        known = [sweep / index.read_text("utf-8").removesuffix("\n")] if index.exists() else []
-        own = [*known, numbered, Path(beside)]
-        own = [folder for folder in own if run_folder.read(folder).fingerprint == fingerprint]
+        known = [index.read_text("utf-8", "replace").removesuffix("\n")] if index.exists() else []
+        own = [*(sweep / name for name in known), numbered, Path(beside)]
+        own = [folder for folder in own if run_folder.peek(folder).fingerprint == fingerprint]
         others = (Path(f"{beside}-{number}") for number in count(2))
         for folder in chain(own, [numbered, Path(beside)], others):
             name = os.path.relpath(folder, sweep)
             with locked(sweep, f"folder-{digest(name)[:16]}", wait=folder in own) as is_had:
-                record = run_folder.read(folder)
+                record = run_folder.peek(folder)
                 is_taken = record.status == "unreadable" or _holds_results(record)
                 if not is_had or (is_taken and record.fingerprint != fingerprint):
                     continue
                 run_folder.replace_files(index.parent, {index.name: run_folder.text(name)})
+                record = run_folder.read(folder)
                 if record.status != "finished":
-                    _clear(folder)
+                    _clear(record)
                 try:
                     yield record
                 finally:
@@ -52,7 +54,11 @@ def _holds_results(record: Record) -> bool:
     return record.status != "no data" and (record.folder / run_folder.RESULT).exists()
 
 
-def _clear(folder: Path) -> None:
+def _clear(record: Record) -> None:
+    folder = record.folder
     folder.mkdir(parents=True, exist_ok=True)
+    # A file that no longer matches its checksum may hold someone's edits.
+    if changed := [file for file in damaged_files(folder, record.document) if file.exists()]:
+        run_folder.set_aside(folder, changed)
     for file in (folder / run_folder.RESULT, *folder.glob(".*.part")):
         file.unlink(missing_ok=True)

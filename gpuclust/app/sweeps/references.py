@@ -1,6 +1,7 @@
 """Reference centres that are computed once, for all the jobs with the same data, k and seed."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,10 +34,11 @@ class SharedCenters(NamedTuple):
         name = f"centers-{digest([self.data, [getattr(model, key) for key in _DECIDING]])[:32]}"
         file = Path(str(self.sweep), run_folder.SHARED, f"{name}.json")
         with locked(file.parents[1], name):
-            if not file.exists():
-                found = json.dumps(_compute(model, X, meter))
-                run_folder.replace_files(file.parent, {file.name: run_folder.text(found)})
-        return json.loads(file.read_text())
+            with suppress(FileNotFoundError, ValueError):  # not there yet, or cut short
+                return json.loads(file.read_bytes())
+            found = _compute(model, X, meter)
+            run_folder.replace_files(file.parent, {file.name: run_folder.text(json.dumps(found))})
+        return found
 
 
 def _compute(model: ExplainableClustering, X: Any, meter: Meter) -> dict[str, Any]:
