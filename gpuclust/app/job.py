@@ -20,6 +20,9 @@ from gpuclust.app.settings import Settings, input_files
 from gpuclust.app.sweeps.references import SharedCenters
 from gpuclust.backends import get_backend
 
+# The library's advice names Python arguments, where the command has keys.
+_ARGUMENT, _KEY = "pass metric='precomputed'", "set model.metric=precomputed"
+
 
 def run(
     settings: Settings, folder: Path, sweep: Path | None = None, device: str | None = None
@@ -31,7 +34,7 @@ def run(
     document = {"config": settings, **fingerprints(settings)}
     settings = settings | {"backend": device or settings["backend"]}
     with (
-        _warnings() as said,
+        _warnings(has_log=sweep is not None) as said,
         show_progress(),
         event.install_listener("numba:compile", CompileNotice()),
     ):
@@ -57,14 +60,17 @@ def run(
 
 
 @contextmanager
-def _warnings() -> Iterator[list[str]]:
-    """Prints each as one line, and lists them."""
+def _warnings(has_log: bool) -> Iterator[list[str]]:
+    """Prints each as one line, and lists them. With `has_log`, the standard output is job.log."""
     said: list[str] = []
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        if str(message) not in said:
-            said.append(str(message))
+        message = str(message).replace(_ARGUMENT, _KEY)
+        if message not in said:
+            said.append(message)
             print(f"warning: {message}", file=sys.stderr)
+            if has_log:
+                print(f"warning: {message}", flush=True)
 
     with warnings.catch_warnings():
         warnings.showwarning = show

@@ -1,8 +1,10 @@
 """The gpuclust command."""
 
+import io
 import os
 import subprocess
 import sys
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import numpy as np
@@ -188,6 +190,34 @@ def test_a_mistake_is_one_line_and_loses_nothing(run, capsys, arguments, message
         run(*arguments.split())
     assert "\n" not in stop.value.code + capsys.readouterr().err
     assert contents() == before
+
+
+def test_distances_given_as_points_are_warned_of_by_key(run, result):
+    X, terminal, advice = data.blobs(20, 3), io.StringIO(), "model.metric=precomputed"
+    np.save("distances.npy", cdist(X, X))
+    keys = "data=file", "data.path=distances.npy", "model=average", "k=3"
+    with redirect_stderr(terminal):
+        run(*keys, "report.criteria=false", page=True)
+    for text in (terminal.getvalue(), Path("out/report.html").read_text(), *result()["warnings"]):
+        assert f"if they are, set {advice}" in text
+    run(*keys, advice)
+    assert result()["warnings"] == []
+    assert_same_tree(np.load("out/linkage.npy"), hierarchy.linkage(X, "average"))
+
+
+def test_a_jobs_log_has_its_warnings(run, worked):
+    np.save("distances.npy", 1 - np.eye(4))
+    # With `worked`, what would go to job.log is printed here.
+    logged = run("-m", "data=file", "data.path=distances.npy", "model=average", "k=2")
+    assert "if they are, set model.metric=precomputed" in logged
+
+
+def test_without_flock_only_sweeps_are_refused(run, result, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fcntl", None)
+    run("data=iris")
+    assert result()["figures"]["n_clusters"] == 3
+    with pytest.raises(SystemExit, match="needs flock"):
+        run("-m", "data=iris", out="sweep")
 
 
 def test_a_first_run_says_that_it_is_compiling(run, tmp_path):

@@ -1,6 +1,5 @@
 """Locks between the jobs of a sweep. The system frees them when a process dies."""
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +10,10 @@ from gpuclust.app.run_folder import SHARED
 @contextmanager
 def locked(sweep: Path, name: str, wait: bool = True) -> Iterator[bool]:
     """Yields whether the lock was had, which without `wait` it may not be."""
+    try:
+        import fcntl  # only here, so that single runs and reports work on Windows
+    except ImportError:
+        raise OSError("a sweep needs flock, which this system lacks; run without -m") from None
     (sweep / SHARED).mkdir(parents=True, exist_ok=True)
     with (sweep / SHARED / f"{name}.lock").open("a") as file:
         try:
