@@ -1,6 +1,7 @@
 """The gpuclust command."""
 
 import os
+from contextlib import chdir, nullcontext, suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -13,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 from gpuclust.app import errors, experiments, job, run_folder
 from gpuclust.app.reports.command import gather
 from gpuclust.app.settings import Settings, tidy
-from gpuclust.app.sweeps import devices, supervisor
+from gpuclust.app.sweeps import devices, launchers, supervisor
 
 OmegaConf.register_new_resolver("jobs_at_once", devices.jobs_at_once, replace=True)
 
@@ -23,7 +24,7 @@ class _PastHydra(BaseException):
 
 
 class NoteSweep(Callback):
-    """Keeps the folder for main, since Hydra calls nothing at the end if a job has failed."""
+    """Keeps the folder for main, which reports on it once Hydra has returned."""
 
     folders: ClassVar[list[Path]] = []
 
@@ -34,6 +35,12 @@ class NoteSweep(Callback):
 @hydra.main(version_base="1.3", config_path="pkg://gpuclust.conf", config_name="config")
 def _launch(config: DictConfig) -> None:
     context = HydraConfig.get()
+    # Paths are relative to where the command was typed, even if Hydra has left that folder.
+    with chdir(context.runtime.cwd) if context.job.chdir else nullcontext():
+        _run(config, context)
+
+
+def _run(config: DictConfig, context: Any) -> None:
     folder = Path(context.runtime.output_dir)
     if context.mode == RunMode.MULTIRUN:
         sweep, launcher = Path(str(context.sweep.dir)).absolute(), context.launcher._target_
@@ -54,7 +61,7 @@ def _run_alone(settings: Settings, folder: Path) -> None:
         raise ValueError("time_limit is for the jobs of a sweep; add -m")
     job.run(settings, folder)
     if "experiment" in settings:
-        print(experiments.report([run_folder.read(folder).document], folder))
+        print(experiments.report([run_folder.peek(folder).document], folder))
 
 
 def main() -> None:
@@ -62,11 +69,13 @@ def main() -> None:
     with errors.as_a_command():
         os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra passes errors on
         try:
-            _launch()
+            with launchers.past_failures():
+                _launch()
         except _PastHydra as carrier:
             raise carrier.args[0] from None
         except errors.JobError:
-            _gather_sweep()
+            with suppress(FileNotFoundError):  # every task may have died before it began
+                _gather_sweep()
             raise
         _gather_sweep()
 

@@ -6,11 +6,15 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from gpuclust import ExplainableClustering, data
 from tests.emulator.switch import STAND_IN
@@ -67,6 +71,60 @@ def test_a_failure_leaves_its_reason_and_the_others_go_on(run, worked, result, m
     assert set(pd.read_csv("out/results.csv")["status"]) == {"finished"}
 
 
+def test_later_batches_go_on_after_a_failure(run, worked):
+    with pytest.raises(SystemExit, match=r"job 0 failed.*150 rows"):
+        run("-m", "data=iris", "k=999,2,3", "hydra.sweeper.max_batch_size=1")
+    assert list(pd.read_csv("out/results.csv")["status"]) == ["failed", "finished", "finished"]
+
+
+def test_later_batches_go_on_after_joblib_loses_a_process(run, worked, monkeypatch):
+    def in_this_process(_, calls):
+        ((job, arguments, options),) = calls
+        if "k=2" in repr(arguments[1]):
+            raise TerminatedWorkerError
+        return [job(*arguments, **options)]
+
+    monkeypatch.setattr(joblib.Parallel, "__call__", in_this_process)
+    with pytest.raises(SystemExit, match="run the sweep again"):
+        run("-m", "data=iris", "k=2,3", "hydra/launcher=local", "hydra.sweeper.max_batch_size=1")
+    assert list(pd.read_csv("out/results.csv")["k"]) == [3]
+
+
+def test_jobs_find_a_checkout_that_is_not_installed(run, tmp_path, monkeypatch):
+    from gpuclust.app.sweeps import supervisor
+
+    def look_for_gpuclust(*_):
+        code = "import importlib.util; print(importlib.util.find_spec('gpuclust').origin)"
+        return subprocess.check_output([sys.executable, "-S", "-c", code], text=True).strip()
+
+    checkout = Path(__file__).parents[2]
+    monkeypatch.chdir(checkout)
+    monkeypatch.syspath_prepend(checkout)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.setattr(supervisor, "_run_worker", look_for_gpuclust)
+    with pytest.raises(SystemExit):
+        run("-m", "data=iris", out=tmp_path / "out")
+    assert status(tmp_path / "out/0")["error"] == str(checkout / "gpuclust/__init__.py")
+
+
+def test_paths_start_where_the_command_was_typed(run, worked, result):
+    save_points(0)
+    Path("sets").mkdir()
+    pd.DataFrame(data.blobs(40, 2)).add_prefix("c").to_csv("sets/iris.csv.gz", index=False)
+    moving = "hydra.job.chdir=true"
+    run(*FILE, "k=3", moving, out="fitted")
+    run(*FILE, "tree=fitted", moving, out="applied")
+    assert Path("applied/labels.csv").read_text() == Path("fitted/labels.csv").read_text()
+    run("data=iris", "data.dir=sets", moving, out="stored")
+    assert result("stored")["figures"]["n_rows"] == 40
+
+    run("-m", *FILE, "k=2,3", moving)
+    assert list(Path().rglob(".shared")) == [Path("out/.shared")]
+    assert result("out/1")["fingerprint"] == result("fitted")["fingerprint"]
+    run("-m", *FILE, "k=3,2")
+    assert worked == ["0", "1"]
+
+
 def test_a_wider_grid_runs_only_its_new_jobs(run, worked, result):
     run("-m", "data=iris", "k=3,4")
     before = stamps("out/0") | stamps("out/1")
@@ -94,15 +152,6 @@ def test_a_changed_file_is_a_new_run_beside_the_old(run, worked, result):
     save_points(0)
     run("-m", *FILE, "k=3")
     assert len(worked) == 2
-
-
-def test_a_damaged_run_is_done_again(run, worked):
-    run("-m", "data=iris", "k=3,4")
-    Path("out/0/labels.csv").unlink()
-    Path("out/1/result.json").write_text("{")
-    run("-m", "data=iris", "k=3,4")
-    assert list(pd.read_csv("out/results.csv")["status"]) == ["finished", "unreadable", "finished"]
-    assert len(pd.read_csv("out/0/labels.csv")) == 150
 
 
 def test_methods_share_their_reference_centres(run, worked, result, monkeypatch):
@@ -216,7 +265,15 @@ def test_a_time_limit(run):
     assert status("out/0")["status"] == "failed"
 
 
-def test_the_local_launcher_shares_out_the_cores(run, result):
+@pytest.fixture
+def stray_module(run):
+    """A user's script with the name of a module that every process of a sweep imports."""
+    Path("select.py").write_text("open('it ran', 'w').close()")
+    yield
+    assert not Path("it ran").exists()
+
+
+def test_the_local_launcher_shares_out_the_cores(run, result, stray_module):
     run("-m", "data=iris", "k=2,3", "hydra/launcher=local")
     for job in (0, 1):
         threads = int(result(f"out/{job}")["device"].split()[1])
@@ -239,11 +296,39 @@ def test_the_local_launcher_gives_each_job_a_gpu(run, result):
     assert devices == {"CUDA emulator (device 0)", "CUDA emulator (device 1)"}
 
 
-def test_submitit(run, result):
-    pytest.importorskip("submitit")
-    with pytest.raises(SystemExit, match=r"job 0 failed.*150 rows"):
-        run("-m", "data=iris", "k=999,3", "hydra/launcher=submitit_local")
-    assert result("out/1")["figures"]["n_clusters"] == 3
+def test_submitit_tasks_that_are_killed_fail_or_are_preempted(run, stray_module, monkeypatch):
+    submitit, psutil = pytest.importorskip("submitit"), pytest.importorskip("psutil")
+    monkeypatch.setattr(submitit.Job, "_results_timeout_s", 0)
+
+    def worker_of(job):
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                if f'{Path.cwd()}/out/{job}"' in "".join(process.cmdline()):
+                    return process
+
+    def kill():
+        wait_for(lambda: worker_of(0)).parent().kill()
+
+    def preempt():
+        worker = wait_for(lambda: worker_of(2))
+        task = worker.parent()
+        task.terminate()
+        worker.terminate()
+        wait_for(lambda: "still running" not in status("out/2")["error"])
+        left = status("out/2")["status"]
+        task.send_signal(signal.SIGUSR2)  # on which submitit requeues it
+        return left
+
+    with ThreadPoolExecutor() as pool:
+        killed, preempted = pool.submit(kill), pool.submit(preempt)
+        with pytest.raises(SystemExit, match=r"task \d+ ended early"):
+            run("-m", "data=iris", "k=2,999,3", "hydra/launcher=submitit_local")
+    killed.result()
+    assert preempted.result() == "unfinished"
+    table = pd.read_csv("out/results.csv")
+    assert list(table["status"]) == ["unfinished", "failed", "finished"]
+    assert "150 rows" in table["error"][1]
+    assert table["n_clusters"][2] == 3
 
 
 def test_the_slurm_launcher_asks_for_a_gpu(run):

@@ -10,7 +10,7 @@ import threading
 import time
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from gpuclust.app import errors, run_folder
 from gpuclust.app.fingerprint import fingerprints
@@ -19,6 +19,8 @@ from gpuclust.app.sweeps import devices, folders
 from gpuclust.validation import check_amount
 
 _UNFINISHED = "still running, or killed before it could say why"
+_TERMINATED = "stopped by SIGTERM, as when a job is preempted or cancelled"
+REQUEUE_SECONDS = 10  # for the signal on which submitit requeues a task, which may follow SIGTERM
 
 
 def run(settings: Settings, number: int, numbered: Path, sweep: Path, launcher: str) -> None:
@@ -41,15 +43,25 @@ def run(settings: Settings, number: int, numbered: Path, sweep: Path, launcher: 
                 ending = _run_worker(request, settings["time_limit"])
         except Exception as error:  # submitit raises here when Slurm is about to end the job
             ending = errors.one_line(error)
-        if run_folder.read(folder).status == "unfinished":
-            run_folder.save_status(folder, job, "failed", ending)
-        record = run_folder.read(folder)
-    if record.status == "failed":
-        print(f"job {number} failed: {record.error}", file=sys.stderr, flush=True)
-        raise errors.JobError(f"job {number} failed: {record.error}")
-    print(
-        f"job {number} {record.status.replace('no data', 'has no data')}, in {folder}", flush=True
-    )
+        is_terminated = ending == _TERMINATED
+        if run_folder.peek(folder).status == "unfinished":
+            run_folder.save_status(folder, job, "unfinished" if is_terminated else "failed", ending)
+        record = run_folder.peek(folder)
+    if record.status in ("finished", "no data"):
+        outcome = record.status.replace("no data", "has no data")
+        print(f"job {number} {outcome}, in {folder}", flush=True)
+        return
+    message = f"job {number} {record.status}: {record.error}"
+    print(message, file=sys.stderr, flush=True)
+    if is_terminated and "submitit" in launcher:
+        _leave_to_be_requeued()
+    raise errors.JobError(message)
+
+
+def _leave_to_be_requeued() -> NoReturn:
+    """Ends the task without a result. With one, the sweep would not wait for its next attempt."""
+    time.sleep(REQUEUE_SECONDS)
+    sys.exit(128 + signal.SIGTERM)
 
 
 @cache
@@ -79,6 +91,8 @@ def _run_worker(request: dict[str, Any], time_limit: float | None) -> str:
             return f"stopped at its time_limit of {time_limit:g} s"
         finally:
             worker.kill()
+    if code == -signal.SIGTERM:
+        return _TERMINATED
     if code == -signal.SIGKILL:
         return "killed by SIGKILL, which most often means that memory ran out"
     return f"ended by a signal: {signal.strsignal(-code)}" if code < 0 else f"exited with {code}"
