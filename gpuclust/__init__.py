@@ -1,5 +1,15 @@
 """Explainable clustering and exact hierarchical clustering, on a GPU or a CPU."""
 
+import sys
+
+# python -m gpuclust puts the current folder first, where a user's select.py would hide Python's.
+if (
+    sys.argv[:1] == ["-m"]
+    and sys.orig_argv[-len(sys.argv)].removeprefix("-m") == __name__
+    and not sys.flags.safe_path
+):
+    sys.path.append(sys.path.pop(0))
+
 import importlib
 from pathlib import Path
 from types import ModuleType

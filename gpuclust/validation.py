@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Collection
-from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -51,11 +51,7 @@ def check_points(X: Any, name: str = "X", *, finite: bool = True) -> Array:
             X, dtype=[np.float64, np.float32], order="C", ensure_all_finite=False, input_name=name
         )
         _check_values(points, np, name, getattr(X, "columns", None), finite)
-        # pandas hands out read-only views, for which Numba would compile every loop again.
-        points = points.view()
-        with suppress(ValueError):
-            points.flags.writeable = True
-        return points
+        return flagged_writable(points)
     backend = backend_holding(X)
     with backend.activate():
         points = backend.asarray(X)
@@ -68,6 +64,14 @@ def check_points(X: Any, name: str = "X", *, finite: bool = True) -> Array:
             points = backend.asarray(points, np.float64)
         _check_values(points, backend.xp, name, None, finite)
         return points
+
+
+def flagged_writable(values: np.ndarray) -> np.ndarray:
+    """The same memory, which no loop writes to. Numba would compile again for a read-only array."""
+    if values.flags.writeable:
+        return values
+    interface = values.__array_interface__ | {"data": (values.ctypes.data, False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=values))
 
 
 def column_names(X: Any) -> list[str] | None:

@@ -35,7 +35,7 @@ def assert_closest_pairs_merge(Z, X, method, metric="euclidean", weights=None, a
         a, b = row_of[int(first)], row_of[int(second)]
         assert D[a, b] <= D.min() * (1 + rtol) + atol
         assert abs(height - D[a, b]) <= rtol * D[a, b] + atol
-        D[a] = D[:, a] = _to_union(method, D[a], D[b], D[a, b], sizes[a], sizes[b], sizes)
+        D[a] = D[:, a] = to_union(method, D[a], D[b], D[a, b], sizes[a], sizes[b], sizes)
         D[b] = D[:, b] = D[a, a] = np.inf
         sizes[a] += sizes[b]
         row_of.append(a)
@@ -43,7 +43,7 @@ def assert_closest_pairs_merge(Z, X, method, metric="euclidean", weights=None, a
         assert count == counts[-1]
 
 
-def _to_union(method, to_a, to_b, between, a, b, others):
+def to_union(method, to_a, to_b, between, a, b, others):
     if method == "ward":
         squares = (a + others) * to_a**2 + (b + others) * to_b**2 - others * between**2
         return np.sqrt(np.maximum(squares, 0) / (a + b + others))

@@ -12,18 +12,22 @@ from gpuclust.app.meter import Meter
 from gpuclust.app.outcome import Outcome
 from gpuclust.app.settings import Settings, load_dataset, make_explainer, make_model, scale_of
 from gpuclust.app.sweeps.references import SharedCenters
-from gpuclust.backends import Backend, to_host
+from gpuclust.backends import Backend, backend_holding, get_backend, to_host
+from gpuclust.backends.sizes import SMALL_ROWS
 from gpuclust.data import units
 
-WARM_UP_ROWS = 2000
+WARM_UP_ROWS = SMALL_ROWS + 1  # enough to take the path of large input
 TOP_MERGES = 5
 
 
-def fit(settings: Settings, backend: Backend, meter: Meter, shared: SharedCenters) -> Outcome:
+def fit(settings: Settings, meter: Meter, shared: SharedCenters) -> Outcome:
+    """Leaves in `meter.backend` the one that the size of the data called for."""
     model, explain, scale = make_model(settings), make_explainer(settings), scale_of(settings)
     with meter.timing("load"):
         data = load_dataset(settings)
         X = units.scaled(data.points, scale)
+        backend_holding(X).synchronize()
+    backend = meter.backend = get_backend(settings["backend"], X, len(X))
     if settings["k"] > len(X):
         raise ValueError(f"k must be between 1 and the {len(X)} rows; got {model.n_clusters}")
     print(summary.heading(settings, X.shape, backend), flush=True)

@@ -38,15 +38,18 @@ def run(
         show_progress(),
         event.install_listener("numba:compile", CompileNotice()),
     ):
-        backend = get_backend(settings["backend"])
+        # A fit opens a GPU that it was not told to use only once its data prove large.
+        is_fit = "experiment" not in settings and settings["tree"] is None
+        backend = get_backend(settings["backend"], n_rows=0 if is_fit else None)
         document |= {"backend": backend.name, "device": backend.device, "warnings": said}
         if "experiment" in settings:
             run_folder.save(folder, document | experiments.run(settings), {})
             return
         meter = Meter(backend)
-        if settings["tree"] is None:
+        if is_fit:
             shared = SharedCenters(sweep, [settings["data"], document["input"], backend.name])
-            outcome = fit(settings, backend, meter, shared)
+            outcome = fit(settings, meter, shared)
+            document |= {"backend": meter.backend.name, "device": meter.backend.device}
         else:
             outcome = apply_tree(settings, backend, meter)
         document |= {"format": run_folder.FORMAT, "figures": summary.figures(outcome)}

@@ -47,7 +47,7 @@ class CompileNotice(event.Listener):
 
 class Meter:
     def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+        self.backend = backend
         self.seconds: Any = Counter({"compile": 0.0})
         self.memory: dict[str, int | None] = {}
 
@@ -68,7 +68,7 @@ class Meter:
 
     @contextmanager
     def watching_memory(self) -> Iterator[None]:
-        host, device = get_backend("numpy"), self._backend
+        host, device = get_backend("numpy"), self.backend
         for each in (host, device):
             each.reset_peak_memory()
         yield
@@ -76,5 +76,5 @@ class Meter:
         self.memory = {"peak_host": host.peak_memory(), "peak_device": on_device}
 
     def _wait(self) -> None:
-        with self._backend.activate():
-            self._backend.synchronize()
+        with self.backend.activate():
+            self.backend.synchronize()

@@ -13,6 +13,7 @@ from gpuclust.backends.jit import compiled
 from gpuclust.backends.layout import TILE
 from gpuclust.backends.sizes import is_small
 from gpuclust.backends.threads import in_parallel
+from gpuclust.validation import flagged_writable
 
 STRIPE = 16  # rows that are compared with their mirror image at once
 FLOAT32_ROUNDINGS = 4e-6  # what a few dozen steps in float32 can add to a value near 1
@@ -51,7 +52,7 @@ def check_distances(distances: np.ndarray, n: int, *, signed: bool) -> np.ndarra
     if distances.ndim == 2:
         condensed = _upper_triangle(distances)
     else:
-        condensed = np.ascontiguousarray(distances, float_type(distances))
+        condensed = flagged_writable(np.ascontiguousarray(distances, float_type(distances)))
     least = condensed.min(initial=0)
     if _are_rounding(condensed, least):
         is_own = not np.may_share_memory(condensed, distances)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpuclust import BackendUnavailableError, show_progress
 from gpuclust.backends import get_backend
-from scripts.bench import analysis, gpu, linkages, trees
+from scripts.bench import analysis, cold, gpu, linkages, trees
 from scripts.bench.plot import plot_scaling
 from scripts.bench.rows import Row
 
@@ -20,6 +20,8 @@ SUITES = {
     "awkward": linkages.awkward,
     "one-by-one": analysis.one_by_one,
     "measures": analysis.measures,
+    "small": linkages.small,
+    "cold": cold.cold,
     "scaling": linkages.scaling,
     "wide": trees.wide,
     "gpu": gpu.gpu,

@@ -36,7 +36,7 @@ def measures(size: Size) -> Iterator[Row]:
     for method in ("ward", "single"):
         Z = gpuclust.linkage(X, method, backend="numpy")
         labels = gpuclust.cut(Z, 20)
-        metrics.criteria(X[:100], labels[:100], backend="numpy")  # compiles
+        metrics.criteria(X[:3000], labels[:3000], backend="numpy")  # compiles
         peer = timed(partial(silhouette_score, X, labels))
         once = timed(
             partial(metrics.criteria, X, labels, backend="numpy"),

@@ -35,6 +35,21 @@ def against_peers(X: np.ndarray, method: str, metric: str, least_speedup: float)
     return Row(f"{name}, {shape(X)}", ours.seconds, seconds, least_speedup)
 
 
+def small(size: Size) -> Iterator[Row]:
+    """Each is to take at most twice SciPy's time, or a millisecond."""
+    for n, d in ((100, 16), (500, 16), (2000, 16), (2000, 384)):
+        X = blobs(size(n), d)
+        for method in ("single", "ward", "average", "centroid"):
+            peers = {name: timed(peer) for name, peer in peers_for(X, method).items()}
+            same_tree = partial(
+                np.testing.assert_allclose, desired=peers["SciPy"].answer, rtol=1e-9
+            )
+            ours = timed_linkage(X, method, check=same_tree)
+            seconds = {name: peers[name].seconds for name in ("SciPy", "fastcluster")}
+            most = max(2 * seconds["SciPy"], 1e-3)
+            yield Row(f"{method}, {shape(X)}", ours.seconds, seconds, most_seconds=most)
+
+
 def few_features(size: Size) -> Iterator[Row]:
     X = blobs(size(200_000), 3)
     peer = timed(peers_for(X, "single")["quitefastmst"])

@@ -25,6 +25,8 @@ class Row:
     most_seconds: float | None = None
     peak_bytes: int | None = None
     most_bytes: int | None = None
+    compiled: int | None = None  # functions, in a first call
+    may_compile: bool = True
 
     @property
     def speedup(self) -> float | None:
@@ -40,6 +42,8 @@ class Row:
             outcomes.append(self.seconds <= self.most_seconds)
         if self.most_bytes and self.peak_bytes:
             outcomes.append(self.peak_bytes <= self.most_bytes)
+        if not self.may_compile:
+            outcomes.append(not self.compiled)
         return all(outcomes) if outcomes else None
 
     def __str__(self) -> str:
@@ -49,10 +53,16 @@ class Row:
             notes.append(f"{_ratio(self.speedup)} {peer}, {seconds:.3g} s")
         if self.peak_bytes:
             notes.append(f"peak {self.peak_bytes / 1e9:.2f} GB")
+        if self.compiled is not None:
+            notes.append(f"{self.compiled} functions compiled")
         if self.met is not None:
-            goal = _ratio(self.least_speedup) if self.least_speedup else f"{self.most_seconds:g} s"
-            notes.append(f"target {goal.removesuffix(' than')}: {'met' if self.met else 'MISSED'}")
-        return f"{self.name:<46}{self.seconds:>8.3f} s   {'; '.join(notes)}"
+            notes.append(f"target {self._goal()}: {'met' if self.met else 'MISSED'}")
+        return f"{self.name:<46}{self.seconds:>9.4f} s   {'; '.join(notes)}"
+
+    def _goal(self) -> str:
+        if self.least_speedup:
+            return _ratio(self.least_speedup).removesuffix(" than")
+        return f"{self.most_seconds:.3g} s" if self.most_seconds else "none compiled"
 
 
 def _ratio(speedup: float) -> str:

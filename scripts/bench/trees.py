@@ -54,7 +54,7 @@ def trees(size: Size) -> Iterator[Row]:
 
     # Random cuts take next to no time, which leaves that of the centres.
     model = ExplainableClustering(k, method="random", random_state=0, backend="numpy")
-    model.fit(X[: 20 * k])
+    model.fit(X[:3000])
     ours = timed(lambda: model.fit(X), check_reference)
     yield Row(f"k-means and random cuts, {shape(X)}", ours.seconds, {"KMeans": kmeans.seconds}, 0.5)
 
@@ -97,7 +97,7 @@ def wide(size: Size) -> Iterator[Row]:
 def _fit(X: np.ndarray, method: str, centers: np.ndarray) -> Timed:
     model = ExplainableClustering(method=method, centers=centers, random_state=0, backend="numpy")
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model.fit(X[:1000])  # compiles, or loads from the cache
+        model.fit(X[:3000])  # compiles, or loads from the cache
         return timed(partial(model.fit, X), partial(check_tree_cost, X))
 
 

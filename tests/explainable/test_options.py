@@ -85,3 +85,18 @@ def test_memory_grows_with_rows_times_features_plus_centres(method):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < len(X) * (32 * 60 + 24 * 40)
+
+
+@pytest.mark.parametrize("weight", [1e305, 1e307, 1e-320])
+@pytest.mark.parametrize(
+    ("objective", "method"),
+    [("kmeans", "search"), ("kmeans", "bisect"), ("kmedians", "imm"), ("kcenter", "greedy")],
+)
+def test_equal_weights_of_any_size_give_the_unweighted_price(host_path, weight, objective, method):
+    X = data.iris()
+    model = ExplainableClustering(3, objective=objective, method=method, random_state=0)
+    price, cost = model.fit(X).price_, model.cost_
+    model.fit(X, sample_weight=np.full(150, weight))
+    assert model.price_ == pytest.approx(price, rel=1e-12)
+    expected = cost if objective == "kcenter" else cost * weight
+    assert model.cost_ == pytest.approx(expected, rel=1e-5, abs=0)

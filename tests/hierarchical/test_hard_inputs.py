@@ -74,7 +74,7 @@ def test_weights_as_repeated_rows(backend):
         (column(-1.7e308, 1.7e308), {}, "range"),
         ([[1, 2]], {}, "at least 2 points"),
         ([1, 2, 3, 4], {}, "reshape"),
-        ([1, -2, 3], {}, "row 0, column 2"),
+        ([1, -2, 3], {"method": "ward"}, "row 0, column 2"),
         ([1, 2, np.nan], {}, "row 1, column 2"),
         ([[0, 1], [2, 0]], {"metric": "precomputed"}, "symmetric"),
         ([[1, 0.5], [0.5, 1]], {"metric": "precomputed"}, "zero diagonal"),

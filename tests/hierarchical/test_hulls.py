@@ -9,6 +9,8 @@ from gpuclust.data import blobs
 from gpuclust.hierarchical import groups, hulls
 from tests.oracles import assert_closest_pairs_merge, assert_same_tree
 
+pytestmark = pytest.mark.engines
+
 
 @pytest.fixture
 def dropped(monkeypatch):

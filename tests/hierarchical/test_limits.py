@@ -20,6 +20,8 @@ from gpuclust.hierarchical import groups
 from tests.hierarchical.test_linkage import METHODS, SHAPES
 from tests.oracles import assert_same_tree
 
+pytestmark = pytest.mark.engines
+
 
 def least_limit(y, *arguments, **options):
     with pytest.raises(MemoryLimitError, match="memory_limit is 1KB") as refusal:

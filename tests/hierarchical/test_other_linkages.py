@@ -172,7 +172,7 @@ def test_optimal_ordering(method):
         (np.eye(3), {"stop_at": 1}, "cut"),
         (np.eye(3), {"method": lambda rows: None}, r"gave None for rows \[0 1\]"),
         (np.eye(3), {"method": lambda rows: np.nan}, "must return a number"),
-        ([[1, 1], [1, 2], [2, 1]], {"metric": "correlation"}, "row 0, column 1 has nan"),
+        ([[1, 1], [1, 2], [2, 1]], {"metric": "correlation"}, "row 0 is constant"),
     ],
 )
 def test_bad_input(y, options, message):

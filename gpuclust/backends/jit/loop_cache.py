@@ -23,6 +23,10 @@ from gpuclust.backends.jit.digests import loop_digest
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
+class CacheWarning(RuntimeWarning):
+    """Compiled loops cannot be saved."""
+
+
 def cache_folders() -> list[Path]:
     """Loops are read from any of these, and saved in the first that takes them."""
     if config.CACHE_DIR:
@@ -65,7 +69,7 @@ class LoopCache(NullCache):
             warnings.warn(
                 f"cannot cache compiled loops in {' or '.join(problems)}, so each process will "
                 "compile them again; set NUMBA_CACHE_DIR to a folder that can be written",
-                RuntimeWarning,
+                CacheWarning,
                 stacklevel=1,
             )
 

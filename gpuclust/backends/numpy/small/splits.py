@@ -1,14 +1,14 @@
 """The cut scan that keeps a running sum of every channel, along sorted columns."""
 
 import numpy as np
-import scipy.sparse
 
 from gpuclust.backends.layout import Array, Charge, Cuts, Terms
 from gpuclust.backends.numpy.pruning import Cut, as_cuts
 from gpuclust.backends.numpy.small.columns import SortedColumns
 
 BLOCK_ENTRIES = 2**16  # of the running sums for a block of features
-RUN = 32  # rows between two exact sums of a bound
+BOUND_CHANNELS = 16  # from this many, bounds on all the features cost less than their scans
+RUN = 16  # rows, in a bound
 
 
 def best_split(
@@ -34,7 +34,7 @@ def best_split(
     order, step = places[columns.items], BLOCK_ENTRIES // values.size + 1
 
     bounds = np.full(len(order), -np.inf)
-    if charge == Charge.SQUARED_SUMS and len(features) > 2 * step:
+    if charge == Charge.SQUARED_SUMS and values.shape[1] >= BOUND_CHANNELS and step < len(features):
         bounds = np.where(is_cut, _least_scores(values, order, on_left, on_right), 0).min(axis=1)
     features, best = features[bounds[features].argsort(kind="stable")], Cut()
     for first in range(0, len(features), step):
@@ -65,17 +65,25 @@ def _squares(sums: Array) -> Array:
 
 
 def _least_scores(values: Array, order: Array, on_left: Array, on_right: Array) -> Array:
-    """Bounds under SQUARED_SUMS, from the sums at every RUN rows and the triangle inequality."""
-    n, rough = len(values), values.astype(np.float64)
-    lengths, totals = np.sqrt(_squares(rough)), rough.sum(axis=0)
-    ends, sizes = np.append(np.arange(0, n, RUN), n), np.arange(1, n)
-    nearest_end = np.minimum((sizes + RUN // 2) // RUN, len(ends) - 1)
-    left, right = np.empty((2, len(order), len(ends)))
-    for feature, rows in enumerate(order):
-        runs = scipy.sparse.csr_array((np.ones(n), rows, np.append(0, ends)), (len(ends), n))
-        sums = (runs @ rough).cumsum(axis=0)
-        left[feature], right[feature] = _squares(sums), _squares(totals - sums)
-    walked = np.pad(lengths[order].cumsum(axis=1), ((0, 0), (1, 0)))
-    slack = abs(walked[:, sizes] - walked[:, ends[nearest_end]]) + 1e-9 * lengths.sum()
-    left, right = (np.sqrt(side)[:, nearest_end] + slack for side in (left, right))
-    return -(left**2 / on_left + right**2 / on_right)
+    """The scores under SQUARED_SUMS from inner products, lowered by what those may be off.
+
+    A row adds to a squared sum its own square, and twice its product with the rows before it. The
+    sum at the start of its run stands for most of those, and the Gram matrix has the rest.
+    """
+    n, n_channels = values.shape
+    rough = np.vstack([values, np.zeros(n_channels)])  # the last row fills the last run
+    gram, (later, earlier) = rough @ rough.T, np.tril_indices(RUN, -1)
+    owners = np.eye(RUN)[later]
+    padded = np.pad(order, ((0, 0), (0, -n % RUN)), constant_values=n)
+    products = np.empty(padded.shape)
+    for feature, runs in enumerate(padded.reshape(len(order), -1, RUN)):
+        rows = rough.take(runs, axis=0)
+        sums = np.ones(RUN) @ rows
+        before = rows @ (sums.cumsum(axis=0) - sums)[..., None]
+        within = gram.take(runs[:, later] * (n + 1) + runs[:, earlier]) @ owners
+        products[feature] = (before[..., 0] + within).ravel()
+    passed, squares, with_total = order[:, :-1], gram.diagonal(), gram.sum(axis=1)
+    error = (n + n_channels) * 2.0**-48 * np.sqrt(squares).sum() ** 2
+    left = (2 * products[:, : n - 1] + squares[passed]).cumsum(axis=1) + error
+    right = left - 2 * with_total[passed].cumsum(axis=1) + with_total.sum()
+    return -(left / on_left + right / on_right)

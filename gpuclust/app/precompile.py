@@ -1,0 +1,139 @@
+"""Compile every loop ahead of its first use, for a container image or a CI cache."""
+
+import argparse
+import multiprocessing
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import pdist, squareform
+
+import gpuclust
+from gpuclust import metrics, theory
+from gpuclust.app import errors
+from gpuclust.backends import get_backend
+from gpuclust.backends.jit.loop_cache import CacheWarning, cache_folders
+from gpuclust.backends.sizes import SMALL_ROWS
+from gpuclust.backends.threads import thread_count
+from gpuclust.explainable.methods import METHODS
+from gpuclust.hierarchical import options
+
+N_ROWS = SMALL_ROWS + 100
+# The CPU has one set of loops for Euclidean distance, and one for all the other norms.
+METRICS = {"numpy": ("euclidean", "cityblock"), "cuda": ("euclidean", "cityblock", "chebyshev")}
+
+
+def _points(dtype: str, n_rows: int = N_ROWS, n_features: int = 12) -> np.ndarray:
+    """Two groups, so far apart that searches in float32 leave some work for float64."""
+    X = np.random.default_rng(0).normal(size=(n_rows, n_features))
+    X[::2, 0] += 1e7
+    return X.astype(dtype)
+
+
+def _linkages(backend: str, dtype: str, metric: str) -> None:
+    X = _points(dtype)
+    for method in options.RULES if metric == "euclidean" else options.SIGNED:
+        model = gpuclust.AgglomerativeClustering(linkage=method, metric=metric, backend=backend)
+        model.fit(X)
+    model.predict(X)
+    gpuclust.linkage(X, "complete", "cosine", backend=backend)
+    metrics.profile(X, model.linkage_, [2, 3], metric, backend=backend)
+
+
+def _other_linkages(backend: str, dtype: str) -> None:
+    X = _points(dtype, n_features=2)
+    for method in ("centroid", *options.BY_PROTOTYPES):
+        gpuclust.cut(gpuclust.linkage(X, method, backend=backend), height=1)
+    gpuclust.MinSizeSpacing(backend=backend).fit(X)
+    distances = pdist(X).astype(dtype)
+    for method in ("single", "average"):
+        Z = gpuclust.linkage(distances, method, backend=backend)
+    metrics.dasgupta_cost(Z, squareform(distances), backend=backend)
+    metrics.dasgupta_cost(Z, X, "rbf", backend=backend)
+
+
+def _trees(backend: str, dtype: str) -> None:
+    # With this many rows for each cluster, IMM keeps its sums by bin.
+    for X, k in ((_points(dtype), 5), (_points(dtype, 5000, 2), 2)):
+        for objective, methods in METHODS.items():
+            for method in set(methods) - {"search"}:
+                chosen: Any = {"objective": objective, "method": method, "backend": backend}
+                gpuclust.ExplainableClustering(k, **chosen, random_state=0).fit(X)
+
+
+def _search(backend: str) -> None:
+    for dtype in ("float64", "float32"):
+        X = _points(dtype, N_ROWS if dtype == "float32" else 100)
+        gpuclust.ExplainableClustering(3, effort=0.01, backend=backend).fit(X)
+    for dtype in ("float64", "float32"):
+        gpuclust.explain_labels(_points(dtype), np.arange(N_ROWS) % 3, effort=0.01, backend=backend)
+
+
+def _theory(_: str) -> None:
+    X = _points("float64", 8)
+    theory.best_hierarchy(pdist(X))
+    for criterion in ("max_diam", "kmeans_cost", "sep_av"):
+        theory.best_partition(X, 3, criterion)
+    theory.check_bounds(gpuclust.linkage(pdist(X), "average"), pdist(X), "average")
+
+
+def tasks(backend: str) -> dict[str, Callable[[], None]]:
+    """Those that come next to each other share few loops, so that no two compile the same."""
+    found: dict[str, Callable[..., None]] = {"the search": _search}
+    for dtype in ("float64", "float32"):
+        for metric in METRICS[backend.partition(":")[0]]:
+            found[f"linkages, {metric}, {dtype}"] = partial(_linkages, dtype=dtype, metric=metric)
+            found.setdefault(f"trees, {dtype}", partial(_trees, dtype=dtype))
+        found[f"other linkages and measures, {dtype}"] = partial(_other_linkages, dtype=dtype)
+    found["theory"] = _theory
+    return {f"{backend}: {name}": partial(_run, task, backend) for name, task in found.items()}
+
+
+def _run(task: Callable[[str], None], backend: str) -> None:
+    with _stopping_without_a_cache(), gpuclust.show_progress(False):
+        task(backend)
+
+
+@contextmanager
+def _stopping_without_a_cache() -> Iterator[None]:
+    with warnings.catch_warnings(action="ignore"):
+        warnings.simplefilter("error", CacheWarning)
+        try:
+            yield
+        except CacheWarning as warning:
+            raise OSError(str(warning)) from None
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("gpuclust-compile", description=__doc__)
+    parser.add_argument(
+        "backend",
+        nargs="?",
+        default="auto",
+        help="auto adds a working GPU's kernels; or numpy, cuda",
+    )
+    name = parser.parse_args().backend
+    with errors.as_a_command():
+        started, work = time.perf_counter(), tasks("numpy")
+        if get_backend(name).name == "cuda":
+            work |= tasks(name if name.startswith("cuda") else "cuda")
+        n_processes = min(thread_count(), len(work))
+        pool = ProcessPoolExecutor(n_processes, multiprocessing.get_context("spawn"))
+        try:
+            names = {pool.submit(task): name for name, task in work.items()}
+            for done in as_completed(names):
+                done.result()
+                print(names[done], flush=True)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        folder = next(folder for folder in cache_folders() if any(folder.glob("*.loop")))
+        print(f"\nDone in {time.perf_counter() - started:.0f} s; saved in {folder}")
+
+
+if __name__ == "__main__":
+    main()
