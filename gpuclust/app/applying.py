@@ -12,7 +12,7 @@ from gpuclust.app.outcome import Outcome
 from gpuclust.app.settings import Settings, load_dataset, tree_file
 from gpuclust.backends import Backend, to_host
 from gpuclust.backends.layout import FlatTree
-from gpuclust.data.table import Names, find_name
+from gpuclust.data.table import Names, Tested, find_name
 from gpuclust.explainable.sapling import count_rows, upload
 
 
@@ -25,14 +25,15 @@ class _Matching:
 
     def choose(self, header: list[str]) -> Names:
         """The columns to read. A tree's x0, x1, ... are names only to a header that has such."""
-        if all(map(_is_invented, self.tree.names)) and not any(map(_is_invented, header)):
+        is_unnamed = all(map(_is_invented, self.tree.feature_names or ()))
+        if is_unnamed and not any(map(_is_invented, header)):
             return self.asked
         if not header:
             raise ValueError("the tree's columns have names, so the data needs a header with them")
         self.found = [find_name(header, name, "the tree") for name in self.tested]
         if len(set(self.found)) < len(self.found):
             raise ValueError("the tree tests two columns whose names differ only in letter case")
-        return self.found or self.asked
+        return Tested(self.found) or self.asked
 
 
 def apply_tree(settings: Settings, backend: Backend, meter: Meter) -> Outcome:
@@ -40,7 +41,7 @@ def apply_tree(settings: Settings, backend: Backend, meter: Meter) -> Outcome:
     tree = _read_tree(settings)
     tested = np.unique(tree.feature[tree.feature >= 0])
     matching = _Matching(
-        tree, [tree.names[feature] for feature in tested], settings["data"].get("columns")
+        tree, [tree.feature_name(feature) for feature in tested], settings["data"].get("columns")
     )
     is_file = settings["data"]["name"] == "file"
     with meter.timing("load"):

@@ -1,5 +1,7 @@
 """Users' files as points."""
 
+import csv
+import gzip
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -7,13 +9,17 @@ from typing import Any
 
 import pandas as pd
 
-from gpuclust.data import binary
+from gpuclust.data.arrays import read_npy, read_npz
+from gpuclust.data.parquet import read_parquet
+from gpuclust.data.sheets import read_xlsx
 from gpuclust.data.table import REMEDIES, Dataset, Names, as_dataset
 from gpuclust.data.text import read_text_file
 from gpuclust.validation import check_choice
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".pt")
 _UNSUPPORTED = (".xls", ".ods", ".json", ".zip", ".h5", ".hdf5", ".feather", ".mat")
+_OTHER_COMPRESSIONS = (".bz2", ".xz", ".zst")
+_FAULTS = (ValueError, EOFError, csv.Error, gzip.BadGzipFile, zlib.error, pd.errors.ParserWarning)
 _FORMATS = "CSV, TSV, Parquet, xlsx, .npy or .npz"
 
 
@@ -40,8 +46,11 @@ def read_dataset(
     `columns` may be a function of the names that the file gives, which may be none.
     """
     check_choice("data.missing", missing, REMEDIES)
-    if totals is not None and not isinstance(totals, bool):
-        raise ValueError(f"data.totals must be true or false; got {totals!r}")
+    for key, value in (("header", header), ("totals", totals)):
+        if value is not None and not isinstance(value, bool):
+            raise ValueError(f"data.{key} must be true or false; got {value!r}")
+    if skip is not None and (type(skip) is not int or skip < 0):
+        raise ValueError(f"data.skip must be a number of lines; got {skip!r}")
     file = Path(path).expanduser()
     if file.is_dir():
         raise IsADirectoryError(f"{str(path)!r} is a folder; save the table as one file")
@@ -56,21 +65,23 @@ def read_dataset(
             raise ValueError(f"a pickle can run code, so none is loaded; save it as {_FORMATS}")
         if suffix in _UNSUPPORTED:
             raise ValueError(f"{suffix} files are not supported; save it as {_FORMATS}")
+        if suffix in _OTHER_COMPRESSIONS:
+            raise ValueError(f"{suffix} files are not supported; unpack it, or use gzip")
         if suffix in (".parquet", ".pq"):
-            cells = binary.read_parquet(file)
+            cells = read_parquet(file)
         elif suffix in (".xlsx", ".xlsm"):
-            cells = binary.read_xlsx(file, sheet, **layout)
+            cells = read_xlsx(file, sheet, **layout)
         elif suffix == ".npy":
-            cells = binary.read_npy(file)
+            cells = read_npy(file)
         elif suffix == ".npz":
-            cells = binary.read_npz(file, array, verbatim)
+            cells = read_npz(file, array, verbatim)
         else:
             cells = read_text_file(file, encoding, **layout)
         chosen = (
             columns(list(cells.values.columns) * cells.has_header) if callable(columns) else columns
         )
         return as_dataset(cells, chosen, drop, id, classes, missing)
-    except (ValueError, zlib.error) as error:
+    except _FAULTS as error:
         raise ValueError(f"cannot read {path}: {str(error).strip()}") from None
 
 

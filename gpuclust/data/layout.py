@@ -1,92 +1,70 @@
-"""How a table is laid out in a text file, worked out from its first lines.
+"""Where a table starts in a text file, and how it writes numbers, from the file's first lines.
 
 Where two readings are both plausible, the error names the option that chooses between them.
 """
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Collection
 from itertools import pairwise
 from typing import NamedTuple
 
+from gpuclust.data.rows import SEPARATORS, Row, find_separator, is_number, split
 from gpuclust.validation import check_choice
 
-SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
 DECIMALS = {"point": ".", "comma": ","}
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."})
-_NUMBER = re.compile(
-    r"[-+\u2212]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity)|true|false", re.I
-)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_UNNAMED = re.compile(r"^Unnamed: \d+$")  # what pandas calls a column that had no name
+# R's write.table quotes the header and the row names, which tells a lone name from a title.
+_ONE_COLUMN_FROM_R = re.compile(r'"[^"\n]+"\n"[^"\n]+"[ \t][-\d.,e+]+\n?')
 
 
 class Layout(NamedTuple):
     separator: str
     decimal: str
-    names: list[str] | None  # the header's cells
+    header: list[str] | None
     width: int  # the most cells in a row
-    lines_above: int  # before the first row of data
-    rows_above: int  # fewer, where a quoted cell holds a line break
-
-
-class _Row(NamedTuple):
-    cells: list[str]
-    first_line: int  # counted from 0
-    number: int  # among all rows, from 0
-
-    @property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
-
-    @property
-    def n_numbers(self) -> int:
-        return sum(map(_is_number, self.cells))
+    first: Row  # the first row of data
 
 
 def find_layout(
     lines: list[str],
-    separator: str | None = None,
-    decimal: str | None = None,
-    header: bool | None = None,
-    skip: int | None = None,
-    named: Collection[str] = (),
+    named: Collection[str],
+    separator: str | None,
+    decimal: str | None,
+    header: bool | None,
+    skip: int | None,
 ) -> Layout:
     """`named` are columns that the user has named, casefolded, and so mark the header."""
-    if header is not None and not isinstance(header, bool):
-        raise ValueError(f"data.header must be true or false; got {header!r}")
-    if skip is not None and (type(skip) is not int or skip < 0):
-        raise ValueError(f"data.skip must be a number of lines; got {skip!r}")
-    marks = [_mark("separator", separator, SEPARATORS)] if separator else SEPARATORS.values()
-    readings = {mark: _rows(lines, mark, skip or 0) for mark in marks}
-    mark = max(readings, key=lambda mark: _plausibility(readings[mark]))
-    rows = readings[mark]
+    if separator:
+        mark = _mark("separator", separator, SEPARATORS)
+        rows = split(lines, mark, skip or 0)
+    else:
+        mark, rows = find_separator(lines, skip or 0)
     if not rows:
         raise ValueError("it has no rows")
-    if skip is None:
-        rows = _below_title(rows, commas_in_doubt=mark == "," and separator is None)
+    if skip is None and not _ONE_COLUMN_FROM_R.fullmatch("".join(lines[:2])):
+        rows = _below_title(rows, commas_in_doubt=mark == "," and not separator)
     if header is None:
-        header = any(cell.casefold() in named for cell in rows[0].cells) or _starts_with_header(
-            rows
-        )
+        header = any(cell.casefold() in named for cell in rows[0].cells) or _has_header(rows)
     body = rows[header:]
     if not body:
         raise ValueError("it has a header but no rows")
     return Layout(
         separator=mark,
         decimal=_mark("decimal", decimal, DECIMALS) if decimal else _decimal_mark(body, mark),
-        names=_uncommented(rows[0].cells, body[0]) if header else None,
+        header=_names(rows[0].cells, body[0], mark) if header else None,
         width=max(len(row.cells) for row in rows),
-        lines_above=body[0].first_line,
-        rows_above=body[0].number,
+        first=body[0],
     )
 
 
-def _uncommented(names: list[str], first: _Row) -> list[str]:
-    """numpy.savetxt starts its header with a # and a space."""
-    if names[0] == "#" and len(names) > len(first.cells):
-        return names[1:]
-    return [names[0].removeprefix("# "), *names[1:]]
+def _names(cells: list[str], first: Row, separator: str) -> list[str]:
+    # numpy.savetxt starts its header with a # and a space.
+    if cells[0] == "#" and separator.isspace() and len(cells) > len(first.cells):
+        cells = cells[1:]
+    return [_UNNAMED.sub("", name) for name in (cells[0].removeprefix("# "), *cells[1:])]
 
 
 def _mark(option: str, value: str, marks: dict[str, str]) -> str:
@@ -96,57 +74,29 @@ def _mark(option: str, value: str, marks: dict[str, str]) -> str:
     return marks[value]
 
 
-def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
-
-
-def _rows(lines: list[str], separator: str, skip: int) -> list[_Row]:
-    """The rows that are not empty."""
-    if separator == " ":
-        lines = [line.replace("\t", " ").strip() for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, line = [], 0
-    for index, cells in enumerate(reader):
-        row = _Row([cell.strip() for cell in cells], line, index)
-        if row.filled and line >= skip:
-            rows.append(row)
-        line = reader.line_num
-    return rows
-
-
-def _plausibility(rows: list[_Row]) -> tuple[bool, int]:
-    """Prefer the separator that leaves the most characters inside numbers, in several columns.
-
-    So "1,5;2,5" is two numbers with decimal commas, and not 1, "5;2" and 5.
-    """
-    split = 2 * sum(len(row.cells) > 1 for row in rows) >= len(rows)
-    in_numbers = sum(len(cell) for row in rows for cell in row.cells if _is_number(cell))
-    return split and in_numbers > 0, in_numbers
-
-
-def _below_title(rows: list[_Row], commas_in_doubt: bool) -> list[_Row]:
+def _below_title(rows: list[Row], commas_in_doubt: bool) -> list[Row]:
     """A title is a row of text with fewer cells than the table. Numbers are never passed over."""
-    widths = Counter(row.filled for row in rows if row.n_numbers)
+    widths = Counter(row.filled for row in rows if row.numbers)
     if not widths:
         return rows
     width = widths.most_common(1)[0][0]
     start = 0
-    while not (row := rows[start]).n_numbers:
+    while not (row := rows[start]).numbers:
         below = rows[start + 1]
         is_one_cell_title = row.filled == 1 < width and row.cells[0]
-        if below.n_numbers and not is_one_cell_title:
+        if below.numbers and not is_one_cell_title:
             break
         if row.filled >= max(width, 2) and {cell.lower() for cell in below.cells[1:]} <= MISSING:
             break  # the header, above a row that has only its id
-        has_ids = below.n_numbers and not _is_number(below.cells[0])
+        has_ids = below.numbers and not is_number(below.cells[0])
         if has_ids and len(row.cells) == len(below.cells):
             raise ValueError(
-                f"line {row.first_line + 1} could be a title or a row with no values; "
+                f"line {row.line + 1} could be a title or a row with no values; "
                 "set data.header=false, and data.skip to the number of lines above the first row"
             )
-        if not below.n_numbers and row.filled >= max(below.filled, 2):
+        if not below.numbers and row.filled >= max(below.filled, 2):
             raise ValueError(
-                f"lines {row.first_line + 1} and {below.first_line + 1} could both be the header; "
+                f"lines {row.line + 1} and {below.line + 1} could both be the header; "
                 "set data.skip to the number of lines above the right one, and leave no text "
                 "between it and the numbers"
             )
@@ -160,26 +110,27 @@ def _below_title(rows: list[_Row], commas_in_doubt: bool) -> list[_Row]:
     return rows[start:]
 
 
-def _starts_with_header(rows: list[_Row]) -> bool:
+def _has_header(rows: list[Row]) -> bool:
     first, rest = rows[0], rows[1:]
-    if not first.n_numbers:
-        return any(cell.lower() not in MISSING for cell in first.cells)
-    numeric = {column for row in rest for column, cell in enumerate(row.cells) if _is_number(cell)}
-    has_names = any(
-        column in numeric and not _is_number(cell) and cell.lower() not in MISSING
+    texts = [
+        column
         for column, cell in enumerate(first.cells)
-    )
-    if has_names or _counts_columns(first, rest):
+        if not is_number(cell) and cell.lower() not in MISSING
+    ]
+    if not first.numbers:
+        return bool(texts)
+    below_texts = (row.cells[column] for row in rest for column in texts if column < len(row.cells))
+    if any(map(is_number, below_texts)) or _counts_columns(first, rest):
         raise ValueError(
-            f"line {first.first_line + 1} could be a header or a row of data; "
+            f"line {first.line + 1} could be a header or a row of data; "
             "set data.header=true or data.header=false, or pass over a title with data.skip"
         )
     return False
 
 
-def _counts_columns(first: _Row, rest: list[_Row]) -> bool:
-    """Such as 0, 1, 2, or years or wavelengths in even steps, above fractions."""
-    cells = [cell for cell in first.cells if _is_number(cell)]
+def _counts_columns(first: Row, rest: list[Row]) -> bool:
+    """Whether a row is like 0, 1, 2, or years or wavelengths in even steps, above fractions."""
+    cells = first.numbers
     if not all(cell.isdecimal() for cell in cells) or (len(cells) == 1 and first.cells != ["0"]):
         return False
     steps = {int(after) - int(before) for before, after in pairwise(cells)}
@@ -189,9 +140,10 @@ def _counts_columns(first: _Row, rest: list[_Row]) -> bool:
     return is_even and (fractions or are_years or len(cells) > 3)
 
 
-def _decimal_mark(body: list[_Row], separator: str) -> str:
-    numbers = [cell for row in body for cell in row.cells if _is_number(cell)]
-    with_comma, with_point = ([cell for cell in numbers if mark in cell] for mark in ",.")
+def _decimal_mark(body: list[Row], separator: str) -> str:
+    with_comma, with_point = (
+        [cell for row in body for cell in row.numbers if mark in cell] for mark in ",."
+    )
     name, unusual = ("point", with_point) if separator == ";" else ("comma", with_comma)
     if unusual and all(map(_THOUSANDS.fullmatch, unusual)) and not (name == "point" and with_comma):
         raise ValueError(

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,11 +17,16 @@ REMEDIES = ("error", "drop", "mean", "median")
 Names = Sequence[str] | str | None
 
 
+class Tested(list[str]):
+    """The columns that a saved tree tests, none of which can be left out."""
+
+
 class Cells(NamedTuple):
     values: pd.DataFrame  # its index numbers the rows as the user sees them, and names that unit
     decimal: str = "."
     row_labels: str | None = None  # the column that holds a saved index
     has_header: bool = True  # or else the columns' names are invented
+    lists: Mapping[str, list[str]] = {}  # the columns that each list column has become
 
 
 class Dataset(NamedTuple):
@@ -37,16 +42,22 @@ def as_dataset(
     cells: Cells, columns: Names, drop: Names, id: str | None, classes: str | None, missing: str
 ) -> Dataset:
     table, names = cells.values, list(cells.values.columns)
-    id = _one_column(names, id, "id") or cells.row_labels
-    classes = _one_column(names, classes, "classes")
-    dropped = _look_up(names, drop, "data.drop")
+    id = _one_column(cells, id, "id") or cells.row_labels
+    classes = _one_column(cells, classes, "classes")
+    dropped = set(_look_up(cells, drop, "data.drop"))
     if columns is None:
-        dropped += filter(None, (id, classes, cells.row_labels))
-    wanted = names if columns is None else _look_up(names, columns, "data.columns")
+        dropped.update(filter(None, (id, classes, cells.row_labels)))
+    wanted = names if columns is None else _look_up(cells, columns, "data.columns")
+    if isinstance(columns, Tested) and (lost := dropped.intersection(wanted)):
+        raise ValueError(
+            f"the tree tests {min(lost)!r}, so data.drop cannot name it; "
+            "to do without that column, fit a new tree"
+        )
     chosen = [name for name in dict.fromkeys(wanted) if name not in dropped]
     if not chosen:
         raise ValueError("no column is left to cluster")
-    points, kept = _points(table if chosen == names else table[chosen], cells.decimal, missing)
+    used = table if chosen == names else table[chosen]
+    points, kept = _points(used, cells.decimal, missing, columns)
     points = points.copy(deep=False)  # before pandas 3, reset_index would copy the values
     points.index = pd.RangeIndex(len(points))
     if id is None and (gaps := np.flatnonzero(np.diff(table.index) > 1)).size:
@@ -70,13 +81,35 @@ def find_name(names: list[str], wanted: str, asker: str, kind: str = "columns") 
     return wanted if wanted in names else alike[0]
 
 
-def _look_up(names: list[str], typed: Names, option: str) -> list[str]:
+def choose(option: str, names: list[str], wanted: str | None) -> str:
+    """The only sheet or array of a file, or the one that the option names."""
+    if not names:
+        raise ValueError("it has no rows")
+    if wanted is not None:
+        return find_name(names, str(wanted), f"data.{option}", f"{option}s")
+    if len(names) > 1:
+        shown = ", ".join(map(repr, names))
+        raise ValueError(f"it has the {option}s {shown}; choose one with data.{option}")
+    return names[0]
+
+
+def numbered(table: pd.DataFrame) -> pd.DataFrame:
+    """The table of a file that has no lines, with its rows counted from 0."""
+    if not table.size:
+        raise ValueError("it has no rows")
+    table.index = pd.RangeIndex(len(table), name="row")
+    return table
+
+
+def _look_up(cells: Cells, typed: Names, option: str) -> list[str]:
+    names = [*cells.lists, *cells.values.columns.tolist()]
     listed = typed if isinstance(typed, list | tuple) else [typed] * (typed is not None)
-    return [find_name(names, str(wanted), option) for wanted in listed]
+    found = [find_name(names, str(wanted), option) for wanted in listed]
+    return [column for name in found for column in cells.lists.get(name, [name])]
 
 
-def _one_column(names: list[str], typed: str | None, option: str) -> str | None:
-    found = _look_up(names, typed, f"data.{option}")
+def _one_column(cells: Cells, typed: str | None, option: str) -> str | None:
+    found = _look_up(cells, typed, f"data.{option}")
     if len(found) > 1:
         raise ValueError(f"data.{option} must name one column; got {len(found)}")
     return found[0] if found else None
@@ -96,19 +129,21 @@ def _classes(column: pd.Series) -> pd.Series:
 
 
 def _points(
-    table: pd.DataFrame, decimal: str, missing: str
+    table: pd.DataFrame, decimal: str, missing: str, asked: Names
 ) -> tuple[pd.DataFrame, np.ndarray | None]:
-    if set(table.dtypes) in ({np.dtype(np.float32)}, {np.dtype(np.float64)}):
+    dtypes = set(table.dtypes)
+    if dtypes <= {np.dtype(np.int64), np.dtype(np.float64)} or dtypes == {np.dtype(np.float32)}:
         values = table.to_numpy()
         if np.isfinite([values.min(), values.max()]).all():
-            return table, None  # with no copy, so a mapped file stays mapped
-    points = pd.DataFrame({name: _numbers(table[name], decimal, missing) for name in table})
+            # Floats are not copied, so a mapped file stays mapped.
+            return table.astype(np.float64) if np.dtype(np.int64) in dtypes else table, None
+    points = pd.DataFrame({name: _numbers(table[name], decimal, missing, asked) for name in table})
     is_whole = points.notna().all(axis="columns").to_numpy()
     if is_whole.all():
         return points, None
     if (is_empty := points.isna().all()).any():
         name = is_empty.idxmax()
-        raise ValueError(f"column {name!r} has no values; leave it out with {_key('drop', name)}")
+        raise ValueError(f"column {name!r} has no values; fill it, or {_way_out(name, asked)}")
     if missing == "drop" and not is_whole.any():
         raise ValueError("every row lacks a value; set data.missing=mean or median")
     done = "are left out and get no label" if missing == "drop" else f"get the column's {missing}"
@@ -119,12 +154,14 @@ def _points(
     return points.fillna(points.agg(missing)), None
 
 
-def _numbers(column: pd.Series, decimal: str, missing: str) -> np.ndarray:
+def _numbers(column: pd.Series, decimal: str, missing: str, asked: Names) -> np.ndarray:
     """NaN where a value is missing, if that is allowed."""
-    is_missing = column.isna().to_numpy(copy=True)
+    name, is_missing = str(column.name), column.isna().to_numpy(copy=True)
     if column.dtype.kind in "fiub":
         dtype = np.float32 if column.dtype == np.float32 else np.float64
         numbers = column.to_numpy(dtype, na_value=np.nan)
+    elif column.dtype == object and any(isinstance(cell, np.ndarray) for cell in column):
+        raise ValueError(f"{_uneven_lists(column)}; mend it, or {_way_out(name, asked)}")
     else:
         text = column.astype(str).str.strip().str.lower()
         is_missing |= text.isin(MISSING).to_numpy()
@@ -134,7 +171,6 @@ def _numbers(column: pd.Series, decimal: str, missing: str) -> np.ndarray:
         # to_numeric finds the numbers, but only float() reads every digit of them.
         is_number = pd.to_numeric(text, errors="coerce").notna()
         numbers = text.where(is_number, "nan").to_numpy(object).astype(np.float64)
-    name = str(column.name)
     if (is_wrong := ~np.isfinite(numbers) & ~is_missing).any():
         first = is_wrong.argmax()
         problem = f"holds {str(column.iloc[first])[:40]!r}, not a finite number; "
@@ -142,15 +178,34 @@ def _numbers(column: pd.Series, decimal: str, missing: str) -> np.ndarray:
         problem += (
             "remove thousands separators, set data.decimal, or " if is_grouped else "mend it, or "
         )
-        keys = (_key(option, name) for option in ("drop", "id", "classes"))
-        problem += "set the column aside with {}, {} or {}".format(*keys)
+        problem += _way_out(name, asked)
     elif is_missing.any() and missing == "error":
         first = is_missing.argmax()
-        problem = "has no value; set data.missing=drop, mean or median, or leave the column out "
-        problem += f"with {_key('drop', name)}"
+        problem = f"has no value; set data.missing=drop, mean or median, or {_way_out(name, asked)}"
     else:
         return numbers
     raise ValueError(f"{column.index.name} {column.index[first]}, column {name!r} {problem}")
+
+
+def _uneven_lists(column: pd.Series) -> str:
+    """Names the first row whose list differs from the usual one."""
+    lengths = column.map(len, na_action="ignore")
+    usual = int(lengths.mode().max())
+    if (lengths == usual).all():
+        return f"column {column.name!r} holds lists that are not all numbers"
+    row = (lengths != usual).idxmax()
+    held = "no list" if pd.isna(lengths[row]) else f"a list of {int(lengths[row])}"
+    return f"row {row}, column {column.name!r} has {held}, but others have {usual} entries"
+
+
+def _way_out(name: str, asked: Names) -> str:
+    """How to do without a column, which depends on how the columns were `asked` for."""
+    if isinstance(asked, Tested):
+        return "fit a new tree without the column, since this one tests it"
+    if asked is not None:
+        return "take the column out of data.columns"
+    keys = (_key(option, name) for option in ("drop", "id", "classes"))
+    return "set the column aside with {}, {} or {}".format(*keys)
 
 
 def _key(option: str, name: str) -> str:

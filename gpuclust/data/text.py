@@ -1,11 +1,10 @@
 """Tables in delimited text, such as CSV and TSV."""
 
-import csv
 import gzip
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -14,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.layout import Layout, find_layout
+from gpuclust.data.limits import CELL_BYTES, check_expansion, count_lines
 from gpuclust.data.table import ROW_LABELS, Cells
 
-_SAMPLE_LINES = 500
-_UNNAMED = re.compile(r"^Unnamed: \d+$")  # what pandas calls a column that had no name
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 500, 2**19
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 # Before 3.1, pandas could be one digit off by default.
 _IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
@@ -27,7 +26,8 @@ _EVERY_DIGIT = {} if _IS_EXACT else {"float_precision": "round_trip"}
 def read_text_file(path: Path, encoding: str, **options: Any) -> Cells:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        return read_text(lambda: opener(path, "rt", encoding=encoding), "line", **options)
+        with opener(path, "rt", encoding=encoding) as file:
+            return read_text(file, path.stat().st_size, **options)
     except UnicodeError:
         raise ValueError(
             f"it is not {encoding.removesuffix('-sig')} text; save it as CSV in UTF-8, end its "
@@ -39,37 +39,56 @@ def read_text_file(path: Path, encoding: str, **options: Any) -> Cells:
 
 
 def read_text(
-    opened: Callable[[], IO[str]],
-    unit: str,
+    file: IO[str],
+    stored: int,
     verbatim: Collection[str],
     totals: bool | None,
+    sheet_width: int = 0,
     **options: Any,
 ) -> Cells:
-    """The rows that are not empty, indexed by "line" or by "row".
+    """The rows that are not empty, indexed by line, or by row for a sheet.
 
-    The columns in `verbatim`, by casefolded name, stay as they are written: 007 is not 7.
+    `stored` is the file's size in bytes. The columns in `verbatim`, by casefolded name, stay as
+    they are written: 007 is not 7.
     """
-    try:
-        with opened() as file:
-            layout = find_layout(list(islice(file, _SAMPLE_LINES)), named=verbatim, **options)
-            first = 1 + (layout.lines_above if unit == "line" else layout.rows_above)
-            cells = _parse(file, layout, first).dropna(how="all").rename_axis(unit)
-            _warn_of_stray_quotes(cells, layout)
-            if _ends_with_totals(cells) if totals is None else totals:
-                cells = cells[:-1]
-            names = _column_names(cells, layout.names)
-            for place, name in names.items():
-                if name.casefold() in (*verbatim, ROW_LABELS):
-                    cells[place] = _parse(file, layout, first, usecols=[place], dtype=str)[place]
-    except (csv.Error, EOFError, gzip.BadGzipFile, pd.errors.ParserWarning) as error:
-        raise ValueError(str(error)) from None
-    labels = ROW_LABELS if names.get(0) == ROW_LABELS else None
+    n_lines, n_characters = count_lines(file, stored)
+    layout = find_layout(_sample(file, options["skip"] or 0), verbatim, **options)
+    header, width = layout.header, max(layout.width, sheet_width)
+    check_expansion(CELL_BYTES * n_lines * width, n_characters)  # short lines get padded
+    if sheet_width:
+        header = header and header + [""] * (width - len(header))
+    layout = layout._replace(header=header, width=width)
+    unit, above = ("row", layout.first.place) if sheet_width else ("line", layout.first.line)
+
+    # The header usually tells which columns are to stay text, which saves a second pass.
+    as_text = [
+        place
+        for place, name in enumerate(header or [])
+        if name.casefold() in verbatim or not (place or name)
+    ]
+    cells = _parse(file, layout, above, as_text).rename_axis(unit).dropna(how="all")
+    _warn_of_stray_quotes(cells, layout)
+    if _ends_with_totals(cells) if totals is None else totals:
+        cells = cells[:-1]
+    names = _column_names(cells, layout)
+    for place, name in names.items():
+        if name.casefold() in (*verbatim, ROW_LABELS) and place not in as_text:
+            cells[place] = _parse(file, layout, above, [place], usecols=[place])[place]
+    table = cells[list(names)].set_axis(list(names.values()), axis="columns")
     return Cells(
-        cells[list(names)].rename(columns=names), layout.decimal, labels, layout.names is not None
+        table, layout.decimal, ROW_LABELS if names.get(0) == ROW_LABELS else None, bool(header)
     )
 
 
-def _parse(file: IO[str], layout: Layout, first: int, **choice: Any) -> pd.DataFrame:
+def _sample(file: IO[str], skip: int) -> list[str]:
+    """The first lines. A wide table gives fewer, but still a header and some rows."""
+    lines = [*islice(file, skip), *file.readlines(_SAMPLE_CHARACTERS), *islice(file, 4)]
+    return lines[: skip + _SAMPLE_LINES]
+
+
+def _parse(
+    file: IO[str], layout: Layout, above: int, as_text: list[int], **choice: Any
+) -> pd.DataFrame:
     file.seek(0)
     with warnings.catch_warnings():
         # pandas only warns when it drops cells.
@@ -78,7 +97,7 @@ def _parse(file: IO[str], layout: Layout, first: int, **choice: Any) -> pd.DataF
             file,
             sep=r"\s+" if layout.separator == " " else layout.separator,
             decimal=layout.decimal,
-            skiprows=layout.rows_above,
+            skiprows=layout.first.place,
             header=None,
             names=range(layout.width),
             index_col=False,
@@ -87,10 +106,13 @@ def _parse(file: IO[str], layout: Layout, first: int, **choice: Any) -> pd.DataF
             keep_default_na=False,
             na_values=[""],
             low_memory=False,
+            # A dtype by column would slow down all the other columns.
+            converters=dict.fromkeys(as_text, lambda cell: cell or None),
             **_EVERY_DIGIT,
             **choice,
         )
-    return cells.set_axis(cells.index + first)
+    cells.index += above + 1
+    return cells.copy()  # which joins the columns in blocks, so that wide tables are quick
 
 
 def _warn_of_stray_quotes(cells: pd.DataFrame, layout: Layout) -> None:
@@ -106,10 +128,11 @@ def _warn_of_stray_quotes(cells: pd.DataFrame, layout: Layout) -> None:
 
 
 def _ends_with_totals(cells: pd.DataFrame) -> bool:
-    """Only if the last row both holds the sums of the others and says so."""
+    """Whether the last row both holds the sums of the others and says so."""
     numbers = cells.select_dtypes("number")
     last, sums = numbers.iloc[-1].dropna(), numbers[:-1].sum()
-    is_named = any(_TOTAL.fullmatch(str(cell).strip()) for cell in cells.iloc[-1])
+    texts = cells[-1:].select_dtypes(exclude="number").to_numpy().flat
+    is_named = any(_TOTAL.fullmatch(str(cell).strip()) for cell in texts)
     rounding = 0.05 if is_named else 0.001
     if len(cells) < 3 or not last.any() or not np.allclose(last, sums[last.index], rounding, 0):
         return False
@@ -119,17 +142,24 @@ def _ends_with_totals(cells: pd.DataFrame) -> bool:
     return is_named
 
 
-def _column_names(cells: pd.DataFrame, header: list[str] | None) -> dict[int, str]:
-    """By place in the row."""
-    given = {place: _UNNAMED.sub("", name) for place, name in enumerate(header or [])}
+def _column_names(cells: pd.DataFrame, layout: Layout) -> dict[int, str]:
+    """The name of each column, by its place in the row."""
+    header, counts = layout.header, cells.count().tolist()
+    given, why = dict(enumerate(header or [])), "the first column has no name, so it"
     # A separator at the start or the end of each line makes a column of nothing.
-    places = [place for place in cells if given.get(place) or cells[place].notna().any()]
+    places = [place for place, count in enumerate(counts) if count or given.get(place)]
     if header and places[-1] >= len(header):
-        line = f"{cells.index.name} {cells[places[-1]].first_valid_index()}"
-        raise ValueError(f"{line} has more cells than the header's {len(header)}")
+        # R's write.table has no cell above its row names, which never repeat.
+        is_from_r = places[-1] == len(header) and counts[0] == counts[len(header)] == len(cells)
+        if not (is_from_r and cells[0].is_unique and _are_labels(cells[0], layout.decimal)):
+            line = f"{cells.index.name} {cells[places[-1]].first_valid_index()}"
+            raise ValueError(f"{line} has more cells than the header's {len(header)}")
+        given = dict(enumerate(["", *header]))
+        why = "the header is one cell short, as R writes it, so the first column"
     names = {}
-    if header and len(places) > 1 and not given[0] and 0 in places and _are_labels(cells[0]):
-        warnings.warn("the first column has no name, so it is taken as row labels", stacklevel=5)
+    is_unnamed = header and counts[0] and not given[0] and len(places) > 1
+    if is_unnamed and _are_labels(cells[0], layout.decimal):
+        warnings.warn(f"{why} is taken as row labels", stacklevel=5)
         names[places.pop(0)] = ROW_LABELS
     if header and (bare := [place + 1 for place in places if not given.get(place)]):
         warnings.warn(
@@ -142,5 +172,10 @@ def _column_names(cells: pd.DataFrame, header: list[str] | None) -> dict[int, st
     return names
 
 
-def _are_labels(column: pd.Series) -> bool:
-    return column.dtype.kind != "f" or bool((column % 1 == 0).all())
+def _are_labels(column: pd.Series, decimal: str) -> bool:
+    """Whether a column holds text or whole numbers, and so no measurements."""
+    texts = column.astype("string").fillna("nan").str.replace(decimal, ".")
+    try:
+        return bool((np.array(texts.tolist(), float) % 1 == 0).all())
+    except ValueError:
+        return True

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 
 FORMAT = "gpuclust.ThresholdTree"
 VERSION = 1
+# A few bytes of JSON could otherwise ask for any amount of memory or time.
+MAX_FEATURES = 2**24
+MAX_LABELS = 2**20
+MAX_TOTAL_DEPTH = 10**7  # summed over the leaves; it is how many tests their rules pass through
 
 
 def dump(tree: "ThresholdTree") -> str:
@@ -47,7 +51,7 @@ def load(
             f"this tree has format version {version}, and this gpuclust reads up to {VERSION}: "
             "upgrade gpuclust"
         )
-    n_features = _whole(document, "n_features", 1, 2**31, "the tree")
+    n_features = _whole(document, "n_features", 1, MAX_FEATURES + 1, "the tree")
     names, nodes = document.get("feature_names"), document.get("nodes")
     all_text = isinstance(names, list) and all(isinstance(name, str) for name in names)
     if names is not None and not (all_text and len(names) == n_features):
@@ -66,7 +70,7 @@ def load(
         place = f"node {index}"
         n_rows[index] = _whole(node, "n_rows", 0, 2**63, place)
         if "feature" not in node:
-            label[index] = _whole(node, "label", 0, len(classes) if classes else 2**31, place)
+            label[index] = _whole(node, "label", 0, len(classes) if classes else MAX_LABELS, place)
             continue
         feature[index] = _whole(node, "feature", 0, n_features, place)
         left[index] = _whole(node, "left", index + 1, len(nodes), place)
@@ -78,7 +82,19 @@ def load(
     children = np.sort(np.concatenate([left, right])[np.tile(feature >= 0, 2)])
     if not np.array_equal(children, np.arange(1, len(nodes))):
         raise _malformed("every node but the first must be the child of exactly one node")
+    if (total := depths(left, right)[feature < 0].sum()) > MAX_TOTAL_DEPTH:
+        raise ValueError(
+            f"the depths of its leaves add up to {total:,}; the limit is {MAX_TOTAL_DEPTH:,}"
+        )
     return FlatTree(feature, threshold, left, right), label, n_rows, n_features, names, classes
+
+
+def depths(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The number of cuts above each node. Children come after their parents."""
+    found = np.zeros(len(left), np.int64)
+    for node in np.flatnonzero(left >= 0):
+        found[left[node]] = found[right[node]] = found[node] + 1
+    return found
 
 
 def _whole(fields: dict[str, Any], name: str, least: int, end: int, place: str) -> int:

@@ -59,12 +59,16 @@ class ThresholdTree:
     @property
     def depth(self) -> int:
         """The most cuts on the way to a leaf."""
-        return max(len(self.path(leaf)) for leaf in self.leaves)
+        return int(storage.depths(self.left, self.right).max())
 
     @cached_property
     def names(self) -> list[str]:
         """The feature names, or x0, x1, ... where there are none."""
-        return self.feature_names or [f"x{feature}" for feature in range(self.n_features)]
+        return self.feature_names or list(map(self.feature_name, range(self.n_features)))
+
+    def feature_name(self, feature: int) -> str:
+        """One of `names`, without making the rest."""
+        return self.feature_names[feature] if self.feature_names else f"x{feature}"
 
     @cached_property
     def parents(self) -> np.ndarray:
@@ -85,9 +89,8 @@ class ThresholdTree:
         steps = []
         while (parent := self.parents[node]) >= 0:
             feature, above = int(self.feature[parent]), bool(self.right[parent] == node)
-            steps.append(
-                Condition(feature, self.names[feature], above, float(self.threshold[parent]))
-            )
+            name = self.feature_name(feature)
+            steps.append(Condition(feature, name, above, float(self.threshold[parent])))
             node = parent
         return steps[::-1]
 

@@ -82,6 +82,27 @@ def test_a_saved_tree_matches_columns_by_name(run, points, backend, result):
     assert result("new")["figures"]["cluster_sizes"] == list(np.bincount(expected, minlength=4))
 
 
+def test_the_advice_on_a_tested_column_works(run, points):
+    kinds = np.where(points["depth"] > -300, "high", "low")
+    Path("tree.json").write_text(explain_labels(points, kinds, effort=0).tree.to_json())
+    points.assign(depth=[None, *points["depth"][1:]]).to_csv("points.csv", index=False)
+    with pytest.raises(SystemExit, match=r"'depth' has no value; set data\.missing") as refusal:
+        run(*FILE, "tree=tree.json")
+    assert "data.drop" not in str(refusal.value)
+    with pytest.raises(SystemExit, match=r"tree tests 'depth', so data\.drop cannot name it"):
+        run(*FILE, "tree=tree.json", "data.drop=DEPTH")
+    run(*FILE, "tree=tree.json", "data.missing=drop", "data.drop=dose")
+    assert list(labels()["label"]) == ["", *kinds[1:]]
+
+
+def test_a_tree_of_embeddings_applies_to_new_ones(run, points):
+    pd.DataFrame({"e": list(points.to_numpy())}).to_parquet("e.parquet")
+    run("data=file", "data.path=e.parquet", "k=4")
+    run("data=file", "data.path=e.parquet", "tree=out", out="new")
+    assert stored_tree().feature_names == ["e[0]", "e[1]", "e[2]"]
+    assert list(labels("new")["label"]) == list(labels()["label"])
+
+
 def test_a_tree_with_no_names_matches_by_place(run, points):
     kinds = np.where(points["depth"] > -300, "=high", "low")
     Path("tree.json").write_text(explain_labels(points.to_numpy(), kinds, effort=0).tree.to_json())

@@ -5,7 +5,7 @@ import gzip
 import numpy as np
 import pytest
 
-from gpuclust.data import blobs, read_points
+from gpuclust.data import blobs, read_dataset, read_points
 
 CLEAN = "a,b c,é\n1.5,2,-3\n4,5.25,6e2\n7,8,9\n"
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -30,6 +30,8 @@ SAME = {
     "numpy's header": '# a "b c" é\n' + BODY.replace(",", " "),
     "numpy's header with commas": "# " + CLEAN,
     "typeset minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
+    "R's write.table": '"a" "b c" "é"\n"1" 1.5 2 -3\n"2" 4 5.25 600\n"3" 7 8 9\n',
+    "tabs and spaces": 'a\t"b c"\té\n1.5\t2\t-3\n4 5.25\t6e2\n7\t8\t9\n',
     "trailing separators": CLEAN.replace("\n", ",\n"),
 }
 
@@ -68,6 +70,10 @@ def test_forms_of_one_table(read, form):
         ("id,x,y\np,NA,\nq,1,2\n", {"id": "id", "missing": "drop"}, [[1, 2]]),
         (",x\n0,1.5\n0,3\n", {}, [[1.5], [3]]),
         ("Unnamed: 0,x\n0,1.5\n1,3\n", {}, [[1.5], [3]]),
+        ('"x"\n"1" 1.5\n"2" 3\n', {}, [[1.5], [3]]),
+        ("7\t0.5 1.5\n9\t2 4\n", {}, [[7, 0.5, 1.5], [9, 2, 4]]),
+        ("p 1,5\nq 2,25\n", {"id": "x0"}, [[1.5], [2.25]]),
+        ("note\n" * 600 + CLEAN, {"skip": 600}, VALUES),
         ("x\n1.5\n2\n", {}, [[1.5], [2]]),
         ("x\n1,5\n2,25\n", {"separator": "semicolon"}, [[1.5], [2.25]]),
         ("x,y\nTRUE,1\n\nfalse,2\n", {}, [[1, 1], [0, 2]]),
@@ -76,6 +82,36 @@ def test_forms_of_one_table(read, form):
 )
 def test_other_tables(read, content, options, expected):
     assert read(content, **options).to_numpy().tolist() == expected
+
+
+@pytest.mark.parametrize("name", ["Sample {}", "Top {}0 films", "May {} 2020"])
+@pytest.mark.parametrize(
+    ("separator", "header"),
+    [("\t", None), *((mark, header) for mark in "\t,;" for header in ("name", "full name"))],
+)
+def test_numbers_in_names_are_not_clustered(tmp_path, name, separator, header):
+    rows = [[name.format(row), str(row * row)] for row in (1, 2, 3)]
+    lines = [[header, "x"], *rows] if header else rows
+    (tmp_path / "a.txt").write_text("\n".join(map(separator.join, lines)))
+    found = read_dataset(tmp_path / "a.txt", id=header or "x0")
+    assert found.points.to_numpy().tolist() == [[1], [4], [9]]
+    assert list(found.ids) == [row[0] for row in rows]
+
+
+@pytest.mark.parametrize("separator", " \t,")
+def test_the_row_names_of_r_are_ids(tmp_path, separator):
+    text = '"x" "kind"\n"007" 1.5 "01"\n"012" 3 "02"\n'
+    (tmp_path / "a.txt").write_text(text.replace(" ", separator))
+    with pytest.warns(UserWarning, match="one cell short"):
+        found = read_dataset(tmp_path / "a.txt", classes="kind")
+    assert found.points.to_dict("list") == {"x": [1.5, 3]}
+    assert (list(found.ids), list(found.classes)) == (["007", "012"], ["01", "02"])
+
+
+def test_8000_columns(tmp_path, random):
+    values = random.normal(size=(12, 8000))
+    np.savetxt(tmp_path / "wide.csv", values, delimiter=",")
+    np.testing.assert_array_equal(read_points(tmp_path / "wide.csv"), values)
 
 
 def test_a_row_of_totals(read):
@@ -128,6 +164,9 @@ def test_a_saved_index_is_not_clustered(read):
         ("land,2019,2020\np,5,9\n", r"data\.header"),
         ("sample,400,410,420\np,0.5,1,2\n", r"data\.header"),
         ("p,,\nq,1,5\nr,3,8\n", "a title or a row"),
+        ("x,y\n0.5,1,2\n1.5,3,4\n", "line 2 has more cells"),
+        ("x,y\n1,1,2\n1,3,4\n", "line 2 has more cells"),
+        ("x\ty\n1 250\t2\n3 500\t4\n", "thousands separators"),
         ("a,a\n1,2\n", "2 columns are called 'a'"),
         (CLEAN.encode("cp1252"), r"data\.encoding"),
     ],

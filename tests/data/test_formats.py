@@ -72,6 +72,29 @@ def test_several_sheets():
     assert read_points(path, sheet="Second").to_numpy().tolist() == [[3.5, 4]]
 
 
+def test_a_hidden_sheet_is_read_only_by_name():
+    book = openpyxl.load_workbook(workbook(lists=[[1.5, 2]], shown=[[3.5, 4]]))
+    book["lists"].sheet_state = "hidden"
+    book.save("points.xlsx")
+    assert read_points("points.xlsx").to_numpy().tolist() == [[3.5, 4]]
+    assert read_points("points.xlsx", sheet="lists").to_numpy().tolist() == [[1.5, 2]]
+
+
+@pytest.mark.parametrize("place", ["D700", "XFD2", "C1"])
+def test_a_cell_with_only_a_style(place):
+    rows = [[row + 0.5, row % 7] for row in range(600)]
+    book = openpyxl.load_workbook(workbook(one=[["a", "b"], *rows]))
+    book["one"][place].font = openpyxl.styles.Font(bold=True)
+    book.save("points.xlsx")
+    assert read_points("points.xlsx").to_numpy().tolist() == rows
+
+
+def test_a_sheets_names_stay_above_their_columns():
+    with pytest.warns(UserWarning, match="column 3 has no name"):
+        found = read_points(workbook(one=[["a", "b"], [1, 2, 3], [4, 5, 6]]))
+    assert found.to_dict("list") == {"a": [1, 4], "b": [2, 5], "x2": [3, 6]}
+
+
 def test_a_damaged_sheet():
     with (
         zipfile.ZipFile(workbook(one=[[1.5, 2]])) as whole,
@@ -92,6 +115,66 @@ def test_parquet_keeps_long_ids_and_levels():
     pd.DataFrame(np.eye(2), levels, levels).to_parquet("b.parquet")
     found = read_dataset("b.parquet")
     assert list(found.points) == list(found.ids) == ["p min", "p max"]
+
+
+@pytest.mark.parametrize("kind", ["list", "large_list", "fixed_size_list"])
+@pytest.mark.parametrize("by_pandas", [False, True])
+def test_a_list_column_gives_its_entries(kind, by_pandas):
+    import pyarrow.parquet
+
+    make = pyarrow.large_list if kind == "large_list" else pyarrow.list_
+    lists = make(pyarrow.float32(), 2) if kind == "fixed_size_list" else make(pyarrow.float32())
+    vectors = POINTS.to_numpy(np.float32)
+    tags = [["a"] * row for row in range(6)]
+    table = pyarrow.table(
+        {"n": range(6), "E": pyarrow.array(vectors.tolist(), lists), "tags": tags}
+    )
+    if by_pandas:
+        table.to_pandas(types_mapper=pd.ArrowDtype).to_parquet("a.parquet")
+    else:
+        pyarrow.parquet.write_table(table, "a.parquet")
+    np.testing.assert_array_equal(read_points("a.parquet", columns="e"), vectors, strict=True)
+    assert list(read_points("a.parquet", drop="tags")) == ["n", "E[0]", "E[1]"]
+    assert list(read_points("a.parquet", drop=["E", "tags"])) == ["n"]
+    assert list(read_points("a.parquet", columns="E[1]")["E[1]"]) == list(vectors[:, 1])
+
+
+@pytest.mark.parametrize(
+    ("lists", "message"),
+    [
+        ([[1.5], [1, 2], [3, 4]], "row 0, column 'e' has a list of 1, but others have 2"),
+        ([[1.5, 2], None, [3, 4]], "row 1, column 'e' has no list"),
+        ([[1.5, 2], [3, None], [3, 4]], r"row 1, column 'e\[1\]' has no value"),
+        ([["a"], ["b"], ["c"]], r"not all numbers.*data\.drop=e"),
+    ],
+)
+def test_lists_that_are_no_matrix(lists, message):
+    pd.DataFrame({"e": lists, "x": 0.5}).to_parquet("a.parquet")
+    with pytest.raises(ValueError, match=message):
+        read_points("a.parquet")
+    assert list(read_points("a.parquet", drop="e")) == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "ids"), [(slice(4, None), "45"), (slice(0, 6, 2), "024"), (slice(3), None)]
+)
+def test_a_saved_range_is_the_ids_unless_it_counts_from_0(rows, ids):
+    POINTS[rows].to_parquet("a.parquet")
+    found = read_dataset("a.parquet")
+    assert (found.ids is None) if ids is None else (list(found.ids) == list(ids))
+    np.testing.assert_array_equal(found.points, POINTS[rows])
+
+
+def test_big_endian_arrays():
+    X, y = POINTS.to_numpy(">f8"), np.arange(6).astype(">i4")
+    np.savez("a.npz", X=X, y=y, key=y.astype(">U1"))
+    np.save("a.npy", X)
+    np.save("records.npy", np.rec.fromarrays([*X.T, y], names="a,b,y"))
+    for name, key in (("a.npz", "key"), ("records.npy", "y")):
+        found = read_dataset(name, classes="y", id=key)
+        np.testing.assert_array_equal(found.points, POINTS.to_numpy(), strict=True)
+        assert list(found.classes) == list(found.ids) == list("012345")
+    np.testing.assert_array_equal(read_points("a.npy"), POINTS.to_numpy(), strict=True)
 
 
 def test_marks_of_no_class(tmp_path):

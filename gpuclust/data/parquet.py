@@ -1,0 +1,71 @@
+"""Tables in Parquet files."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpuclust.data.limits import CELL_BYTES, check_expansion
+from gpuclust.data.table import ROW_LABELS, Cells, numbered
+
+
+def read_parquet(file: Path) -> Cells:
+    table, labels = _load(file), None
+    has_header = not isinstance(table.columns, pd.RangeIndex)
+    table.columns = [_joined(name) if has_header else f"x{name}" for name in table.columns]
+    index = table.index
+    is_default = isinstance(index, pd.RangeIndex) and index.equals(pd.RangeIndex(len(table)))
+    if index.name is not None or not is_default:
+        labels = _joined(tuple(ROW_LABELS if name is None else name for name in index.names))
+        if labels not in table:
+            table[labels] = index.map(_joined)
+    table, lists = _spread_lists(numbered(table))
+    return Cells(table, row_labels=labels, has_header=has_header, lists=lists)
+
+
+def _load(file: Path) -> pd.DataFrame:
+    import pyarrow.parquet  # slow to import
+
+    layout = pyarrow.parquet.read_metadata(file)
+    groups = map(layout.row_group, range(layout.num_row_groups))
+    chunks = (group.column(at) for group in groups for at in range(layout.num_columns))
+    expanded = sum(
+        max(CELL_BYTES * each.num_values, each.total_uncompressed_size) for each in chunks
+    )
+    check_expansion(expanded, file.stat().st_size)
+    table = pyarrow.parquet.read_table(file)
+    if saved := table.schema.pandas_metadata:
+        # pandas cannot read back its own names for Arrow's nested types, such as list<item: float>.
+        for column in saved["columns"]:
+            if "<" in column["numpy_type"]:
+                column["numpy_type"] = "object"
+        table = table.replace_schema_metadata({"pandas": json.dumps(saved)})
+    # Whole numbers with a gap would otherwise become floats, which long ids do not survive.
+    return table.to_pandas(integer_object_nulls=True)
+
+
+def _joined(label: Any) -> str:
+    """The levels of a MultiIndex as one text."""
+    return " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
+
+
+def _spread_lists(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+    """Makes a column of each entry of a list column, and returns their names by its name.
+
+    Other lists, uneven or of text, stay as they are: they are a fault only if they are clustered.
+    """
+    parts, lists, start = [], {}, 0
+    for place in np.flatnonzero(table.dtypes == np.dtype(object)).tolist():
+        column = table.iloc[:, place]
+        first = column.iloc[0]
+        if not (isinstance(first, np.ndarray) and first.size and first.dtype.kind in "fiub"):
+            continue
+        if any(cell is None or len(cell) != len(first) for cell in column):
+            continue
+        names = lists[column.name] = [f"{column.name}[{entry}]" for entry in range(len(first))]
+        entries = pd.DataFrame(np.stack(column.tolist()), table.index, names, copy=False)
+        parts += [table.iloc[:, start:place], entries]
+        start = place + 1
+    return pd.concat([*parts, table.iloc[:, start:]], axis=1) if lists else table, lists
