@@ -36,7 +36,7 @@ def row_count(size: int) -> str:
 
 def left_condition(tree: "ThresholdTree", node: int) -> Condition:
     feature = int(tree.feature[node])
-    return Condition(feature, tree.names[feature], False, float(tree.threshold[node]))
+    return Condition(feature, tree.feature_name(feature), False, float(tree.threshold[node]))
 
 
 def branches(tree: "ThresholdTree") -> list[tuple[int, int, Condition | None]]:
@@ -77,7 +77,7 @@ def sql(tree: "ThresholdTree") -> str:
     lines = ["CASE"]
     for leaf in tree.leaves:
         tests = [
-            f"{_identifier(step.name)} {step.operator} {step.threshold!r}"
+            f"{_identifier(step.name)} {step.operator} {_literal(step.threshold)}"
             for step in tree.explanation(leaf)
         ]
         label = _literal(tree.class_of(tree.label[leaf]))
@@ -86,7 +86,10 @@ def sql(tree: "ThresholdTree") -> str:
 
 
 def _literal(value: object) -> str:
-    return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value)
+    if isinstance(value, str):
+        return "'" + value.replace("'", "''") + "'"
+    # A number with no exponent is a DECIMAL, which DuckDB rounds to a float32 column's precision.
+    return f"{value}e0" if isinstance(value, float) and "e" not in str(value) else str(value)
 
 
 def _identifier(name: str) -> str:

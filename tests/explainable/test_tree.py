@@ -3,6 +3,7 @@
 import json
 import re
 import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -80,6 +81,22 @@ def test_the_threshold_is_short_and_in_the_middle_half_of_the_gap(low, high, thr
     found = ExplainableClustering(2).fit([[low], [high]]).tree_.threshold[0]
     assert low + (high - low) / 4 <= found <= high - (high - low) / 4
     assert len(f"{found:g}".strip("0.")) <= len(f"{threshold:g}".strip("0."))
+
+
+@pytest.mark.parametrize("engine", ["sqlite3", "duckdb"])
+@pytest.mark.parametrize("threshold", [48.85, 48.850002, 0.1, -2.3, 1e-7, 16777217.0, 1.1e20])
+def test_sql_compares_float32_columns_in_float64(engine, threshold):
+    nearest = np.float32(threshold)
+    values = nearest + np.spacing(nearest) * np.arange(-2, 3, dtype=np.float32)
+    fields = with_root(threshold=threshold) | {"classes": [0.1, 0.7]}
+    tree = ThresholdTree.from_json(json.dumps(VERSION_1 | fields))
+    with closing(pytest.importorskip(engine).connect(":memory:")) as database:
+        database.execute("CREATE TABLE points (a INTEGER, b REAL)")
+        database.executemany("INSERT INTO points VALUES (?, ?)", [*enumerate(values.tolist())])
+        rows = database.execute(f"SELECT {tree.to_sql()} FROM points ORDER BY a").fetchall()
+    expected = [0.7 if value <= threshold else 0.1 for value in values.tolist()]
+    assert [label for (label,) in rows] == expected
+    assert list(tree.predict(np.column_stack([values, values]))) == expected
 
 
 def test_version_1_opens_whole():
