@@ -1,12 +1,11 @@
 """A threshold tree as an outline: a line for each branch, so that no name or depth can crowd it."""
 
 from matplotlib.axes import Axes
-from sklearn.utils.validation import check_is_fitted
 
-from gpuclust import ExplainableClustering, ThresholdTree
+from gpuclust import ThresholdTree
 from gpuclust.explainable.conditions import Condition
 from gpuclust.explainable.export import branches, row_count
-from gpuclust.plot.style import axes, cluster_color, short_name
+from gpuclust.plot.style import TreeModel, axes, cluster_color, short_name, tree_of
 
 LONGEST_NAME = 90
 # In inches, which are also the data units.
@@ -14,11 +13,26 @@ LINE, INDENT, CHARACTER = 0.24, 0.22, 0.076
 FONT = {"family": "monospace", "size": 9, "va": "center", "parse_math": False}
 
 
-def tree(model: ExplainableClustering | ThresholdTree, *, ax: Axes | None = None) -> Axes:
-    """Each condition under the one before it, with each leaf's cluster and size at the right."""
-    if not isinstance(model, ThresholdTree):
-        check_is_fitted(model)
-        model = model.tree_
+def tree(model: TreeModel, *, ax: Axes | None = None) -> Axes:
+    """Draw each condition under the one before it, with each leaf's cluster and size at the right.
+
+    Parameters
+    ----------
+    model : ExplainableClustering, ThresholdTree or the result of explain_labels
+    ax : Axes or None
+        None makes a figure of the size that the tree needs.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> found = gpuclust.explain_labels([[0], [1], [5]], ["low", "low", "high"])
+    >>> ax = gpuclust.plot.tree(found)
+    """
+    model = tree_of(model)
     lines = [(node, depth, _text(model, test)) for node, depth, test in branches(model)]
     line_of = {node: line for line, (node, _, _) in enumerate(lines)}
     ends = [INDENT * depth + CHARACTER * (len(text) + 1) for _, depth, text in lines]

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
-from gpuclust import ExplainableClustering
+from gpuclust import ExplainableClustering, ThresholdTree
+from gpuclust.explainable import LabelRules
 from gpuclust.plot.style import axes
 
 
@@ -24,6 +25,11 @@ def price(
 
     It fits one tree for each, with the model's reference centres and limits.
     """
+    if isinstance(model, LabelRules | ThresholdTree):
+        raise TypeError(
+            "a price needs reference centres, which only a fitted ExplainableClustering has; "
+            "plot.tree and plot.cells take any tree"
+        )
     check_is_fitted(model)
     k = len(model.reference_centers_)
     counts = np.linspace(k, 4 * k, 13).round().astype(int) if leaves is None else list(leaves)

@@ -6,49 +6,80 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 from scipy.spatial.distance import cdist
-from sklearn.utils.validation import check_is_fitted
 
 from gpuclust import ExplainableClustering, ThresholdTree
 from gpuclust.backends import get_backend, to_host
+from gpuclust.explainable import LabelRules
 from gpuclust.explainable.methods import feature_numbers
 from gpuclust.metrics.costs import NORMS
-from gpuclust.plot.style import axes, cluster_color, short_name
+from gpuclust.plot.style import TreeModel, axes, cluster_color, short_name, tree_of
 from gpuclust.validation import check_points
 
 MOST_POINTS = 20_000
 LONGEST_NAME = 64
+_NAME: dict[str, Any] = {"ha": "center", "va": "center", "weight": "bold", "parse_math": False}
 
 
 def cells(
-    model: ExplainableClustering, X: Any, features: Any = None, *, ax: Axes | None = None
+    model: TreeModel, X: Any, features: Any = None, *, labels: Any = None, ax: Axes | None = None
 ) -> Axes:
-    """Rows by cluster, the cuts on two features (by default the most important), and the mistakes.
+    """Draw the rows by cluster, the cuts on two features, and the tree's mistakes.
 
-    A mistake is a row that the tree parts from its nearest reference centre. Past 20,000 rows, a
-    sample is drawn.
+    Parameters
+    ----------
+    model : ExplainableClustering, ThresholdTree or the result of explain_labels
+    X : array or DataFrame of shape (n_samples, n_features)
+        Past 20,000 rows, a sample is drawn.
+    features : two names or numbers, or None
+        None takes an estimator's most important two, or else the two whose cuts part most rows.
+    labels : array of shape (n_samples,) or None
+        A row to which the tree gives another label is a mistake. Without them, an estimator's
+        mistakes are the rows that it parts from their nearest reference centre.
+    ax : Axes or None
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> X, kinds = [[0, 1], [1, 0], [5, 4]], ["low", "low", "high"]
+    >>> ax = gpuclust.plot.cells(gpuclust.explain_labels(X, kinds), X, labels=kinds)
     """
-    check_is_fitted(model)
-    tree = model.tree_
+    tree = tree_of(model)
+    estimator = None if isinstance(model, LabelRules | ThresholdTree) else model
     if features is None:
-        features = np.argsort(-to_host(model.feature_importances_), kind="stable")[:2]
+        cuts = tree.feature >= 0
+        importances = np.bincount(tree.feature[cuts], tree.n_rows[cuts], tree.n_features)
+        if estimator is not None:
+            importances = to_host(estimator.feature_importances_)
+        features = np.argsort(-importances, kind="stable")[:2]
     pair = feature_numbers(features, tree.n_features, tree.feature_names)
     if len(pair) != 2 or pair[0] == pair[1]:
         raise ValueError(f"cells needs two different features; got {[tree.names[f] for f in pair]}")
-    labels, points = to_host(model.predict(X)), to_host(check_points(X))
-    centers = to_host(model.reference_centers_)
-    nearest = get_backend("numpy").nearest_centers(points, centers, NORMS[model.objective])[0]
-    mistaken = labels != tree.predict(centers)[nearest]
+    clusters, points = tree.label[to_host(tree.apply(X))], to_host(check_points(X))
+    mistaken = None
+    if labels is not None:
+        given = np.asarray(to_host(labels))
+        if given.shape != clusters.shape:
+            raise ValueError(f"labels must have shape {clusters.shape}; got {given.shape}")
+        mistaken = given != to_host(tree.predict(X))
+    elif estimator is not None:
+        mistaken = clusters != _reference_clusters(estimator, points)
 
     ax = axes(ax, 8, 6.5)
     shown = np.random.default_rng(0).permutation(len(points))[:MOST_POINTS]
     size = float(np.clip(12_000 / len(shown), 2, 18))
-    colors = [cluster_color(label) for label in labels[shown]]
+    colors = [cluster_color(label) for label in clusters[shown]]
     x, y = points[shown][:, pair].T
     ax.scatter(x, y, s=size, c=colors, linewidths=0, alpha=0.8)
-    x, y = x[mistaken[shown]], y[mistaken[shown]]
-    legend = f"mistakes: {mistaken.sum():,} of {len(points):,} rows"
-    ax.scatter(x, y, s=size + 12, c="black", marker="x", linewidths=0.6, label=legend)
-    _name_clusters(ax, points[shown][:, pair], labels[shown])
+    if mistaken is not None:
+        x, y = x[mistaken[shown]], y[mistaken[shown]]
+        legend = f"mistakes: {mistaken.sum():,} of {len(points):,} rows"
+        ax.scatter(x, y, s=size + 12, c="black", marker="x", linewidths=0.6, label=legend)
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
+    _name_clusters(ax, tree, points[shown][:, pair], clusters[shown])
     hidden = _draw_cuts(ax, tree, pair)
     ax.set_xlabel(short_name(tree, pair[0], LONGEST_NAME), parse_math=False)
     ax.set_ylabel(short_name(tree, pair[1], LONGEST_NAME), parse_math=False)
@@ -56,11 +87,17 @@ def cells(
         ax.set_title(
             f"{hidden} of {tree.n_leaves - 1} cuts are on other features", loc="left", size=10
         )
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
     return ax
 
 
-def _name_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray) -> None:
+def _reference_clusters(model: ExplainableClustering, points: np.ndarray) -> np.ndarray:
+    """For each row, the cluster that holds its nearest reference centre."""
+    centers = to_host(model.reference_centers_)
+    nearest = get_backend("numpy").nearest_centers(points, centers, NORMS[model.objective])[0]
+    return model.tree_.predict(centers)[nearest]
+
+
+def _name_clusters(ax: Axes, tree: ThresholdTree, points: np.ndarray, labels: np.ndarray) -> None:
     """At the row nearest to each one's median that leaves room for the text."""
     room = np.abs(np.diff([ax.get_xlim(), ax.get_ylim()])[:, 0]) / 28
     halo, taken = [withStroke(linewidth=3, foreground="white")], np.full((1, 2), np.inf)
@@ -70,7 +107,7 @@ def _name_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray) -> None:
         off_center = np.linalg.norm(own - np.median(own, axis=0), axis=1)
         taken = np.vstack([taken, own[np.lexsort((off_center, ~is_free))[0]]])
         x, y = taken[-1] * room
-        ax.text(x, y, str(label), ha="center", va="center", weight="bold", path_effects=halo)
+        ax.text(x, y, tree.name_of(label), path_effects=halo, **_NAME)
 
 
 def _draw_cuts(ax: Axes, tree: ThresholdTree, pair: list[int]) -> int:

@@ -4,11 +4,24 @@ from typing import Any
 
 from matplotlib import colormaps, pyplot
 from matplotlib.axes import Axes
+from sklearn.utils.validation import check_is_fitted
 
-from gpuclust import ThresholdTree
+from gpuclust import ExplainableClustering, ThresholdTree
+from gpuclust.explainable import LabelRules
 from gpuclust.explainable.conditions import printable
 
+TreeModel = ExplainableClustering | LabelRules | ThresholdTree
+
 _COLORS = [*map(colormaps["tab10"], range(10)), *map(colormaps["tab20b"], range(20))]
+
+
+def tree_of(model: TreeModel) -> ThresholdTree:
+    if isinstance(model, ThresholdTree):
+        return model
+    if isinstance(model, LabelRules):
+        return model.tree
+    check_is_fitted(model)
+    return model.tree_
 
 
 def axes(ax: Axes | None, width: float, height: float) -> Axes:
@@ -23,5 +36,5 @@ def cluster_color(label: int) -> Any:
 
 def short_name(tree: ThresholdTree, feature: int, longest: int) -> str:
     """A name that is cut gets its column's number, so that no two look alike."""
-    name, half = printable(tree.names[feature]), longest // 2 - 3
+    name, half = printable(tree.feature_name(feature)), longest // 2 - 3
     return name if len(name) <= longest else f"{name[:half]}…{name[-half:]} [{feature}]"

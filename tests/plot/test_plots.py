@@ -46,6 +46,26 @@ def test_cells_mark_the_mistakes_and_the_cuts():
         gpuclust.plot.cells(model, X, [1, 1])
 
 
+def test_what_explain_labels_returns():
+    X, kinds = data.iris(), np.repeat(["setosa", r"$\frac{$", "virginica"], 50)
+    found = gpuclust.explain_labels(X, kinds, effort=0)
+    assert "cluster setosa (50 rows)" in [
+        text.get_text() for text in gpuclust.plot.tree(found).texts
+    ]
+
+    ax = gpuclust.plot.cells(found, X, [2, 3], labels=kinds)
+    ax.figure.canvas.draw()
+    assert {text.get_text() for text in ax.texts} == set(kinds)
+    mistaken = X[found.tree.predict(X) != kinds].iloc[:, 2:].to_numpy().tolist()
+    assert sorted(ax.collections[1].get_offsets().tolist()) == sorted(mistaken) != []
+    for model in (found, found.tree):
+        ax = gpuclust.plot.cells(model, X)
+        assert ax.get_xlabel() == X.columns[found.tree.feature[0]]
+        assert ax.get_legend() is None
+    with pytest.raises(TypeError, match="reference centres"):
+        gpuclust.plot.price(found, X)
+
+
 def test_price_by_leaves():
     X = data.digits()
     model = ExplainableClustering(10, random_state=0).fit(X)
