@@ -5,7 +5,7 @@ from typing import Any
 
 from gpuclust.backends.protocol import Backend
 
-_DLPACK_CUDA = (2, 13)  # device and managed memory
+DLPACK_CUDA, DLPACK_MANAGED = 2, 13  # DLPack's codes for device and managed memory
 
 
 class BackendUnavailableError(RuntimeError):
@@ -40,7 +40,7 @@ def cuda_backend(index: int | None, data: Any) -> Backend:
 def on_device(values: Any) -> bool:
     """Whether this is an array in GPU memory."""
     if hasattr(values, "__dlpack_device__"):
-        return values.__dlpack_device__()[0] in _DLPACK_CUDA
+        return values.__dlpack_device__()[0] in (DLPACK_CUDA, DLPACK_MANAGED)
     return hasattr(values, "__cuda_array_interface__")
 
 

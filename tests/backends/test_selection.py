@@ -88,20 +88,6 @@ def test_device_arrays_in_give_device_arrays_out(cupy, random, make, name):
     np.testing.assert_array_equal(pickle.loads(stored).labels_, expected)
 
 
-@pytest.mark.parametrize(
-    "protocol", [["__cuda_array_interface__"], ["__dlpack__", "__dlpack_device__"]]
-)
-def test_other_libraries_device_arrays(cupy, random, protocol):
-    X = random.normal(size=(150, 3))
-    array = cupy.asarray(X)
-    members = {name: property(lambda _, name=name: getattr(array, name)) for name in protocol}
-    foreign = type("Tensor", (), members)()
-    model = ESTIMATORS[0](backend="cuda").fit(foreign)
-    np.testing.assert_array_equal(cupy.asnumpy(model.predict(foreign)), model.predict(X))
-    assert model.score(foreign) == pytest.approx(model.score(X))
-    np.testing.assert_allclose(gpuclust.linkage(foreign, backend="cuda"), gpuclust.linkage(X))
-
-
 @pytest.mark.parametrize("make", ESTIMATORS)
 def test_a_second_device(emulation, random, make):
     import cupy

@@ -25,7 +25,6 @@ def offered():
                 if getattr(value, "__module__", "").startswith("cupy"):
                     found[prefix + name] = value
         found |= {"cuda.runtime": cupy.cuda.runtime, "RawKernel": cupy.raw.RawKernel}
-        del found["cuda.get_default_memory_pool"]  # only its home in the stand-in
     for path, owner in list(found.items()):
         if isinstance(owner, type | SimpleNamespace):
             found |= {f"{path}.{name}": value for name, value in vars(owner).items()}
@@ -78,7 +77,8 @@ def test_the_real_cupy_has_it(path, ours):
     assert cupy.__version__ != "emulated"
     real = reduce(getattr, path.split("."), cupy)
     # Of the classes, gpuclust calls only these.
-    if callable(ours) and (path in ("RawModule", "cuda.Device") or not isinstance(ours, type)):
+    called = "RawModule", "cuda.Device", "cuda.UnownedMemory"
+    if callable(ours) and (path in called or not isinstance(ours, type)):
         assert mismatch(inspect.signature(ours), real_signature(real)) is None
 
 

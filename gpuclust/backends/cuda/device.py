@@ -1,6 +1,7 @@
 """The CUDA backend: one device, and the primitives on it."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -8,6 +9,8 @@ import cupy
 import numpy as np
 
 from gpuclust.backends.cuda import centers, cuts, scans, tiles, updates
+from gpuclust.backends.cuda.foreign import device_holding, imported
+from gpuclust.backends.cuda.pools import current_pool
 from gpuclust.backends.layout import Array, Norm
 from gpuclust.backends.memory import format_size
 
@@ -19,14 +22,28 @@ class CudaBackend:
 
     def __init__(self, index: int) -> None:
         self._index = index
+        self._released_peak = 0  # the most that the pool held before activate() emptied it
         model = cupy.cuda.runtime.getDeviceProperties(index)["name"].decode()
         self.device = f"{model} (device {index})"
 
-    def activate(self) -> AbstractContextManager[Any]:
-        return cupy.cuda.Device(self._index)
+    @contextmanager
+    def activate(self) -> Iterator[None]:
+        pool = current_pool()
+        with cupy.cuda.Device(self._index):
+            if pool is None or pool.malloc == cupy.cuda.get_allocator():
+                yield
+                return
+            # This holds for our thread alone. Meanwhile CuPy refuses set_allocator in it.
+            try:
+                with cupy.cuda.using_allocator(pool.malloc):
+                    yield
+            finally:
+                # The other allocator could not reclaim what the pool keeps.
+                self._released_peak = max(self._released_peak, pool.total_bytes())
+                pool.free_all_blocks()
 
     def asarray(self, values: Any, dtype: Any = None) -> Array:
-        return cupy.asarray(_imported(values), dtype, order="C")
+        return cupy.asarray(imported(values), dtype, order="C")
 
     def to_host(self, array: Array) -> np.ndarray:
         return cupy.asnumpy(array)
@@ -37,18 +54,22 @@ class CudaBackend:
     def memory(self) -> tuple[int, int]:
         with self.activate():
             free, total = cupy.cuda.runtime.memGetInfo()
-            pool = cupy.get_default_memory_pool()
+            if (pool := current_pool()) is None:
+                return total, free
             limit = pool.get_limit() or total
             return min(total, limit), min(free + pool.free_bytes(), limit - pool.used_bytes())
 
     def peak_memory(self) -> int | None:
         # The pool keeps all that it has taken, until it is told or forced to give it back.
         with self.activate():
-            return cupy.get_default_memory_pool().total_bytes()
+            pool = current_pool()
+            return None if pool is None else max(self._released_peak, pool.total_bytes())
 
     def reset_peak_memory(self) -> None:
         with self.activate():
-            cupy.get_default_memory_pool().free_all_blocks()
+            if (pool := current_pool()) is not None:
+                pool.free_all_blocks()
+            self._released_peak = 0
 
     center_distances = staticmethod(centers.center_distances)
     nearest_centers = staticmethod(centers.nearest_centers)
@@ -87,19 +108,10 @@ def describe(index: int) -> str:
     )
 
 
-def _imported(values: Any) -> Any:
-    """Another library's device array as CuPy's, with no copy; anything else as it is."""
-    if isinstance(values, np.ndarray | cupy.ndarray):
-        return values
-    if hasattr(values, "__cuda_array_interface__"):
-        return cupy.asarray(values)
-    return cupy.from_dlpack(values) if hasattr(values, "__dlpack__") else values
-
-
 def open_device(index: int | None, data: Any) -> CudaBackend:
     """The device of this number, or else the one that holds `data`, or else the current one."""
     if index is None:
-        index = cupy.cuda.Device().id if data is None else _imported(data).device.id
+        index = cupy.cuda.Device().id if data is None else device_holding(data)
     return _working_device(index)
 
 

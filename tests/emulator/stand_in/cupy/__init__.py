@@ -5,8 +5,8 @@ its switches and counters.
 """
 
 from . import cuda, random
+from .allocators import get_default_memory_pool
 from .arrays import asarray, asnumpy, from_dlpack, ndarray
-from .cuda import get_default_memory_pool
 from .functions import *  # noqa: F403
 from .raw import RawModule
 from .state import emulation

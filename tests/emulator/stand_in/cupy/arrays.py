@@ -108,7 +108,8 @@ class ndarray:
 
     @property
     def __cuda_array_interface__(self):
-        return {**self.host.__array_interface__, "version": 3, "emulated": self}
+        data = self.host.ctypes.data if self.size else 0, False
+        return {**self.host.__array_interface__, "data": data, "version": 3, "emulated": self}
 
     def __dlpack_device__(self):
         return 2, self.device.id
@@ -205,6 +206,7 @@ for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "and", "or", "p
 
 
 def asarray(a, dtype=None, order=None):
+    """On the current device. An array on another is copied, whichever library it is from."""
     if hasattr(a, "__cuda_array_interface__"):
         a = a.__cuda_array_interface__["emulated"]
         host = np.asarray(a.host, dtype, order)
@@ -216,10 +218,12 @@ def asarray(a, dtype=None, order=None):
 
 
 def from_dlpack(array):
-    exported = array.__dlpack__()
-    if not isinstance(exported, ndarray):
-        raise BufferError("the array is not on a CUDA device")
-    return exported
+    """On the array's own device, which need not be the current one."""
+    kind, device = array.__dlpack_device__()
+    if kind not in (2, 13):
+        raise TypeError("CPU arrays cannot be directly imported to CuPy.")
+    with Device(device):
+        return array.__dlpack__(stream=1)
 
 
 def asnumpy(a):

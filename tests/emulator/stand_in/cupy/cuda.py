@@ -1,6 +1,20 @@
 from types import SimpleNamespace
 
+from . import allocators
+from .allocators import MemoryPool, get_allocator, set_allocator, using_allocator
 from .state import emulation
+
+__all__ = [
+    "Device",
+    "MemoryPool",
+    "Stream",
+    "UnownedMemory",
+    "get_allocator",
+    "get_current_stream",
+    "runtime",
+    "set_allocator",
+    "using_allocator",
+]
 
 
 class Device:
@@ -19,8 +33,12 @@ class Device:
         emulation.device = self._previous.pop()
 
 
-def set_allocator(allocator=None):
-    """Every emulated array has an allocation of its own already."""
+class UnownedMemory:
+    def __init__(self, ptr, size, owner, device_id=-1):
+        if device_id < 0 and not ptr:
+            raise RuntimeError("UnownedMemory requires explicit device ID for a null pointer.")
+        array = owner.__cuda_array_interface__["emulated"]
+        self.device_id = array.device.id if device_id < 0 else device_id
 
 
 class Stream:
@@ -30,27 +48,6 @@ class Stream:
 
 def get_current_stream():
     return Stream()
-
-
-class MemoryPool:
-    def get_limit(self):
-        return 0
-
-    def used_bytes(self):
-        return emulation.held[emulation.device]
-
-    def total_bytes(self):
-        return emulation.pooled[emulation.device]
-
-    def free_bytes(self):
-        return self.total_bytes() - self.used_bytes()
-
-    def free_all_blocks(self):
-        emulation.pooled[emulation.device] = self.used_bytes()
-
-
-def get_default_memory_pool():
-    return MemoryPool()
 
 
 runtime = SimpleNamespace(
@@ -63,5 +60,5 @@ runtime = SimpleNamespace(
         "minor": 0,
         "totalGlobalMem": emulation.memory,
     },
-    memGetInfo=lambda: (emulation.memory - MemoryPool().total_bytes(), emulation.memory),
+    memGetInfo=lambda: (allocators.free_memory(), emulation.memory),
 )

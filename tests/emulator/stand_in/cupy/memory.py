@@ -6,6 +6,7 @@ import weakref
 
 import numpy as np
 
+from .allocators import get_allocator
 from .state import emulation
 
 MARGIN = 256  # bytes that no kernel may write, on the side away from the guard page
@@ -16,15 +17,11 @@ _protect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
 def guarded_bytes(size):
     """Zeros, and their margin. The guard page is after them, or in reverse order before them."""
-    held, device, page = emulation.held, emulation.device, mmap.PAGESIZE
-    if held[device] + size > emulation.memory:
-        raise MemoryError(f"Out of memory allocating {size:,} bytes")
+    allocation, page = get_allocator()(size), mmap.PAGESIZE
     length = -(-(size + MARGIN) // page) * page + page
     sharing = mmap.MAP_PRIVATE if emulation.processes == 1 else mmap.MAP_SHARED
     raw = np.frombuffer(mmap.mmap(-1, length, sharing | _NO_RESERVE), np.uint8)
-    held[device] += size
-    emulation.pooled[device] = max(emulation.pooled[device], held[device])
-    weakref.finalize(raw, held.subtract, {device: size})
+    weakref.finalize(raw, lambda _: None, allocation)  # keeps it for as long as the mapping
 
     guard = 0 if emulation.reverse else length - page
     if _protect(raw.ctypes.data + guard, page, 0):

@@ -9,10 +9,21 @@ class Emulation:
     device: int = 0
     n_devices: int = 2
     memory: int = 4 * 10**9
-    held: Counter = field(default_factory=Counter)  # bytes in arrays, by device
-    pooled: Counter = field(default_factory=Counter)  # the most held since the pool was emptied
-    # Our kernels' "launches", CuPy's own "operations", "waits", "uploads", and bytes either way.
+    allocator: object = None  # what set_allocator chose, if it was called
+    # Bytes by (pool, device), where the pool may be None: in arrays, and taken from the driver.
+    used: Counter = field(default_factory=Counter)
+    taken: Counter = field(default_factory=Counter)
+    # Our kernels' "launches", CuPy's own "operations", "waits", "uploads", bytes either way, and
+    # the calls to "cudaMalloc".
     counts: Counter = field(default_factory=Counter)
+
+    @property
+    def pooled(self):
+        """By device, the most bytes that the pools have held since they were emptied."""
+        sizes = Counter()
+        for (pool, device), size in self.taken.items():
+            sizes[device] += size if pool else 0
+        return sizes
 
 
 emulation = Emulation()

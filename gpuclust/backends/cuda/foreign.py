@@ -1,0 +1,32 @@
+"""Other libraries' device arrays: which device holds one, and how it becomes CuPy's."""
+
+from typing import Any
+
+import cupy
+
+from gpuclust.backends.gpu import DLPACK_MANAGED, on_device
+
+
+def device_holding(array: Any) -> int:
+    """It must not ask cupy.asarray, which would copy the array to the current device."""
+    if isinstance(array, cupy.ndarray):
+        return array.device.id
+    if hasattr(array, "__dlpack_device__"):
+        kind, index = array.__dlpack_device__()
+        # Managed memory may give 0 for any device, so CuPy looks its address up.
+        return cupy.from_dlpack(array).device.id if kind == DLPACK_MANAGED else index
+    address = array.__cuda_array_interface__["data"][0]
+    if not address:  # an empty array is on no device
+        return cupy.cuda.Device().id
+    return cupy.cuda.UnownedMemory(address, 0, array).device_id
+
+
+def imported(values: Any) -> Any:
+    """What cupy.asarray should be given for these values. Nothing is copied.
+
+    DLPack makes our stream wait for the exporter's. __cuda_array_interface__ does so only if it
+    names that stream, and PyTorch's does not.
+    """
+    if isinstance(values, cupy.ndarray) or not hasattr(values, "__dlpack__"):
+        return values
+    return cupy.from_dlpack(values) if on_device(values) else values
