@@ -45,9 +45,25 @@ __device__ __forceinline__ T fold(int link, T total, T value) {
   return link == MAX ? greater(total, value) : total + value;
 }
 
+// Folds value(first)..value(end - 1), at most TILE of them. IN_EIGHTS, a sum is within 14
+// roundings and not 63.
+template <bool IN_EIGHTS, typename T, typename Value>
+__device__ __forceinline__ T fold_lanes(int link, int first, int end, Value value) {
+  T total = 0;
+  if constexpr (IN_EIGHTS) {
+    for (; first + 8 <= end; first += 8)
+      total = fold(link, total, fold_lanes<false, T>(link, first, first + 8, value));
+    return fold(link, total, fold_lanes<false, T>(link, first, end, value));
+  } else {
+    for (int at = first; at < end; ++at) total = fold(link, total, value(at));
+    return total;
+  }
+}
+
 // Leaves the distance of clusters a and b in space.tile[a's first lane][b's first lane].
 // The whole block must call it. It opens and closes with a barrier.
-template <int NORM, typename T>
+// PRECISE is for float32 results that nothing checks in float64; see cluster_matrix.cu.
+template <int NORM, bool PRECISE = false, typename T>
 __device__ __forceinline__ void block_distances(FoldSpace<T>& space, const Blocks<T>& row_blocks,
                                                 const Block<T>& a, const Blocks<T>& column_blocks,
                                                 const Block<T>& b, int n_features, T p, int link) {
@@ -58,9 +74,9 @@ __device__ __forceinline__ void block_distances(FoldSpace<T>& space, const Block
     for (int across = 0; across < b.n_panels; ++across) {
       const int row_panel = a.first_panel + down, column_panel = b.first_panel + across;
       OwnValues<T> values;
-      distance_tile<NORM>(space.operands, Panel<T>(row_blocks.panels, row_panel, n_features),
-                          Panel<T>(column_blocks.panels, column_panel, n_features), n_features, p,
-                          values);
+      distance_tile<NORM, PRECISE>(
+          space.operands, Panel<T>(row_blocks.panels, row_panel, n_features),
+          Panel<T>(column_blocks.panels, column_panel, n_features), n_features, p, values);
       if (link == MEAN) {
         const T* own = row_blocks.shares + i64(row_panel) * TILE + first_own_row();
         const Quad<T> s[2] = {quad(own), quad(own + 4)};
@@ -80,9 +96,8 @@ __device__ __forceinline__ void block_distances(FoldSpace<T>& space, const Block
       const int column = threadIdx.x % TILE;
       for (int cluster = threadIdx.x / TILE; cluster < a.n_clusters; cluster += THREADS / TILE) {
         const int first = a.first_lane(cluster), end = a.end_lane(cluster, down);
-        T total = 0;
-        for (int row = first; row < end; ++row) total = fold(link, total, space.tile[row][column]);
-        space.tile[first][column] = total;
+        auto in_column = [&](int row) { return space.tile[row][column]; };
+        space.tile[first][column] = fold_lanes<PRECISE, T>(link, first, end, in_column);
       }
       __syncthreads();
 
@@ -91,8 +106,7 @@ __device__ __forceinline__ void block_distances(FoldSpace<T>& space, const Block
         T* row = space.tile[a.first_lane(pair % a.n_clusters)];
         const int cluster = pair / a.n_clusters;
         const int first = b.first_lane(cluster), end = b.end_lane(cluster, across);
-        T total = 0;
-        for (int at = first; at < end; ++at) total = fold(link, total, row[at]);
+        T total = fold_lanes<PRECISE, T>(link, first, end, [&](int at) { return row[at]; });
         if (carries) total = T(carried = fold<double>(link, carried, total));
         row[first] = total;
       }

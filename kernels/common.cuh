@@ -30,12 +30,15 @@ __device__ __forceinline__ T lesser(T a, T b) { return b < a ? b : a; }
 template <typename T>
 __device__ __forceinline__ T greater(T a, T b) { return b > a ? b : a; }
 
-// CuPy compiles with -ftz=true, under which a plain cast turns a subnormal float into zero.
+// CuPy compiles with -ftz=true, under which a plain cast turns a subnormal float into zero. This is
+// the cast's instruction without that flag. The emulator has its own form of it.
+#ifdef __CUDA_ARCH__
 __device__ __forceinline__ double widen(float value) {
-  const int bits = __float_as_int(value);
-  if (bits & 0x7f800000) return value;
-  return (bits & 0x007fffff) * (bits < 0 ? -1.401298464324817e-45 : 1.401298464324817e-45);
+  double wide;
+  asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(value));
+  return wide;
 }
+#endif
 
 __device__ __forceinline__ double widen(double value) { return value; }
 

@@ -5,123 +5,185 @@
 // completes the query's search and takes the least bound. If that is current the pair merges, and
 // either way its place is the next query. Ties go to the lowest place.
 //
+// The first step has no query, and rounds the centres to float32. A search runs on that copy, and
+// only its winner is measured in float64. If the runner-up is within the rounding of the winner, a
+// second step measures all such close calls in float64.
+//
 // Blocks draw the parts as numbered tickets, and wait until the steps before theirs are settled.
 // Earlier tickets are all held by running blocks, so this ends however few blocks are resident.
 //
-// status: the merges done, and the query or -1. counters: zero at the start. values, places:
-// (2, gridDim.x). pairs: (count, 2). heights: (count,).
-#include "common.cuh"
+// rounded: as the panels. origin: (n_features,). status: by Status, (0, NONE, NONE) at the start.
+// counters: by Counter, zero at the start. keys: (2, gridDim.x, 2). places: (2, gridDim.x).
+// pairs: (count, 2). heights: (count,).
+#include "center_panels.cuh"
 
 enum Counter { DRAWN, REPORTED, SETTLED };
+// The merges done, the query, and in a step of close calls the bits of their float32 limit.
+enum Status { DONE, QUERY, LIMIT };
+constexpr int NONE = -1;
 
+// The least of some keys, the lowest place that has it, and the next key. Keys are integers that
+// sort as the distances do, because comparing doubles is slow float64 work too.
 struct Best {
-  double value = infinity();
+  u64 key = ~0ULL, runner_up = ~0ULL;
   int place = GONE;
 
-  __device__ __forceinline__ void offer(double other, int at) {
-    if (other < value || (other == value && at < place)) {
-      value = other;
+  __device__ __forceinline__ void offer(u64 other, int at, u64 other_runner_up = ~0ULL) {
+    runner_up = lesser(lesser(runner_up, other_runner_up), greater(key, other));
+    if (other < key || (other == key && at < place)) {
+      key = other;
       place = at;
     }
   }
 
+  // A slot has one of the places and two of the keys.
+  __device__ __forceinline__ void write(u64* keys, int* places, int slot) const {
+    keys[2 * slot] = key;
+    keys[2 * slot + 1] = runner_up;
+    places[slot] = place;
+  }
+
+  __device__ __forceinline__ void offer_slot(const u64* keys, const int* places, int slot) {
+    offer(keys[2 * slot], places[slot], keys[2 * slot + 1]);
+  }
+
   // The whole block must call it, and gets the result.
   __device__ __forceinline__ void across_block() {
-    __shared__ double values[WARPS];
+    __shared__ u64 keys[2 * WARPS];
     __shared__ int places[WARPS];
-    least_across_lanes(value, place);
-    __syncthreads();
-    if (lane_index() == 0) {
-      values[threadIdx.x / WARP] = value;
-      places[threadIdx.x / WARP] = place;
+#pragma unroll
+    for (int step = WARP / 2; step > 0; step /= 2) {
+      const u64 other = __shfl_xor_sync(ALL_LANES, key, step);
+      const u64 other_runner_up = __shfl_xor_sync(ALL_LANES, runner_up, step);
+      offer(other, __shfl_xor_sync(ALL_LANES, place, step), other_runner_up);
     }
     __syncthreads();
-    for (int warp = 0; warp < WARPS; ++warp) offer(values[warp], places[warp]);
+    if (lane_index() == 0) write(keys, places, threadIdx.x / WARP);
+    __syncthreads();
+    *this = Best();
+    for (int warp = 0; warp < WARPS; ++warp) offer_slot(keys, places, warp);
   }
 };
 
-__device__ __forceinline__ i64 first_coordinate(int place, int n_features) {
-  return i64(place / TILE) * (n_features + 1) * TILE + place % TILE;
-}
+struct Queue {
+  double *panels, *weights;
+  int *births, *nearest;
+  double* bounds;
+  float* rounded;
+  const double* origin;
+  int n_places, n_features;
 
-__device__ __forceinline__ void scan_part(const double* panels, const int* births,
-                                          const double* bounds, int n_places, int n_features,
-                                          int part, const int* status, double* values,
-                                          int* places) {
-  const int query = status[1], birth = query < 0 ? -1 : births[query];
-  const double* own = panels + first_coordinate(greater(query, 0), n_features);
-  Best best[2];
-  for (i64 place = part * THREADS + threadIdx.x; place < n_places; place += gridDim.x * THREADS) {
-    if (place == query) continue;
-    best[1].offer(bounds[place], place);
-    if (births[place] > birth) continue;
-    const double* other = panels + first_coordinate(place, n_features);
-    double total = 0;
-#pragma unroll 8
-    for (i64 at = 0; at < i64(n_features) * TILE; at += TILE)
-      total = fma(own[at] - other[at], own[at] - other[at], total);
-    best[0].offer(total, place);
+  __device__ __forceinline__ Center<double> exact(int place) const {
+    return {panels, place, n_features};
   }
-#pragma unroll
-  for (int kind = 0; kind < 2; ++kind) {
-    best[kind].across_block();
-    if (threadIdx.x == 0) {
-      values[kind * gridDim.x + part] = best[kind].value;
-      places[kind * gridDim.x + part] = best[kind].place;
-    }
-  }
-}
 
-__device__ __forceinline__ void settle(double* panels, double* weights, int* births, int* nearest,
-                                       double* bounds, int n_features, int first_birth, int halves,
-                                       const double* values, const int* places, int* status,
-                                       int* pairs, double* heights) {
-  const int done = status[0], query = status[1], n_parts = gridDim.x;
+  __device__ __forceinline__ Center<float> rough(int place) const {
+    return {rounded, place, n_features};
+  }
+
+  __device__ __forceinline__ void round(int place, int feature) const {
+    rough(place)[feature] = float(exact(place)[feature] - origin[feature]);
+  }
+};
+
+__device__ __forceinline__ void scan_part(const Queue& queue, int part, const int* status,
+                                          u64* keys, int* places) {
+  const int query = status[QUERY], limit = status[LIMIT], n_features = queue.n_features;
+  const int birth = query == NONE ? -1 : queue.births[query];
   Best found, closest;
-  for (int part = threadIdx.x; part < n_parts; part += THREADS) {
-    found.offer(values[part], places[part]);
-    closest.offer(values[n_parts + part], places[n_parts + part]);
+  const int stride = gridDim.x * THREADS;
+  for (int place = part * THREADS + threadIdx.x; place < queue.n_places; place += stride) {
+    if (place == query) continue;
+    closest.offer(ordered_key(queue.bounds[place]), place);
+    if (query == NONE && queue.births[place] != GONE)
+      for (int feature = 0; feature < n_features; ++feature) queue.round(place, feature);
+    if (queue.births[place] > birth) continue;
+    float& estimate = queue.rough(place)[n_features];  // kept for a step of close calls
+    if (limit == NONE) {
+      // Two coordinates that have overflowed differ by NaN, which fmin drops.
+      const float total = squared_distance(queue.rough(query), queue.rough(place), n_features);
+      estimate = fmin(total, float(infinity()));
+      found.offer(__float_as_int(estimate), place);
+    } else if (estimate <= __int_as_float(limit)) {
+      const double total = squared_distance(queue.exact(query), queue.exact(place), n_features);
+      found.offer(ordered_key(total), place);
+    }
   }
   found.across_block();
   closest.across_block();
-  if (query >= 0) closest.offer(found.value, query);
-  const int a = closest.place, b = a == query ? found.place : nearest[a];
-  const bool merges = births[b] <= births[a];
-  const double total = weights[a] + weights[b], share = halves ? 0.5 : weights[b] / total;
+  if (threadIdx.x) return;
+  found.write(keys, places, part);
+  closest.write(keys, places, gridDim.x + part);
+}
+
+__device__ __forceinline__ void settle(const Queue& queue, int first_birth, int halves,
+                                       const u64* keys, const int* places, int* status, int* pairs,
+                                       double* heights) {
+  const int done = status[DONE], query = status[QUERY], n_features = queue.n_features;
+  const bool is_rough = status[LIMIT] == NONE;
+  Best found, closest;
+  for (int part = threadIdx.x; part < gridDim.x; part += THREADS) {
+    found.offer_slot(keys, places, part);
+    closest.offer_slot(keys, places, gridDim.x + part);
+  }
+  found.across_block();
+  closest.across_block();
+
+  if (found.place == GONE) {
+    found.key = ordered_key(infinity());
+  } else if (is_rough) {
+    const float length = squared_length(queue.rough(query), n_features);
+    const float limit = close_call_limit(__int_as_float(found.key), length, n_features);
+    if (found.runner_up <= u64(__float_as_int(limit))) {
+      if (threadIdx.x == 0) status[LIMIT] = __float_as_int(limit);
+      return;
+    }
+    found.key = ordered_key(
+        squared_distance_by_block(queue.exact(query), queue.exact(found.place), n_features));
+  }
+  if (query != NONE) closest.offer(found.key, query);
+  const int a = closest.place, b = a == query ? found.place : queue.nearest[a];
+  const bool merges = queue.births[b] <= queue.births[a];
+  const double total = queue.weights[a] + queue.weights[b];
+  const double share = halves ? 0.5 : queue.weights[b] / total;
   __syncthreads();
 
   if (merges) {
-    double* own = panels + first_coordinate(a, n_features);
-    const double* other = panels + first_coordinate(b, n_features);
-    for (i64 at = threadIdx.x * TILE; at < i64(n_features) * TILE; at += THREADS * TILE)
-      own[at] += share * (other[at] - own[at]);
+    const Center<double> own = queue.exact(a), other = queue.exact(b);
+    for (int feature = threadIdx.x; feature < n_features; feature += THREADS) {
+      own[feature] += share * (other[feature] - own[feature]);
+      queue.round(a, feature);
+    }
   }
   if (threadIdx.x) return;
-  if (query >= 0) {
-    bounds[query] = found.value;
-    if (found.place != GONE) nearest[query] = found.place;
+  if (query != NONE) {
+    queue.bounds[query] = key_value(found.key);
+    if (found.place != GONE) queue.nearest[query] = found.place;
   }
-  status[1] = a;
+  status[QUERY] = a;
+  status[LIMIT] = NONE;
   if (!merges) return;
   pairs[2 * done] = a;
   pairs[2 * done + 1] = b;
-  heights[done] = closest.value;
-  weights[a] = total;
-  births[a] = first_birth + done;
-  births[b] = GONE;
-  bounds[a] = 0;
-  bounds[b] = infinity();
-  status[0] = done + 1;
+  heights[done] = key_value(closest.key);
+  queue.weights[a] = total;
+  queue.births[a] = first_birth + done;
+  queue.births[b] = GONE;
+  queue.bounds[a] = 0;
+  queue.bounds[b] = infinity();
+  status[DONE] = done + 1;
 }
 
 // Thread 0 speaks for its block. A barrier and a fence before it counts publish the block's writes,
 // and a fence and a barrier after it reads a counter let the block see those of the others.
 __global__ void __launch_bounds__(THREADS, 4)
     merge_centers(double* panels, double* weights, int* births, int* nearest, double* bounds,
-                  int n_places, int n_features, int count, int first_birth, int halves,
-                  int* status, u64* counters, double* values, int* places, int* pairs,
-                  double* heights) {
+                  float* rounded, const double* origin, int n_places, int n_features, int count,
+                  int first_birth, int halves, int* status, u64* counters, u64* keys, int* places,
+                  int* pairs, double* heights) {
   __shared__ int part;
+  const Queue queue{panels, weights, births, nearest, bounds, rounded, origin, n_places,
+                    n_features};
   for (;;) {
     if (threadIdx.x == 0) {
       const u64 ticket = atomicAdd(counters + DRAWN, 1ULL), step = ticket / gridDim.x;
@@ -130,8 +192,8 @@ __global__ void __launch_bounds__(THREADS, 4)
       part = ticket % gridDim.x;
     }
     __syncthreads();
-    if (status[0] == count) return;
-    scan_part(panels, births, bounds, n_places, n_features, part, status, values, places);
+    if (status[DONE] == count) return;
+    scan_part(queue, part, status, keys, places);
 
     bool is_last = false;
     if (threadIdx.x == 0) {
@@ -140,8 +202,7 @@ __global__ void __launch_bounds__(THREADS, 4)
       __threadfence();
     }
     if (!__syncthreads_or(is_last)) continue;
-    settle(panels, weights, births, nearest, bounds, n_features, first_birth, halves, values,
-           places, status, pairs, heights);
+    settle(queue, first_birth, halves, keys, places, status, pairs, heights);
     __syncthreads();
     if (threadIdx.x == 0) {
       __threadfence();

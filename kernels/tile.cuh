@@ -75,10 +75,12 @@ __device__ __forceinline__ void for_own_entries(Visit visit) {
     for (int j = 0; j < OWN_COLUMNS; ++j) visit(i, j);
 }
 
-// Calls step(i, j, row's value, column's value) for each feature and each of the thread's entries.
-template <typename T, typename Rows, typename Columns, typename Step>
+// Calls step(i, j, row's value, column's value) for each feature and each of the thread's entries,
+// and after_stage() after each DEPTH features and the last.
+template <typename T, typename Rows, typename Columns, typename Step, typename AfterStage>
 __device__ __forceinline__ void sweep_features(Operands<T>& shared, const Rows& rows,
-                                               const Columns& columns, int n_features, Step step) {
+                                               const Columns& columns, int n_features, Step step,
+                                               AfterStage after_stage) {
   for (int first = 0; first < n_features; first += Operands<T>::DEPTH) {
     const int count = lesser(int(Operands<T>::DEPTH), n_features - first);
     __syncthreads();
@@ -92,21 +94,46 @@ __device__ __forceinline__ void sweep_features(Operands<T>& shared, const Rows& 
       const Quad<T> b = quad(&shared.columns[feature][first_own_column()]);
       for_own_entries([&](int i, int j) { step(i, j, a[i / 4].at[i % 4], b.at[j]); });
     }
+    after_stage();
   }
 }
 
 template <typename T>
 using OwnValues = T[OWN_ROWS][OWN_COLUMNS];
 
+// Folds the features into each entry, from zero, by add(total, i, j, row's value, column's value).
+//
+// A plain sum of n equal terms can be off by n roundings. A COMPENSATED one adds each stage up
+// apart, and starts the next with what rounding kept out of the total (Kahan). It is within
+// DEPTH + 2 roundings at any width, and takes twice the registers.
+template <bool COMPENSATED, typename T, typename Rows, typename Columns, typename Add>
+__device__ __forceinline__ void fold_tile(Operands<T>& shared, const Rows& rows,
+                                          const Columns& columns, int n_features,
+                                          OwnValues<T>& totals, Add add) {
+  OwnValues<T> stage = {};
+  OwnValues<T>& running = COMPENSATED ? stage : totals;
+  for_own_entries([&](int i, int j) { totals[i][j] = 0; });
+  auto step = [&](int i, int j, T a, T b) { running[i][j] = add(running[i][j], i, j, a, b); };
+  sweep_features(shared, rows, columns, n_features, step, [&] {
+    if constexpr (COMPENSATED) {
+      for_own_entries([&](int i, int j) {
+        const T total = totals[i][j] + stage[i][j];
+        // With fmax, a total that has overflowed stays infinite and does not become NaN.
+        stage[i][j] = fmax(stage[i][j] - (total - totals[i][j]), T(-0x1p127));
+        totals[i][j] = total;
+      });
+    }
+  });
+}
+
 // The whole block must call it. It opens with a barrier, but does not close with one.
-template <int NORM, typename T, typename Rows, typename Columns>
+template <int NORM, bool COMPENSATED = false, typename T, typename Rows, typename Columns>
 __device__ __forceinline__ void distance_tile(Operands<T>& shared, const Rows& rows,
                                               const Columns& columns, int n_features, T p,
                                               OwnValues<T>& values) {
-  for_own_entries([&](int i, int j) { values[i][j] = 0; });
-  sweep_features(shared, rows, columns, n_features, [&](int i, int j, T a, T b) {
-    values[i][j] = add_feature<NORM>(values[i][j], a, b);
-  });
+  fold_tile<COMPENSATED && (NORM == SQUARES || NORM == CITYBLOCK)>(
+      shared, rows, columns, n_features, values,
+      [](T total, int, int, T a, T b) { return add_feature<NORM>(total, a, b); });
   if constexpr (NORM == EXPANDED) {
     const T* own = rows.feature(n_features) + first_own_row();
     const Quad<T> a[2] = {quad(own), quad(own + 4)};
@@ -115,10 +142,11 @@ __device__ __forceinline__ void distance_tile(Operands<T>& shared, const Rows& r
       values[i][j] = fmax(fma(T(-2), values[i][j], a[i / 4].at[i % 4] + b.at[j]), T(0));
     });
   } else if constexpr (NORM == MINKOWSKI) {
-    OwnValues<T> totals = {};
-    sweep_features(shared, rows, columns, n_features, [&](int i, int j, T a, T b) {
-      totals[i][j] += power_of_ratio(T(fabs(a - b)), values[i][j], p);
-    });
+    OwnValues<T> totals;
+    auto add_power = [&](T total, int i, int j, T a, T b) {
+      return total + power_of_ratio(T(fabs(a - b)), values[i][j], p);
+    };
+    fold_tile<COMPENSATED>(shared, rows, columns, n_features, totals, add_power);
     for_own_entries(
         [&](int i, int j) { values[i][j] *= power_of_ratio(totals[i][j], T(1), 1 / p); });
   }

@@ -49,6 +49,19 @@ def test_compiles_without_spills(request, file, cuda):
     assert spilling == []
 
 
+def test_widening_is_one_conversion_that_keeps_subnormals():
+    """The emulator has its own form of it, so only the PTX can show this."""
+    nvrtc.architectures(13)  # skips without that NVRTC
+    from cupy.cuda import nvrtc as compiler
+
+    kernel = "__global__ void probe(const float* in, double* out) { *out = widen(*in); }"
+    program = compiler.createProgram(sources.source("common.cuh") + kernel, "probe.cu", [], [])
+    compiler.compileProgram(program, [*sources.OPTIONS, "-arch=compute_75", "-ftz=true"])
+    ptx = compiler.getPTX(program).decode()
+    compiler.destroyProgram(program)
+    assert re.findall(r"\S+\.f(?:32|64)\b", re.sub(r"\b(ld|st)\.\S+", "", ptx)) == ["cvt.f64.f32"]
+
+
 @pytest.mark.parametrize("file", FILES)
 def test_the_launcher_knows_every_kernel(file):
     known = [kernel for kernel in sources.kernels().values() if kernel.file == file]

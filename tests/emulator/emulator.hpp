@@ -287,8 +287,16 @@ inline void __nanosleep(unsigned) {
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __float_as_int(float value) { return __builtin_bit_cast(int, value); }
+inline float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); }
 inline long long __double_as_longlong(double value) { return __builtin_bit_cast(long long, value); }
 inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
+
+// PTX's cvt.f64.f32, which keeps a subnormal. A cast would flush it, here as on a GPU.
+inline double widen(float value) {
+  const int bits = __float_as_int(value);
+  if (bits & 0x7f800000) return value;
+  return (bits < 0 ? -0x1p-149 : 0x1p-149) * (bits & 0x007fffff);
+}
 
 // Integers only: the order of float atomics would change the result from run to run.
 template <typename T>

@@ -101,7 +101,12 @@ def nearest_centers(case: Case) -> Any:
 def pair_distances(case: Case) -> Any:
     pairs = case.points, *case.all_up(case.rows, case.centers, case.labels)
     norms = Norm.SQUARES, Norm.CITYBLOCK, Norm.CHEBYSHEV, Norm.MINKOWSKI
-    return [case.device.pair_distances(*pairs, Measure(norm, 3.0)) for norm in norms]
+    found = [case.device.pair_distances(*pairs, Measure(norm, 3.0)) for norm in norms]
+    # These are subnormal in float32, and a GPU must not flush them to zero.
+    tiny = case.up(case.X * 2.0**-140, case.dtype), case.up(case.rows)
+    return found, case.device.pair_distances(
+        *tiny, tiny[0], case.up(case.labels), Measure(Norm.CITYBLOCK)
+    )
 
 
 @probe
@@ -225,7 +230,9 @@ def cluster_totals(case: Case) -> Any:
 @probe
 def merge_centers(case: Case) -> Any:
     size = case.n // TILE * TILE
-    panels = case.device.pack(case.up(case.X), case.up(case.rows[:size]), case.packer.origin, float)
+    # Float32 cannot tell the neighbours of half of these apart, so both kinds of search run.
+    centers = case.up(case.X + 2.0**30 * (case.rows[:, None] % 2))
+    panels = case.device.pack(centers, case.up(case.rows[:size]), case.packer.origin, float)
     # Every bound is 0 and names the empty place, so each has to be searched.
     births, bounds = np.zeros(size, np.int32), np.zeros(size)
     births[0], bounds[0] = GONE, np.inf

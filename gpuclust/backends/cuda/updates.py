@@ -41,9 +41,14 @@ def merge_centers(
 ) -> tuple[np.ndarray, np.ndarray]:
     n_places, n_features = len(queue.bounds), queue.panels.shape[1] - 1
     n_blocks = min(blocks_for(n_places), MOST_PARTS)
-    progress = cupy.asarray(np.array([0, -1], np.int32)), cupy.zeros(3, np.uint64)
-    reports = cupy.empty((2, n_blocks)), cupy.empty((2, n_blocks), np.int32)
+    # The origin is a centre from the middle of the spatial order. Float32 then spends its digits on
+    # differences, and no outlier moves the origin as it would a mean.
+    origin = queue.panels[len(queue.panels) // 2, :-1, 0].copy()
+    rounded = cupy.empty(queue.panels.shape, np.float32)
+    progress = cupy.asarray(np.array([0, -1, -1], np.int32)), cupy.zeros(3, np.uint64)
+    reports = cupy.empty((2, n_blocks, 2), np.uint64), cupy.empty((2, n_blocks), np.int32)
     pairs, heights = cupy.empty((count, 2), np.int32), cupy.empty(count)
     rule = n_places, n_features, count, first_birth, halves
-    launch("merge_centers", n_blocks, *queue, *rule, *progress, *reports, pairs, heights)
+    centers = *queue, rounded, origin
+    launch("merge_centers", n_blocks, *centers, *rule, *progress, *reports, pairs, heights)
     return cupy.asnumpy(pairs), cupy.asnumpy(heights)
