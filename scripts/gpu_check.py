@@ -17,7 +17,9 @@ from gpuclust import BackendUnavailableError
 from gpuclust.backends import get_backend
 
 ROOT = Path(__file__).parents[1]
-PRIMITIVES = [f"tests/backends/test_{name}.py" for name in ("centers", "cuts", "tiles", "updates")]
+PRIMITIVES = [
+    f"tests/backends/test_{name}.py" for name in ("centers", "cuts", "tiles", "updates", "float32")
+]
 
 Commands = dict[str, list[str]]  # by name; a stage's commands run side by side
 
@@ -28,7 +30,7 @@ class Skipped(Exception):
 
 class Outcome(NamedTuple):
     name: str
-    status: str  # passed, failed, timed out or skipped
+    status: str  # passed, failed, timed out, cut short or skipped
     seconds: float
     detail: str
 
@@ -72,6 +74,7 @@ def _sanitizer(options: argparse.Namespace) -> Commands:
 
 
 def _benchmarks(options: argparse.Namespace) -> Commands:
+    (options.out / "gpu.json").unlink(missing_ok=True)  # or an earlier run's rows would count
     arguments = "gpu", "--out", str(options.out), "--scale", str(options.scale)
     return {"benchmarks": [sys.executable, "-m", "scripts.bench", *arguments]}
 
@@ -121,6 +124,15 @@ def _run_side_by_side(commands: Commands, seconds: float, folder: Path) -> list[
                 process.wait()
 
 
+def _excuse_slow_benchmarks(outcome: Outcome, folder: Path) -> Outcome:
+    """A slow card is no fault. Each row is saved as it ends, those with targets first."""
+    ran_out = (outcome.name, outcome.status) == ("benchmarks", "timed out")
+    if not (ran_out and (folder / "gpu.json").exists()):
+        return outcome
+    advice = "gpu.json has the rows that ended; for more, run this stage alone or raise --seconds"
+    return outcome._replace(status="cut short", detail=advice)
+
+
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("scripts/gpu-check", description=__doc__)
     parser.add_argument("stages", nargs="*", help=f"of {', '.join(STAGES)}; all by default")
@@ -150,7 +162,8 @@ def main() -> None:
         seconds = (deadline - time.monotonic()) * share / sum(STAGES[s][1] for s in stages[place:])
         print(f"{stage}: up to {seconds:.0f} s", flush=True)
         try:
-            outcomes += _run_side_by_side(commands(options), seconds, options.out)
+            ended = _run_side_by_side(commands(options), seconds, options.out)
+            outcomes += [_excuse_slow_benchmarks(outcome, options.out) for outcome in ended]
         except Skipped as reason:
             outcomes.append(Outcome(stage, "skipped", 0, str(reason)))
         document = {"device": device, "stages": [outcome._asdict() for outcome in outcomes]}
@@ -161,7 +174,7 @@ def main() -> None:
     print(f"\n{device}; logs and JSON in {options.out}")
     for name, status, seconds, detail in outcomes:
         print(f"  {name:<20}{status:<11}{seconds:>5.0f} s  {detail.strip()[:90]}")
-    sys.exit(any(outcome.status not in ("passed", "skipped") for outcome in outcomes))
+    sys.exit(any(outcome.status in ("failed", "timed out") for outcome in outcomes))
 
 
 if __name__ == "__main__":

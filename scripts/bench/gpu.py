@@ -2,9 +2,8 @@
 
 import importlib.util
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -13,48 +12,52 @@ from sklearn.exceptions import ConvergenceWarning
 import gpuclust
 from gpuclust.backends import get_backend
 from gpuclust.data import blobs
-from scripts.bench.rows import Row, Size, timed
+from scripts.bench.rows import Row, Size, Timed, shape, timed
 from scripts.bench.verify import check_sampled_merges, check_tree_cost
 
-# The method, the points, and the most seconds on an H100. The longest come last.
+METHODS = "single", "ward", "average", "complete"
+# The method, the points, and the most seconds on an H100.
 TARGETS = [
-    ("average", 100_000, 2),
-    ("complete", 100_000, 2),
     ("single", 1_000_000, 6),
     ("ward", 1_000_000, 8),
-    ("average", 1_000_000, 60),
-    ("complete", 1_000_000, 60),
+    ("average", 100_000, 2),
+    ("complete", 100_000, 2),
 ]
+LONG_TARGETS = [("average", 1_000_000, 60), ("complete", 1_000_000, 60)]
 # The most seconds for 10,000,000 rows that are on the device, with 64 centres given.
 TREE_TARGETS = {"imm": 0.5, "greedy": 5, "shallow": 5, "exkmc": 5, "bisect": 5}
-CUML_UP_TO = 100_000
+CUML_POINTS = 40_000  # it counts the n x n pairs in an int, which overflows past 46,340
+TRIAL_POINTS = 20_000  # enough to take the paths of a large fit, and so to compile them
 
 
 def gpu(size: Size) -> Iterator[Row]:
-    yield _tree_row(size(1_000_000))
+    """The rows with targets come first, so that a run that is cut short has them."""
+    for method in METHODS:
+        gpuclust.linkage(_normal(size(TRIAL_POINTS)), method, backend="cuda")
+    yield from _large_linkages(TARGETS, size)
     yield from _large_trees(size(10_000_000), min(64, size(10_000_000) // 100 + 1))
-    for method in ("single", "ward", "average", "complete"):
-        X = _normal(size(5_000))
-        gpuclust.linkage(X, method, backend="cuda")  # compiles
-        plain_cupy_heights(X[:20], method)
-        ours, plain = _ours(X, method), timed(partial(plain_cupy_heights, X, method))
-        # Float32 may settle a near tie the other way, which moves later heights a little.
-        np.testing.assert_allclose(ours.answer[:, 2].sum(), plain.answer.sum(), rtol=1e-3)
-        yield Row(f"{method}, {len(X):,} x 32", ours.seconds, {"plain CuPy": plain.seconds})
+    yield from _large_linkages(LONG_TARGETS, size)
+    yield _tree_row(size(1_000_000))
+    for method in METHODS:
+        yield _plain_cupy_row(_normal(size(5_000)), method)
+    # Last, because it replaces CuPy's allocator, and a fault in it can leave the device unusable.
     if importlib.util.find_spec("cuml"):
-        yield _cuml_row(_normal(size(CUML_UP_TO)))
-    for method, n, seconds in TARGETS:
-        X = _normal(size(n))
-        yield Row(f"{method}, {len(X):,} x 32", _ours(X, method).seconds, most_seconds=seconds)
+        yield _cuml_row(_normal(size(CUML_POINTS)))
 
 
 def _normal(n: int) -> np.ndarray:
     return np.random.default_rng(0).standard_normal((n, 32), np.float32)
 
 
-def _ours(X: np.ndarray, method: str) -> Any:
+def _ours(X: np.ndarray, method: str) -> Timed:
     check = partial(check_sampled_merges, X=X, method=method)
     return timed(partial(gpuclust.linkage, X, method, backend="cuda"), check)
+
+
+def _large_linkages(targets: list[tuple[str, int, int]], size: Size) -> Iterator[Row]:
+    for method, n, seconds in targets:
+        X = _normal(size(n))
+        yield Row(f"{method}, {shape(X)}", _ours(X, method).seconds, most_seconds=seconds)
 
 
 def _tree_row(n: int) -> Row:
@@ -63,8 +66,8 @@ def _tree_row(n: int) -> Row:
         gpuclust.ExplainableClustering(20, method="imm", centers=X[:20], backend=backend)
         for backend in ("numpy", "cuda")
     )
-    on_host.fit(X[:100])
-    on_device.fit(X[:100])
+    on_host.fit(X[:TRIAL_POINTS])
+    on_device.fit(X[:TRIAL_POINTS])
     peer = timed(lambda: on_host.fit(X).labels_)
     ours = timed(lambda: on_device.fit(X).labels_, partial(np.testing.assert_equal, peer.answer))
     return Row(f"IMM, centres given, {n:,} x 32", ours.seconds, {"numpy backend": peer.seconds})
@@ -72,7 +75,7 @@ def _tree_row(n: int) -> Row:
 
 def _large_trees(n: int, k: int) -> Iterator[Row]:
     X, device = blobs(n, 32, k, "float32"), get_backend("cuda")
-    trial, resident = X[:20_000], device.asarray(X)
+    trial, resident = X[:TRIAL_POINTS], device.asarray(X)
     centers = KMeans(k, random_state=0).fit(trial).cluster_centers_
     for method, seconds in TREE_TARGETS.items():
         on_host, model = (
@@ -85,13 +88,42 @@ def _large_trees(n: int, k: int) -> Iterator[Row]:
         yield Row(f"{method}, on the device, {n:,} x 32", ours.seconds, most_seconds=seconds)
 
 
+def _against_peer(
+    X: np.ndarray, method: str, peer: str, work: Callable[[np.ndarray], np.ndarray]
+) -> tuple[Row, np.ndarray, np.ndarray | None]:
+    """The row, and both answers. A peer that fails has none, and the row's name says why."""
+    import cupy
+
+    name, ours = f"{method}, {shape(X)}", _ours(X, method)
+    cupy.get_default_memory_pool().free_all_blocks()  # which cuML could not reclaim
+    try:
+        work(X[:100])
+        theirs = timed(partial(work, X))
+    except Exception as error:  # a peer's errors are of any class
+        reason = str(error).strip().partition("\n")[0]
+        name += f" ({peer} failed: {type(error).__name__}: {reason})"
+        return Row(name, ours.seconds), ours.answer, None
+    return Row(name, ours.seconds, {peer: theirs.seconds}), ours.answer, theirs.answer
+
+
+def _plain_cupy_row(X: np.ndarray, method: str) -> Row:
+    work = partial(plain_cupy_heights, method=method)
+    row, Z, heights = _against_peer(X, method, "plain CuPy", work)
+    if heights is not None:
+        # Float32 may settle a near tie the other way, which moves later heights a little.
+        np.testing.assert_allclose(Z[:, 2].sum(), heights.sum(), rtol=1e-3)
+    return row
+
+
 def _cuml_row(X: np.ndarray) -> Row:
+    return _against_peer(X, "single", "cuML", _cuml_labels)[0]
+
+
+def _cuml_labels(X: np.ndarray) -> np.ndarray:
     from cuml.cluster import AgglomerativeClustering
 
     model = AgglomerativeClustering(n_clusters=2, connectivity="pairwise", output_type="numpy")
-    model.fit(X[:100])
-    peer = timed(lambda: model.fit(X).labels_)
-    return Row(f"single, {len(X):,} x 32", _ours(X, "single").seconds, {"cuML": peer.seconds})
+    return model.fit(X).labels_
 
 
 def plain_cupy_heights(X: np.ndarray, method: str) -> np.ndarray:

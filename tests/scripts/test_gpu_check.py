@@ -4,10 +4,15 @@ import json
 import os
 import subprocess
 import sys
+from importlib.machinery import ModuleSpec
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from scripts import gpu_check
+from scripts.bench import gpu
+from scripts.bench.rows import Row, Timed
 from tests.emulator.switch import STAND_IN
 
 pytestmark = pytest.mark.emulated
@@ -65,6 +70,45 @@ def test_a_bad_stage_fails_the_check(tmp_path, sanitizer, status):
     seconds = "1" if status == "timed out" else "600"
     done, stages = check(tmp_path, "sanitizer", "--seconds", seconds, sanitizer=sanitizer)
     assert (done.returncode, stages["memcheck"]) == (1, status)
+
+
+@pytest.mark.parametrize(("saves", "status"), [(True, "cut short"), (False, "timed out")])
+def test_benchmarks_that_run_out_of_time(emulation, monkeypatch, tmp_path, saves, status):
+    def endless(options):
+        (name,) = gpu_check._benchmarks(options)
+        if saves:
+            (options.out / "gpu.json").write_text("{}")
+        return {name: ["sleep", "600"]}
+
+    (tmp_path / "gpu.json").write_text("an earlier run's")
+    monkeypatch.setitem(gpu_check.STAGES, "benchmarks", (endless, 1))
+    monkeypatch.setattr(
+        sys, "argv", ["gpu-check", "benchmarks", f"--out={tmp_path}", "--seconds=0"]
+    )
+    with pytest.raises(SystemExit) as ended:
+        gpu_check.main()
+    (stage,) = json.loads((tmp_path / "gpu-check.json").read_text())["stages"]
+    assert (stage["status"], ended.value.code) == (status, not saves)
+
+
+def test_targets_come_first_and_a_failed_peer_loses_no_row(emulation, monkeypatch):
+    def fail(*_, **__):
+        raise MemoryError("std::bad_alloc\nand a long trace")
+
+    cuml = SimpleNamespace(__spec__=ModuleSpec("cuml", None), AgglomerativeClustering=fail)
+    for name in ("cuml", "cuml.cluster"):
+        monkeypatch.setitem(sys.modules, name, cuml)
+    monkeypatch.setattr(gpu, "plain_cupy_heights", fail)
+    # The test of all stages runs our side of the rows.
+    monkeypatch.setattr(gpu, "_ours", lambda *_: Timed(1.0, None))
+    monkeypatch.setattr(gpu, "_large_trees", lambda *_: [Row("imm", 1.0, most_seconds=1)])
+    monkeypatch.setattr(gpu, "_tree_row", lambda _: Row("IMM", 1.0))
+    asked = []
+    rows = list(gpu.gpu(lambda n: asked.append(n) or 20))
+    assert [row.met is not None for row in rows] == [True] * 7 + [False] * 6
+    assert "plain CuPy failed" in rows[-2].name
+    assert rows[-1] == Row("single, 20 x 32 (cuML failed: MemoryError: std::bad_alloc)", 1.0)
+    assert asked[-1] ** 2 < 2**31
 
 
 def test_no_gpu_is_a_failure(tmp_path):
