@@ -77,7 +77,7 @@ def _search(backend: str) -> None:
 def _theory(_: str) -> None:
     X = _points("float64", 8)
     theory.best_hierarchy(pdist(X))
-    for criterion in ("max_diam", "kmeans_cost", "sep_av"):
+    for criterion in ("max_diam", "kmeans_cost", "kmedians_cost", "sep_av"):
         theory.best_partition(X, 3, criterion)
     theory.check_bounds(gpuclust.linkage(pdist(X), "average"), pdist(X), "average")
 

@@ -21,6 +21,7 @@ from gpuclust.explainable.reference import (
     compute_centers,
     distinct_centers,
     given_centers,
+    import_cuml,
 )
 from gpuclust.explainable.sapling import Sapling, count_rows, finish, upload
 from gpuclust.explainable.spacing import SpanningTree, grow_spacing
@@ -229,6 +230,8 @@ class ExplainableClustering(Clusterer):
         if self.depth_factor is not None:
             check_amount("depth_factor", self.depth_factor)
         check_choice("reference", self.reference, REFERENCES)
+        if self.reference == "cuml":
+            import_cuml()
         check_choice("random_cuts", self.random_cuts, ("auto", *random_cuts.FORMS))
         if self.max_depth is not None:
             check_count("max_depth", self.max_depth)

@@ -1,5 +1,7 @@
 """The unrestricted clustering that a tree is measured against."""
 
+from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -72,6 +74,12 @@ def _sklearn_centers(sample: Sample, k: int, n_init: int, random_state: Any) -> 
     model = KMeans(k, n_init=n_init, random_state=random_state)
     model.fit(sample.backend.to_host(sample.X), sample_weight=sample.host_weights)
     return model.cluster_centers_
+
+
+def import_cuml() -> None:
+    """Before a device is active, since the import sets CuPy's allocator, which a fit holds."""
+    with suppress(ImportError):  # reported later, if cuML is needed
+        import_module("cuml.cluster")
 
 
 def _cuml_centers(sample: Sample, k: int, n_init: int, random_state: Any) -> np.ndarray:

@@ -29,7 +29,7 @@ def link_points(
     rule = RULES.get(method, Rule(Link.SPREAD))
     if metric.name in ("sqeuclidean", "cosine") and rule.link == Link.MEAN:
         rule = rule._replace(link=Link.SPREAD)
-    needed = data.copied_bytes + _bytes_needed(X, rule) + 24 * X.size * (method in BY_CENTERS)
+    needed = data.copied_bytes + _bytes_needed(X, rule) + 28 * X.size * (method in BY_CENTERS)
     job = f"{method} linkage of {len(X):,} x {X.shape[1]:,} points"
     spare = budget(backend, memory_limit, needed, job) - needed
 

@@ -6,6 +6,7 @@ The centre is a convex combination of a few affinely independent points on the s
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 TOLERANCE = 1e-12  # of the squared radius
 _DEPENDENT = 1e-7  # a point this near the support's affine hull, relative to the radius, is in it
@@ -34,7 +35,7 @@ def smallest_ball(points: np.ndarray, start: np.ndarray | None = None) -> Ball:
         if reach[farthest] <= reach[support].max() * (1 + TOLERANCE) or key in seen:
             return Ball(points[0] + center, float(np.sqrt(reach[farthest])), support)
         seen.add(key)
-        support, shares = _admit(offsets, support, shares, farthest)
+        support, shares = _admit(offsets, support, shares, farthest, np.sqrt(reach[farthest]))
 
 
 def _settle(
@@ -43,8 +44,8 @@ def _settle(
     """Walk to the support's circumcentre, dropping each point whose share runs out on the way."""
     while True:
         edges = points[support[1:]] - points[support[0]]
-        gram = edges @ edges.T
-        others = np.linalg.solve(gram, gram.diagonal() / 2)
+        factor = _gram_factor(edges)
+        others = _solve(factor, np.einsum("ij,ij->i", edges, edges) / 2)
         target = np.append(1 - others.sum(), others)
         if target.min() >= -TOLERANCE:
             return support, np.maximum(target, 0)
@@ -52,16 +53,27 @@ def _settle(
 
 
 def _admit(
-    points: np.ndarray, support: np.ndarray, shares: np.ndarray, new: int
+    points: np.ndarray, support: np.ndarray, shares: np.ndarray, new: int, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
     edges, edge = points[support[1:]] - points[support[0]], points[new] - points[support[0]]
-    mix = np.linalg.solve(edges @ edges.T, edges @ edge)
+    factor = _gram_factor(edges)
+    mix = _solve(factor, edges @ edge)
+    mix += _solve(factor, edges @ (edge - mix @ edges))
     support, shares = np.append(support, new), np.append(shares, 0)
     is_full = len(edges) == points.shape[1]
-    if is_full or np.linalg.norm(edge - mix @ edges) <= _DEPENDENT * np.linalg.norm(edge):
+    if is_full or np.linalg.norm(edge - mix @ edges) <= _DEPENDENT * radius:
         # It is a combination of the others, so it can replace one without moving the centre.
         return _walk(support, shares, np.concatenate([[mix.sum() - 1], -mix, [1]]))
     return support, shares
+
+
+def _gram_factor(edges: np.ndarray) -> np.ndarray:
+    """R with R'R = edges edges'. That product itself would lose a thin direction to rounding."""
+    return lapack.dgeqrf(edges.T)[0][: len(edges)] if len(edges) else edges
+
+
+def _solve(factor: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return lapack.dpotrs(factor, right)[0] if len(right) else right
 
 
 def _walk(

@@ -104,9 +104,10 @@ def test_processes_that_compile_two_dtypes_at_once(tmp_path):
     assert start("f4", "i2", also="\nassert not total.stats.cache_misses").wait() == 0
 
 
-def test_the_intrinsics_agree_with_python(load):
+@pytest.mark.usefixtures("load")
+def test_the_intrinsics_agree_with_python():
     def loop(a, b):
-        table = np.full((2, 3), max(a, b, 0.5))
+        table = np.full((2, 3), max(a, b, 0.5), np.float64)
         table[0, :2] = np.zeros(2, np.int8)[1] + np.ones((1, 1), np.float32)[0, 0]
         table[1, 0], table[1, 1] = min(a, b), int(a) + np.full(3, b, np.int32)[2]
         return table

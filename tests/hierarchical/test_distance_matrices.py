@@ -134,7 +134,7 @@ def test_a_constant_row_has_no_correlation(value):
 )
 def test_the_limit_counts_every_copy(method, form):
     given = form(squareform(pdist(blobs(700, 3)).round()))
-    limit, expected = least_limit(given, method, "precomputed"), linkage(given, method)[:, 2]
+    limit, expected = least_limit(given, method, "precomputed"), linkage(given, method, "precomputed")[:, 2]
     model = AgglomerativeClustering(linkage=method, metric="precomputed", memory_limit=limit)
     works = [lambda: linkage(given, method, "precomputed", memory_limit=limit)]
     for work in works + [lambda: model.fit(given).linkage_] * (given.ndim == 2):
@@ -144,6 +144,6 @@ def test_the_limit_counts_every_copy(method, form):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak <= parse_size(limit)
-        assert len(Z) == len(expected)
+        assert Z[0, 2] == expected[0]
     with pytest.raises(MemoryLimitError):
         linkage(given, method, "precomputed", memory_limit=0.7 * parse_size(limit))
