@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from typing import NamedTuple
 
 from gpuclust.data.limits import MAX_COLUMNS, MAX_LINE
@@ -43,16 +44,17 @@ def split(lines: list[str], separator: str, skip: int) -> list[Row]:
 def find_separator(lines: list[str], skip: int) -> tuple[str, list[Row]]:
     """The separator that leaves the most characters inside numbers, and the rows that it gives.
 
-    So "1,5;2,5" is two numbers with decimal commas, and not 1, "5;2" and 5. Spaces would also find
-    the numbers in names, such as "Sample 1", so they count only where no other separator is plain.
+    So "1,5;2,5" is two numbers with decimal commas, and not 1, "5;2" and 5.
     """
-    text = "".join(lines[skip:])
-    marks = [mark for mark in SEPARATORS.values() if mark in text and mark != " "] or ["\t"]
+    text = "".join(lines)
+    marks = [mark for mark in SEPARATORS.values() if mark in text or mark.isspace()]
     readings = {mark: split(lines, mark, skip) for mark in marks}
-    best = max(readings, key=lambda mark: _score(readings[mark]))
-    if not _is_plain(readings[best], best):
-        readings[" "] = split(lines, " ", skip)
-        best = max(readings, key=lambda mark: _score(readings[mark]))
+    scores = {mark: _score(rows) for mark, rows in readings.items()}
+    ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+    best, second = ranked[:2]
+    # Spaces also find the numbers in names, such as "Sample 1", so they must earn their place.
+    if best == " " and scores[second][0] and not _needs_spaces(second, readings):
+        best = second
     return best, readings[best]
 
 
@@ -63,14 +65,18 @@ def _score(rows: list[Row]) -> tuple[bool, int]:
     return has_columns and in_numbers > 0, in_numbers
 
 
-def _is_plain(rows: list[Row], separator: str) -> bool:
-    """Whether the rows form an even table, with no cell of several numbers."""
-    if not _score(rows)[0]:
-        return False
-    start = next(at for at, row in enumerate(rows) if row.numbers)
-    # "a 1,5" may be a name and a number, so any separator but the tab must part a header too.
-    start -= separator != "\t"
-    table = rows[start:]
-    is_even = start >= 0 and len({len(row.cells) for row in table}) == 1
-    words = (cell.split() for row in table for cell in row.cells if " " in cell)
-    return is_even and not any(all(map(is_number, parts)) for parts in words)
+def _needs_spaces(rival: str, readings: dict[str, list[Row]]) -> bool:
+    """Whether spaces give more rows the same width than the rival separator does."""
+    rows = readings[rival]
+    start = max(next(at for at, row in enumerate(rows) if row.numbers) - 1, 0)  # any header
+    even, even_if_spaced = (
+        max(Counter(len(row.cells) for row in readings[mark][start - len(rows) :]).values())
+        for mark in (rival, " ")
+    )
+    if even != even_if_spaced:
+        return even_if_spaced > even
+    # In a tie, a rival other than the tab needs a header: "a 1,5" may have a decimal comma.
+    if rival != "\t" and (rows[start].numbers or len(rows[start].cells) == 1):
+        return True
+    words = (cell.split() for row in rows for cell in row.cells)
+    return any(len(parts) > 1 and all(map(is_number, parts)) for parts in words)
