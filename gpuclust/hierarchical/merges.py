@@ -79,16 +79,11 @@ class Successors(NamedTuple):
     unions: np.ndarray  # int32: the union that it joined, or -1
 
 
-@compiled
 def successors(unions: Unions, n_slots: int) -> Successors:
     after = Successors(
-        np.empty(n_slots, np.int32), np.ones(n_slots), np.full(n_slots, -1, np.int32)
+        np.arange(n_slots, dtype=np.int32), np.ones(n_slots), np.full(n_slots, -1, np.int32)
     )
-    for slot in range(n_slots):
-        after.slots[slot] = slot
-    for union in range(len(unions.offsets) - 1):
-        for part in range(unions.offsets[union], unions.offsets[union + 1]):
-            slot = unions.parts[part]
-            after.slots[slot] = unions.parts[unions.offsets[union]]
-            after.shares[slot], after.unions[slot] = unions.shares[part], union
+    owners = np.repeat(np.arange(len(unions.offsets) - 1), np.diff(unions.offsets))
+    after.slots[unions.parts] = unions.parts[unions.offsets[:-1]][owners]
+    after.shares[unions.parts], after.unions[unions.parts] = unions.shares, owners
     return after

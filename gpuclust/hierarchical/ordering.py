@@ -87,14 +87,14 @@ def _pivot_cells(backend: Backend, points: np.ndarray, dtype: type) -> np.ndarra
     count = min(len(points) // TILE, MOST_PIVOTS)
     # Not every so-manyth row, which could fall in step with a pattern in the file.
     chosen = np.random.default_rng(0).choice(len(points), count, replace=False)
-    pivots = backend.asarray(points[chosen], dtype)
-    gaps = backend.to_host(backend.center_distances(pivots, pivots, Norm.SQUARES))
+    pivots = backend.asarray(points[chosen]), backend.asarray(points[chosen], dtype)
+    gaps = backend.to_host(backend.center_distances(*pivots, Norm.SQUARES))
     tour = [0]
     for _ in range(count - 1):
         gaps[:, tour[-1]] = np.inf
         tour.append(int(gaps[tour[-1]].argmin()))
-    pivots = backend.asarray(points[chosen[tour]], dtype)
-    cells, _ = backend.nearest_centers(backend.asarray(points), pivots, Norm.SQUARES)
+    toured = backend.asarray(points[chosen[tour]], dtype)
+    cells, _ = backend.nearest_centers(backend.asarray(points), toured, Norm.SQUARES)
     return backend.to_host(cells).astype(np.uint16)
 
 

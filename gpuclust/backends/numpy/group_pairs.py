@@ -84,10 +84,12 @@ def _group_distances(
     scratch = _Scratch(
         np.zeros((height, TILE)),
         np.zeros((STRIP, height)),
-        np.arange(STRIP),
+        np.zeros(STRIP, np.int64),
         np.empty((STRIP, TILE)),
         np.empty(TILE),
     )
+    for row in range(STRIP):
+        scratch.picks[row] = row
     for pair in range(start, stop):
         few = rows[offsets[a[pair]] : offsets[a[pair] + 1]]
         many = rows[offsets[b[pair]] : offsets[b[pair] + 1]]
