@@ -11,6 +11,7 @@ import pytest
 
 from gpuclust import BackendUnavailableError
 from gpuclust.backends import get_backend, sizes
+from gpuclust.backends.jit import second_core
 from tests.emulator.switch import emulated_cuda
 
 _CUDA = [
@@ -131,6 +132,11 @@ def dtype(request):
 @pytest.fixture
 def random():
     return np.random.default_rng(20)
+
+
+@pytest.fixture(autouse=True)
+def _other_cores_run_other_tests(monkeypatch):
+    monkeypatch.setattr(second_core, "is_worthwhile", lambda: False)
 
 
 @pytest.fixture(autouse=True)

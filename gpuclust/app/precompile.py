@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import numba
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
@@ -94,6 +95,11 @@ def tasks(backend: str) -> dict[str, Callable[[], None]]:
     return {f"{backend}: {name}": partial(_run, task, backend) for name, task in found.items()}
 
 
+def _use_one_core() -> None:
+    """Each core has a process already, so none should start a second."""
+    numba.config.NUMBA_NUM_THREADS = 1
+
+
 def _run(task: Callable[[str], None], backend: str) -> None:
     with _stopping_without_a_cache(), gpuclust.show_progress(False):
         task(backend)
@@ -123,7 +129,7 @@ def main() -> None:
         if get_backend(name).name == "cuda":
             work |= tasks(name if name.startswith("cuda") else "cuda")
         n_processes = min(thread_count(), len(work))
-        pool = ProcessPoolExecutor(n_processes, multiprocessing.get_context("spawn"))
+        pool = ProcessPoolExecutor(n_processes, multiprocessing.get_context("spawn"), _use_one_core)
         try:
             names = {pool.submit(task): name for name, task in work.items()}
             for done in as_completed(names):

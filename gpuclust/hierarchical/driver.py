@@ -3,6 +3,7 @@
 import math
 import numbers
 import warnings
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.cluster.hierarchy import ClusterWarning, optimal_leaf_ordering
 from scipy.spatial.distance import squareform
 
 from gpuclust.backends import Backend, get_backend
+from gpuclust.backends.jit.second_core import compiling_ahead
 from gpuclust.backends.memory import budget
 from gpuclust.hierarchical import small
 from gpuclust.hierarchical.dendrogram import linkage_matrix, linkage_matrix_in_order
@@ -159,7 +161,10 @@ def _link(
         return Hierarchy(Z)
     if not data.metric.has_kernel:
         return Hierarchy(link_distances(backend, data, weights, method, memory_limit))
-    with backend.activate():
+    arguments = method, str(data.metric.name), data.values.dtype.name
+    in_rounds = method in RULES and method != "single"
+    ahead = compiling_ahead("gpuclust.hierarchical.rehearsal", *arguments)
+    with backend.activate(), ahead if in_rounds else nullcontext():
         merges = link_points(backend, data, weights, method, memory_limit)
     if method in RULES:
         return Hierarchy(linkage_matrix(merges, nested=method != "single"))

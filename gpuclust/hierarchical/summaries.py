@@ -117,8 +117,8 @@ class SummarySpace(Space):
         return self._link(values, self._scalars(a) + self._scalars(b))
 
     def among(self, slots: np.ndarray, floor: float) -> np.ndarray:
-        blocks, _ = self._blocks(slots, np.float64)
-        values = self.backend.cluster_matrix(blocks, self.measure._replace(link=Link.MAX))
+        means = self.means.take(self.backend.asarray(slots), axis=0)
+        values = self.backend.center_distances(means, means, self.measure.norm)
         scalars = self._scalars(slots)
         return self._link(self.backend.to_host(values), scalars[:, None] + scalars)
 

@@ -21,7 +21,6 @@ from scipy.spatial.distance import pdist
 from sklearn.tree import DecisionTreeRegressor
 
 import gpuclust
-from gpuclust.app.main import main as command
 from gpuclust.backends.sizes import SMALL_ROWS
 from gpuclust.data import blobs, digits, iris
 from gpuclust.hierarchical.options import SCIPYS
@@ -122,6 +121,8 @@ def _named_trees() -> Job:
 
 
 def _default_command() -> Job:
+    from gpuclust.app.main import main as command  # here, so that the other suites need no Hydra
+
     X = digits().to_numpy()
 
     def work() -> None:

@@ -82,6 +82,6 @@ def test_a_fit_without_sysconf_or_proc(monkeypatch):
     monkeypatch.setattr(memory, "_read", lambda _: "")
     points = [[0.0], [1.0], [3.0]]
     assert list(linkage(points, "ward")[:, 2]) == pytest.approx([1, (25 / 3) ** 0.5])
-    machine.available = 10
+    machine.available = 10**6
     with pytest.raises(memory.MemoryLimitError, match="is free"):
-        linkage(points, "ward")
+        linkage(points * 500, "ward")

@@ -197,9 +197,8 @@ def test_archives():
 def test_an_array_stays_mapped():
     np.save("points.npy", POINTS.to_numpy().copy(order="C"))
     array = check_points(read_points("points.npy"))
-    while not isinstance(array, np.memmap | None):
-        array = array.base
-    assert array.filename.name == "points.npy"
+    np.load("points.npy", mmap_mode="r+")[0, 0] = 12345
+    assert array[0, 0] == 12345
 
 
 class Trap:

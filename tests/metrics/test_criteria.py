@@ -135,7 +135,8 @@ def test_no_matrix_of_the_clusters():
     [
         (lambda: metrics.criteria(X, [0, 1]), r"shape \(300,\)"),
         (lambda: metrics.criteria(X[:3], [0, np.nan, 1]), "row 1 is missing"),
-        (lambda: metrics.criteria([[1, 2], [1, 1]], [0, 1], "correlation"), "rows 0 and 1 is nan"),
+        (lambda: metrics.criteria([[1, 2], [1, 1]], [0, 1], "correlation"), "row 1 is constant"),
+        (lambda: metrics.criteria([[0], [0]], [0, 1], "braycurtis"), "rows 0 and 1 is nan"),
         (lambda: metrics.profile(X, hierarchy.linkage(X[:9])), "9 leaves"),
         (lambda: metrics.profile(X, hierarchy.linkage(X), [301]), "between 1 and 300"),
         (lambda: metrics.profile(X, hierarchy.linkage(X), []), "at least one"),

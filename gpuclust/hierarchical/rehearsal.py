@@ -1,0 +1,26 @@
+"""The program that a first large linkage runs on a second core, to compile the loops that merge.
+
+Meanwhile the linkage itself compiles those that search for neighbours, which it needs first.
+"""
+
+import sys
+
+import numpy as np
+from scipy.spatial.distance import pdist
+
+from gpuclust.backends import sizes
+from gpuclust.hierarchical.driver import linkage
+
+
+def rehearse(method: str, metric: str, dtype: str) -> None:
+    """Run two tiny linkages that need no search of points."""
+    sizes.SMALL_ROWS = 0
+    X = np.random.default_rng(0).normal(size=(200, 2)).astype(dtype)
+    linkage(pdist(X), method, backend="numpy")
+    # So few points merge at once, from the matrix of their distances.
+    metric = "cityblock" if metric == "minkowski" else metric  # which has the same loops, and no p
+    linkage(X[:20], method, metric, backend="numpy")
+
+
+if __name__ == "__main__":
+    rehearse(*sys.argv[1:])
