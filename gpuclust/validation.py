@@ -47,9 +47,13 @@ def check_points(X: Any, name: str = "X", *, finite: bool = True) -> Array:
     if scipy.sparse.issparse(X):
         raise TypeError(f"{name} is sparse, which is not supported: densify it with .toarray()")
     if not on_device(X):
-        points = check_array(
-            X, dtype=[np.float64, np.float32], order="C", ensure_all_finite=False, input_name=name
-        )
+        # scikit-learn's check would take a quarter of a small linkage's time to change nothing.
+        is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.flags.c_contiguous
+        points, floats = X, [np.float64, np.float32]
+        if not (is_matrix and X.dtype in floats):
+            points = check_array(
+                X, dtype=floats, order="C", ensure_all_finite=False, input_name=name
+            )
         _check_values(points, np, name, getattr(X, "columns", None), finite)
         return flagged_writable(points)
     backend = backend_holding(X)

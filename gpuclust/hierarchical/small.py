@@ -10,6 +10,7 @@ from gpuclust.metrics.matrices import Input
 from gpuclust.metrics.scaling import scale_for
 
 ALWAYS_FREE = 2**24  # bytes; asking the system for less would take longer than the linkage
+MODERATE_EXPONENT = 100
 
 
 def suits(backend: Backend, data: Input, memory_limit: float | str | None) -> bool:
@@ -28,9 +29,17 @@ def all_distances(data: Input, *, signed: bool = False) -> tuple[np.ndarray, int
     """The float64 condensed matrix, times 2^exponent; and that exponent."""
     if not data.metric.has_kernel:
         return data.condensed(signed=signed).astype(np.float64, copy=False), 0
-    points, exponent, _ = scale_for(data.metric, data.values, np.float64)
+    points, exponent = data.values.astype(np.float64, copy=False), 0
+    if data.metric.name == "cosine" or not _is_moderate(points):
+        points, exponent, _ = scale_for(data.metric, data.values, np.float64)
     condensed = condensed_distances(points, data.metric.measure)
     return np.sqrt(condensed, out=condensed) if data.metric.is_root else condensed, exponent
+
+
+def _is_moderate(points: np.ndarray) -> bool:
+    """Whether all differences and their squares are far inside float64's range, unscaled."""
+    exponents = np.frexp(points)[1]
+    return bool(np.abs(exponents).max() < MODERATE_EXPONENT)
 
 
 def spanning_tree_of(square: np.ndarray) -> Merges:

@@ -6,6 +6,7 @@ import re
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir, redirect_stdout
@@ -18,6 +19,7 @@ import numpy as np
 from numba.core import event
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.tree import DecisionTreeRegressor
 
 import gpuclust
@@ -67,6 +69,7 @@ def _first_call(name: str, make_job: Callable[[], Job], most_seconds: float | No
 
 def _measure(make_job: Callable[[], Job], folder: str) -> tuple[float, int, dict[str, float]]:
     job = make_job()
+    warnings.simplefilter("ignore", ConvergenceWarning)  # exkmc's leaves may share a centre
     with chdir(folder), redirect_stdout(None), event.install_recorder("numba:compile") as events:
         started = time.perf_counter()
         answer = job.work()

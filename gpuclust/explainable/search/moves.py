@@ -259,7 +259,6 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
             target[row, column] = source[row, column]
 
 
-@compiled
 def anneal(
     problem: Problem,
     nodes: np.ndarray,
@@ -272,21 +271,50 @@ def anneal(
     """Improve a tree in place, and return its cost. Temperatures are shares of a leaf's cost."""
     n, n_features = problem.codes.shape
     n_seen = min(n_features, MOST_FEATURES)
-    everything = Chain(
+    # The arrays are made here, because Numba would compile each of these functions of NumPy's.
+    chain = Chain(
         nodes,
         centers,
         np.empty(len(nodes), np.int32),
         np.empty(n, np.uint32),
         np.empty(n, np.float32),
         np.empty(n, np.float32),
-        np.arange(n_features).astype(np.uint32),
+        np.arange(n_features, dtype=np.uint32),
         np.zeros((2, max(n_seen, len(problem.levels)), N_BINS), np.float32),
         np.array([seed, 0], np.uint64),
     )
-    chain, uses = _with_features(everything, n_seen), np.empty(len(centers), np.int32)
+    kept, best = ((np.empty_like(nodes), np.empty_like(centers)) for _ in range(2))
+    return _anneal(problem, chain, kept, best, most_work, most_moves, temperatures)
+
+
+@inlined
+def _save(chain: Chain, copy: tuple[np.ndarray, np.ndarray]) -> None:
+    _copy(chain.nodes, copy[0])
+    _copy(chain.centers, copy[1])
+
+
+@inlined
+def _restore(chain: Chain, copy: tuple[np.ndarray, np.ndarray]) -> None:
+    _copy(copy[0], chain.nodes)
+    _copy(copy[1], chain.centers)
+
+
+@compiled
+def _anneal(
+    problem: Problem,
+    everything: Chain,
+    kept: tuple[np.ndarray, np.ndarray],
+    best: tuple[np.ndarray, np.ndarray],
+    most_work: float,
+    most_moves: float,
+    temperatures: tuple[float, float],
+) -> float:
+    nodes, n_seen = everything.nodes, min(len(everything.features), MOST_FEATURES)
+    chain, uses = _with_features(everything, n_seen), np.empty(len(everything.centers), np.int32)
     _open_subtree(problem, chain, 0)
     cost = least = settle(problem, chain, 0, False, True)
-    kept, best = (nodes.copy(), centers.copy()), (nodes.copy(), centers.copy())
+    _save(chain, kept)
+    _save(chain, best)
     n_moves, most_leaves = 0, nodes[0, N_LEAVES]
     while cost > 0 and chain.counters[1] < most_work and n_moves < most_moves:
         done = max(chain.counters[1] / most_work, n_moves / most_moves)
@@ -295,18 +323,14 @@ def anneal(
         change, is_kept = _move(problem, chain, uses, heat * cost / problem.max_leaves)
         n_moves += 1
         if not is_kept:
-            _copy(kept[0], nodes)
-            _copy(kept[1], centers)
+            _restore(chain, kept)
             continue
         cost += change
         survey(nodes, 0, chain.order, problem.per_condition > 0)
-        _copy(nodes, kept[0])
-        _copy(centers, kept[1])
+        _save(chain, kept)
         grew = nodes[0, N_LEAVES] > most_leaves and not problem.shares_labels
         if cost < least or grew:
             least, most_leaves = cost, max(most_leaves, nodes[0, N_LEAVES])
-            _copy(nodes, best[0])
-            _copy(centers, best[1])
-    _copy(best[0], nodes)
-    _copy(best[1], centers)
+            _save(chain, best)
+    _restore(chain, best)
     return least
