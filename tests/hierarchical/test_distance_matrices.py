@@ -134,7 +134,10 @@ def test_a_constant_row_has_no_correlation(value):
 )
 def test_the_limit_counts_every_copy(method, form):
     given = form(squareform(pdist(blobs(700, 3)).round()))
-    limit, expected = least_limit(given, method, "precomputed"), linkage(given, method, "precomputed")[:, 2]
+    limit, expected = (
+        least_limit(given, method, "precomputed"),
+        linkage(given, method, "precomputed")[:, 2],
+    )
     model = AgglomerativeClustering(linkage=method, metric="precomputed", memory_limit=limit)
     works = [lambda: linkage(given, method, "precomputed", memory_limit=limit)]
     for work in works + [lambda: model.fit(given).linkage_] * (given.ndim == 2):
