@@ -31,7 +31,10 @@ from gpuclust.hierarchical import (
     cut,
     linkage,
 )
+from gpuclust.moved import keep_old_names
 from gpuclust.progress import show_progress
+
+keep_old_names()
 
 __all__ = [
     "AgglomerativeClustering",

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from gpuclust.backends import backend_holding, on_device, to_host
 from gpuclust.backends.layout import Array
-from gpuclust.metrics.distance import Metric
+from gpuclust.distances.metric import Metric
 from gpuclust.validation import check_points
 
 

@@ -7,7 +7,7 @@ using i64 = long long;
 using u64 = unsigned long long;
 
 constexpr int TILE = 64;
-constexpr int SHORTLIST = 8;
+constexpr int N_NEIGHBORS = 8;
 constexpr int GONE = 2147483647;
 constexpr int THREADS = 128;  // in every block of every kernel
 constexpr int WARP = 32;
@@ -15,8 +15,8 @@ constexpr int WARPS = THREADS / WARP;
 constexpr unsigned ALL_LANES = 0xffffffffu;
 
 enum Norm { SQUARES = 0, CITYBLOCK = 1, CHEBYSHEV = 2, MINKOWSKI = 3, EXPANDED = 4 };
-enum Link { SPREAD = 0, WARD = 1, MEAN = 2, MAX = 3 };
-enum Charge { BEST_CHANNEL = 0, SQUARED_SUMS = 1, LEFT_SUM = 2 };
+enum Link { ADDITIVE = 0, WARD = 1, MEAN = 2, MAX = 3 };
+enum SplitCriterion { BEST_CHANNEL = 0, SQUARED_SUMS = 1, LEFT_SUM = 2 };
 
 __device__ __forceinline__ int lane_index() { return threadIdx.x % WARP; }
 __device__ __forceinline__ i64 thread_index() { return i64(blockIdx.x) * THREADS + threadIdx.x; }

@@ -1,6 +1,6 @@
 // Joins the shortlists that slices of the targets gave each query.
 //
-// parts: (n_slices, n_queries, SHORTLIST). Results: (n_queries, SHORTLIST).
+// parts: (n_slices, n_queries, N_NEIGHBORS). Results: (n_queries, N_NEIGHBORS).
 // A thread for each query. A target that several slices found counts once. Ties: shortlist.cuh.
 #include "shortlist.cuh"
 
@@ -14,11 +14,11 @@ __global__ void __launch_bounds__(THREADS)
   const int own = threadIdx.x, position = positions[query];
   lists.clear(own, T(infinity()), position);
   for (int slice = 0; slice < n_slices; ++slice) {
-    const i64 first = (i64(slice) * n_queries + query) * SHORTLIST;
-    for (i64 at = first; at < first + SHORTLIST && part_values[at] <= lists.limit(own); ++at) {
+    const i64 first = (i64(slice) * n_queries + query) * N_NEIGHBORS;
+    for (i64 at = first; at < first + N_NEIGHBORS && part_values[at] <= lists.limit(own); ++at) {
       const unsigned key = unsigned(part_indices[at] ^ position);
       bool known = false;
-      for (int place = 0; place < SHORTLIST; ++place) known |= lists.keys[place][own] == key;
+      for (int place = 0; place < N_NEIGHBORS; ++place) known |= lists.keys[place][own] == key;
       if (!known || part_indices[at] < 0) lists.offer(own, part_values[at], key);
     }
   }

@@ -1,6 +1,6 @@
-// The SHORTLIST nearest live clusters of some rows of the cluster matrix.
+// The N_NEIGHBORS nearest live clusters of some rows of the cluster matrix.
 //
-// Results: (gridDim.y, n_rows, SHORTLIST). A warp for each row and slice of the live clusters, with
+// Results: (gridDim.y, n_rows, N_NEIGHBORS). A warp for each row and slice of the live clusters, with
 // UNROLL loads in flight in each lane. Ties: shortlist.cuh.
 #include "matrix.cuh"
 #include "shortlist.cuh"

@@ -1,4 +1,4 @@
-// The SHORTLIST nearest targets of one query, sorted by distance and then by key. A key is the
+// The N_NEIGHBORS nearest targets of one query, sorted by distance and then by key. A key is the
 // target's index XOR the query's position; an unfilled place has the key of index -1.
 #pragma once
 #include "common.cuh"
@@ -6,13 +6,13 @@
 // LISTS of them, interleaved so that a thread for each meets no bank conflicts.
 template <typename T, int LISTS>
 struct Shortlists {
-  T values[SHORTLIST][LISTS];
-  unsigned keys[SHORTLIST][LISTS];
+  T values[N_NEIGHBORS][LISTS];
+  unsigned keys[N_NEIGHBORS][LISTS];
 
-  __device__ __forceinline__ T limit(int list) const { return values[SHORTLIST - 1][list]; }
+  __device__ __forceinline__ T limit(int list) const { return values[N_NEIGHBORS - 1][list]; }
 
   __device__ __forceinline__ void clear(int list, T cutoff, int position) {
-    for (int place = 0; place < SHORTLIST; ++place) {
+    for (int place = 0; place < N_NEIGHBORS; ++place) {
       values[place][list] = cutoff;
       keys[place][list] = ~unsigned(position);
     }
@@ -20,11 +20,11 @@ struct Shortlists {
 
   // One thread at a time for each list. Called from 32 places in a tile, hence not inlined.
   __device__ __noinline__ void offer(int list, T value, unsigned key) {
-    for (int place = SHORTLIST - 1; place >= 0; --place) {
+    for (int place = N_NEIGHBORS - 1; place >= 0; --place) {
       const T held = values[place][list];
       const unsigned held_key = keys[place][list];
       if (held < value || (held == value && held_key < key)) return;
-      if (place < SHORTLIST - 1) {
+      if (place < N_NEIGHBORS - 1) {
         values[place + 1][list] = held;
         keys[place + 1][list] = held_key;
       }
@@ -35,9 +35,9 @@ struct Shortlists {
 
   __device__ __forceinline__ void write(int list, int position, i64 row, T* out_values,
                                         int* out_indices) const {
-    for (int place = 0; place < SHORTLIST; ++place) {
-      out_values[row * SHORTLIST + place] = values[place][list];
-      out_indices[row * SHORTLIST + place] = int(keys[place][list] ^ unsigned(position));
+    for (int place = 0; place < N_NEIGHBORS; ++place) {
+      out_values[row * N_NEIGHBORS + place] = values[place][list];
+      out_indices[row * N_NEIGHBORS + place] = int(keys[place][list] ^ unsigned(position));
     }
   }
 };

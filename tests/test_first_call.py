@@ -27,7 +27,7 @@ from gpuclust import AgglomerativeClustering, ExplainableClustering, linkage, me
 
 X = gpuclust.data.blobs(2000, 3, 4, "float32")
 with event.install_recorder("numba:compiler_lock") as compiling:
-    for method in gpuclust.hierarchical.options.SCIPYS:
+    for method in gpuclust.hierarchical.methods.SCIPYS:
         Z = linkage(X[:99], method, sample_weight=np.arange(1, 100))
         gpuclust.cut(Z, height=1), linkage(squareform(pdist(X[:99])), method, "precomputed")
     for metric in ("cosine", "minkowski", "correlation"):

@@ -9,8 +9,9 @@ import gpuclust
 ROOT = Path(__file__).parents[1]
 # Each may import from those before it, and from itself.
 LAYERS = [
-    {"backends", "progress"},
+    {"backends", "moved", "progress"},
     {"forests", "validation"},
+    {"distances"},
     {"metrics"},
     {"base"},
     {"hierarchical"},

@@ -13,7 +13,7 @@ from gpuclust.app.settings import Settings, load_dataset, tree_file
 from gpuclust.backends import Backend, to_host
 from gpuclust.backends.layout import FlatTree
 from gpuclust.data.table import Names, Tested, find_name
-from gpuclust.explainable.sapling import count_rows, upload
+from gpuclust.explainable.builders.tree_builder import count_rows, upload
 
 
 @dataclass

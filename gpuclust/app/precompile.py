@@ -22,7 +22,7 @@ from gpuclust.backends.jit.loop_cache import CacheWarning, cache_folders
 from gpuclust.backends.sizes import SMALL_ROWS
 from gpuclust.backends.threads import thread_count
 from gpuclust.explainable.methods import METHODS
-from gpuclust.hierarchical import options
+from gpuclust.hierarchical import methods as options
 
 N_ROWS = SMALL_ROWS + 100
 # The CPU has one set of loops for Euclidean distance, and one for all the other norms.

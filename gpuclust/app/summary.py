@@ -7,7 +7,7 @@ import numpy as np
 from gpuclust.app.outcome import Outcome
 from gpuclust.app.settings import Settings, data_name
 from gpuclust.backends import Backend
-from gpuclust.explainable.conditions import printable
+from gpuclust.explainable.tree.conditions import printable
 
 MOST_SIZES = 30
 

@@ -18,7 +18,7 @@ from gpuclust.backends.gpu import (
 )
 from gpuclust.backends.numpy import NumpyBackend
 from gpuclust.backends.numpy.small import SmallBackend
-from gpuclust.backends.protocol import Backend
+from gpuclust.backends.protocols import Backend
 from gpuclust.backends.sizes import is_small
 
 __all__ = [

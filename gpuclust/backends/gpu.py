@@ -3,7 +3,7 @@
 import importlib.util
 from typing import Any
 
-from gpuclust.backends.protocol import Backend
+from gpuclust.backends.protocols import Backend
 
 DLPACK_CUDA, DLPACK_MANAGED = 2, 13  # DLPack's codes for device and managed memory
 

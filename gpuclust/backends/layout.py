@@ -16,8 +16,7 @@ Scalar: TypeAlias = Any
 # only its `members`: int32, in any order within a segment. 0..n_rows-1 are rows, the rest centres.
 Columns: TypeAlias = Any
 
-TILE = 64  # points in a panel
-SHORTLIST = 8  # neighbours that a search returns
+N_NEIGHBORS = 8  # neighbours that a search returns
 GONE = 2147483647  # the birth of a place that holds no cluster
 
 
@@ -34,13 +33,13 @@ class Norm(IntEnum):
 class Link(IntEnum):
     """How tile values v become the distance of two clusters with scalars s and t."""
 
-    SPREAD = 0  # one point a cluster: v + s + t
+    ADDITIVE = 0  # one point a cluster: v + s + t
     WARD = 1  # one point a cluster: v / (s + t)
     MEAN = 2  # the mean distance over pairs of points, weighted by their shares
     MAX = 3  # the largest v over pairs of points
 
 
-class Charge(IntEnum):
+class SplitCriterion(IntEnum):
     """How the sums by channel on a cut's two sides become its score."""
 
     BEST_CHANNEL = 0  # the two sides' least sums, less the node's least sum
@@ -51,32 +50,7 @@ class Charge(IntEnum):
 class Measure(NamedTuple):
     norm: int
     p: float = 2.0  # read by MINKOWSKI only
-    link: int = Link.SPREAD
-
-
-class Blocks(NamedTuple):
-    """Clusters laid out for the tile routine.
-
-    A block is either several whole clusters in one panel, or one cluster in as many panels as it
-    needs. Spare lanes repeat a point of the block, with share 0.
-    """
-
-    panels: Array  # (n_panels, n_features + 1, TILE), from Backend.pack
-    shares: Array  # (n_panels, TILE): each point's part of its cluster
-    first_panel: Array  # (n_blocks + 1,) int32
-    first_cluster: Array  # (n_blocks + 1,) int32
-    ends: Array  # (n_clusters,) int32: points in the block up to this cluster's last
-    anchors: Array  # (n_blocks, n_features + 1, TILE): the clusters' means, packed
-
-
-class Search(NamedTuple):
-    """Whose neighbours to find. `scalars` and `tags` end with TILE spare entries."""
-
-    positions: Array  # (n_queries,) int32: each query's index among the targets, ascending
-    homes: Array  # (n_queries,) int32: the target block that holds it
-    cutoffs: Array  # (n_queries,): farther targets are of no interest
-    scalars: Array  # per target; under MAX, its part of the lower bound v(means) + s + t
-    tags: Array  # per target, int32 >= 0; a query ignores the targets that share its tag
+    link: int = Link.ADDITIVE
 
 
 class Unions(NamedTuple):
@@ -105,20 +79,6 @@ class ClusterMatrix(NamedTuple):
     values: Array  # (m, m) float64
     ages: Array  # (m,) int32
     live: Array  # int32, ascending: the rows that still hold a cluster
-
-
-class CenterQueue(NamedTuple):
-    """Clusters that are points of space, by place, and the search for their closest pair.
-
-    Each watches those born no later than itself. Its bound is at most its squared distance to any
-    of them, and is that to `nearest` for as long as it watches that place.
-    """
-
-    panels: Array  # (n_panels, n_features + 1, TILE) float64; the last rows are not read
-    weights: Array  # (n_panels * TILE,)
-    births: Array  # int32: 0 for a point, else the number of its merge; or GONE
-    nearest: Array  # int32
-    bounds: Array  # infinite where GONE
 
 
 class Totals(NamedTuple):
@@ -178,12 +138,3 @@ def clusters_of(offsets: np.ndarray, rows: range) -> range:
     """The clusters that some rows meet, where the rows are sorted by cluster."""
     first, last = np.searchsorted(offsets, [rows[0], rows[-1]], side="right") - 1
     return range(first, last + 1)
-
-
-def expansion_margin(n_features: int, epsilon: float) -> float:
-    """The part of |x|^2 + |y|^2 that rounding can add to |x|^2 + |y|^2 - 2 x.y.
-
-    The dot product accounts for n_features half-epsilons; rounding the inputs, the norms and the
-    last two operations, for fewer than 12 more.
-    """
-    return (n_features + 12) * epsilon / 2

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from gpuclust.backends.protocol import Backend
+from gpuclust.backends.protocols import Backend
 
 DEFAULT_SHARE = 0.6
 _PREFIXES = "KMGT"

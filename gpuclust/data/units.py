@@ -8,7 +8,7 @@ import pandas as pd
 
 from gpuclust import ThresholdTree
 from gpuclust.backends import to_host
-from gpuclust.explainable.sapling import shortest_between
+from gpuclust.explainable.builders.tree_builder import shortest_between
 from gpuclust.validation import check_choice
 
 SCALES = ("none", "standard", "minmax")

@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from gpuclust.backends import Backend, backend_holding, get_backend, to_host
 from gpuclust.backends.layout import Array
 from gpuclust.base import Clusterer, placed_like
-from gpuclust.explainable import methods, random_cuts
-from gpuclust.explainable.conditions import Explanation
-from gpuclust.explainable.export import Rules
+from gpuclust.explainable import methods
+from gpuclust.explainable.builders.tree_builder import TreeBuilder, count_rows, finish, upload
 from gpuclust.explainable.importances import feature_importances
+from gpuclust.explainable.problem import TreeProblem, check_memory
 from gpuclust.explainable.reference import (
     REFERENCES,
     compute_centers,
@@ -23,10 +23,11 @@ from gpuclust.explainable.reference import (
     given_centers,
     import_cuml,
 )
-from gpuclust.explainable.sapling import Sapling, count_rows, finish, upload
-from gpuclust.explainable.spacing import SpanningTree, grow_spacing
-from gpuclust.explainable.task import Task, check_memory
-from gpuclust.explainable.tree import ThresholdTree
+from gpuclust.explainable.scorings import random_cuts
+from gpuclust.explainable.scorings.spacing import SpanningTree, grow_spacing
+from gpuclust.explainable.tree.conditions import Explanation
+from gpuclust.explainable.tree.export import Rules
+from gpuclust.explainable.tree.threshold_tree import ThresholdTree
 from gpuclust.metrics.costs import Sample
 from gpuclust.validation import check_amount, check_choice, check_count, check_points, check_weights
 
@@ -141,7 +142,7 @@ class ExplainableClustering(Clusterer):
             spanning = SpanningTree(sample) if self.objective == "spacing" else None
             centers, nearest, reference_cost = self._reference(sample, k, given, spanning)
             is_fixed = method == "search" and self.random_state is None
-            task = Task(
+            task = TreeProblem(
                 sample=sample,
                 centers=centers,
                 nearest=nearest,
@@ -281,7 +282,7 @@ class ExplainableClustering(Clusterer):
         return compute_centers(sample, k, self.reference, n_init, self.random_state)
 
     def _finish(
-        self, sapling: Sapling, task: Task, points: Array
+        self, sapling: TreeBuilder, task: TreeProblem, points: Array
     ) -> tuple[ThresholdTree, np.ndarray, Array, Array]:
         """The tree, the sapling's label for each of its own, the sample's leaves, all labels."""
         backend = task.sample.backend
@@ -296,7 +297,7 @@ class ExplainableClustering(Clusterer):
         tree = ThresholdTree(nodes, labels, n_rows, self.n_features_in_, names)
         return tree, used, leaves, backend.asarray(labels).take(all_leaves)
 
-    def _why_fewer(self, task: Task, k: int) -> str:
+    def _why_fewer(self, task: TreeProblem, k: int) -> str:
         distinct = len(task.centers)
         if distinct < k and self.centers is None:
             return f"X has only {distinct} distinct rows"

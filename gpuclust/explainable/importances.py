@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuclust.backends.layout import Array
-from gpuclust.explainable.tree import ThresholdTree
+from gpuclust.explainable.tree.threshold_tree import ThresholdTree
 from gpuclust.metrics.costs import Sample
 
 

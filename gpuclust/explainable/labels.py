@@ -13,12 +13,12 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from gpuclust.backends import get_backend, to_host
-from gpuclust.explainable.export import Rules
-from gpuclust.explainable.sapling import count_rows, finish
+from gpuclust.explainable.builders.tree_builder import count_rows, finish
+from gpuclust.explainable.problem import TreeProblem, check_memory
+from gpuclust.explainable.scorings.splitting import grow_bisect
 from gpuclust.explainable.search import improve
-from gpuclust.explainable.splitting import grow_bisect
-from gpuclust.explainable.task import Task, check_memory
-from gpuclust.explainable.tree import ThresholdTree
+from gpuclust.explainable.tree.export import Rules
+from gpuclust.explainable.tree.threshold_tree import ThresholdTree
 from gpuclust.metrics.costs import Sample
 from gpuclust.validation import check_amount, check_count, check_points, column_names
 
@@ -73,7 +73,7 @@ def explain_labels(
     check_memory(device, points, k)
     with device.activate():
         points, own = device.asarray(points), device.asarray(codes, np.int32)
-        task = Task(
+        task = TreeProblem(
             sample=Sample(device, device.asarray(np.eye(k), np.float32)[own], np.ones(n), "kmeans"),
             centers=np.eye(k),
             nearest=own,

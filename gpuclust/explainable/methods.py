@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.explainable.greedy import grow_greedy, grow_shallow
-from gpuclust.explainable.imm import grow_emn, grow_imm
-from gpuclust.explainable.random_cuts import grow_random
-from gpuclust.explainable.sapling import Sapling
+from gpuclust.explainable.builders.tree_builder import TreeBuilder
+from gpuclust.explainable.problem import TreeProblem
+from gpuclust.explainable.scorings.greedy import grow_greedy, grow_shallow
+from gpuclust.explainable.scorings.imm import grow_emn, grow_imm
+from gpuclust.explainable.scorings.random_cuts import grow_random
+from gpuclust.explainable.scorings.splitting import grow_bisect, grow_exkmc
 from gpuclust.explainable.search import grow_search
-from gpuclust.explainable.splitting import grow_bisect, grow_exkmc
-from gpuclust.explainable.task import Task
 from gpuclust.validation import check_choice, check_count
 
-GROWERS: dict[str, Callable[[Task], Sapling]] = {
+GROWERS: dict[str, Callable[[TreeProblem], TreeBuilder]] = {
     "search": grow_search,
     "shallow": grow_shallow,
     "greedy": grow_greedy,

@@ -4,15 +4,19 @@ import numpy as np
 
 from gpuclust.backends import Backend, get_backend
 from gpuclust.backends.memory import budget
+from gpuclust.distances.condensed import square_matrix
+from gpuclust.distances.input import Input
+from gpuclust.distances.scaling import distance_exponent, unscale
+from gpuclust.hierarchical.clusters.matrix import MatrixDistances
 from gpuclust.hierarchical.dendrogram import linkage_matrix
+from gpuclust.hierarchical.engines.mutual_neighbors import (
+    BOOKKEEPING_BYTES,
+    host_batch_bytes,
+    merge_in_rounds,
+)
+from gpuclust.hierarchical.engines.nn_chain import prim_mst
 from gpuclust.hierarchical.lance_williams import link_by_updates
-from gpuclust.hierarchical.matrix import MatrixSpace
-from gpuclust.hierarchical.options import ON_SQUARES, RULES, SIGNED
-from gpuclust.hierarchical.rounds import BOOKKEEPING_BYTES, host_batch_bytes, merge_in_rounds
-from gpuclust.hierarchical.sequential import grow_spanning_tree
-from gpuclust.metrics.condensed import square_matrix
-from gpuclust.metrics.matrices import Input
-from gpuclust.metrics.scaling import distance_exponent, unscale
+from gpuclust.hierarchical.methods import ON_SQUARES, RULES, SIGNED
 from gpuclust.progress import Progress
 
 
@@ -38,7 +42,7 @@ def link_distances(
     check_memory(backend, data, method, memory_limit)
     n, condensed = data.n, data.condensed(signed=method in SIGNED)
     if method == "single":
-        return linkage_matrix(grow_spanning_tree(condensed, n), nested=False)
+        return linkage_matrix(prim_mst(condensed, n), nested=False)
     # The bounds that the rounds keep hold only for distances from 0 up, and finite.
     if method not in RULES or condensed.min() < 0 or condensed.max() == np.inf:
         return link_by_updates(condensed, weights, method)
@@ -49,7 +53,7 @@ def link_distances(
     del condensed
     with backend.activate(), Progress(f"{method} linkage", n - 1, "merges") as progress:
         slots = np.arange(n, dtype=np.int32)
-        space = MatrixSpace(backend, RULES[method], weights, backend.asarray(values), slots)
+        space = MatrixDistances(backend, RULES[method], weights, backend.asarray(values), slots)
         merges = merge_in_rounds(space, progress)
     heights = unscale(np.sqrt(merges.heights) if squared else merges.heights, exponent)
     return linkage_matrix(merges._replace(heights=heights), nested=True)

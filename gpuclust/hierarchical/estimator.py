@@ -10,14 +10,14 @@ from sklearn.utils.validation import check_is_fitted, check_memory
 from gpuclust.backends import get_backend, on_device
 from gpuclust.backends.memory import budget
 from gpuclust.base import MetricClusterer, placed_like
+from gpuclust.distances.condensed import count_points
+from gpuclust.distances.input import Input, check_input, copied_bytes
+from gpuclust.distances.metric import Metric, check_metric
 from gpuclust.forests import top_nodes
 from gpuclust.hierarchical.dendrogram import cut
-from gpuclust.hierarchical.driver import build_linkage
+from gpuclust.hierarchical.linkage import build_linkage
+from gpuclust.hierarchical.methods import SIGNED, Method
 from gpuclust.hierarchical.nearest_rows import nearest_rows, takes_whole_matrix
-from gpuclust.hierarchical.options import SIGNED, Method
-from gpuclust.metrics.condensed import count_points
-from gpuclust.metrics.distance import Metric, check_metric
-from gpuclust.metrics.matrices import Input, check_input, copied_bytes
 from gpuclust.validation import check_count, check_weights
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.cluster import hierarchy
 
+from gpuclust.distances.condensed import square_matrix
+from gpuclust.distances.scaling import distance_exponent, unscale
 from gpuclust.hierarchical.dendrogram import linkage_matrix, linkage_matrix_in_order
-from gpuclust.hierarchical.one_by_one import merge_one_by_one
-from gpuclust.hierarchical.options import ON_SQUARES, RULES, WEIGHT_MATTERS
-from gpuclust.metrics.condensed import square_matrix
-from gpuclust.metrics.scaling import distance_exponent, unscale
+from gpuclust.hierarchical.engines.generic import merge_one_by_one
+from gpuclust.hierarchical.methods import ON_SQUARES, RULES, WEIGHT_MATTERS
 
 
 def link_condensed(condensed: np.ndarray, weights: np.ndarray, method: str) -> np.ndarray:

@@ -6,14 +6,14 @@ from gpuclust.backends import Backend, get_backend
 from gpuclust.backends.jit import compiled
 from gpuclust.backends.layout import Link
 from gpuclust.backends.memory import budget
+from gpuclust.backends.tiled.packing import Packer
+from gpuclust.distances.condensed import square_matrix
+from gpuclust.distances.input import Input
+from gpuclust.distances.scaling import distance_exponent, scale_for, unscale
 from gpuclust.hierarchical import small
-from gpuclust.hierarchical.blocks import Packer
+from gpuclust.hierarchical.engines.generic import merge_one_by_one
+from gpuclust.hierarchical.engines.mutual_neighbors import BOOKKEEPING_BYTES
 from gpuclust.hierarchical.merges import Merges
-from gpuclust.hierarchical.one_by_one import merge_one_by_one
-from gpuclust.hierarchical.rounds import BOOKKEEPING_BYTES
-from gpuclust.metrics.condensed import square_matrix
-from gpuclust.metrics.matrices import Input
-from gpuclust.metrics.scaling import distance_exponent, scale_for, unscale
 
 TIED_TOTALS = 1e-12  # equal totals that were summed in different orders differ by less
 

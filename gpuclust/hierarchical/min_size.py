@@ -9,12 +9,12 @@ import numpy as np
 from gpuclust.backends import get_backend
 from gpuclust.backends.jit import by_size, compiled
 from gpuclust.base import MetricClusterer, placed_like
+from gpuclust.distances.input import check_input
+from gpuclust.distances.metric import check_metric
 from gpuclust.forests import by_first_row, find, leaf_spans, top_nodes
 from gpuclust.hierarchical.dendrogram import linkage_matrix
-from gpuclust.hierarchical.driver import check_range, spanning_edges
+from gpuclust.hierarchical.linkage import check_range, spanning_edges
 from gpuclust.hierarchical.merges import Merges
-from gpuclust.metrics.distance import check_metric
-from gpuclust.metrics.matrices import check_input
 from gpuclust.validation import check_choice, check_count
 
 

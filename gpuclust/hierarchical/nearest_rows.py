@@ -10,11 +10,12 @@ from scipy.spatial.distance import cdist
 from gpuclust.backends import Backend
 from gpuclust.backends.layout import Measure
 from gpuclust.backends.numpy.small.pairs import PRODUCT_ERROR, all_distances, pair_distances
-from gpuclust.hierarchical.options import RULES
-from gpuclust.hierarchical.ordering import first_copies, spatial_order
-from gpuclust.hierarchical.summaries import SummarySpace
-from gpuclust.metrics.distance import Metric
-from gpuclust.metrics.scaling import scale_for
+from gpuclust.backends.tiled.spatial_order import spatial_order
+from gpuclust.distances.duplicates import first_duplicate_index
+from gpuclust.distances.metric import Metric
+from gpuclust.distances.scaling import scale_for
+from gpuclust.hierarchical.clusters.moments import MomentDistances
+from gpuclust.hierarchical.methods import RULES
 from gpuclust.progress import Progress
 
 BLOCK_ENTRIES = 2**22
@@ -50,12 +51,12 @@ def _by_search(
     backend: Backend, new: np.ndarray, X: np.ndarray, measure: Measure, fits_float32: bool
 ) -> np.ndarray:
     """-1 where more rows tie than a shortlist holds."""
-    rows = np.flatnonzero(first_copies(X) == np.arange(len(X)))
+    rows = np.flatnonzero(first_duplicate_index(X) == np.arange(len(X)))
     rows = rows[spatial_order(backend, X[rows], fits_float32)]
     order = spatial_order(backend, new, fits_float32)
     points = np.concatenate([X[rows], new[order]])
     weights, slots = np.ones(len(points)), np.arange(len(points), dtype=np.int32)
-    space = SummarySpace(backend, RULES["single"], weights, points, measure, fits_float32)
+    space = MomentDistances(backend, RULES["single"], weights, points, measure, fits_float32)
     is_new = (slots >= len(rows)).astype(np.int32)
     nearest = np.empty(len(new), np.int64)
     with Progress("predicting", len(new), "rows") as progress:

@@ -3,18 +3,24 @@
 import numpy as np
 
 from gpuclust.backends import Backend
-from gpuclust.backends.layout import TILE, Link
+from gpuclust.backends.layout import Link
 from gpuclust.backends.memory import budget
-from gpuclust.hierarchical.centers import merge_by_centers
-from gpuclust.hierarchical.groups import GroupSpace
+from gpuclust.backends.tiled.layout import TILE
+from gpuclust.backends.tiled.spatial_order import spatial_order
+from gpuclust.distances.duplicates import first_duplicate_index
+from gpuclust.distances.input import Input
+from gpuclust.distances.scaling import Scaled, scale_for, unscale
+from gpuclust.hierarchical.clusters.members import MemberDistances
+from gpuclust.hierarchical.clusters.moments import LEAST_BATCH, MomentDistances
+from gpuclust.hierarchical.engines.boruvka import spanning_tree
+from gpuclust.hierarchical.engines.closest_centers import merge_by_centers
+from gpuclust.hierarchical.engines.mutual_neighbors import (
+    BOOKKEEPING_BYTES,
+    host_batch_bytes,
+    merge_in_rounds,
+)
 from gpuclust.hierarchical.merges import Merges, Rule, concatenate
-from gpuclust.hierarchical.options import BY_CENTERS, RULES
-from gpuclust.hierarchical.ordering import first_copies, spatial_order
-from gpuclust.hierarchical.rounds import BOOKKEEPING_BYTES, host_batch_bytes, merge_in_rounds
-from gpuclust.hierarchical.spanning import spanning_tree
-from gpuclust.hierarchical.summaries import LEAST_BATCH, SummarySpace
-from gpuclust.metrics.matrices import Input
-from gpuclust.metrics.scaling import Scaled, scale_for, unscale
+from gpuclust.hierarchical.methods import BY_CENTERS, RULES
 from gpuclust.progress import Progress
 
 
@@ -26,15 +32,15 @@ def link_points(
     memory_limit: float | str | None,
 ) -> Merges:
     X, metric, measure = data.values, data.metric, data.metric.measure
-    rule = RULES.get(method, Rule(Link.SPREAD))
+    rule = RULES.get(method, Rule(Link.ADDITIVE))
     if metric.name in ("sqeuclidean", "cosine") and rule.link == Link.MEAN:
-        rule = rule._replace(link=Link.SPREAD)
+        rule = rule._replace(link=Link.ADDITIVE)
     needed = data.copied_bytes + _bytes_needed(X, rule) + 28 * X.size * (method in BY_CENTERS)
     job = f"{method} linkage of {len(X):,} x {X.shape[1]:,} points"
     spare = budget(backend, memory_limit, needed, job) - needed
 
     points, exponent, fits_float32 = scale_for(metric, X, X.dtype)
-    firsts = first_copies(points)
+    firsts = first_duplicate_index(points)
     is_first = firsts == np.arange(len(X))
     rows, copies = (np.flatnonzero(mask).astype(np.int32) for mask in (is_first, ~is_first))
     if len(copies):
@@ -45,16 +51,17 @@ def link_points(
 
     with Progress(f"{method} linkage", len(rows) - 1, "merges") as progress:
         if method == "single":
-            space = SummarySpace(backend, rule, weights, points, measure, fits_float32)
+            space = MomentDistances(backend, rule, weights, points, measure, fits_float32)
             merges = spanning_tree(space, progress)
         elif rule.link in (Link.MEAN, Link.MAX):
             scaled, from_float32 = Scaled(points, exponent, fits_float32), X.dtype == np.float32
             merges = merge_in_rounds(
-                GroupSpace(backend, rule, weights, scaled, measure, spare, from_float32), progress
+                MemberDistances(backend, rule, weights, scaled, measure, spare, from_float32),
+                progress,
             )
         else:
             points = points.astype(np.float64, copy=False)
-            space = SummarySpace(backend, rule, weights, points, measure, fits_float32)
+            space = MomentDistances(backend, rule, weights, points, measure, fits_float32)
             if method in BY_CENTERS:
                 merges = merge_by_centers(space, points, method, progress)
             else:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from gpuclust.backends import sizes
-from gpuclust.hierarchical.driver import linkage
+from gpuclust.hierarchical.linkage import linkage
 
 
 def rehearse(method: str, metric: str, dtype: str) -> None:

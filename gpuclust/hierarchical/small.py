@@ -5,9 +5,9 @@ import numpy as np
 from gpuclust.backends import Backend
 from gpuclust.backends.memory import budget, parse_size
 from gpuclust.backends.numpy.small.pairs import condensed_distances
+from gpuclust.distances.input import Input
+from gpuclust.distances.scaling import scale_for
 from gpuclust.hierarchical.merges import Merges
-from gpuclust.metrics.matrices import Input
-from gpuclust.metrics.scaling import scale_for
 
 ALWAYS_FREE = 2**24  # bytes; asking the system for less would take longer than the linkage
 MODERATE_EXPONENT = 100

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpuclust.metrics.enclosing_ball import smallest_ball
-from gpuclust.metrics.scaling import scale, unscale
+from gpuclust.distances.enclosing_ball import smallest_ball
+from gpuclust.distances.scaling import scale, unscale
 
 COSTS = ("kmeans_cost", "kmedians_cost", "kcenter_cost")
 

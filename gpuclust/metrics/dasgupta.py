@@ -18,8 +18,8 @@ from gpuclust.backends import Backend, get_backend, to_host
 from gpuclust.backends.jit import compiled
 from gpuclust.backends.layout import Array, Norm
 from gpuclust.backends.threads import in_parallel
+from gpuclust.distances.condensed import count_points, find_asymmetry, symmetry_tolerance
 from gpuclust.forests import leaf_order, leaf_spans
-from gpuclust.metrics.condensed import count_points, find_asymmetry, symmetry_tolerance
 from gpuclust.progress import Progress
 from gpuclust.validation import check_choice, check_linkage, check_points
 

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from gpuclust.backends import Backend
-from gpuclust.backends.layout import TILE, Totals
+from gpuclust.backends.layout import Totals
 from gpuclust.backends.numpy.small.pairs import totals_of
-from gpuclust.metrics.matrices import Input
-from gpuclust.metrics.scaling import distance_exponent, scale_for
+from gpuclust.backends.tiled.layout import TILE
+from gpuclust.distances.input import Input
+from gpuclust.distances.scaling import distance_exponent, scale_for
 
 BLOCK_ENTRIES = 2**21
 SMALL_STEP = 256  # all the distances of these rows are held, and those to later rows are wasted

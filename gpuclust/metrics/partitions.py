@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuclust.backends import Backend, get_backend, to_host
+from gpuclust.distances.input import Input, check_input
+from gpuclust.distances.metric import check_metric
 from gpuclust.forests import leaf_order, leaf_spans, top_nodes
 from gpuclust.metrics.center_costs import COSTS, center_costs
-from gpuclust.metrics.distance import check_metric
-from gpuclust.metrics.matrices import Input, check_input
 from gpuclust.metrics.matrix_tally import MatrixTally
 from gpuclust.metrics.pair_totals import pair_totals
 from gpuclust.metrics.tally import Tally

@@ -12,7 +12,7 @@ from gpuclust.backends import get_backend
 from gpuclust.backends.jit import compiled, inlined, subroutine
 from gpuclust.backends.layout import Totals, clusters_of
 from gpuclust.backends.memory import budget
-from gpuclust.metrics.scaling import unscale
+from gpuclust.distances.scaling import unscale
 
 _SUMS, _SQUARES, _LARGEST, _LEAST = range(4)
 _BYTES_PER_CLUSTER = 200  # here and in the costs

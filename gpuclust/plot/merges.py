@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 
 from gpuclust import cut
-from gpuclust.explainable.conditions import printable
+from gpuclust.explainable.tree.conditions import printable
 from gpuclust.forests import leaf_order, leaf_spans, top_nodes
 from gpuclust.plot.style import axes, cluster_color
 from gpuclust.validation import check_count, check_linkage

@@ -3,8 +3,8 @@
 from matplotlib.axes import Axes
 
 from gpuclust import ThresholdTree
-from gpuclust.explainable.conditions import Condition
-from gpuclust.explainable.export import branches, row_count
+from gpuclust.explainable.tree.conditions import Condition
+from gpuclust.explainable.tree.export import branches, row_count
 from gpuclust.plot.style import TreeModel, axes, cluster_color, short_name, tree_of
 
 LONGEST_NAME = 90

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuclust import ExplainableClustering, ThresholdTree
 from gpuclust.explainable import LabelRules
-from gpuclust.explainable.conditions import printable
+from gpuclust.explainable.tree.conditions import printable
 
 TreeModel = ExplainableClustering | LabelRules | ThresholdTree
 

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gpuclust.explainable.conditions import printable
+from gpuclust.explainable.tree.conditions import printable
 from gpuclust.plot.style import cluster_color
 
 MOST_LINES = 30

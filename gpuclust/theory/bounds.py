@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuclust.explainable import ExplainableClustering, ThresholdTree
 from gpuclust.hierarchical import AgglomerativeClustering
-from gpuclust.hierarchical.options import METHODS
+from gpuclust.hierarchical.methods import METHODS
 from gpuclust.theory.linkage_bounds import linkage_rows
 from gpuclust.theory.tree_bounds import tree_rows
 from gpuclust.theory.verdicts import COLUMNS

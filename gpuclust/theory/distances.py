@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist, squareform
 
 from gpuclust.backends import Backend
 from gpuclust.backends.jit import compiled
-from gpuclust.metrics.distance import check_metric
-from gpuclust.metrics.matrices import Input, check_input
+from gpuclust.distances.input import Input, check_input
+from gpuclust.distances.metric import check_metric
 from gpuclust.validation import check_count
 
 MOST_FOR_TRIANGLES = 2000

@@ -9,7 +9,7 @@ from scipy.spatial.distance import squareform
 
 from gpuclust.backends import to_host
 from gpuclust.backends.jit import compiled
-from gpuclust.metrics.condensed import count_points, find_asymmetry
+from gpuclust.distances.condensed import count_points, find_asymmetry
 from gpuclust.theory import subsets
 from gpuclust.validation import check_amount, check_count, check_points, check_seed
 

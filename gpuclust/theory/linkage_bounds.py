@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.backends import get_backend
+from gpuclust.distances.input import check_input
+from gpuclust.distances.metric import check_metric
 from gpuclust.forests import leaf_order, leaf_spans, top_nodes
 from gpuclust.metrics import profile
-from gpuclust.metrics.distance import check_metric
-from gpuclust.metrics.matrices import check_input
 from gpuclust.theory.distances import Distances, why_not_metric
 from gpuclust.theory.partitions import LIMITS, best_partition
 from gpuclust.theory.verdicts import Row, harmonic, judge

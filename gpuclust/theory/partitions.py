@@ -7,9 +7,9 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from gpuclust.backends.jit import compiled, subroutine
+from gpuclust.distances.input import Input, check_input
+from gpuclust.distances.metric import check_metric
 from gpuclust.hierarchical import cut, linkage
-from gpuclust.metrics.distance import check_metric
-from gpuclust.metrics.matrices import Input, check_input
 from gpuclust.theory import subsets
 from gpuclust.theory.distances import square
 from gpuclust.validation import check_choice, check_count

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuclust.backends.jit import compiled
-from gpuclust.metrics.enclosing_ball import Ball, smallest_ball
+from gpuclust.distances.enclosing_ball import Ball, smallest_ball
 
 
 def check_size(what: str, n: int, most: int) -> None:

@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.backends import get_backend, to_host
+from gpuclust.distances.enclosing_ball import smallest_ball
 from gpuclust.explainable import ExplainableClustering, ThresholdTree
+from gpuclust.explainable.builders.tree_builder import TreeBuilder, count_rows, finish
 from gpuclust.explainable.methods import METHODS
-from gpuclust.explainable.sapling import Sapling, count_rows, finish
-from gpuclust.metrics.enclosing_ball import smallest_ball
 from gpuclust.theory.partitions import best_partition
 from gpuclust.validation import check_choice, check_count, check_points, column_names
 
@@ -109,8 +109,8 @@ class _Solver:
         self._costs: dict[tuple[int, int], float] = {}
         self._choices: dict[tuple[int, int], tuple[int, int, int]] = {}
 
-    def solve(self, k: int) -> tuple[float, Sapling]:
-        cost, tree = self._best(self._everything, k), Sapling()
+    def solve(self, k: int) -> tuple[float, TreeBuilder]:
+        cost, tree = self._best(self._everything, k), TreeBuilder()
         waiting = [(0, self._everything, k)]
         while waiting:
             node, rows, count = waiting.pop()

@@ -25,7 +25,7 @@ from sklearn.tree import DecisionTreeRegressor
 import gpuclust
 from gpuclust.backends.sizes import SMALL_ROWS
 from gpuclust.data import blobs, digits, iris
-from gpuclust.hierarchical.options import SCIPYS
+from gpuclust.hierarchical.methods import SCIPYS
 from scripts.bench.rows import Row, Size, timed
 from scripts.bench.verify import check_sampled_merges, check_tree_cost
 
@@ -120,7 +120,11 @@ def _named_trees() -> Job:
         )
         return [(model.fit(X), str(model.rules())) for model in models]
 
-    return Job(work, lambda found: [check_tree_cost(X, model) for model, _ in found], *_cart(X, 10))
+    def check(found: list[tuple[Any, str]]) -> None:
+        for model, _ in found:
+            check_tree_cost(X, model)
+
+    return Job(work, check, *_cart(X, 10))
 
 
 def _default_command() -> Job:

@@ -16,7 +16,7 @@ from sklearn.preprocessing import minmax_scale
 
 from gpuclust import ExplainableClustering, ThresholdTree, cut, data, linkage
 from gpuclust.explainable.methods import GROWERS
-from gpuclust.hierarchical.options import METHODS
+from gpuclust.hierarchical.methods import METHODS
 from tests import oracles
 from tests.oracles import assert_same_tree, partition
 

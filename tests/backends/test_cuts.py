@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from gpuclust.backends import get_backend
-from gpuclust.backends.layout import Charge, Cuts, FlatTree, Nodes, Terms
+from gpuclust.backends.layout import Cuts, FlatTree, Nodes, SplitCriterion, Terms
 from tests.explainable.oracles import best_imm_cut, explanation_estimate, greedy_cuts
 
 
@@ -42,7 +42,7 @@ def test_columns_tell_the_closest_values_apart(device, dtype, random):
         left = X[:, feature] <= threshold
         arrays = np.where(left, -1.0, 1.0)[:, None], np.ones(301), np.ones(1), np.full(1, 9.0)
         terms, origin = Terms(*map(device.asarray, arrays)), device.xp.zeros(1)
-        cuts = device.best_split(columns, terms, origin, ones, Charge.LEFT_SUM, (1, 1))
+        cuts = device.best_split(columns, terms, origin, ones, SplitCriterion.LEFT_SUM, (1, 1))
         assert np.concatenate(cuts).tolist() == [feature, threshold, -left.sum()]
         parts = split(device, columns, [0, 301], [feature], [threshold], [[True, False]])
         assert sorted(device.to_host(parts.columns.members)) == np.flatnonzero(left).tolist()
@@ -171,18 +171,18 @@ def test_least_radii_in_every_segment(device, random, n, n_values, least):
         assert radius == min((paid.max() for _, _, paid, *_ in cuts), default=np.inf)
 
 
-@pytest.mark.parametrize("charge", Charge)
+@pytest.mark.parametrize("charge", SplitCriterion)
 @pytest.mark.parametrize(("n", "n_channels"), [(1, 2), (2101, 3), (70, 37), (40, 201)])
 @pytest.mark.parametrize(("n_values", "least"), [(90, (1, 1)), (900, (1, 1)), (900, (0.7, 0.2))])
 def test_best_split(device, dtype, random, charge, n, n_channels, n_values, least):
     X = random.integers(n_values, size=(n, 3)).astype(float)
     squares, n_channels = (
-        charge == Charge.SQUARED_SUMS,
-        1 if charge == Charge.LEFT_SUM else n_channels,
+        charge == SplitCriterion.SQUARED_SUMS,
+        1 if charge == SplitCriterion.LEFT_SUM else n_channels,
     )
     values = np.sin(X * 4.5 / n_values) @ random.normal(size=(3, n_channels)) + 9
     values = (values + random.normal(size=values.shape)).astype(dtype)
-    origin = values.mean(axis=0, dtype=float) * (charge != Charge.BEST_CHANNEL)
+    origin = values.mean(axis=0, dtype=float) * (charge != SplitCriterion.BEST_CHANNEL)
     masses, ceiling = random.integers(1, 4, n), 2.0**61 if squares else 25_000.0
     least = tuple(max(int(share % 1 * masses.sum()), 1) for share in least)
     arrays = values, masses.astype(float), np.array([1024.0]), np.array([ceiling])
@@ -198,7 +198,7 @@ def test_best_split(device, dtype, random, charge, n, n_channels, n_values, leas
 
     def score(left):
         uncut = 0 if squares else cost(np.arange(n))
-        return cost(left) if charge == Charge.LEFT_SUM else cost(left) + cost(~left) - uncut
+        return cost(left) if charge == SplitCriterion.LEFT_SUM else cost(left) + cost(~left) - uncut
 
     options = [
         (score(column <= value), feature, value)

@@ -5,8 +5,9 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from gpuclust.backends import get_backend
-from gpuclust.backends.layout import GONE, TILE, CenterQueue, Link, Measure, Members, Norm
-from gpuclust.hierarchical.blocks import Packer
+from gpuclust.backends.layout import GONE, Link, Measure, Members, Norm
+from gpuclust.backends.tiled.layout import TILE, CenterQueue
+from gpuclust.backends.tiled.packing import Packer
 
 N_PLACES = 3 * TILE
 ORIGIN = TILE  # the place from which the float32 copy is measured

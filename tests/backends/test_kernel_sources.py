@@ -6,14 +6,15 @@ import re
 import pytest
 
 from gpuclust.backends.cuda import sources
-from gpuclust.backends.layout import GONE, SHORTLIST, TILE, Charge, Link, Norm
+from gpuclust.backends.layout import GONE, N_NEIGHBORS, Link, Norm, SplitCriterion
+from gpuclust.backends.tiled.layout import TILE
 from tests.backends import nvrtc
 
 VALUES = {
     "typename": ["float", "double"],
     "bool": ["false", "true"],
     "NORM": [str(int(norm)) for norm in Norm],
-    "CHARGE": [str(int(charge)) for charge in Charge],
+    "CHARGE": [str(int(charge)) for charge in SplitCriterion],
 }
 # Minkowski in float64 between clusters of several points: close calls only, and bound by pow.
 MAY_SPILL = "nearest_clustersIdLi3ELb1E"
@@ -71,8 +72,8 @@ def test_the_launcher_knows_every_kernel(file):
 def test_constants_agree_with_python(emulation):
     from gpuclust.backends.cuda import launcher, tiles
 
-    expected = {"TILE": TILE, "SHORTLIST": SHORTLIST, "PAIR_LANES": tiles.PAIR_LANES}
+    expected = {"TILE": TILE, "N_NEIGHBORS": N_NEIGHBORS, "PAIR_LANES": tiles.PAIR_LANES}
     expected |= {"THREADS": launcher.THREADS, "WARP": launcher.WARP, "GONE": GONE}
-    expected |= {member.name: member.value for member in (*Norm, *Link, *Charge)}
+    expected |= {member.name: member.value for member in (*Norm, *Link, *SplitCriterion)}
     found = dict(re.findall(r"([A-Z_]+) = (\d+)", sources.source("pair_distances.cu")))
     assert {name: int(found[name]) for name in expected} == expected

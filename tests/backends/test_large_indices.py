@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from gpuclust.backends import get_backend
-from gpuclust.backends.layout import TILE, ClusterMatrix, Link, Measure, Members, Norm, Unions
+from gpuclust.backends.layout import ClusterMatrix, Link, Measure, Members, Norm, Unions
+from gpuclust.backends.tiled.layout import TILE
 
 WIDTH = 33
 FAR = 2**31 // WIDTH + 1  # the first row that 32 bits cannot reach

@@ -7,8 +7,9 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from gpuclust.backends import get_backend
-from gpuclust.backends.layout import SHORTLIST, TILE, Link, Measure, Members, Norm, Search
-from gpuclust.hierarchical.blocks import Packer
+from gpuclust.backends.layout import N_NEIGHBORS, Link, Measure, Members, Norm
+from gpuclust.backends.tiled.layout import TILE, Search
+from gpuclust.backends.tiled.packing import Packer
 
 METRICS = {
     Norm.SQUARES: {"metric": "sqeuclidean"},
@@ -43,7 +44,7 @@ def search_points(device, dtype, X, queries, measure, scalars, tags, cutoff=np.i
 
 def assert_shortlists(values, indices, distances, dtype):
     rtol = 200 * np.finfo(dtype).eps
-    np.testing.assert_allclose(values, np.sort(distances)[:, :SHORTLIST], rtol=rtol)
+    np.testing.assert_allclose(values, np.sort(distances)[:, :N_NEIGHBORS], rtol=rtol)
     np.testing.assert_allclose(values, np.take_along_axis(distances, indices, 1), rtol=rtol)
     assert (np.diff(np.sort(indices)) > 0).all()
 
@@ -87,7 +88,7 @@ def test_pack(device, dtype, random):
 
 
 @pytest.mark.parametrize(
-    ("norm", "link"), [*((norm, Link.SPREAD) for norm in METRICS), (Norm.SQUARES, Link.WARD)]
+    ("norm", "link"), [*((norm, Link.ADDITIVE) for norm in METRICS), (Norm.SQUARES, Link.WARD)]
 )
 def test_nearest_points(device, dtype, random, norm, link):
     X, scalars = random.normal(size=(333, 19)).astype(dtype), random.uniform(0.5, 1, 333)
@@ -118,9 +119,9 @@ def test_ties_go_to_the_least_xor_and_the_cutoff_fills_the_rest(device, random):
     )
     for query, distances in enumerate(cdist(X[queries], X, "cityblock")):
         near = [other for other in np.flatnonzero(distances < 1.5) if other != query]
-        near = sorted(near, key=lambda other: (distances[other], other ^ query))[:SHORTLIST]
-        assert list(indices[query]) == near + [-1] * (SHORTLIST - len(near))
-        assert list(values[query]) == [*distances[near]] + [1.5] * (SHORTLIST - len(near))
+        near = sorted(near, key=lambda other: (distances[other], other ^ query))[:N_NEIGHBORS]
+        assert list(indices[query]) == near + [-1] * (N_NEIGHBORS - len(near))
+        assert list(values[query]) == [*distances[near]] + [1.5] * (N_NEIGHBORS - len(near))
 
 
 @pytest.mark.parametrize("offset", [0, 300])
@@ -128,7 +129,7 @@ def test_the_norm_expansion_is_a_lower_bound(device, random, offset):
     X = (random.normal(size=(333, 40)) + offset).astype(np.float32)
     queries, measure = np.arange(333, dtype=np.int32), Measure(Norm.EXPANDED)
     values, *_ = search_points(device, np.float32, X, queries, measure, np.zeros(333), queries)
-    nearest = np.sort(cdist(X, X, "sqeuclidean"))[:, 1 : SHORTLIST + 1]
+    nearest = np.sort(cdist(X, X, "sqeuclidean"))[:, 1 : N_NEIGHBORS + 1]
     assert (values <= nearest).all()
     np.testing.assert_allclose(values, nearest, atol=1e-3 * (1 + offset**2))
 

@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import linkage as scipy_linkage
 import gpuclust
 from gpuclust.backends.memory import parse_size
 from gpuclust.data import blobs
-from gpuclust.hierarchical import centers
+from gpuclust.hierarchical.engines import closest_centers as centers
 
 pytestmark = [pytest.mark.emulated, pytest.mark.filterwarnings("ignore:found . clusters")]
 CALLS = ("launches", "operations", "waits", "uploads")

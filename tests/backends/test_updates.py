@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
-from gpuclust.backends.layout import GONE, SHORTLIST, TILE, CenterQueue, ClusterMatrix, Link, Unions
+from gpuclust.backends.layout import GONE, N_NEIGHBORS, ClusterMatrix, Link, Unions
+from gpuclust.backends.tiled.layout import TILE, CenterQueue
 
 
 def some_unions(random, n):
@@ -69,7 +70,7 @@ def test_nearest_in_matrix(device, random, link, size):
         distances /= np.add.outer(scalars, scalars)
     for row, found_values, indices in zip(rows, *map(device.to_host, found), strict=True):
         near = sorted(live[live != row], key=lambda other: (distances[row, other], other ^ row))
-        near, unfilled = near[:SHORTLIST], max(SHORTLIST - len(near), 0)
+        near, unfilled = near[:N_NEIGHBORS], max(N_NEIGHBORS - len(near), 0)
         assert list(indices) == near + [-1] * unfilled
         assert list(found_values) == [*distances[row, near]] + [np.inf] * unfilled
 

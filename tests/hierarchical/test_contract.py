@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.cluster.hierarchy import is_valid_linkage
 
 from gpuclust import AgglomerativeClustering, linkage, metrics
-from gpuclust.hierarchical import groups
-from gpuclust.hierarchical.options import SCIPYS, SIGNED
+from gpuclust.hierarchical.clusters import members as groups
+from gpuclust.hierarchical.methods import SCIPYS, SIGNED
 from tests import oracles
 
 pytestmark = pytest.mark.skipif(

@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 from gpuclust import AgglomerativeClustering, MemoryLimitError, linkage, metrics
 from gpuclust.backends.memory import parse_size
 from gpuclust.data import blobs
-from gpuclust.hierarchical.options import SIGNED
+from gpuclust.hierarchical.methods import SIGNED
 from tests.hierarchical.test_limits import least_limit
 from tests.oracles import assert_same_tree
 

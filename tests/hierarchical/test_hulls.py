@@ -6,7 +6,8 @@ from scipy.cluster import hierarchy
 
 from gpuclust import linkage
 from gpuclust.data import blobs
-from gpuclust.hierarchical import groups, hulls
+from gpuclust.hierarchical.clusters import convex_hulls as hulls
+from gpuclust.hierarchical.clusters import members as groups
 from tests.oracles import assert_closest_pairs_merge, assert_same_tree
 
 pytestmark = pytest.mark.engines

@@ -16,7 +16,7 @@ from gpuclust.backends import get_backend, threads
 from gpuclust.backends.layout import Link, Measure, Members, Norm
 from gpuclust.backends.memory import parse_size
 from gpuclust.data import blobs
-from gpuclust.hierarchical import groups
+from gpuclust.hierarchical.clusters import members as groups
 from tests.hierarchical.test_linkage import METHODS, SHAPES
 from tests.oracles import assert_same_tree
 

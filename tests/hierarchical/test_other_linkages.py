@@ -9,8 +9,8 @@ from scipy.spatial.distance import cdist, pdist
 
 from gpuclust import AgglomerativeClustering, GaussianMisfit, MemoryLimitError, cut, linkage
 from gpuclust.data import blobs
-from gpuclust.hierarchical.geometric_median import geometric_median
-from gpuclust.hierarchical.options import BY_CENTERS, BY_PROTOTYPES, METHODS
+from gpuclust.hierarchical.linkages.geometric_median import geometric_median
+from gpuclust.hierarchical.methods import BY_CENTERS, BY_PROTOTYPES, METHODS
 from tests import oracles
 from tests.hierarchical.test_linkage import SHAPES
 from tests.oracles import assert_same_tree

@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist
 
 from gpuclust import cut, linkage
 from gpuclust.data import blobs
-from gpuclust.metrics.enclosing_ball import smallest_ball
+from gpuclust.distances.enclosing_ball import smallest_ball
 from tests import oracles
 from tests.oracles import assert_closest_pairs_merge, assert_same_tree, partition
 

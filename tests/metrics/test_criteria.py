@@ -10,8 +10,8 @@ from scipy.spatial.distance import cdist, pdist
 
 from gpuclust import cut, metrics
 from gpuclust.data import blobs
+from gpuclust.distances.enclosing_ball import smallest_ball
 from gpuclust.metrics import pair_totals
-from gpuclust.metrics.enclosing_ball import smallest_ball
 from tests import oracles
 
 X = blobs(300, 3, 5)

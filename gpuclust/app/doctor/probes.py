@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from gpuclust.backends import layout
-from gpuclust.backends.layout import GONE, TILE, Charge, Link, Measure, Norm
-from gpuclust.hierarchical.blocks import Packer
+from gpuclust.backends.layout import GONE, Link, Measure, Norm, SplitCriterion
+from gpuclust.backends.tiled.layout import TILE, Blocks, CenterQueue, Search
+from gpuclust.backends.tiled.packing import Packer
 
 N_FEATURES, N_CENTERS, N_GROUPS = 35, 9, 60  # none a multiple of a warp or a tile
 PROBES: dict[str, Callable[["Case"], Any]] = {}
@@ -64,7 +65,7 @@ class Case:
         return layout.Members(self.rows, offsets, np.repeat(1 / sizes, sizes))
 
     @property
-    def groups(self) -> tuple[layout.Blocks, np.ndarray]:
+    def groups(self) -> tuple[Blocks, np.ndarray]:
         offsets = self.members.offsets
         means = np.add.reduceat(self.X * self.members.shares[:, None], offsets[:-1])
         slots = self.rows[: len(means)]
@@ -160,7 +161,7 @@ def best_split(case: Case) -> Any:
     device = case.device
     columns = device.index_columns(case.points, device.xp.empty((0, N_FEATURES)))
     given = case.terms(case.costs), device.xp.zeros(N_CENTERS), case.up(case.masses)
-    charges = Charge.BEST_CHANNEL, Charge.SQUARED_SUMS
+    charges = SplitCriterion.BEST_CHANNEL, SplitCriterion.SQUARED_SUMS
     return [device.best_split(columns, *given, charge, (1, 1)) for charge in charges]
 
 
@@ -198,7 +199,7 @@ def nearest_clusters(case: Case) -> Any:
         cutoffs = np.full(len(slots), np.inf, case.dtype)
         scalars = np.full(spare, link == Link.WARD, case.dtype)
         tags = np.arange(spare, dtype=np.int32)
-        search = layout.Search(*case.all_up(slots, homes, cutoffs, scalars, tags))
+        search = Search(*case.all_up(slots, homes, cutoffs, scalars, tags))
         measure = Measure(Norm.SQUARES, link=link)
         found += case.device.nearest_clusters(blocks, blocks, search, measure)[:2]
     return found
@@ -237,7 +238,7 @@ def merge_centers(case: Case) -> Any:
     births, bounds = np.zeros(size, np.int32), np.zeros(size)
     births[0], bounds[0] = GONE, np.inf
     state = case.all_up(np.ones(size), births, np.zeros(size, np.int32), bounds)
-    pairs, heights = case.device.merge_centers(layout.CenterQueue(panels, *state), 1, 40, True)
+    pairs, heights = case.device.merge_centers(CenterQueue(panels, *state), 1, 40, True)
     return np.sort(pairs), heights
 
 

@@ -14,7 +14,7 @@ from sklearn.preprocessing import minmax_scale
 from gpuclust import linkage, metrics
 from gpuclust.app import run_folder
 from gpuclust.app.settings import Settings, data_name, listed, load_points
-from gpuclust.metrics.distance import check_metric
+from gpuclust.distances.metric import check_metric
 
 FORMAT = "gpuclust.criteria"
 LEAST_ROWS = 36  # so that every k is at least 2

@@ -12,7 +12,7 @@ from gpuclust.app import errors, experiments, run_folder
 from gpuclust.app.reports import results
 from gpuclust.app.reports.pages import embedded, embedded_png, render
 from gpuclust.app.run_folder import Record
-from gpuclust.explainable.conditions import printable
+from gpuclust.explainable.tree.conditions import printable
 
 GROWTH = "Fit time grows as rows^exponent, fitted over all the sizes and between the last two."
 

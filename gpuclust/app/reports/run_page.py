@@ -10,7 +10,7 @@ from gpuclust.app.outcome import Outcome
 from gpuclust.app.reports.against_k import against_k
 from gpuclust.app.reports.pages import embedded, render
 from gpuclust.app.settings import data_name, flattened
-from gpuclust.explainable.export import branches, row_count
+from gpuclust.explainable.tree.export import branches, row_count
 
 MOST_CLUSTERS = 1000
 

@@ -6,7 +6,8 @@ import cupy
 import numpy as np
 
 from gpuclust.backends.cuda.launcher import WARP, launch, slices_for, warps
-from gpuclust.backends.layout import TILE, Array, Columns, Norm
+from gpuclust.backends.layout import Array, Columns, Norm
+from gpuclust.backends.tiled.layout import TILE
 
 VALUES_PER_BLOCK = 8192
 

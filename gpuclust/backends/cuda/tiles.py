@@ -6,19 +6,8 @@ import cupy
 import numpy as np
 
 from gpuclust.backends.cuda.launcher import THREADS, blocks_for, launch, slices_for, warps
-from gpuclust.backends.layout import (
-    SHORTLIST,
-    TILE,
-    Array,
-    Blocks,
-    Link,
-    Measure,
-    Members,
-    Search,
-    Totals,
-    clusters_of,
-    expansion_margin,
-)
+from gpuclust.backends.layout import N_NEIGHBORS, Array, Link, Measure, Members, Totals, clusters_of
+from gpuclust.backends.tiled.layout import TILE, Blocks, Search, expansion_margin
 
 PAIR_LANES = 8  # as in kernels/pair_distances.cu
 PAIRS_PER_WARP = 4096
@@ -42,7 +31,7 @@ def pair_distances(A: Array, a: Array, B: Array, b: Array, measure: Measure) -> 
 
 
 def empty_shortlists(n_slices: int, n_queries: int, dtype: Any) -> tuple[Array, Array]:
-    shape = n_slices, n_queries, SHORTLIST
+    shape = n_slices, n_queries, N_NEIGHBORS
     return cupy.empty(shape, dtype), cupy.empty(shape, np.int32)
 
 

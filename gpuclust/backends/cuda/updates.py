@@ -5,7 +5,8 @@ import numpy as np
 
 from gpuclust.backends.cuda.launcher import blocks_for, launch, slices_for, warps
 from gpuclust.backends.cuda.tiles import empty_shortlists, join_slices
-from gpuclust.backends.layout import Array, CenterQueue, ClusterMatrix, Unions
+from gpuclust.backends.layout import Array, ClusterMatrix, Unions
+from gpuclust.backends.tiled.layout import CenterQueue
 
 ENTRIES_PER_SLICE = 1024  # at least, since every slice fills a shortlist of its own
 MOST_PARTS = 512  # of a step of merge_centers: about the blocks that a large GPU keeps resident

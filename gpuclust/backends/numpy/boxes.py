@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.backends.jit import compiled, inlined
-from gpuclust.backends.layout import TILE, Array, Blocks, Link, Measure, Norm, Search
+from gpuclust.backends.layout import Array, Link, Measure, Norm
 from gpuclust.backends.numpy import simd
 from gpuclust.backends.numpy.groups import is_squared
 from gpuclust.backends.numpy.tiles import add_absolute, add_square, keep_largest
 from gpuclust.backends.threads import in_parallel
+from gpuclust.backends.tiled.layout import TILE, Blocks, Search
 
 MIXED = -1
 

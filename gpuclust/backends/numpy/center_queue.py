@@ -3,9 +3,10 @@
 import numpy as np
 
 from gpuclust.backends.jit import compiled, inlined, subroutine
-from gpuclust.backends.layout import GONE, TILE, Array, CenterQueue
+from gpuclust.backends.layout import GONE, Array
 from gpuclust.backends.numpy import simd
 from gpuclust.backends.numpy.tiles import add_square
+from gpuclust.backends.tiled.layout import TILE, CenterQueue
 
 
 @inlined

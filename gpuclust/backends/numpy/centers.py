@@ -3,11 +3,12 @@
 import numpy as np
 
 from gpuclust.backends.jit import compiled, inlined
-from gpuclust.backends.layout import TILE, Array, Measure
+from gpuclust.backends.layout import Array, Measure
 from gpuclust.backends.numpy import simd
 from gpuclust.backends.numpy.selection import weighted_median
 from gpuclust.backends.numpy.tiles import STRIP, distance_strip, plain
 from gpuclust.backends.threads import in_parallel
+from gpuclust.backends.tiled.layout import TILE
 
 
 @inlined

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.backends.jit import compiled, inlined, subroutine
-from gpuclust.backends.layout import TILE, Array, Link, Measure, Members
+from gpuclust.backends.layout import Array, Link, Measure, Members
 from gpuclust.backends.numpy import simd
 from gpuclust.backends.numpy.groups import is_squared
 from gpuclust.backends.numpy.tiles import STRIP, distance_strip, plain, point_distance
 from gpuclust.backends.threads import interruptibly
+from gpuclust.backends.tiled.layout import TILE
 
 _LEAST_TILED = 12  # points in the larger cluster; with fewer, a panel is mostly empty lanes
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.backends.jit import allocating, compiled, inlined, subroutine
-from gpuclust.backends.layout import TILE, Array, Blocks, Link, Measure, Norm
+from gpuclust.backends.layout import Array, Link, Measure, Norm
 from gpuclust.backends.numpy import simd
 from gpuclust.backends.numpy.tiles import STRIP, distance_strip, plain, unpack
 from gpuclust.backends.threads import interruptibly
+from gpuclust.backends.tiled.layout import TILE, Blocks
 
 
 class Scratch(NamedTuple):

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.backends.jit import allocating, compiled, inlined, subroutine
-from gpuclust.backends.layout import SHORTLIST, TILE, Array, Blocks, Link, Measure, Search
+from gpuclust.backends.layout import N_NEIGHBORS, Array, Link, Measure
 from gpuclust.backends.numpy import simd
 from gpuclust.backends.numpy.boxes import BoxTree, build_boxes, may_reach, within
 from gpuclust.backends.numpy.groups import Scratch, block_distances, low_bits, scratch_for
 from gpuclust.backends.numpy.tiles import STRIP, distance_strip, plain
 from gpuclust.backends.threads import interruptibly
+from gpuclust.backends.tiled.layout import TILE, Blocks, Search
 
 
 class _Lanes(NamedTuple):
@@ -27,7 +28,9 @@ class _Lanes(NamedTuple):
 
 @inlined
 def _offer(lanes: _Lanes, query: int, value: float, target: int) -> None:
-    simd.insert(lanes.values, lanes.keys, query * SHORTLIST, value, target ^ lanes.positions[query])
+    simd.insert(
+        lanes.values, lanes.keys, query * N_NEIGHBORS, value, target ^ lanes.positions[query]
+    )
 
 
 @inlined
@@ -69,7 +72,7 @@ def _visit_points(
                 )
                 value = value / scalar if measure.link == Link.WARD else value + scalar
                 _offer(lanes, query, value, first + lane)
-            lanes.limits[query] = lanes.values[query, SHORTLIST - 1]
+            lanes.limits[query] = lanes.values[query, N_NEIGHBORS - 1]
     return count * TILE
 
 
@@ -86,7 +89,7 @@ def _visit(
     scratch: Scratch,
 ) -> int:
     """Offer a block's clusters to the queries whose bits are set. Returns the pairs computed."""
-    if measure.link == Link.SPREAD or measure.link == Link.WARD:
+    if measure.link == Link.ADDITIVE or measure.link == Link.WARD:
         return _visit_points(targets, block, wanted, search, measure, lanes, scratch)
     pairs = block_distances(queries, query_block, wanted, targets, block, measure, scratch)
     first = targets.first_cluster[block]
@@ -97,7 +100,7 @@ def _visit(
             value = scratch.totals[query, target - first]
             if value <= lanes.limits[query] and search.tags[target] != lanes.tags[query]:
                 _offer(lanes, query, value, target)
-        lanes.limits[query] = lanes.values[query, SHORTLIST - 1]
+        lanes.limits[query] = lanes.values[query, N_NEIGHBORS - 1]
     return pairs
 
 
@@ -112,7 +115,7 @@ def _lanes_for(search: Search, first: int, count: int, values: Array, keys: Arra
         lanes.tags[query] = search.tags[positions[query]]
         lanes.scalars[query] = search.scalars[positions[query]]
         lanes.limits[query] = search.cutoffs[first + query]
-        for place in range(SHORTLIST):
+        for place in range(N_NEIGHBORS):
             values[query, place] = lanes.limits[query]
             keys[query, place] = ~positions[query]
     return lanes
@@ -177,7 +180,7 @@ def _nearest_clusters(
                     depth += 1
 
         for query in range(count):
-            for place in range(SHORTLIST):
+            for place in range(N_NEIGHBORS):
                 lanes.keys[query, place] ^= lanes.positions[query]
 
 
@@ -185,7 +188,7 @@ def nearest_clusters(
     queries: Blocks, targets: Blocks, search: Search, measure: Measure
 ) -> tuple[Array, Array, int]:
     measure = plain(measure)
-    values = np.empty((len(search.positions), SHORTLIST), targets.panels.dtype)
+    values = np.empty((len(search.positions), N_NEIGHBORS), targets.panels.dtype)
     indices = np.empty(values.shape, np.int32)
     pairs = np.zeros(len(queries.anchors), np.int64)
     tree = build_boxes(targets, search, measure.link)

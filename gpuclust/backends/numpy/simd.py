@@ -14,7 +14,8 @@ from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
-from gpuclust.backends.layout import SHORTLIST, TILE
+from gpuclust.backends.layout import N_NEIGHBORS
+from gpuclust.backends.tiled.layout import TILE
 
 _AVX512 = "+avx512f" in (
     get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
@@ -291,24 +292,24 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
 @intrinsic
 def insert(_: Any, values: Any, keys: Any, offset: Any, value: Any, key: Any) -> Any:
-    """Insert into a SHORTLIST sorted by value and then unsigned key, without a branch."""
+    """Insert into a N_NEIGHBORS sorted by value and then unsigned key, without a branch."""
 
     @_operation(types.void, values, keys, types.intp, values.dtype, keys.dtype)
     def emit(context: Any, builder: Any, *arguments: Any) -> None:
         at = arguments[2]
         pointers = [
-            _pointer(context, builder, kind, array, at, SHORTLIST)
+            _pointer(context, builder, kind, array, at, N_NEIGHBORS)
             for kind, array in zip((values, keys), arguments[:2], strict=True)
         ]
         old = [builder.load(pointer, align=4) for pointer in pointers]
-        new = [_repeat(builder, scalar, SHORTLIST) for scalar in arguments[3:]]
+        new = [_repeat(builder, scalar, N_NEIGHBORS) for scalar in arguments[3:]]
         tied = builder.fcmp_ordered("==", old[0], new[0])
         stays = builder.or_(
             builder.fcmp_ordered("<", old[0], new[0]),
             builder.and_(tied, builder.icmp_unsigned("<", old[1], new[1])),
         )
-        shift = [SHORTLIST, *range(SHORTLIST - 1)]
-        previous_stays = _shuffle(builder, stays, stays.type([1] * SHORTLIST), shift)
+        shift = [N_NEIGHBORS, *range(N_NEIGHBORS - 1)]
+        previous_stays = _shuffle(builder, stays, stays.type([1] * N_NEIGHBORS), shift)
         for pointer, kept, added in zip(pointers, old, new, strict=True):
             moved = builder.select(previous_stays, added, _shuffle(builder, kept, added, shift))
             builder.store(builder.select(stays, kept, moved), pointer, align=4)

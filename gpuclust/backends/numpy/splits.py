@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.backends.jit import compiled, inlined, reassociated, subroutine
-from gpuclust.backends.layout import Array, Charge, Cuts, Scalar, Terms
+from gpuclust.backends.layout import Array, Cuts, Scalar, SplitCriterion, Terms
 from gpuclust.backends.numpy import simd
 from gpuclust.backends.numpy.bins import BinnedColumns, Node, node_of
 from gpuclust.backends.numpy.pruning import Scan, Window, as_cuts, best_cut, fixed_point
@@ -59,12 +59,12 @@ def _load_row(rule: _Rule, row: Scalar, out: Array) -> None:
 
 @inlined
 def _floor(rule: _Rule, terms: Array, mass: int) -> int:
-    if rule.charge == Charge.SQUARED_SUMS:
+    if rule.charge == SplitCriterion.SQUARED_SUMS:
         return -1 - int(_rough_squares(terms) / (mass * rule.unit))
     least = terms[0]
     for term in terms:
         least = min(least, term)
-    return min(least, 0) if rule.charge == Charge.LEFT_SUM else least
+    return min(least, 0) if rule.charge == SplitCriterion.LEFT_SUM else least
 
 
 @subroutine
@@ -101,9 +101,9 @@ def _sum_terms(
 def _score(rule: _Rule, left: Array, through: Array, totals: Array, floor: int) -> float:
     """With `left` on the left, the rows beyond `through` on the right, and `floor` added."""
     n_channels = len(rule.origin)
-    if rule.charge == Charge.LEFT_SUM:
+    if rule.charge == SplitCriterion.LEFT_SUM:
         return np.float64(left[0] + floor)
-    if rule.charge == Charge.BEST_CHANNEL:
+    if rule.charge == SplitCriterion.BEST_CHANNEL:
         least_left = least_right = uncut = 2**62
         for channel in range(n_channels):
             least_left, uncut = min(least_left, left[channel]), min(uncut, totals[channel])
@@ -168,7 +168,7 @@ def _scan(window: Window, sums: Array, rule: _Rule) -> tuple[float, int]:
 
 class _Sums(Scan):
     def __init__(self, node: Node, rule: _Rule) -> None:
-        if rule.charge == Charge.SQUARED_SUMS:
+        if rule.charge == SplitCriterion.SQUARED_SUMS:
             rule = rule._replace(unit=2.0**62 / rule.masses.take(node.rows).sum())
         self.node, self._rule = node, rule
         self.work = self.width = (len(rule.origin) + 9) // 8 * 8

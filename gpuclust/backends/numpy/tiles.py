@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from gpuclust.backends.jit import compiled, inlined, reassociated, subroutine
-from gpuclust.backends.layout import TILE, Array, Measure, Norm, expansion_margin
+from gpuclust.backends.layout import Array, Measure, Norm
 from gpuclust.backends.numpy import simd
 from gpuclust.backends.threads import in_parallel
+from gpuclust.backends.tiled.layout import TILE, expansion_margin
 
 STRIP = 4  # rows that share each load from the panel
 WHOLE = 2**40  # more features than any row has

@@ -8,11 +8,12 @@ lies in one panel.
 import numpy as np
 
 from gpuclust.backends.jit import compiled, inlined
-from gpuclust.backends.layout import TILE, Array, Measure, Totals, clusters_of
+from gpuclust.backends.layout import Array, Measure, Totals, clusters_of
 from gpuclust.backends.numpy import simd
 from gpuclust.backends.numpy.centers import load_panel
 from gpuclust.backends.numpy.tiles import STRIP, distance_strip, plain
 from gpuclust.backends.threads import in_parallel
+from gpuclust.backends.tiled.layout import TILE
 
 
 @inlined

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuclust.backends.jit import compiled, inlined
-from gpuclust.backends.layout import SHORTLIST, Array, ClusterMatrix, Link, Measure, Norm, Unions
+from gpuclust.backends.layout import N_NEIGHBORS, Array, ClusterMatrix, Link, Measure, Norm, Unions
 from gpuclust.backends.numpy import simd
 from gpuclust.backends.numpy.tiles import plain, point_distance
 from gpuclust.backends.threads import in_parallel
@@ -99,16 +99,16 @@ def _nearest_in_matrix(
             value = _current(matrix, row, other)
             if link == Link.WARD:
                 value /= scalars[row] + scalars[other]
-            if value <= values[query, SHORTLIST - 1] and other != row:
-                simd.insert(values, indices, query * SHORTLIST, value, other ^ row)
-        for place in range(SHORTLIST):
+            if value <= values[query, N_NEIGHBORS - 1] and other != row:
+                simd.insert(values, indices, query * N_NEIGHBORS, value, other ^ row)
+        for place in range(N_NEIGHBORS):
             indices[query, place] ^= row
 
 
 def nearest_in_matrix(
     matrix: ClusterMatrix, rows: Array, scalars: Array, link: int
 ) -> tuple[Array, Array]:
-    values = np.empty((len(rows), SHORTLIST))
+    values = np.empty((len(rows), N_NEIGHBORS))
     indices = np.empty(values.shape, np.int32)
     arguments = (matrix, rows, scalars, int(link), values, indices)
     in_parallel(_nearest_in_matrix, len(rows), 20 * len(matrix.live), *arguments)

@@ -10,15 +10,15 @@ from dataclasses import replace
 import numpy as np
 
 from gpuclust.backends.threads import in_parallel
-from gpuclust.explainable.best_first import row_columns
-from gpuclust.explainable.greedy import DEPTH_FACTOR, grow_greedy, grow_shallow
-from gpuclust.explainable.imm import grow_emn, grow_imm
-from gpuclust.explainable.sapling import Sapling, largest_on_the_left
-from gpuclust.explainable.search.coarse import Coarse
+from gpuclust.explainable.builders.best_first import row_columns
+from gpuclust.explainable.builders.tree_builder import TreeBuilder, largest_on_the_left
+from gpuclust.explainable.problem import TreeProblem
+from gpuclust.explainable.scorings.greedy import DEPTH_FACTOR, grow_greedy, grow_shallow
+from gpuclust.explainable.scorings.imm import grow_emn, grow_imm
+from gpuclust.explainable.scorings.splitting import grow_bisect, grow_exkmc
+from gpuclust.explainable.search.binned_sample import BinnedSample
 from gpuclust.explainable.search.moves import anneal
-from gpuclust.explainable.search.polish import Judged, Polisher
-from gpuclust.explainable.splitting import grow_bisect, grow_exkmc
-from gpuclust.explainable.task import Task
+from gpuclust.explainable.search.polish import Polisher, ScoredTree
 from gpuclust.progress import Progress
 
 WORK = 1e10  # at effort 1, in steps of about one addition to a histogram
@@ -29,7 +29,7 @@ MOST_SWEEPS = 8
 BISECT_WORK = 2e10  # rows times features squared, at effort 1
 
 
-def grow_search(task: Task) -> Sapling:
+def grow_search(task: TreeProblem) -> TreeBuilder:
     k, starts = len(task.centers), []
     if task.max_leaves >= k:
         starts += [grow_imm(task), grow_emn(task), grow_greedy(task)]
@@ -43,20 +43,20 @@ def grow_search(task: Task) -> Sapling:
 
 
 def improve(
-    task: Task, starts: list[Sapling], moves_centers: bool, per_condition: float
-) -> Sapling:
+    task: TreeProblem, starts: list[TreeBuilder], moves_centers: bool, per_condition: float
+) -> TreeBuilder:
     """`per_condition` is what a unit of weight pays for each condition of its explanation."""
     polisher = Polisher(task, moves_centers, per_condition)
     has_own_labels = moves_centers and task.max_leaves <= len(task.centers)
 
-    def rank(judged: Judged) -> tuple[int, float]:
+    def rank(judged: ScoredTree) -> tuple[int, float]:
         # Where conditions have a price, fewer leaves could pay; the leaves asked for come first.
         n_leaves = judged.tree.feature.count(-1) if per_condition and has_own_labels else 0
         return -n_leaves, judged.value
 
     found = sorted(map(polisher.judge, starts), key=rank)
     if found[0].value > 0 and task.max_leaves > 1:
-        annealed = _annealed(task, Coarse(task, moves_centers, per_condition), found)
+        annealed = _annealed(task, BinnedSample(task, moves_centers, per_condition), found)
         columns = row_columns(task.sample.backend, task.cut_rows)
         for judged in [*map(polisher.judge, annealed), found[0]]:
             is_short = judged.tree.feature.count(-1) < task.max_leaves
@@ -78,13 +78,15 @@ def improve(
     return tree
 
 
-def _can_bisect(task: Task) -> bool:
+def _can_bisect(task: TreeProblem) -> bool:
     """Its work grows with the square of the features, and on wide data would dwarf all the rest."""
     per_row = task.sample.X.shape[1] * len(task.features)
     return per_row <= 2**16 or per_row * len(task.sample.X) <= BISECT_WORK * max(task.effort, 1)
 
 
-def _annealed(task: Task, coarse: Coarse, starts: list[Judged]) -> list[Sapling]:
+def _annealed(
+    task: TreeProblem, coarse: BinnedSample, starts: list[ScoredTree]
+) -> list[TreeBuilder]:
     problem = coarse.problem
     if not problem.codes.size or not problem.values.size or not task.effort:
         return []

@@ -4,24 +4,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.backends.layout import Array, Charge, Columns, FlatTree, Measure, Terms
-from gpuclust.explainable.best_first import descend
-from gpuclust.explainable.sapling import Sapling, upload
-from gpuclust.explainable.task import FIXED_RANGE, Task, scale_for
+from gpuclust.backends.layout import Array, Columns, FlatTree, Measure, SplitCriterion, Terms
+from gpuclust.explainable.builders.best_first import descend
+from gpuclust.explainable.builders.tree_builder import TreeBuilder, upload
+from gpuclust.explainable.problem import FIXED_RANGE, TreeProblem, scale_for
 
 
-class Judged(NamedTuple):
-    tree: Sapling
+class ScoredTree(NamedTuple):
+    tree: TreeBuilder
     centers: np.ndarray  # by label
     value: float  # the cost, and the price of the explanations
 
 
 class Polisher:
-    def __init__(self, task: Task, moves_centers: bool, per_condition: float) -> None:
+    def __init__(self, task: TreeProblem, moves_centers: bool, per_condition: float) -> None:
         self._task, self._backend = task, task.sample.backend
         self._moves_centers, self._per_condition = moves_centers, per_condition
 
-    def judge(self, tree: Sapling) -> Judged:
+    def judge(self, tree: TreeBuilder) -> ScoredTree:
         """Without its light leaves, and with its labels numbered from 0 or made the best."""
         task, backend, sample = self._task, self._backend, self._task.sample
         tree = self._without_light_leaves(tree)
@@ -41,9 +41,9 @@ class Polisher:
         tree.label = (labels * is_leaf).tolist()
         rows = backend.xp.arange(len(leaves), dtype=np.int32)
         costs = self._costs(tree, backend.asarray(centers), rows, leaves)
-        return Judged(tree, centers, sample.total(costs))
+        return ScoredTree(tree, centers, sample.total(costs))
 
-    def sweep(self, start: Judged, columns: Columns) -> Judged:
+    def sweep(self, start: ScoredTree, columns: Columns) -> ScoredTree:
         """From the top, give each node the best cut for the subtrees and centres that it has."""
         task, backend, tree = self._task, self._backend, start.tree.pruned()
         centers, n_leaves = backend.asarray(start.centers), tree.summed(np.array(tree.feature) < 0)
@@ -63,20 +63,22 @@ class Polisher:
             limits = backend.asarray([scale]), backend.asarray([FIXED_RANGE])
             left, right = (min(task.least_mass * int(n_leaves[child]), 2**61) for child in children)
             terms, masses = Terms(changes, task.weights, *limits), task.sample.masses
-            cuts = backend.best_split(own, terms, origin, masses, Charge.LEFT_SUM, (left, right))
+            cuts = backend.best_split(
+                own, terms, origin, masses, SplitCriterion.LEFT_SUM, (left, right)
+            )
             is_left = X[:, tree.feature[node]].astype(np.float64) <= tree.threshold[node]
             if cuts.scores[0] < float((weighted * is_left).sum()) * scale - 1e-12 * FIXED_RANGE:
                 tree.feature[node], tree.threshold[node] = int(cuts.features[0]), cuts.thresholds[0]
         return self.judge(tree)
 
-    def _from(self, tree: Sapling, node: int) -> FlatTree:
+    def _from(self, tree: TreeBuilder, node: int) -> FlatTree:
         """The tree, with this node as its root."""
         flat = tree.flat()
         for field in flat:
             field[0] = field[node]
         return upload(self._backend, flat)
 
-    def _costs(self, tree: Sapling, centers: Array, rows: Array, leaves: Array) -> Array:
+    def _costs(self, tree: TreeBuilder, centers: Array, rows: Array, leaves: Array) -> Array:
         backend, sample = self._backend, self._task.sample
         labels = backend.asarray(tree.label, np.int32)[leaves]
         costs = backend.pair_distances(sample.X, rows, centers, labels, Measure(sample.norm))
@@ -84,7 +86,7 @@ class Polisher:
             costs += backend.asarray(self._per_condition * tree.explanation_sizes())[leaves]
         return costs
 
-    def _without_light_leaves(self, tree: Sapling) -> Sapling:
+    def _without_light_leaves(self, tree: TreeBuilder) -> TreeBuilder:
         task, backend = self._task, self._backend
         while True:
             leaves = backend.route(task.cut_rows, upload(backend, tree.flat()))

@@ -54,7 +54,7 @@ def split_columns(
 
     fates = np.empty(len(goes_right), np.int8)
     fates[members] = np.where(stays, sides, -1)
-    by_position = fates.take(columns.items)
+    by_position: Array = fates.take(columns.items)
     order = np.hstack(
         [np.flatnonzero(by_position == side).reshape(len(by_position), -1) for side in (0, 1)]
     )

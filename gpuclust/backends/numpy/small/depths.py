@@ -14,7 +14,7 @@ def explanation_sizes(n_left: Array, n: int, k_left: Array, k: int, tested: Arra
 def _depth_sums(n_left: Array, n: int, k_left: Array, k: int) -> Array:
     """The summed depths of n rows among k leaves, if all the cuts had the first's proportions."""
     # The authors round the proportions to float32.
-    row_shares, center_shares = np.float32([n_left / n, k_left / k]).astype(np.float64)
+    row_shares, center_shares = np.array([n_left / n, k_left / k], np.float32).astype(np.float64)
     totals, cuts = np.full(len(n_left), float(n)), np.arange(len(n_left))
     rows, centers = np.full(len(cuts), n), np.full(len(cuts), k)
     while len(cuts):

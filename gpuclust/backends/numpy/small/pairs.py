@@ -7,15 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist, pdist, squareform
 
-from gpuclust.backends.layout import (
-    Array,
-    Measure,
-    Norm,
-    Totals,
-    clusters_of,
-    expansion_margin,
-)
+from gpuclust.backends.layout import Array, Measure, Norm, Totals, clusters_of
 from gpuclust.backends.threads import in_parallel
+from gpuclust.backends.tiled.layout import expansion_margin
 
 BLOCK_ROWS = 128
 PAIR_ENTRIES = 2**16

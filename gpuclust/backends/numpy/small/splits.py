@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuclust.backends.layout import Array, Charge, Cuts, Terms
+from gpuclust.backends.layout import Array, Cuts, SplitCriterion, Terms
 from gpuclust.backends.numpy.pruning import Cut, as_cuts
 from gpuclust.backends.numpy.small.columns import SortedColumns
 
@@ -34,7 +34,11 @@ def best_split(
     order, step = places[columns.items], BLOCK_ENTRIES // values.size + 1
 
     bounds = np.full(len(order), -np.inf)
-    if charge == Charge.SQUARED_SUMS and values.shape[1] >= BOUND_CHANNELS and step < len(features):
+    if (
+        charge == SplitCriterion.SQUARED_SUMS
+        and values.shape[1] >= BOUND_CHANNELS
+        and step < len(features)
+    ):
         bounds = np.where(is_cut, _least_scores(values, order, on_left, on_right), 0).min(axis=1)
     features, best = features[bounds[features].argsort(kind="stable")], Cut()
     for first in range(0, len(features), step):
@@ -52,9 +56,9 @@ def best_split(
 
 
 def _scores(left: Array, totals: Array, on_left: Array, on_right: Array, charge: int) -> Array:
-    if charge == Charge.LEFT_SUM:
+    if charge == SplitCriterion.LEFT_SUM:
         return left[..., 0].astype(np.float64)
-    if charge == Charge.BEST_CHANNEL:
+    if charge == SplitCriterion.BEST_CHANNEL:
         return (left.min(axis=2) + (totals - left).min(axis=2) - totals.min()).astype(np.float64)
     return -(_squares(left) / on_left + _squares(totals - left) / on_right)
 

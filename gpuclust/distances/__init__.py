@@ -1,0 +1,1 @@
+"""The metrics, and the checking, scaling and de-duplicating of input."""

@@ -1,0 +1,51 @@
+"""Find the rows that repeat an earlier one."""
+
+import numpy as np
+
+from gpuclust.backends.jit import compiled, inlined
+from gpuclust.backends.sizes import is_small
+from gpuclust.backends.threads import in_parallel
+
+
+def first_duplicate_index(points: np.ndarray) -> np.ndarray:
+    """For each row, the first row with the same bits."""
+    if is_small(len(points)):
+        firsts: dict[bytes, int] = {}
+        rows = (firsts.setdefault(row.tobytes(), at) for at, row in enumerate(points))
+        return np.fromiter(rows, np.int32)
+    bits = points.view(f"u{points.itemsize}")
+    hashes = np.empty(len(points), np.uint64)
+    in_parallel(_hash_rows, len(points), 8 * points.shape[1], bits, hashes)
+    return _first_duplicate_index(bits, hashes)
+
+
+@compiled
+def _hash_rows(start: int, stop: int, bits: np.ndarray, hashes: np.ndarray) -> None:
+    for row in range(start, stop):
+        total = np.uint64(0)
+        for word in bits[row]:
+            total = (total ^ word) * np.uint64(0x9E3779B97F4A7C15)
+            total ^= total >> np.uint64(32)
+        hashes[row] = total * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
+
+
+@inlined
+def _same(a: np.ndarray, b: np.ndarray) -> bool:
+    at = 0
+    while at < len(a) and a[at] == b[at]:
+        at += 1
+    return at == len(a)
+
+
+@compiled
+def _first_duplicate_index(bits: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    table = np.full(3 * len(bits), -1, np.int32)
+    firsts = np.empty(len(bits), np.int32)
+    for row in range(len(bits)):
+        place = np.int64(hashes[row] * np.uint64(len(table)) >> np.uint64(32))
+        while table[place] >= 0 and not _same(bits[table[place]], bits[row]):
+            place = place + 1 if place + 1 < len(table) else np.int64(0)
+        if table[place] < 0:
+            table[place] = row
+        firsts[row] = table[place]
+    return firsts

@@ -1,0 +1,64 @@
+"""The input of a linkage or a measure: points with their metric, or a matrix of distances."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+from scipy.spatial.distance import pdist
+
+from gpuclust.backends import to_host
+from gpuclust.distances.condensed import (
+    check_distances,
+    count_points,
+    float_type,
+    is_usable_in_place,
+)
+from gpuclust.distances.metric import Metric
+from gpuclust.validation import check_points
+
+
+class Input(NamedTuple):
+    """Points and their metric, or their distances with the metric "precomputed". On the host."""
+
+    values: np.ndarray
+    n: int
+    metric: Metric
+    copied_bytes: int = 0  # the size of `values`, if they are a copy of the caller's
+
+    @property
+    def are_points(self) -> bool:
+        return self.metric.name != "precomputed"
+
+    @property
+    def condensed_bytes(self) -> int:
+        """What is held besides the caller's input, once condensed() has run."""
+        n_pairs = self.n * (self.n - 1) // 2
+        if self.are_points:
+            # SciPy takes a float64 copy of the points.
+            return self.copied_bytes + 8 * n_pairs + 8 * self.values.size
+        entry_bytes = 0 if is_usable_in_place(self.values) else float_type(self.values).itemsize
+        return self.copied_bytes + entry_bytes * n_pairs
+
+    def condensed(self, *, signed: bool = False) -> np.ndarray:
+        """With `signed`, the distances may be negative or infinite."""
+        distances = self.values
+        if self.are_points:
+            distances = pdist(self.values, **self.metric.scipy_arguments(self.values))
+        return check_distances(distances, self.n, signed=signed)
+
+
+def check_input(y: Any, metric: Metric) -> Input:
+    """As in SciPy, a 1-D array is a condensed matrix whatever the metric."""
+    # Preparing the points is linear work, and small beside their pairs; the host does it.
+    y = to_host(y)
+    dimensions = y.ndim if hasattr(y, "ndim") else np.asarray(y).ndim
+    if scipy.sparse.issparse(y) or (metric.name != "precomputed" and dimensions != 1):
+        points = check_points(y, finite=not metric.is_function)
+        return Input(points, len(points), metric, copied_bytes(points, y))
+    distances = np.asarray(y)
+    return Input(distances, count_points(distances), Metric("precomputed"))
+
+
+def copied_bytes(values: np.ndarray, given: Any) -> int:
+    is_copy = isinstance(given, np.ndarray) and not np.may_share_memory(values, given)
+    return values.nbytes * is_copy

@@ -1,0 +1,1 @@
+"""The two orders in which a tree grows: level by level, and best leaf first."""

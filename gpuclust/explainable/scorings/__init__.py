@@ -1,0 +1,1 @@
+"""How each named method chooses its cuts."""

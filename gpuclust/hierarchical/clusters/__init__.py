@@ -1,0 +1,1 @@
+"""The ways to compute distances between clusters, and the cache of their neighbours."""

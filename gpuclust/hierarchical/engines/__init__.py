@@ -1,0 +1,1 @@
+"""The algorithms that decide the order of the merges."""
