@@ -26,6 +26,7 @@ from gpuclust.backends.memory import MemoryLimitError
 from gpuclust.explainable import ExplainableClustering, ThresholdTree, explain_labels
 from gpuclust.hierarchical import (
     AgglomerativeClustering,
+    ClusterDistance,
     GaussianMisfit,
     MinSizeSpacing,
     cut,
@@ -39,6 +40,7 @@ keep_old_names()
 __all__ = [
     "AgglomerativeClustering",
     "BackendUnavailableError",
+    "ClusterDistance",
     "ExplainableClustering",
     "GaussianMisfit",
     "MemoryLimitError",

@@ -1,7 +1,7 @@
 // A round of merges on the cluster matrix: rewrites the row of each union's first part.
 //
-// values: (size, size). live: the clusters in no union. parts, offsets, shares: layout.Unions.
-// blockIdx.x is the union. A thread for each live cluster and each earlier union; no other thread
+// values: (size, size). active: the clusters in no union. parts, offsets, shares: layout.Unions.
+// blockIdx.x is the union. A thread for each active cluster and each earlier union; no other thread
 // reads the entries that it writes.
 #include "matrix.cuh"
 
@@ -19,9 +19,9 @@ __device__ __forceinline__ double over_parts(const int* parts, const int* offset
 }
 
 __global__ void __launch_bounds__(THREADS, 8)
-    merge_matrix(double* values, const int* ages, const int* live, const int* parts,
+    merge_matrix(double* values, const int* ages, const int* active, const int* parts,
                  const int* offsets, const double* shares, const double* spreads, int size,
-                 int n_live, int link) {
+                 int n_active, int link) {
   const int merged = blockIdx.x, at = blockIdx.y * THREADS + threadIdx.x;
   const int row = parts[offsets[merged]];
   auto to_union = [&](int other) {
@@ -29,9 +29,9 @@ __global__ void __launch_bounds__(THREADS, 8)
                       [&](int part) { return current_entry(values, ages, size, part, other); });
   };
 
-  if (at < n_live) {
-    values[i64(row) * size + live[at]] = to_union(live[at]) - spreads[merged];
-  } else if (const int earlier = at - n_live; earlier < merged) {
+  if (at < n_active) {
+    values[i64(row) * size + active[at]] = to_union(active[at]) - spreads[merged];
+  } else if (const int earlier = at - n_active; earlier < merged) {
     const int other = parts[offsets[earlier]];
     const double value = over_parts(parts, offsets, shares, link, earlier, to_union) -
                          (spreads[merged] + spreads[earlier]);

@@ -1,4 +1,4 @@
-// A round of merges on cluster means: each union's mean, in the place of its first part, and the
+// A round of merges on cluster means: each union's mean, at the index of its first part, and the
 // variance of its parts about it.
 //
 // means: (n_slots, n_features). parts, offsets, shares: layout.Unions.

@@ -4,17 +4,17 @@
 // N_NEIGHBORS). A block takes one block of queries and every gridDim.y-th block of targets. It visits
 // the queries' own blocks first, for tight limits, and then the stretches of targets whose boxes
 // are within some query's limit. GROUPS says that clusters have several points (MEAN, MAX).
-// Ties: shortlist.cuh.
+// Ties go as in neighbor_lists.cuh.
 #include "blocks.cuh"
 #include "boxes.cuh"
-#include "shortlist.cuh"
+#include "neighbor_lists.cuh"
 
-// Comparing products spares a division. This covers their rounding; the shortlist then decides.
+// Comparing products spares a division. This covers their rounding; the list then decides.
 constexpr float SLACK = 1.000001f;
 
 template <typename T>
 struct Queries {
-  Shortlists<T, TILE> lists;
+  NeighborLists<T, TILE> lists;
   T scalars[TILE];
   int positions[TILE], homes[TILE], tags[TILE];
 };
@@ -29,7 +29,7 @@ struct TileSpace<T, true> {
   FoldSpace<T> folds;
 };
 
-// Offers a tile of single points to the shortlists. Each warp has its own queries.
+// Offers a tile of single points to the neighbour lists. Each warp has its own queries.
 template <typename T>
 __device__ __forceinline__ void offer_points(Queries<T>& queries, const OwnValues<T>& values,
                                              const Block<T>& block, const T* scalars,

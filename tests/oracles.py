@@ -8,6 +8,8 @@ from scipy.cluster.hierarchy import is_valid_linkage, linkage
 from scipy.spatial.distance import cdist
 
 TOLERANCE = {np.dtype(np.float64): 1e-9, np.dtype(np.float32): 1e-5}
+SIGNED = ("single", "complete", "average", "weighted")  # these take negative distances
+SCIPYS = (*SIGNED, "ward", "centroid", "median")
 
 
 def partition(labels):

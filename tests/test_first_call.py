@@ -14,6 +14,7 @@ from gpuclust.backends import choose_backend, sizes, threads
 from gpuclust.backends.layout import Measure, Norm
 from gpuclust.backends.numpy.small.pairs import all_distances
 from gpuclust.explainable.methods import METHODS
+from tests.oracles import SCIPYS
 
 ROOT = Path(__file__).parents[1]
 NAMED = [(goal, method) for goal in METHODS for method in METHODS[goal] if method != "search"]
@@ -27,7 +28,7 @@ from gpuclust import AgglomerativeClustering, ExplainableClustering, linkage, me
 
 X = gpuclust.data.blobs(2000, 3, 4, "float32")
 with event.install_recorder("numba:compiler_lock") as compiling:
-    for method in gpuclust.hierarchical.methods.SCIPYS:
+    for method in {SCIPYS}:
         Z = linkage(X[:99], method, sample_weight=np.arange(1, 100))
         gpuclust.cut(Z, height=1), linkage(squareform(pdist(X[:99])), method, "precomputed")
     for metric in ("cosine", "minkowski", "correlation"):

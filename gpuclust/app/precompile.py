@@ -22,7 +22,6 @@ from gpuclust.backends.jit.loop_cache import CacheWarning, cache_folders
 from gpuclust.backends.sizes import SMALL_ROWS
 from gpuclust.backends.threads import thread_count
 from gpuclust.explainable.methods import METHODS
-from gpuclust.hierarchical import methods as options
 
 N_ROWS = SMALL_ROWS + 100
 # The CPU has one set of loops for Euclidean distance, and one for all the other norms.
@@ -38,7 +37,10 @@ def _points(dtype: str, n_rows: int = N_ROWS, n_features: int = 12) -> np.ndarra
 
 def _linkages(backend: str, dtype: str, metric: str) -> None:
     X = _points(dtype)
-    for method in options.RULES if metric == "euclidean" else options.SIGNED:
+    methods = ["single", "complete", "average"]
+    if metric == "euclidean":
+        methods.append("ward")
+    for method in methods:
         model = gpuclust.AgglomerativeClustering(linkage=method, metric=metric, backend=backend)
         model.fit(X)
     model.predict(X)
@@ -48,7 +50,7 @@ def _linkages(backend: str, dtype: str, metric: str) -> None:
 
 def _other_linkages(backend: str, dtype: str) -> None:
     X = _points(dtype, n_features=2)
-    for method in ("centroid", *options.BY_PROTOTYPES):
+    for method in ("centroid", "minimax", "medoid"):
         gpuclust.cut(gpuclust.linkage(X, method, backend=backend), height=1)
     gpuclust.MinSizeSpacing(backend=backend).fit(X)
     distances = pdist(X).astype(dtype)

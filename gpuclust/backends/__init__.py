@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 
 def get_backend(name: str = "auto", data: Any = None, n_rows: int | None = None) -> Backend:
-    """The backend called "auto", "numpy", "cuda" or "cuda:<device>".
+    """Return the backend called "auto", "numpy", "cuda" or "cuda:<device>".
 
     Without a device number, CUDA uses the device that holds `data`, or else the current one. Small
     input on the host, by its `n_rows`, stays there unless CUDA is asked for.
@@ -47,7 +47,7 @@ def get_backend(name: str = "auto", data: Any = None, n_rows: int | None = None)
 
 
 def choose_backend(name: str, data: Any = None, n_rows: int | None = None) -> tuple[Backend, str]:
-    """As get_backend, with the reason."""
+    """Return what get_backend does, and the reason for that choice."""
     meant, index = _parse(name)
     why = "it was asked for" if meant == name else f"GPUCLUST_BACKEND is {meant}"
     if meant == "numpy":
@@ -69,7 +69,7 @@ def _host_backend(n_rows: int | None) -> Backend:
 
 
 def _parse(name: str) -> tuple[str, int | None]:
-    """What the name means here, and its device number."""
+    """Return the backend that the name stands for, and its device number."""
     source = "backend"
     if name == "auto":
         name, source = os.environ.get("GPUCLUST_BACKEND") or "auto", "GPUCLUST_BACKEND"
@@ -80,7 +80,7 @@ def _parse(name: str) -> tuple[str, int | None]:
 
 
 def gpus_to_choose_from(name: str) -> int:
-    """How many GPUs a backend of this name could run on, if it names none. Opens none of them."""
+    """Count the GPUs that a backend of this name could run on, without opening any."""
     return count_gpus() if _parse(name)[0] in ("auto", "cuda") else 0
 
 
@@ -90,7 +90,7 @@ def _gpu_is_present() -> bool:
 
 
 def backend_holding(values: Any) -> Backend:
-    """The backend on which this array already is."""
+    """Return the backend on which this array already is."""
     if on_device(values):
         return cuda_backend(None, values)
     return _host_backend(len(values) if isinstance(values, np.ndarray) and values.ndim else None)

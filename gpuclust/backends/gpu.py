@@ -9,7 +9,19 @@ DLPACK_CUDA, DLPACK_MANAGED = 2, 13  # DLPack's codes for device and managed mem
 
 
 class BackendUnavailableError(RuntimeError):
-    """The CUDA backend was asked for and cannot run."""
+    """The CUDA backend was asked for and cannot run.
+
+    The message gives the reason. With backend="auto", the CPU takes over instead.
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> try:
+    ...     gpuclust.linkage([[0], [1]], backend="cuda:99")
+    ... except gpuclust.BackendUnavailableError as error:
+    ...     print(str(error).partition(" needs")[0])
+    the CUDA backend
+    """
 
 
 def count_gpus() -> int:
@@ -45,7 +57,7 @@ def on_device(values: Any) -> bool:
 
 
 def to_host(values: Any) -> Any:
-    """A NumPy copy of a device array; anything else as it is."""
+    """Return a NumPy copy of a device array, and anything else as it is."""
     if not on_device(values):
         return values
     backend = cuda_backend(None, values)

@@ -1,6 +1,6 @@
 """The plain data that algorithms and backend primitives exchange.
 
-The enum values and the three constants are repeated in kernels/common.cuh; a test holds them equal.
+The enum values and the two constants are repeated in kernels/common.cuh; a test holds them equal.
 """
 
 from enum import IntEnum
@@ -17,11 +17,11 @@ Scalar: TypeAlias = Any
 Columns: TypeAlias = Any
 
 N_NEIGHBORS = 8  # neighbours that a search returns
-GONE = 2147483647  # the birth of a place that holds no cluster
+GONE = 2147483647  # the birth of a position that holds no cluster
 
 
 class Norm(IntEnum):
-    """What a tile computes for two points."""
+    """What the distance kernels compute for two points."""
 
     SQUARES = 0  # the squared Euclidean distance
     CITYBLOCK = 1
@@ -31,7 +31,7 @@ class Norm(IntEnum):
 
 
 class Link(IntEnum):
-    """How tile values v become the distance of two clusters with scalars s and t."""
+    """How the norm's values v become the distance of two clusters with scalars s and t."""
 
     ADDITIVE = 0  # one point a cluster: v + s + t
     WARD = 1  # one point a cluster: v / (s + t)
@@ -48,13 +48,24 @@ class SplitCriterion(IntEnum):
 
 
 class Measure(NamedTuple):
+    """A distance between points, and how it gives the distance between clusters."""
+
     norm: int
     p: float = 2.0  # read by MINKOWSKI only
     link: int = Link.ADDITIVE
 
 
+class Neighbors(NamedTuple):
+    """The clusters that a search found nearest to each of some queries. All are on the host."""
+
+    queries: np.ndarray  # (n_queries,) int32
+    neighbors: np.ndarray  # (n_queries, N_NEIGHBORS) int32, -1 where unused
+    values: np.ndarray  # (n_queries, N_NEIGHBORS), ascending; the last also bounds all others
+    exact: bool  # the values are distances; otherwise they are lower bounds on those
+
+
 class Unions(NamedTuple):
-    """Disjoint sets of clusters to merge. Each union takes the place of its first part."""
+    """Disjoint sets of clusters to merge. Each union takes the index of its first part."""
 
     parts: Array  # (n_parts,) int32
     offsets: Array  # (n_unions + 1,) int32, into parts
@@ -78,13 +89,14 @@ class ClusterMatrix(NamedTuple):
 
     values: Array  # (m, m) float64
     ages: Array  # (m,) int32
-    live: Array  # int32, ascending: the rows that still hold a cluster
+    active: Array  # int32, ascending: the rows that still hold a cluster
 
 
 class Totals(NamedTuple):
-    """Over the distances of some rows to all earlier rows: [the row's cluster, the other's].
+    """Totals of the distances from some rows to all earlier rows, by pair of clusters.
 
-    With no such pair, the least is infinite and the others are 0.
+    Each array is indexed [the row's cluster, the earlier row's]. With no such pair, the least is
+    infinite and the others are 0.
     """
 
     sums: Array
@@ -94,6 +106,8 @@ class Totals(NamedTuple):
 
 
 class Parts(NamedTuple):
+    """What is left of the columns once each node has been cut."""
+
     columns: Columns  # a segment for each kept left side, then for each kept right side
     sizes: np.ndarray  # (n_nodes, 2) on the host: the members of each side, or 0 if not kept
     parted: Array  # int32: the rows that were dropped for leaving their centres
@@ -128,6 +142,8 @@ class Cuts(NamedTuple):
 
 
 class FlatTree(NamedTuple):
+    """A threshold tree as arrays by node, for a backend to send rows down."""
+
     feature: Array  # (n_nodes,) int32, -1 at a leaf
     threshold: Array  # (n_nodes,) float64
     left: Array  # (n_nodes,) int32
@@ -135,6 +151,6 @@ class FlatTree(NamedTuple):
 
 
 def clusters_of(offsets: np.ndarray, rows: range) -> range:
-    """The clusters that some rows meet, where the rows are sorted by cluster."""
+    """Return the clusters that some rows meet, where the rows are sorted by cluster."""
     first, last = np.searchsorted(offsets, [rows[0], rows[-1]], side="right") - 1
     return range(first, last + 1)

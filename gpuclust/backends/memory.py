@@ -11,13 +11,13 @@ from gpuclust.backends.protocols import Backend
 
 DEFAULT_SHARE = 0.6
 _PREFIXES = "KMGT"
-# By the file of a cgroup's limit, in versions 2 and 1: what its memory.stat lists that cannot be
-# freed. Cached files count against the limit too, but give way.
+# For the limit file of each cgroup version, these entries of memory.stat cannot be freed. Cached
+# files count against the limit too, but the system drops them when memory is needed.
 _HELD = {"memory.max": "anon|shmem", "memory.limit_in_bytes": "total_rss|total_shmem"}
 
 
 def parse_size(size: float | str) -> int:
-    """Bytes, from a number or from text such as "2GB" (powers of 1000) or "512 MiB"."""
+    """Return bytes, from a number or from text such as "2GB" (powers of 1000) or "512 MiB"."""
     amount = math.nan
     if isinstance(size, str):
         match = re.fullmatch(r"\s*(\d*\.?\d+(?:E\d+)?)\s*(?:([KMGT])(I)?)?B?\s*", size.upper())
@@ -34,17 +34,30 @@ def parse_size(size: float | str) -> int:
 
 
 def format_size(size: int) -> str:
-    """Rounded up, so that a size quoted as needed is enough."""
+    """Write a size for people. It is rounded up, so that a size quoted as needed is enough."""
     power = min(max((len(str(size)) - 1) // 3, 1), len(_PREFIXES))
     return f"{math.ceil(size * 10 / 1000**power) / 10:g}{_PREFIXES[power - 1]}B"
 
 
 class MemoryLimitError(MemoryError, ValueError):
-    """A job was refused before it started, because it cannot fit."""
+    """A job was refused before it started, because it cannot fit.
+
+    The message says how much memory the job needs.
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> X = gpuclust.data.blobs(50_000)
+    >>> try:
+    ...     gpuclust.linkage(X, "ward", memory_limit="1MB")
+    ... except gpuclust.MemoryLimitError as error:
+    ...     print(str(error).partition(" needs")[0])
+    ward linkage of 50,000 x 16 points
+    """
 
 
 def budget(backend: Backend, memory_limit: float | str | None, needed: int, job: str) -> int:
-    """The bytes that a job may use, which are at least those `needed`."""
+    """Return the bytes that a job may use, or refuse it if those are fewer than `needed`."""
     total, free = backend.memory()
     usable = int(0.9 * free)
     if memory_limit is None:
@@ -60,7 +73,7 @@ def budget(backend: Backend, memory_limit: float | str | None, needed: int, job:
 
 
 def host_memory(root: Path = Path("/")) -> tuple[int, int]:
-    """The bytes that this process may use, cgroup limits included: in all, and free now."""
+    """Return the bytes that this process may use in all, and those free now, under any cgroup."""
     installed, free = _machine_memory(root)
     total = installed
     for file in _cgroup_limit_files(root):
@@ -83,7 +96,7 @@ def _machine_memory(root: Path) -> tuple[int, int]:
 
 
 def _cgroup_limit_files(root: Path) -> Iterator[Path]:
-    """Those of the process's group and of its parents, where schedulers set the limit."""
+    """Yield the limit files of the process's cgroup and its parents. Schedulers set either."""
     for line in _read(root / "proc/self/cgroup").splitlines():
         _, controllers, group = line.split(":", 2)
         if not controllers:

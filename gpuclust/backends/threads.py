@@ -15,13 +15,13 @@ import joblib
 import numba
 import numpy as np
 
-# In element operations: about half a millisecond, well above the cost of waking a thread.
+# This many element operations take about half a millisecond, far more than waking a thread does.
 TASK_WORK = 2_000_000
 
 
 @cache
 def thread_count() -> int:
-    """NUMBA_NUM_THREADS, or fewer if affinity or a cgroup allows fewer."""
+    """Return NUMBA_NUM_THREADS, or fewer if affinity or a cgroup allows fewer."""
     return max(1, min(numba.config.NUMBA_NUM_THREADS, joblib.cpu_count()))
 
 
@@ -43,7 +43,7 @@ def in_parallel(loop: Callable[..., Any], count: int, item_work: float, *argumen
 
 
 def interruptibly(loop: Callable[..., Any], count: int, item_work: float, *arguments: Any) -> None:
-    """As in_parallel, where a single item can take long.
+    """Do as in_parallel does, for a loop in which a single item can take long.
 
     The loop gets a last argument, `halt`, and must return soon after simd.is_set(halt).
     """
@@ -62,7 +62,7 @@ def _share_out(
     caller_works: bool,
 ) -> None:
     least = TASK_WORK / max(item_work, 1)
-    # Enough tasks to balance the threads, yet none so long that it would hold up Ctrl-C.
+    # There are enough tasks to balance the threads, and none so long that it would hold up Ctrl-C.
     step = max(1, int(min(max(least, count / (8 * thread_count())), 500 * least)))
     starts = iter(range(0, count, step))
 

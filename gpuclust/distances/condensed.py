@@ -12,15 +12,15 @@ from scipy.spatial.distance import squareform
 from gpuclust.backends.jit import compiled
 from gpuclust.backends.sizes import is_small
 from gpuclust.backends.threads import in_parallel
-from gpuclust.backends.tiled.layout import TILE
 from gpuclust.validation import flagged_writable
 
+MIRROR_ROWS = 64  # that are copied across the diagonal at once, which keeps both sides in cache
 STRIPE = 16  # rows that are compared with their mirror image at once
 FLOAT32_ROUNDINGS = 4e-6  # what a few dozen steps in float32 can add to a value near 1
 
 
 def count_points(distances: np.ndarray) -> int:
-    """The number of points that a condensed or a square matrix is about."""
+    """Return the number of points that a condensed or a square matrix is about."""
     if distances.ndim == 2 and distances.shape[0] == distances.shape[1]:
         return len(distances)
     if distances.ndim != 1:
@@ -46,7 +46,7 @@ def is_usable_in_place(distances: np.ndarray) -> bool:
 
 
 def check_distances(distances: np.ndarray, n: int, *, signed: bool) -> np.ndarray:
-    """As a condensed matrix. With `signed`, it may hold negative values and infinity."""
+    """Return the distances as a condensed matrix. With `signed`, any but NaN and -inf will do."""
     if distances.dtype.kind == "c":
         raise ValueError("distances must be real; got complex numbers")
     if distances.ndim == 2:
@@ -78,7 +78,7 @@ def _are_rounding(distances: np.ndarray, least: float) -> bool:
 
 
 def rounding_of(distances: np.ndarray) -> float:
-    """How far from 0 a distance of 0 may have come out, even if it was computed in float32."""
+    """Return how far from 0 a distance of 0 may have come out, if it was computed in float32."""
     sample = distances.flat[:: (distances.size // 4096) | 1].astype(np.float64)
     sample = np.abs(sample[np.isfinite(sample)])
     if not len(sample):
@@ -106,15 +106,18 @@ def _upper_triangle(square: np.ndarray) -> np.ndarray:
 
 
 def _stripes(square: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """A few rows at a time, from the first one's diagonal entry on, as floats."""
+    """Yield a few rows at a time as floats, from the first one's diagonal entry on."""
     step = max(STRIPE, 2**14 // max(len(square), 1))
     for first in range(0, len(square), step):
         yield first, np.asarray(square[first : first + step, first:], float_type(square))
 
 
 def find_asymmetry(square: np.ndarray, *, hollow: bool) -> tuple[int, int]:
-    """The row and column of the worst, or -1. With `hollow`, the diagonal must be 0 too."""
-    worst, place = 0.0, (-1, -1)
+    """Return the row and column of the entry that differs most from its mirror image, or -1s.
+
+    With `hollow`, the diagonal must be 0 too.
+    """
+    worst, entry = 0.0, (-1, -1)
     for (first, upper), (_, lower) in zip(_stripes(square), _stripes(square.T), strict=True):
         if hollow and upper.diagonal().any():
             lower = lower.copy()
@@ -128,15 +131,15 @@ def find_asymmetry(square: np.ndarray, *, hollow: bool) -> tuple[int, int]:
         excess[is_undefined] = np.where(np.isnan(upper) == np.isnan(lower), 0, np.inf)[is_undefined]
         if excess.max() > worst:
             row, column = divmod(int(excess.argmax()), excess.shape[1])
-            worst, place = excess.max(), (first + row, first + column)
+            worst, entry = excess.max(), (first + row, first + column)
     if worst == 0 or worst <= rounding_of(square):
         return -1, -1
     tolerance = max(symmetry_tolerance(rows[np.isfinite(rows)]) for _, rows in _stripes(square))
-    return (-1, -1) if worst <= tolerance else place
+    return (-1, -1) if worst <= tolerance else entry
 
 
 def symmetry_tolerance(values: np.ndarray) -> float:
-    """Matrices made by the norm expansion are only this symmetric."""
+    """Return how far from symmetric a matrix made from |x|^2 + |y|^2 - 2 x.y may be."""
     largest = max(values.max(initial=0), -values.min(initial=0))
     return float(np.sqrt(np.finfo(values.dtype).eps) * largest)
 
@@ -150,13 +153,21 @@ def looks_like_distances(X: np.ndarray) -> bool:
 
 
 def square_matrix(condensed: np.ndarray, n: int, exponent: int, *, squared: bool) -> np.ndarray:
-    """The float64 matrix of the distances times 2^exponent, or of the squares of those."""
+    """Return the float64 matrix of the distances times 2^exponent, or of the squares of those."""
     if is_small(n) and condensed.dtype == np.float64:
         values = squareform(condensed, checks=False)
         values *= 2.0**exponent
         return np.square(values, out=values) if squared else values
     values = np.empty((n, n))
-    in_parallel(_expand, -(-n // TILE), 8 * TILE * n, condensed, 2.0**exponent, squared, values)
+    in_parallel(
+        _expand,
+        -(-n // MIRROR_ROWS),
+        8 * MIRROR_ROWS * n,
+        condensed,
+        2.0**exponent,
+        squared,
+        values,
+    )
     return values
 
 
@@ -165,8 +176,8 @@ def _expand(
     start: int, stop: int, condensed: np.ndarray, factor: float, squared: bool, out: np.ndarray
 ) -> None:
     n = len(out)
-    for first in range(start * TILE, min(stop * TILE, n), TILE):
-        last = min(first + TILE, n)
+    for first in range(start * MIRROR_ROWS, min(stop * MIRROR_ROWS, n), MIRROR_ROWS):
+        last = min(first + MIRROR_ROWS, n)
         for row in range(first, last):
             out[row, row] = 0
             offset = row * (2 * n - row - 3) // 2 - 1

@@ -6,9 +6,11 @@ from gpuclust.backends.jit import compiled, inlined
 from gpuclust.backends.sizes import is_small
 from gpuclust.backends.threads import in_parallel
 
+_GOLDEN_RATIO = 0x9E3779B97F4A7C15  # times 2^64; multiplying by it spreads the bits of a hash
+
 
 def first_duplicate_index(points: np.ndarray) -> np.ndarray:
-    """For each row, the first row with the same bits."""
+    """Return, for each row, the index of the first row with the same bits."""
     if is_small(len(points)):
         firsts: dict[bytes, int] = {}
         rows = (firsts.setdefault(row.tobytes(), at) for at, row in enumerate(points))
@@ -24,9 +26,9 @@ def _hash_rows(start: int, stop: int, bits: np.ndarray, hashes: np.ndarray) -> N
     for row in range(start, stop):
         total = np.uint64(0)
         for word in bits[row]:
-            total = (total ^ word) * np.uint64(0x9E3779B97F4A7C15)
+            total = (total ^ word) * np.uint64(_GOLDEN_RATIO)
             total ^= total >> np.uint64(32)
-        hashes[row] = total * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
+        hashes[row] = total * np.uint64(_GOLDEN_RATIO) >> np.uint64(32)
 
 
 @inlined
@@ -39,13 +41,14 @@ def _same(a: np.ndarray, b: np.ndarray) -> bool:
 
 @compiled
 def _first_duplicate_index(bits: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    """Insert the rows in order into a hash table, which probes the next bucket on a collision."""
     table = np.full(3 * len(bits), -1, np.int32)
     firsts = np.empty(len(bits), np.int32)
     for row in range(len(bits)):
-        place = np.int64(hashes[row] * np.uint64(len(table)) >> np.uint64(32))
-        while table[place] >= 0 and not _same(bits[table[place]], bits[row]):
-            place = place + 1 if place + 1 < len(table) else np.int64(0)
-        if table[place] < 0:
-            table[place] = row
-        firsts[row] = table[place]
+        bucket = np.int64(hashes[row] * np.uint64(len(table)) >> np.uint64(32))
+        while table[bucket] >= 0 and not _same(bits[table[bucket]], bits[row]):
+            bucket = bucket + 1 if bucket + 1 < len(table) else np.int64(0)
+        if table[bucket] < 0:
+            table[bucket] = row
+        firsts[row] = table[bucket]
     return firsts

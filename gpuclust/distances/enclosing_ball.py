@@ -19,14 +19,14 @@ class Ball(NamedTuple):
 
 
 def smallest_ball(points: np.ndarray, start: np.ndarray | None = None) -> Ball:
-    """`start` is all or part of the support of a similar ball."""
+    """Return the smallest ball. `start` may give all or part of the support of a similar one."""
     offsets = points - points[0]
     squares = np.einsum("ij,ij->i", offsets, offsets)
     support = np.zeros(1, np.int64) if start is None or not len(start) else start
     shares = np.full(len(support), 1 / len(support))
     seen = set()
     while True:
-        support, shares = _settle(offsets, support, shares)
+        support, shares = _walk_to_circumcenter(offsets, support, shares)
         center = shares @ offsets[support]
         reach = squares - 2 * (offsets @ center) + center @ center
         farthest = int(reach.argmax())
@@ -38,7 +38,7 @@ def smallest_ball(points: np.ndarray, start: np.ndarray | None = None) -> Ball:
         support, shares = _admit(offsets, support, shares, farthest, np.sqrt(reach[farthest]))
 
 
-def _settle(
+def _walk_to_circumcenter(
     points: np.ndarray, support: np.ndarray, shares: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Walk to the support's circumcentre, dropping each point whose share runs out on the way."""
@@ -55,6 +55,7 @@ def _settle(
 def _admit(
     points: np.ndarray, support: np.ndarray, shares: np.ndarray, new: int, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Add a point that lies outside the ball to the support, with no share yet."""
     edges, edge = points[support[1:]] - points[support[0]], points[new] - points[support[0]]
     factor = _gram_factor(edges)
     mix = _solve(factor, edges @ edge)
@@ -68,7 +69,7 @@ def _admit(
 
 
 def _gram_factor(edges: np.ndarray) -> np.ndarray:
-    """R with R'R = edges edges'. That product itself would lose a thin direction to rounding."""
+    """Return R with R'R = edges edges'. Forming that product would lose a thin direction."""
     return lapack.dgeqrf(edges.T)[0][: len(edges)] if len(edges) else edges
 
 

@@ -13,12 +13,12 @@ from gpuclust.distances.condensed import (
     float_type,
     is_usable_in_place,
 )
-from gpuclust.distances.metric import Metric
+from gpuclust.distances.metric import PRECOMPUTED, Metric
 from gpuclust.validation import check_points
 
 
 class Input(NamedTuple):
-    """Points and their metric, or their distances with the metric "precomputed". On the host."""
+    """Checked input on the host: points and their metric, or distances and PRECOMPUTED."""
 
     values: np.ndarray
     n: int
@@ -27,11 +27,11 @@ class Input(NamedTuple):
 
     @property
     def are_points(self) -> bool:
-        return self.metric.name != "precomputed"
+        return not self.metric.is_precomputed
 
     @property
     def condensed_bytes(self) -> int:
-        """What is held besides the caller's input, once condensed() has run."""
+        """The bytes that are held besides the caller's input, once condensed() has run."""
         n_pairs = self.n * (self.n - 1) // 2
         if self.are_points:
             # SciPy takes a float64 copy of the points.
@@ -40,7 +40,7 @@ class Input(NamedTuple):
         return self.copied_bytes + entry_bytes * n_pairs
 
     def condensed(self, *, signed: bool = False) -> np.ndarray:
-        """With `signed`, the distances may be negative or infinite."""
+        """Return all the distances, checked. With `signed`, they may be negative or infinite."""
         distances = self.values
         if self.are_points:
             distances = pdist(self.values, **self.metric.scipy_arguments(self.values))
@@ -48,17 +48,18 @@ class Input(NamedTuple):
 
 
 def check_input(y: Any, metric: Metric) -> Input:
-    """As in SciPy, a 1-D array is a condensed matrix whatever the metric."""
+    """Check points or distances. As in SciPy, a 1-D array is always a condensed matrix."""
     # Preparing the points is linear work, and small beside their pairs; the host does it.
     y = to_host(y)
     dimensions = y.ndim if hasattr(y, "ndim") else np.asarray(y).ndim
-    if scipy.sparse.issparse(y) or (metric.name != "precomputed" and dimensions != 1):
+    if scipy.sparse.issparse(y) or (not metric.is_precomputed and dimensions != 1):
         points = check_points(y, finite=not metric.is_function)
         return Input(points, len(points), metric, copied_bytes(points, y))
     distances = np.asarray(y)
-    return Input(distances, count_points(distances), Metric("precomputed"))
+    return Input(distances, count_points(distances), PRECOMPUTED)
 
 
 def copied_bytes(values: np.ndarray, given: Any) -> int:
+    """Return the size of `values` if checking copied them from the given array, or else 0."""
     is_copy = isinstance(given, np.ndarray) and not np.may_share_memory(values, given)
     return values.nbytes * is_copy

@@ -11,36 +11,48 @@ from gpuclust.distances.metric import Metric
 
 # Coordinates are scaled to this power of two: their squares then fit float32, with room below.
 USUAL_EXPONENT = 32
-# By the highest power of a value that is computed: the exponents between which values may lie.
+# For each power to which values will be raised, these are the exponents that they may lie between.
 # The upper leaves room for sums, and the lower for differences in a value's last digit.
 EXPONENT_RANGES = {1: (-1000, 470), 2: (-440, 470), 4: (-200, 235)}
 _BLOCK_ENTRIES = 2**16
+_EXPONENT_STEP = 120  # 2 to this power is a normal float32, and so is its inverse
 
 
 class Scaled(NamedTuple):
+    """Points that were multiplied by a power of two, which rounds nothing."""
+
     points: np.ndarray
     exponent: int  # distances are 2^exponent times the true ones
     fits_float32: bool = True  # whether their squares do
 
 
-def scale_for(metric: Metric, X: np.ndarray, dtype: Any, power: int = 1) -> Scaled:
-    """Points whose distances by metric.measure are 2^exponent times those of X by the metric.
+def scale_for_metric(metric: Metric, X: np.ndarray, dtype: Any, power: int = 1) -> Scaled:
+    """Return points whose distances by metric.measure are 2^exponent times the metric's for X.
 
     `power` is the highest to which the caller raises those distances.
     """
-    if metric.name == "cosine":
+    if metric.definition.on_unit_rows:
         # Rounded to float32, rows of nearly one direction would lose their differences.
         scaled = scale(unit_rows(X), np.float64, None)
         return scaled._replace(exponent=2 * scaled.exponent + 1)
-    if metric.name == "sqeuclidean":
+    if metric.is_squared_length:
         scaled = scale(X, dtype, 2 * power)
         return scaled._replace(exponent=2 * scaled.exponent)
     return scale(X, dtype, max(power, 2 if metric.measure.norm == Norm.SQUARES else 1))
 
 
 def unscale(values: Any, exponent: Any) -> np.ndarray:
+    """Divide by 2^exponent. A result beyond float64's range becomes infinite."""
     with np.errstate(over="ignore"):
         return np.ldexp(values, -exponent)
+
+
+def check_range(distances: np.ndarray) -> None:
+    """Refuse distances that overflowed when they were unscaled."""
+    if np.isinf(distances).any():
+        raise ValueError(
+            "the distances exceed float64's range (about 1.8e308); scale the data down"
+        )
 
 
 def _by_blocks(work: Any, X: np.ndarray) -> None:
@@ -55,7 +67,11 @@ def _by_blocks(work: Any, X: np.ndarray) -> None:
 
 
 def unit_rows(X: np.ndarray) -> np.ndarray:
-    """Cosine distance is half the squared distance of unit rows, which does not cancel."""
+    """Scale each row to length 1.
+
+    Cosine distance is half the squared distance of such rows. Unlike 1 - cosine, that keeps its
+    precision for rows of nearly one direction.
+    """
     units, largest = np.empty(X.shape), np.empty(len(X))
 
     def normalize(rows: slice) -> None:
@@ -71,7 +87,7 @@ def unit_rows(X: np.ndarray) -> np.ndarray:
 
 
 def scale(X: np.ndarray, dtype: Any, power: int | None) -> Scaled:
-    """A copy with far-off columns moved to the origin, times a power of two. Both are exact.
+    """Copy X, move far-off columns to the origin, and multiply by a power of two, all exactly.
 
     `power` is the highest to which differences will be raised, or None for rows of one length. The
     copy is float64 where `dtype` might not hold it.
@@ -89,9 +105,9 @@ def scale(X: np.ndarray, dtype: Any, power: int | None) -> Scaled:
 
     def move(rows: slice) -> None:
         own = np.subtract(X[rows], shift, out=points[rows])
-        # In steps, since the whole factor may not be a float.
-        for done in range(0, abs(exponent), 120):
-            own *= 2.0 ** math.copysign(min(abs(exponent) - done, 120), exponent)
+        # The whole factor may be too large for a float, so it is applied in steps.
+        for done in range(0, abs(exponent), _EXPONENT_STEP):
+            own *= 2.0 ** math.copysign(min(abs(exponent) - done, _EXPONENT_STEP), exponent)
         own += 0.0  # turns -0 into 0, so that equal rows have equal bits
 
     _by_blocks(move, X)
@@ -113,7 +129,7 @@ def _column_extremes(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _top_exponent(X: np.ndarray, shift: np.ndarray, reach: np.ndarray, power: int) -> int:
-    """Where the largest value must go for the smallest rows to keep their differences."""
+    """Return the exponent that the largest value needs for small rows to stay distinct."""
     column, (lowest, highest) = int(reach.argmax()), EXPONENT_RANGES[power]
     along = np.abs(X[:, column] - shift[column])
     # A row is small only if it is small in the widest column, which few rows are.
@@ -135,7 +151,7 @@ def _top_exponent(X: np.ndarray, shift: np.ndarray, reach: np.ndarray, power: in
 
 
 def distance_exponent(condensed: np.ndarray, power: int) -> int:
-    """The power of two that puts distances where their sums, to this power, stay in range."""
+    """Return the exponent of a factor under which sums of the distances' powers stay in range."""
     lowest, highest = (-1074, 960) if power == 1 else (-500, 470)
     largest = max(float(condensed.max(initial=0)), -float(condensed.min(initial=0)))
     if largest == math.inf:

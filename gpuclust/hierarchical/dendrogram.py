@@ -12,25 +12,26 @@ from gpuclust.hierarchical.merges import Merges
 from gpuclust.validation import check_count, check_linkage
 
 
-def linkage_matrix(merges: Merges, *, nested: bool) -> np.ndarray:
-    """Order the merges by height and number the clusters as SciPy does.
-
-    Unless `nested`, they are the edges of a spanning tree, which may come in any order.
-    """
-    n = len(merges.a) + 1
-    heights = by_size(_lift, n)(merges) if nested else merges.heights
-    order = np.argsort(heights, kind="stable")
-    return by_size(_number_clusters, n)(merges.a, merges.b, heights, order)
-
-
 def linkage_matrix_in_order(merges: Merges) -> np.ndarray:
-    """As linkage_matrix, for merges that were made one at a time and whose heights can decrease."""
+    """Number the clusters as SciPy does, and keep the merges in their order."""
     return by_size(_number_clusters, len(merges.a) + 1)(*merges, np.arange(len(merges.a)))
+
+
+def linkage_matrix_by_height(merges: Merges) -> np.ndarray:
+    """Sort the merges of a reducible linkage by height, and number the clusters as SciPy does."""
+    heights = by_size(_lift, len(merges.a) + 1)(merges)
+    return linkage_matrix_of_edges(merges._replace(heights=heights))
+
+
+def linkage_matrix_of_edges(edges: Merges) -> np.ndarray:
+    """Return the single linkage of a minimum spanning tree, whose edges may come in any order."""
+    order = np.argsort(edges.heights, kind="stable")
+    return by_size(_number_clusters, len(order) + 1)(*edges, order)
 
 
 @compiled
 def _lift(merges: Merges) -> np.ndarray:
-    """Raise a height that rounding has put below a merge beneath it."""
+    """Return the heights, after raising any that rounding has put below a merge beneath it."""
     heights = np.empty(len(merges.a))
     formed_at = np.full(len(merges.a) + 1, -np.inf)
     for merge in range(len(heights)):
@@ -43,39 +44,54 @@ def _lift(merges: Merges) -> np.ndarray:
 def _number_clusters(
     a: np.ndarray, b: np.ndarray, heights: np.ndarray, order: np.ndarray
 ) -> np.ndarray:
+    """Write the merges in the given order. A union-find forest tracks each point's cluster."""
     n = len(a) + 1
     Z = np.empty((n - 1, 4))
-    parents, names, sizes = np.empty(n, np.int32), np.empty(n, np.int32), np.ones(n, np.int32)
+    parents, z_index, sizes = np.empty(n, np.int32), np.empty(n, np.int32), np.ones(n, np.int32)
     for point in range(n):
-        parents[point] = names[point] = point
+        parents[point] = z_index[point] = point
     for row, merge in enumerate(order):
         large, small = find(parents, a[merge]), find(parents, b[merge])
         if sizes[large] < sizes[small]:
             large, small = small, large
         parents[small] = large
         sizes[large] += sizes[small]
-        Z[row, 0], Z[row, 1] = min(names[large], names[small]), max(names[large], names[small])
+        Z[row, 0], Z[row, 1] = (
+            min(z_index[large], z_index[small]),
+            max(z_index[large], z_index[small]),
+        )
         Z[row, 2], Z[row, 3] = heights[merge], sizes[large]
-        names[large] = n + row
+        z_index[large] = n + row
     return Z
 
 
 def cut(
     Z: Any, n_clusters: int | Iterable[int] | None = None, *, height: float | None = None
 ) -> np.ndarray:
-    """Flat clusters from a linkage matrix, numbered from 0 in the order of their first rows.
+    """Cut a hierarchy into flat clusters, numbered from 0 in the order of their first rows.
 
     Parameters
     ----------
     Z : array of shape (n - 1, 4)
-    n_clusters : int or list of int
+        A linkage matrix, from gpuclust.linkage or SciPy.
+    n_clusters : int or list of int, default=None
         Undo the last merges until exactly this many clusters are left, also where heights tie.
-    height : float
+    height : float, default=None
         Instead, keep the merges at or below this height. A subtree counts by its highest merge.
 
     Returns
     -------
-    labels : array of shape (n,), or (n, len(n_clusters)) for a list
+    labels : ndarray of shape (n,), or (n, len(n_clusters)) for a list
+        The cluster of each row.
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> Z = gpuclust.linkage([[0], [1], [5], [7]])
+    >>> gpuclust.cut(Z, 2)
+    array([0, 0, 1, 1])
+    >>> gpuclust.cut(Z, height=1.5)
+    array([0, 0, 1, 2])
     """
     if (n_clusters is None) == (height is None):
         raise ValueError("give either n_clusters or height")
@@ -98,6 +114,7 @@ def cut(
 
 @compiled
 def _highest_beneath(children: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """Return the height of the highest merge in the subtree of each merge."""
     n = len(children) + 1
     highest = heights.copy()
     for row in range(n - 1):

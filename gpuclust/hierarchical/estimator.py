@@ -12,11 +12,11 @@ from gpuclust.backends.memory import budget
 from gpuclust.base import MetricClusterer, placed_like
 from gpuclust.distances.condensed import count_points
 from gpuclust.distances.input import Input, check_input, copied_bytes
-from gpuclust.distances.metric import Metric, check_metric
+from gpuclust.distances.metric import PRECOMPUTED, Metric, check_metric
 from gpuclust.forests import top_nodes
 from gpuclust.hierarchical.dendrogram import cut
 from gpuclust.hierarchical.linkage import build_linkage
-from gpuclust.hierarchical.methods import SIGNED, Method
+from gpuclust.hierarchical.methods import Method, find_method
 from gpuclust.hierarchical.nearest_rows import nearest_rows, takes_whole_matrix
 from gpuclust.validation import check_count, check_weights
 
@@ -26,28 +26,51 @@ class AgglomerativeClustering(MetricClusterer):
 
     Parameters
     ----------
-    n_clusters : int, or None with a distance_threshold
-    distance_threshold : float
+    n_clusters : int or None, default=2
+        The number of clusters. It must be None if there is a distance_threshold.
+    linkage : str, ClusterDistance or callable, default="ward"
+        Any `method` of gpuclust.linkage.
+    metric : str or callable, default="euclidean"
+        As in gpuclust.linkage. A function that can be called with one argument is given X and
+        returns the square matrix, as in scikit-learn.
+    p : float, default=None
+        The power of metric="minkowski".
+    distance_threshold : float, default=None
         Keep the merges below this distance.
-    linkage, metric, p, backend, memory_limit
-        As `method` and the same names in gpuclust.linkage. A metric that can be called with one
-        argument is given X and returns the square matrix, as in scikit-learn.
-    memory : str or joblib.Memory
+    memory : str or joblib.Memory, default=None
         Where to cache the tree, so that another n_clusters costs only a cut.
-    compute_full_tree, compute_distances
-        Accepted as in scikit-learn. The whole tree and its distances are always computed.
     connectivity : None
         Connectivity constraints are not supported.
+    compute_full_tree, compute_distances : bool
+        Accepted as in scikit-learn. The whole tree and its distances are always computed.
+    backend : {"auto", "numpy", "cuda", "cuda:<device>"}, default="auto"
+        Where to compute.
+    memory_limit : float or str, default=None
+        What the fit may hold besides X, as in gpuclust.linkage.
 
     Attributes
     ----------
-    labels_ : array of shape (n_samples,), numbered from 0 in the order of the first rows
+    labels_ : array of shape (n_samples,)
+        Each row's cluster, numbered from 0 in the order of the clusters' first rows.
     n_clusters_, n_leaves_, n_connected_components_ : int
-    linkage_ : array of shape (n_leaves_ - 1, 4), SciPy's linkage matrix
-    children_, distances_ : its first two columns, and its third
-    prototypes_ : array of shape (n_clusters_,), or None
+        As in scikit-learn.
+    linkage_ : ndarray of shape (n_leaves_ - 1, 4)
+        SciPy's linkage matrix.
+    children_, distances_ : ndarray
+        The first two columns of linkage_, and its third.
+    prototypes_ : ndarray of shape (n_clusters_,), or None
         For minimax and medoid linkage, the row of X that stands for each cluster.
-    backend_ : "numpy" or "cuda"
+    backend_ : {"numpy", "cuda"}
+        Where the fit ran.
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> model = gpuclust.AgglomerativeClustering(2, linkage="average").fit([[0], [1], [5], [7]])
+    >>> model.labels_
+    array([0, 0, 1, 1])
+    >>> model.distances_
+    array([1. , 2. , 5.5])
     """
 
     def __init__(
@@ -80,7 +103,27 @@ class AgglomerativeClustering(MetricClusterer):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X, or the points of a square matrix with metric="precomputed".
 
-        Rows of weight 0 are no leaves of the tree. Each gets the label of the nearest row that is.
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_features) or (n_samples, n_samples)
+            The points, or their distances.
+        y : None
+            Ignored.
+        sample_weight : array of shape (n_samples,), default=None
+            A whole weight equals that many copies of the row. A row of weight 0 is left out of the
+            tree, and gets the label of the nearest row that is in it.
+
+        Returns
+        -------
+        self : AgglomerativeClustering
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> import gpuclust
+        >>> model = gpuclust.AgglomerativeClustering(None, distance_threshold=1.5, linkage="single")
+        >>> model.fit([[0], [1], [5], [7]]).n_clusters_
+        3
         """
         self._check_options()
         metric, threshold = check_metric(self.metric, self.p), self.distance_threshold
@@ -91,7 +134,7 @@ class AgglomerativeClustering(MetricClusterer):
         if threshold is None:
             count = check_count("n_clusters", self.n_clusters, len(kept))
 
-        if len(left_out) and metric.name == "precomputed":
+        if len(left_out) and metric.is_precomputed:
             job = f"a copy of the distances among {len(kept):,} rows"
             budget(get_backend("numpy"), self.memory_limit, values.itemsize * len(kept) ** 2, job)
         data = _leaves(values, kept, metric, X)
@@ -101,7 +144,7 @@ class AgglomerativeClustering(MetricClusterer):
             self.linkage,
             None if sample_weight is None else weights[kept],
             self.memory_limit,
-            threshold if callable(self.linkage) else None,
+            threshold if find_method(self.linkage).is_function else None,
         )
         if threshold is not None:
             # A lower merge after the first high one is always above a high one in the tree.
@@ -112,8 +155,10 @@ class AgglomerativeClustering(MetricClusterer):
         self.n_clusters_, self.n_leaves_, self.n_connected_components_ = count, len(kept), 1
         self.backend_ = backend.name
         self._metric, self._kept, self._leaf_labels = metric, kept, cut(Z, count)
-        self._leaf_points = None if metric.name == "precomputed" else values[kept]
-        self.prototypes_ = None if prototypes is None else kept[self._top(prototypes)]
+        self._leaf_points = None if metric.is_precomputed else values[kept]
+        self.prototypes_ = (
+            None if prototypes is None else kept[self._prototypes_by_label(prototypes)]
+        )
 
         labels = np.empty(len(values), np.int64)
         labels[kept] = self._leaf_labels
@@ -123,9 +168,24 @@ class AgglomerativeClustering(MetricClusterer):
         return self
 
     def predict(self, X: Any) -> Any:
-        """The label of the nearest training row, the lowest on ties. The tree does not change.
+        """Give each new row the label of its nearest training row. The tree does not change.
 
-        With metric="precomputed", X holds the distances of the new points to the training points.
+        Parameters
+        ----------
+        X : array of shape (n_new, n_features) or (n_new, n_samples)
+            The new points or, with metric="precomputed", their distances to the training points.
+
+        Returns
+        -------
+        labels : array of shape (n_new,)
+            Where training rows tie, the label is that of the first of them.
+
+        Examples
+        --------
+        >>> import gpuclust
+        >>> model = gpuclust.AgglomerativeClustering(2).fit([[0], [1], [5], [7]])
+        >>> model.predict([[2], [100]])
+        array([0, 1])
         """
         check_is_fitted(self)
         values = self._check_values(X, self._metric, fitting=False)
@@ -143,8 +203,8 @@ class AgglomerativeClustering(MetricClusterer):
             return self._leaf_labels[nearest]
         return self._leaf_labels[nearest_rows(backend, values, self._leaf_points, self._metric)]
 
-    def _top(self, prototypes: np.ndarray) -> np.ndarray:
-        """Each cluster's prototype, by label."""
+    def _prototypes_by_label(self, prototypes: np.ndarray) -> np.ndarray:
+        """Pick the flat clusters' prototypes from those of all the merges."""
         by_node = np.concatenate([np.arange(self.n_leaves_), prototypes])
         leaves = by_node[top_nodes(self.children_, self.n_clusters_)]
         return leaves[np.argsort(self._leaf_labels[leaves])]
@@ -164,8 +224,9 @@ class AgglomerativeClustering(MetricClusterer):
             raise ValueError(
                 "exactly one of n_clusters and distance_threshold must be set, and the other None"
             )
-        is_signed = callable(self.linkage) or (
-            self.linkage in SIGNED and (callable(self.metric) or self.metric == "precomputed")
+        method, metric = find_method(self.linkage), check_metric(self.metric, self.p)
+        is_signed = method.is_function or (
+            method.signed and (metric.is_function or metric.is_precomputed)
         )
         least, span = (-math.inf, "") if is_signed else (0, " from 0 up")
         is_valid = isinstance(threshold, numbers.Real) and threshold >= least
@@ -174,16 +235,16 @@ class AgglomerativeClustering(MetricClusterer):
 
 
 def _leaves(values: np.ndarray, kept: np.ndarray, metric: Metric, given: Any) -> Input:
-    """The input with only the kept rows."""
-    # Checked whole, so that an error names the caller's row.
-    if metric.name == "precomputed":
+    """Return the input with only the kept rows, which become the leaves of the tree."""
+    # The input is checked whole, so that an error names the caller's row.
+    if metric.is_precomputed:
         count_points(values)
     metric.check_rows(values)
     if len(kept) < len(values):
-        values = values[np.ix_(kept, kept)] if metric.name == "precomputed" else values[kept]
+        values = values[np.ix_(kept, kept)] if metric.is_precomputed else values[kept]
     if callable(metric.name) and takes_whole_matrix(metric.name):
         square = np.asarray(metric.name(values))
         if square.shape != (len(values),) * 2:
             raise ValueError(f"metric(X) must return a square matrix; got shape {square.shape}")
-        return check_input(square, Metric("precomputed"))
+        return check_input(square, PRECOMPUTED)
     return Input(values, len(values), metric, copied_bytes(values, given))

@@ -1,47 +1,26 @@
-"""The linkage function."""
+"""The linkage function: it checks its input, and hands that to the method's record."""
 
 import math
 import numbers
 import warnings
-from contextlib import nullcontext
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.cluster.hierarchy import ClusterWarning, optimal_leaf_ordering
-from scipy.spatial.distance import squareform
 
 from gpuclust.backends import Backend, get_backend
-from gpuclust.backends.jit.second_core import compiling_ahead
 from gpuclust.backends.memory import budget
 from gpuclust.distances.condensed import looks_like_distances
 from gpuclust.distances.input import Input, check_input
 from gpuclust.distances.metric import check_metric
-from gpuclust.distances.scaling import unscale
+from gpuclust.distances.scaling import check_range, unscale
 from gpuclust.hierarchical import small
-from gpuclust.hierarchical.dendrogram import linkage_matrix, linkage_matrix_in_order
-from gpuclust.hierarchical.distances import check_memory, link_distances
-from gpuclust.hierarchical.engines.nn_chain import prim_mst
-from gpuclust.hierarchical.lance_williams import link_condensed
-from gpuclust.hierarchical.linkages.custom import link_by_misfit
-from gpuclust.hierarchical.matrix_linkages import link_by_prototypes
-from gpuclust.hierarchical.merges import Merges, concatenate
-from gpuclust.hierarchical.methods import (
-    BY_PROTOTYPES,
-    RULES,
-    SCIPYS,
-    SIGNED,
-    Method,
-    check_method,
-)
-from gpuclust.hierarchical.points import link_points
+from gpuclust.hierarchical.methods import LinkageMethod, Method, check_method, find_method
+from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
 from gpuclust.validation import check_weights
 
 WIDEST_WEIGHT_RATIO = 1e100
-
-
-class Hierarchy(NamedTuple):
-    Z: np.ndarray
-    prototypes: np.ndarray | None = None  # a row of the input for each row of Z
+ORDERING_BYTES_PER_PAIR = 32  # that SciPy's optimal_leaf_ordering holds
 
 
 def linkage(
@@ -57,53 +36,69 @@ def linkage(
     backend: str = "auto",
     memory_limit: float | str | None = None,
 ) -> Any:
-    """Exact agglomerative clustering, returned as SciPy's linkage matrix.
+    """Cluster points hierarchically and exactly, and return SciPy's linkage matrix.
 
     Parameters
     ----------
     y : array of shape (n, n_features), (n * (n - 1) / 2,) or (n, n)
         Points, a condensed distance matrix, or a square one with metric="precomputed".
-    method : str or function
-        SciPy's "single", "complete", "average", "weighted", "ward", "centroid" and "median";
-        "minimax", "medoid", "geometric_median" and "enclosing_ball"; or misfit(rows), which scores
-        the union of two clusters, such as GaussianMisfit().
-    metric : str or function
+    method : str, ClusterDistance or callable, default="single"
+        One of SciPy's "single", "complete", "average", "weighted", "ward", "centroid" and "median";
+        or "minimax", "medoid", "geometric_median" or "enclosing_ball". For a method of your own,
+        pass a ClusterDistance, or a function such as GaussianMisfit() that scores the rows of a
+        union.
+    metric : str or callable, default="euclidean"
         "euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski" and "cosine" have kernels.
         Anything else that SciPy's pdist takes goes through it, and needs all the distances.
-    optimal_ordering : bool
+    optimal_ordering : bool, default=False
         Order the leaves with SciPy's optimal_leaf_ordering, which needs all the distances.
-    p : float, at least 1
-        The power of "minkowski"; 2 by default.
-    sample_weight : array of shape (n,), positive
-        A whole weight equals that many copies of the row.
-    return_prototypes : bool
-        For "minimax" and "medoid": also return the row that stands for each cluster of Z.
-    stop_at : float
-        For a function: once no union scores below this, join the rest at an infinite height.
-    backend : "auto", "numpy", "cuda" or "cuda:<device>"
-    memory_limit : bytes, or text such as "2GB"
-        What the run may hold besides y. By default, 60% of the device's or the job's memory.
+    p : float, default=None
+        The power of "minkowski", which is at least 1. None means 2.
+    sample_weight : array of shape (n,), default=None
+        Positive weights. A whole weight equals that many copies of the row.
+    return_prototypes : bool, default=False
+        For "minimax" and "medoid", also return the row that stands for each cluster of Z.
+    stop_at : float, default=None
+        For a method of your own. Once no pair scores below this, the remaining clusters are joined
+        at an infinite height.
+    backend : {"auto", "numpy", "cuda", "cuda:<device>"}, default="auto"
+        Where to compute.
+    memory_limit : float or str, default=None
+        What the run may hold besides y, in bytes or as text such as "2GB". None means 60% of the
+        device's or the job's memory.
 
     Returns
     -------
-    Z : NumPy array of shape (n - 1, 4)
-        Row i forms cluster n + i: its two parts, their distance, and its number of rows.
-    prototypes : NumPy array of shape (n - 1,), if asked for
+    Z : ndarray of shape (n - 1, 4)
+        Row i forms cluster n + i. It holds the two parts, their distance, and the number of rows.
+    prototypes : ndarray of shape (n - 1,)
+        Returned only if asked for.
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> Z = gpuclust.linkage([[0], [1], [5], [7]], "average")
+    >>> Z
+    array([[0. , 1. , 1. , 2. ],
+           [2. , 3. , 2. , 2. ],
+           [4. , 5. , 5.5, 4. ]])
+    >>> gpuclust.cut(Z, 2)
+    array([0, 0, 1, 1])
     """
     data = check_input(y, check_metric(metric, p))
-    chosen = get_backend(backend, y, data.n)
-    if return_prototypes and method not in BY_PROTOTYPES:
+    chosen, record = get_backend(backend, y, data.n), find_method(method)
+    if return_prototypes and not record.has_prototypes:
         raise ValueError(f"only minimax and medoid linkage have prototypes, not {method!r}")
-    if stop_at is not None and not callable(method):
+    if stop_at is not None and not record.is_function:
         raise ValueError("stop_at is for a function as the method; otherwise use cut(Z, height=h)")
     if stop_at is not None and not (isinstance(stop_at, numbers.Real) and stop_at == stop_at):
         raise ValueError(f"stop_at must be a number; got {stop_at!r}")
     if optimal_ordering:
         job = f"optimal_ordering of {data.n:,} points"
-        budget(get_backend("numpy"), memory_limit, 32 * data.n**2, job)
+        budget(get_backend("numpy"), memory_limit, ORDERING_BYTES_PER_PAIR * data.n**2, job)
     Z, prototypes = build_linkage(chosen, data, method, sample_weight, memory_limit, stop_at)
     if optimal_ordering:
-        # The order does not depend on the heights, and SciPy would refuse a negative misfit.
+        # The order does not depend on the heights, and SciPy would refuse a negative one.
         levelled = np.column_stack([Z[:, :2], np.zeros(len(Z)), Z[:, 3]])
         Z[:, :2] = optimal_leaf_ordering(levelled, data.condensed(signed=True))[:, :2]
     return (Z, prototypes) if return_prototypes else Z
@@ -117,7 +112,8 @@ def build_linkage(
     memory_limit: float | str | None,
     stop_at: float | None = None,
 ) -> Hierarchy:
-    check_method(method, data)
+    """Run a linkage of checked input. The function and the estimator both come here."""
+    record = check_method(method, data)
     if data.n < 2:
         raise ValueError(f"linkage needs at least 2 points; got {data.n} sample")
     if data.are_points and looks_like_distances(data.values):
@@ -126,74 +122,39 @@ def build_linkage(
             ClusterWarning,
             stacklevel=3,
         )
-    weights = _check_linkage_weights(sample_weight, data.n)
-    if callable(method):
-        given = None if sample_weight is None else weights
-        merges = link_by_misfit(data.values, given, method, stop_at, memory_limit)
-        return Hierarchy(linkage_matrix_in_order(merges))
+    problem = LinkageProblem(
+        backend,
+        data,
+        _check_linkage_weights(sample_weight, data.n),
+        memory_limit,
+        title=f"{method} linkage",
+        signed=record.signed,
+        has_weights=sample_weight is not None,
+        stop_at=stop_at,
+    )
+    if record.is_function:
+        # The user's function sees the weights as given, and may return any height.
+        return record.link_points(problem)
 
-    # Near 1, by an even power of two, whose root Ward's heights take back exactly.
-    weight_exponent = math.frexp(weights.max())[1] // 2 * 2
-    found = _link(backend, data, np.ldexp(weights, -weight_exponent), method, memory_limit)
+    # The weights are brought near 1 by an even power of two, whose square root is exact.
+    weight_exponent = math.frexp(problem.weights.max())[1] // 2 * 2
+    found = _link(record, problem._replace(weights=np.ldexp(problem.weights, -weight_exponent)))
     heights = found.Z[:, 2]
-    if method == "ward":
+    if record.heights_grow_with_weights:
         heights[:] = unscale(heights, -weight_exponent // 2)
-    # Under the signed methods, an infinite height comes from a given distance, not from overflow.
-    if data.metric.has_kernel or method not in SIGNED:
+    # Under a signed method, an infinite height may come from a given distance and not overflow.
+    if data.metric.has_kernel or not record.signed:
         check_range(heights)
     return found
 
 
-def _link(
-    backend: Backend,
-    data: Input,
-    weights: np.ndarray,
-    method: str,
-    memory_limit: float | str | None,
-) -> Hierarchy:
-    if method in BY_PROTOTYPES:
-        merges, prototypes = link_by_prototypes(backend, data, weights, method, memory_limit)
-        return Hierarchy(linkage_matrix_in_order(merges), prototypes)
-    if method in SCIPYS and small.suits(backend, data, memory_limit):
-        condensed, exponent = small.all_distances(data, signed=method in SIGNED)
-        Z = link_condensed(condensed, weights, method)
-        Z[:, 2] = unscale(Z[:, 2], exponent)
-        return Hierarchy(Z)
-    if not data.metric.has_kernel:
-        return Hierarchy(link_distances(backend, data, weights, method, memory_limit))
-    arguments = method, str(data.metric.name), data.values.dtype.name
-    in_rounds = method in RULES and method != "single"
-    ahead = compiling_ahead("gpuclust.hierarchical.rehearsal", *arguments)
-    with backend.activate(), ahead if in_rounds else nullcontext():
-        merges = link_points(backend, data, weights, method, memory_limit)
-    if method in RULES:
-        return Hierarchy(linkage_matrix(merges, nested=method != "single"))
-    return Hierarchy(linkage_matrix_in_order(merges))
-
-
-def spanning_edges(backend: Backend, data: Input, memory_limit: float | str | None) -> Merges:
-    """The edges of a minimum spanning tree, lightest first."""
-    if data.n < 2:
-        return concatenate([])
-    if small.suits(backend, data, memory_limit):
-        condensed, exponent = small.all_distances(data)
-        edges = small.spanning_tree_of(squareform(condensed))
-        edges = edges._replace(heights=unscale(edges.heights, exponent))
-    elif data.metric.has_kernel:
-        with backend.activate():
-            edges = link_points(backend, data, np.ones(data.n), "single", memory_limit)
-    else:
-        check_memory(backend, data, "single", memory_limit)
-        edges = prim_mst(data.condensed(), data.n)
-    order = np.argsort(edges.heights, kind="stable")
-    return Merges(*(field[order] for field in edges))
-
-
-def check_range(heights: np.ndarray) -> None:
-    if np.isinf(heights).any():
-        raise ValueError(
-            "the distances exceed float64's range (about 1.8e308); scale the data down"
-        )
+def _link(method: LinkageMethod, problem: LinkageProblem) -> Hierarchy:
+    """Call the method's function for this kind of input."""
+    if method.link_small and small.is_small(problem):
+        return method.link_small(problem)
+    if method.link_distances and not problem.data.metric.has_kernel:
+        return method.link_distances(problem)
+    return method.link_points(problem)
 
 
 def _check_linkage_weights(sample_weight: Any, n: int) -> np.ndarray:

@@ -1,42 +1,113 @@
-"""The linkage methods, and the input that each takes."""
+"""The table of linkage methods: how each one is computed, and the input that it takes."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
-from gpuclust.backends.layout import Link
 from gpuclust.distances.input import Input
-from gpuclust.hierarchical.merges import Rule
+from gpuclust.hierarchical import update_rules
+from gpuclust.hierarchical.linkages import (
+    centers,
+    custom,
+    lance_williams,
+    prototypes,
+    reducible,
+    single,
+)
+from gpuclust.hierarchical.linkages.medoid import MedoidClusters
+from gpuclust.hierarchical.linkages.minimax import MinimaxClusters
+from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
+from gpuclust.hierarchical.update_rules import UpdateRule
 
 Method: TypeAlias = str | Callable[..., float]
+Linker: TypeAlias = Callable[[LinkageProblem], Hierarchy]
 
-# The reducible linkages that merge in rounds.
-RULES = {
-    "single": Rule(Link.ADDITIVE),
-    "complete": Rule(Link.MAX),
-    "average": Rule(Link.MEAN),
-    "weighted": Rule(Link.MEAN, halves=True),
-    "ward": Rule(Link.WARD),
+
+class LinkageMethod(NamedTuple):
+    """One linkage method. It has a function for each kind of input that it takes."""
+
+    link_points: Linker  # for points whose metric has a kernel
+    link_distances: Linker | None = None  # for a matrix, given or computed by SciPy
+    link_small: Linker | None = None  # for up to 2,000 rows of either, with no compiling
+    euclidean_only: bool = False  # its points take no other metric
+    signed: bool = False  # it takes negative and infinite distances
+    has_prototypes: bool = False
+    heights_grow_with_weights: bool = False  # as the square root of a factor common to all rows
+    is_function: bool = False  # it is the user's own
+
+
+def _reducible(rule: UpdateRule, **traits: bool) -> LinkageMethod:
+    return LinkageMethod(
+        partial(reducible.link_points, rule),
+        partial(reducible.link_distances, rule),
+        partial(lance_williams.link_small, rule),
+        **traits,
+    )
+
+
+def _by_mean_centers(rule: UpdateRule) -> LinkageMethod:
+    return LinkageMethod(
+        partial(centers.link_by_means, rule),
+        partial(lance_williams.link_distances, rule),
+        partial(lance_williams.link_small, rule),
+        euclidean_only=True,
+    )
+
+
+def _by_solved_centers(solve: centers.Solve) -> LinkageMethod:
+    return LinkageMethod(partial(centers.link_by_solver, solve), euclidean_only=True)
+
+
+def _by_prototypes(clusters: prototypes.MakeClusters) -> LinkageMethod:
+    return LinkageMethod(
+        partial(prototypes.link_points, clusters),
+        partial(prototypes.link_distances, clusters),
+        partial(prototypes.link_small, clusters),
+        has_prototypes=True,
+    )
+
+
+METHODS = {
+    "single": LinkageMethod(
+        single.link_points,
+        single.link_distances,
+        partial(lance_williams.link_small, update_rules.SINGLE),
+        signed=True,
+    ),
+    "complete": _reducible(update_rules.COMPLETE, signed=True),
+    "average": _reducible(update_rules.AVERAGE, signed=True),
+    "weighted": _reducible(update_rules.WEIGHTED, signed=True),
+    "ward": _reducible(update_rules.WARD, euclidean_only=True, heights_grow_with_weights=True),
+    "centroid": _by_mean_centers(update_rules.CENTROID),
+    "median": _by_mean_centers(update_rules.MEDIAN),
+    "geometric_median": _by_solved_centers(centers.solve_geometric_median),
+    "enclosing_ball": _by_solved_centers(centers.solve_enclosing_ball),
+    "minimax": _by_prototypes(MinimaxClusters),
+    "medoid": _by_prototypes(MedoidClusters),
 }
-BY_CENTERS = ("centroid", "median", "geometric_median", "enclosing_ball")
-BY_PROTOTYPES = ("minimax", "medoid")
-SCIPYS = (*RULES, "centroid", "median")
-ON_SQUARES = ("ward", "centroid", "median")  # whose updates hold for squared Euclidean distances
-WEIGHT_MATTERS = ("average", "ward", "centroid")  # of SciPy's
-SIGNED = ("single", "complete", "average", "weighted")  # which take negative and infinite distances
-METHODS = (*RULES, *BY_CENTERS, *BY_PROTOTYPES)
 
 
-def check_method(method: Any, data: Input) -> None:
-    if not callable(method) and not (isinstance(method, str) and method in METHODS):
+def find_method(method: Any) -> LinkageMethod:
+    """Look a method up by its name, or make a record for the user's function."""
+    if callable(method):
+        link = partial(custom.link_by_function, method)
+        return LinkageMethod(link, euclidean_only=True, is_function=True)
+    if not (isinstance(method, str) and method in METHODS):
         raise ValueError(
             f"the linkage method must be one of {', '.join(METHODS)}, or a function; got {method!r}"
         )
-    name = "a function as the" if callable(method) else method
+    return METHODS[method]
+
+
+def check_method(method: Any, data: Input) -> LinkageMethod:
+    """Return the method's record, if the method takes this input."""
+    found = find_method(method)
+    name = "a function as the" if found.is_function else method
     if not data.are_points:
-        if callable(method) or method in ("geometric_median", "enclosing_ball"):
+        if found.link_distances is None:
             raise ValueError(f"{name} linkage needs points, not their distances")
-    elif data.metric.name != "euclidean":
-        if callable(method):
+    elif found.euclidean_only and not data.metric.is_euclidean:
+        if found.is_function:
             raise ValueError("a function as the linkage is given the points, so takes no metric")
-        if method in ("ward", *BY_CENTERS):
-            raise ValueError(f"{name} linkage needs the euclidean metric; got {data.metric.name!r}")
+        raise ValueError(f"{name} linkage needs the euclidean metric; got {data.metric.name!r}")
+    return found

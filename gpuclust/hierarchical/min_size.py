@@ -11,9 +11,10 @@ from gpuclust.backends.jit import by_size, compiled
 from gpuclust.base import MetricClusterer, placed_like
 from gpuclust.distances.input import check_input
 from gpuclust.distances.metric import check_metric
+from gpuclust.distances.scaling import check_range
 from gpuclust.forests import by_first_row, find, leaf_spans, top_nodes
-from gpuclust.hierarchical.dendrogram import linkage_matrix
-from gpuclust.hierarchical.linkage import check_range, spanning_edges
+from gpuclust.hierarchical.dendrogram import linkage_matrix_of_edges
+from gpuclust.hierarchical.linkages.single import spanning_edges
 from gpuclust.hierarchical.merges import Merges
 from gpuclust.validation import check_choice, check_count
 
@@ -26,9 +27,11 @@ class MinSizeSpacing(MetricClusterer):
 
     Parameters
     ----------
-    n_clusters, min_size : int
-        Their product is at most the number of rows.
-    objective : "min" or "mst"
+    n_clusters : int, default=2
+        The number of clusters.
+    min_size : int, default=1
+        The wanted least number of rows in a cluster. n_clusters times this is at most n_samples.
+    objective : {"min", "mst"}, default="min"
         "min" guarantees 3/4 of min_size, and min_spacing_ >= OPT. "mst" guarantees 3/8 to 3/4 of
         it, and mst_spacing_ >= OPT / (1 + 1/2 + ... + 1/(n_clusters - 1)).
     metric, p, backend, memory_limit
@@ -36,12 +39,28 @@ class MinSizeSpacing(MetricClusterer):
 
     Attributes
     ----------
-    labels_ : array of shape (n_samples,), numbered from 0 in the order of the first rows
+    labels_ : array of shape (n_samples,)
+        Each row's cluster, numbered from 0 in the order of the clusters' first rows.
     guaranteed_size_ : int
-    min_spacing_, mst_spacing_ : float, as in gpuclust.metrics.criteria
-    upper_bound_ : float, at least OPT
+        No cluster has fewer rows.
+    min_spacing_, mst_spacing_ : float
+        As in gpuclust.metrics.criteria.
+    upper_bound_ : float
+        OPT is at most this.
     n_clusters_ : int
-    backend_ : "numpy" or "cuda"
+        The number of clusters.
+    backend_ : {"numpy", "cuda"}
+        Where the fit ran.
+
+    Examples
+    --------
+    Single linkage would give the last point a cluster of its own.
+
+    >>> import gpuclust
+    >>> X = [[0], [1], [2], [10], [11], [12], [40]]
+    >>> model = gpuclust.MinSizeSpacing(2, min_size=3).fit(X)
+    >>> model.labels_, model.min_spacing_
+    (array([0, 0, 0, 1, 1, 1, 0]), 8.0)
     """
 
     def __init__(
@@ -64,7 +83,26 @@ class MinSizeSpacing(MetricClusterer):
         self.memory_limit = memory_limit
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Cluster the rows of X, or the points of a square matrix with metric="precomputed"."""
+        """Cluster the rows of X, or the points of a square matrix with metric="precomputed".
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_features) or (n_samples, n_samples)
+            The points, or their distances.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : MinSizeSpacing
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> import gpuclust
+        >>> gpuclust.MinSizeSpacing(2, min_size=2).fit([[0], [1], [5], [7]]).labels_
+        array([0, 0, 1, 1])
+        """
         check_choice("objective", self.objective, ("min", "mst"))
         metric = check_metric(self.metric, self.p)
         data = check_input(self._check_values(X, metric, fitting=True), metric)
@@ -89,24 +127,32 @@ class MinSizeSpacing(MetricClusterer):
             self.guaranteed_size_ = max(1, min(3 * n // (8 * k), 3 * size // 4))
             labels, self.upper_bound_ = _best_split(tree, k, packed_size, self.guaranteed_size_)
         self.min_spacing_, self.mst_spacing_ = tree.spacings(labels)
-        self.labels_ = placed_like(by_first_row(labels[tree.places]), X)
+        self.labels_ = placed_like(by_first_row(labels[tree.leaf_positions]), X)
         self.n_clusters_, self.backend_ = k, backend.name
         return self
 
 
 class _SingleLinkage:
-    """Labels here are by place in the dendrogram's leaf order, where neighbours tend to be near."""
+    """The single-linkage hierarchy, whose clusters are packed into the final ones.
+
+    Its labels list the rows in the dendrogram's leaf order, where neighbours tend to be near.
+    """
 
     def __init__(self, edges: Merges) -> None:
         """The edges come lightest first."""
         self.n = len(edges.a) + 1
-        self._children = linkage_matrix(edges, nested=False)[:, :2].astype(np.int64)
+        self._children = linkage_matrix_of_edges(edges)[:, :2].astype(np.int64)
         self._starts, self._sizes = leaf_spans(self._children)
-        self.places = self._starts[: self.n]
-        self._edges = Merges(self.places[edges.a], self.places[edges.b], edges.heights)
+        self.leaf_positions = self._starts[: self.n]
+        self._edges = Merges(
+            self.leaf_positions[edges.a], self.leaf_positions[edges.b], edges.heights
+        )
 
     def pack(self, k: int, least: int) -> np.ndarray:
-        """The clusters of a level in k bins of `least` rows, where the level above would not go."""
+        """Pack the clusters of one level into k bins of at least `least` rows, and return labels.
+
+        A binary search finds a level that can be packed so, while the next coarser one cannot.
+        """
         fails, passes, into_lightest = k - 1, self.n, by_size(_into_lightest, self.n)
         while passes - fails > 1:
             level = (fails + passes) // 2
@@ -123,7 +169,7 @@ class _SingleLinkage:
         return np.repeat(bins, sizes)
 
     def spacings(self, labels: np.ndarray) -> tuple[float, float]:
-        """min_spacing and mst_spacing, which need no edge but those of the points' own tree."""
+        """Return min_spacing and mst_spacing. Both need only the points' spanning tree."""
         lengths = by_size(_joining_lengths, self.n)(self._edges, labels)
         return (float(lengths[0]), float(lengths.sum())) if len(lengths) else (math.nan, math.nan)
 
@@ -131,7 +177,7 @@ class _SingleLinkage:
 def _best_split(
     tree: _SingleLinkage, k: int, packed_size: int, least: int
 ) -> tuple[np.ndarray, float]:
-    """The best way to pack fewer clusters and cut them into k, and the upper bound."""
+    """Try packing each number of bins and cutting them into k. Return the best, and a bound."""
     best, bound = -math.inf, 0.0
     for count in range(2, k + 1):
         packed = tree.pack(count, packed_size)
@@ -157,8 +203,8 @@ def _split(packed: np.ndarray, k: int, least: int) -> np.ndarray:
 
 @compiled
 def _into_lightest(sizes: np.ndarray, k: int) -> np.ndarray:
-    """The bin of each size, when each in turn goes to the lightest."""
-    loads = [(0, place) for place in range(k)]
+    """Put each item in turn into the lightest of k bins, and return the bin of each."""
+    loads = [(0, index) for index in range(k)]
     bins = np.empty(len(sizes), np.int64)
     for item, size in enumerate(sizes):
         load, bins[item] = loads[0]
@@ -168,7 +214,7 @@ def _into_lightest(sizes: np.ndarray, k: int) -> np.ndarray:
 
 @compiled
 def _joining_lengths(edges: Merges, labels: np.ndarray) -> np.ndarray:
-    """Kruskal's algorithm on the clusters, for edges that come lightest first."""
+    """Return the lengths in the clusters' spanning tree, by Kruskal's algorithm on the edges."""
     parents = np.arange(labels.max() + 1)
     lengths, count = np.empty(len(parents) - 1), 0
     for edge in range(len(edges.a)):

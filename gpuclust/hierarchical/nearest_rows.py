@@ -1,4 +1,4 @@
-"""The nearest training row to each new point."""
+"""Find the nearest training row to each new point, for `predict`."""
 
 import inspect
 from collections.abc import Callable
@@ -13,16 +13,16 @@ from gpuclust.backends.numpy.small.pairs import PRODUCT_ERROR, all_distances, pa
 from gpuclust.backends.tiled.spatial_order import spatial_order
 from gpuclust.distances.duplicates import first_duplicate_index
 from gpuclust.distances.metric import Metric
-from gpuclust.distances.scaling import scale_for
+from gpuclust.distances.scaling import Scaled, scale_for_metric
 from gpuclust.hierarchical.clusters.moments import MomentDistances
-from gpuclust.hierarchical.methods import RULES
+from gpuclust.hierarchical.update_rules import SINGLE
 from gpuclust.progress import Progress
 
 BLOCK_ENTRIES = 2**22
 
 
 def takes_whole_matrix(metric: Callable[..., Any]) -> bool:
-    """scikit-learn calls a metric with X, and SciPy with two rows."""
+    """Whether a metric takes X, as in scikit-learn, and not two rows, as in SciPy."""
     try:
         inspect.signature(metric).bind(None)
     except TypeError:
@@ -31,11 +31,11 @@ def takes_whole_matrix(metric: Callable[..., Any]) -> bool:
 
 
 def nearest_rows(backend: Backend, new: np.ndarray, X: np.ndarray, metric: Metric) -> np.ndarray:
-    """Ties go to the lowest row."""
+    """Return the nearest row of X to each new row. Ties go to the lowest."""
     if not metric.has_kernel:
         return _by_scipy(new, X, metric)
     # The new rows come first, so that an error names the right one.
-    points, _, fits_float32 = scale_for(metric, np.concatenate([new, X]), np.float64)
+    points, _, fits_float32 = scale_for_metric(metric, np.concatenate([new, X]), np.float64)
     new, X, nearest = points[: len(new)], points[len(new) :], np.full(len(new), -1)
     if not backend.for_small_input:
         with backend.activate():
@@ -50,17 +50,18 @@ def nearest_rows(backend: Backend, new: np.ndarray, X: np.ndarray, metric: Metri
 def _by_search(
     backend: Backend, new: np.ndarray, X: np.ndarray, measure: Measure, fits_float32: bool
 ) -> np.ndarray:
-    """-1 where more rows tie than a shortlist holds."""
+    """Return each new row's nearest, or -1 where more rows tie than a search can list."""
     rows = np.flatnonzero(first_duplicate_index(X) == np.arange(len(X)))
     rows = rows[spatial_order(backend, X[rows], fits_float32)]
     order = spatial_order(backend, new, fits_float32)
-    points = np.concatenate([X[rows], new[order]])
-    weights, slots = np.ones(len(points)), np.arange(len(points), dtype=np.int32)
-    space = MomentDistances(backend, RULES["single"], weights, points, measure, fits_float32)
-    is_new = (slots >= len(rows)).astype(np.int32)
+    both = Scaled(np.concatenate([X[rows], new[order]]), 0, fits_float32)
+    points = np.arange(len(both.points), dtype=np.int32)
+    distances = MomentDistances(backend, SINGLE, np.ones(len(points)), both, measure)
+    # The new rows share a tag, so they do not find each other.
+    tags = (points >= len(rows)).astype(np.int32)
     nearest = np.empty(len(new), np.int64)
     with Progress("predicting", len(new), "rows") as progress:
-        for queries, tied, _ in space.nearest(slots[len(rows) :], is_new):
+        for queries, tied, _ in distances.nearest_points(points[len(rows) :], tags):
             lowest = np.where(tied >= 0, rows[tied], len(X)).min(axis=1)
             nearest[order[queries - len(rows)]] = np.where((tied >= 0).all(axis=1), -1, lowest)
             progress.advance(len(queries))

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from gpuclust.backends import sizes
+from gpuclust.distances.metric import METRICS
 from gpuclust.hierarchical.linkage import linkage
 
 
@@ -18,8 +19,8 @@ def rehearse(method: str, metric: str, dtype: str) -> None:
     X = np.random.default_rng(0).normal(size=(200, 2)).astype(dtype)
     linkage(pdist(X), method, backend="numpy")
     # So few points merge at once, from the matrix of their distances.
-    metric = "cityblock" if metric == "minkowski" else metric  # which has the same loops, and no p
-    linkage(X[:20], method, metric, backend="numpy")
+    p = 1 if METRICS[metric].takes_p else None  # any power but 2 compiles the same loops
+    linkage(X[:20], method, metric, p=p, backend="numpy")
 
 
 if __name__ == "__main__":

@@ -37,18 +37,36 @@ def dasgupta_cost(
     gamma: float | None = None,
     backend: str = "auto",
 ) -> float:
-    """Over unordered pairs: their similarity times the leaves under their lowest common ancestor.
+    """Compute Dasgupta's cost of a hierarchy. Lower is better.
+
+    Each unordered pair of points adds its similarity times the number of leaves under its lowest
+    common ancestor.
 
     Parameters
     ----------
     Z : array of shape (n - 1, 4)
-    similarity : a symmetric matrix, which may be sparse or condensed; or points, with a kernel
-        The diagonal is not counted.
-    kernel : str or function
+        A linkage matrix.
+    similarity : array
+        A symmetric matrix, which may be sparse or condensed; or points, with a kernel. The diagonal
+        is not counted.
+    kernel : str or callable, default=None
         "rbf" and "laplacian" run on the backend. scikit-learn's other kernels, and a function that
         takes two matrices of points and returns their similarities, run on the host.
-    gamma : float
-        As in scikit-learn's kernels; 1 / n_features by default.
+    gamma : float, default=None
+        As in scikit-learn's kernels. None means 1 / n_features.
+    backend : str, default="auto"
+        As in gpuclust.linkage.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> Z = gpuclust.linkage([[0], [1], [5]])
+    >>> gpuclust.metrics.dasgupta_cost(Z, [[0, 4, 1], [4, 0, 1], [1, 1, 0]])
+    14.0
     """
     children, _ = check_linkage(Z)
     chosen = get_backend(backend, similarity, len(children) + 1)
@@ -102,16 +120,16 @@ def _of_dense(S: np.ndarray, order: np.ndarray, gaps: np.ndarray) -> float:
 def _row_costs(
     start: int, stop: int, S: np.ndarray, order: np.ndarray, gaps: np.ndarray, costs: np.ndarray
 ) -> None:
-    for place in range(start, stop):
-        row, size, cost = S[order[place]], 0.0, 0.0
-        for gap in range(place, len(gaps)):
+    for position in range(start, stop):
+        row, size, cost = S[order[position]], 0.0, 0.0
+        for gap in range(position, len(gaps)):
             size = max(size, gaps[gap])
             cost += size * row[order[gap + 1]]
-        costs[place] = cost
+        costs[position] = cost
 
 
-def _of_sparse(similarity: Any, places: np.ndarray, gaps: np.ndarray) -> float:
-    _check_shape(similarity.shape, len(places))
+def _of_sparse(similarity: Any, positions: np.ndarray, gaps: np.ndarray) -> float:
+    _check_shape(similarity.shape, len(positions))
     if similarity.dtype.kind == "c":
         raise ValueError("similarity must be real; got complex numbers")
     dtype = np.float32 if similarity.dtype == np.float32 else np.float64
@@ -123,7 +141,7 @@ def _of_sparse(similarity: Any, places: np.ndarray, gaps: np.ndarray) -> float:
         worst = excess.data.argmax()
         raise _not_symmetric(S, excess.row[worst], excess.col[worst])
     edges = scipy.sparse.triu(S, 1, "coo")
-    low, high = np.sort([places[edges.row], places[edges.col]], axis=0)
+    low, high = np.sort([positions[edges.row], positions[edges.col]], axis=0)
     # Two windows of a power of two cover any range, and each width comes from the one before.
     powers, windows, cost = np.frexp(high - low)[1] - 1, gaps, 0.0
     for power in range(powers.max(initial=-1) + 1):
@@ -160,7 +178,7 @@ def _of_points(
 
 
 def _sizes_within(gaps: np.ndarray) -> np.ndarray:
-    """The ancestor's size for each leaf of a run and each earlier one, and 0 for the rest."""
+    """Return the size of the common ancestor of each leaf and each earlier one, or else 0."""
     before = np.append(0, gaps)[:, None]
     return np.maximum.accumulate(before * np.tri(len(before), k=-1))
 

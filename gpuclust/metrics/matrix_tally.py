@@ -10,7 +10,7 @@ _FOLDS: tuple[np.ufunc, ...] = np.add, np.add, np.maximum, np.minimum  # of the 
 
 
 class MatrixTally:
-    """As Tally, in plain NumPy. Only the lower triangles of the matrices hold pairs."""
+    """Does the work of Tally in plain NumPy. Only the matrices' lower triangles hold pairs."""
 
     def __init__(self, levels: list[np.ndarray]) -> None:
         self._levels, self._offsets = levels, np.append(0, levels[0])
@@ -42,7 +42,7 @@ class MatrixTally:
 
 
 def _measure(totals: Totals, sizes: np.ndarray) -> list[float]:
-    """The fields of Running, and then the two spacings."""
+    """Return the fields of Running, and then the two spacings."""
     earlier, later = np.triu_indices(len(sizes), 1)
     diameters, within = totals.largest.diagonal(), totals.sums.diagonal()
     spans, gaps = totals.largest[later, earlier], totals.least[later, earlier]

@@ -8,27 +8,27 @@ from scipy.spatial.distance import cdist
 from gpuclust.backends import Backend
 from gpuclust.backends.layout import Totals
 from gpuclust.backends.numpy.small.pairs import totals_of
-from gpuclust.backends.tiled.layout import TILE
 from gpuclust.distances.input import Input
-from gpuclust.distances.scaling import distance_exponent, scale_for
+from gpuclust.distances.scaling import distance_exponent, scale_for_metric
 
 BLOCK_ENTRIES = 2**21
 SMALL_STEP = 256  # all the distances of these rows are held, and those to later rows are wasted
-MOST_ROWS = 2**14  # so that progress shows
+LEAST_ROWS = 2**7  # fewer would not repay a call
+MOST_ROWS = 2**14  # with more, progress would not show
 
 
 def pair_totals(
     backend: Backend, data: Input, order: np.ndarray, offsets: np.ndarray
 ) -> tuple[Iterator[tuple[range, Totals]], int]:
-    """Blocks of rows with their totals on the host, and the power of two that scales distances.
+    """Return blocks of rows with their totals, and the power of two that scales distances.
 
     Cluster c is the points order[offsets[c] : offsets[c + 1]].
     """
     n, metric = data.n, data.metric
     if metric.has_kernel:
-        points, exponent, _ = scale_for(metric, data.values, np.float64, power=2)
+        points, exponent, _ = scale_for_metric(metric, data.values, np.float64, power=2)
         points = backend.asarray(points[order])
-        step = int(np.clip(BLOCK_ENTRIES // len(offsets) // TILE * TILE, 2 * TILE, MOST_ROWS))
+        step = min(max(BLOCK_ENTRIES // len(offsets) // LEAST_ROWS, 1) * LEAST_ROWS, MOST_ROWS)
         if backend.for_small_input:
             step = SMALL_STEP
 
@@ -62,14 +62,14 @@ def _from_matrix(data: Input) -> tuple[_Distances, int]:
 
     def distances(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         low, high = np.minimum.outer(rows, columns), np.maximum.outer(rows, columns)
-        places = low * (2 * data.n - low - 3) // 2 + high - 1
-        return np.ldexp(condensed[places].astype(np.float64), exponent)
+        entries = low * (2 * data.n - low - 3) // 2 + high - 1
+        return np.ldexp(condensed[entries].astype(np.float64), exponent)
 
     return distances, exponent
 
 
 def _reduce(block: np.ndarray, order: np.ndarray, offsets: np.ndarray, rows: range) -> Totals:
-    """As Backend.cluster_totals, from the distances of the rows to all up to their last."""
+    """Do what Backend.cluster_totals does, given the rows' distances to all up to their last."""
     is_earlier = np.arange(rows.stop) < np.array(rows)[:, None]
     if (bad := is_earlier & ~(np.isfinite(block) & (block >= 0))).any():
         row, column = np.argwhere(bad)[0]

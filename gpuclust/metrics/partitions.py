@@ -26,28 +26,40 @@ MOST_MATRIX_ENTRIES = 10**8  # over all levels; with more, the compiled tally re
 def criteria(
     X: Any, labels: Any, metric: Any = "euclidean", *, p: float | None = None, backend: str = "auto"
 ) -> dict[str, float]:
-    """How cohesive and how separate the clusters are (Laber and Batista 2024), exactly.
+    """Measure how cohesive and how separate the clusters are (Laber and Batista 2024), exactly.
 
     Parameters
     ----------
-    X, metric, p, backend
+    X : array
         Points or their distances, as in gpuclust.linkage.
     labels : array of shape (n,)
         Numbers or text. Every distinct label is a cluster, -1 included.
+    metric, p, backend
+        As in gpuclust.linkage.
 
     Returns
     -------
-    A dict. avg(A) is the mean distance within a cluster, and avg(A, B) that across two.
-        max_diam, avg_diam : the largest and the mean diameter
-        max_avg : the largest avg(A)
-        sum_pairwise, sum_sq_pairwise : distances, and their squares, over the pairs within clusters
-        min_span, sum_span : over pairs of clusters, the greatest distance across
-        sep_min, sep_av : the least and the mean avg(A, B)
-        cs_ratio_av, cs_ratio_dm : max_avg and max_diam, over sep_min
-        min_spacing : the least distance between points of different clusters
-        mst_spacing : the weight of a minimum spanning tree of the clusters by that distance
-        kmeans_cost, kmedians_cost, kcenter_cost : at the best centres, whatever the metric
-    Measures of separation are NaN for one cluster, and the costs are NaN for a distance matrix.
+    dict
+        Below, avg(A) is the mean distance within a cluster, and avg(A, B) that across two.
+
+        - max_diam, avg_diam: the largest and the mean diameter
+        - max_avg: the largest avg(A)
+        - sum_pairwise, sum_sq_pairwise: sums of distances, and of their squares, within clusters
+        - min_span, sum_span: over pairs of clusters, the greatest distance across
+        - sep_min, sep_av: the least and the mean avg(A, B)
+        - cs_ratio_av, cs_ratio_dm: max_avg and max_diam, over sep_min
+        - min_spacing: the least distance between points of different clusters
+        - mst_spacing: the weight of a minimum spanning tree of the clusters by that distance
+        - kmeans_cost, kmedians_cost, kcenter_cost: at the best centres, whatever the metric
+
+        Measures of separation are NaN for one cluster, and the costs are NaN for a distance matrix.
+
+    Examples
+    --------
+    >>> from gpuclust import metrics
+    >>> found = metrics.criteria([[0], [1], [5], [7]], ["a", "a", "b", "b"])
+    >>> found["max_diam"], found["min_spacing"], found["sep_min"]
+    (2.0, 4.0, 5.5)
     """
     data = check_input(X, check_metric(metric, p))
     chosen = get_backend(backend, X, data.n)
@@ -65,9 +77,31 @@ def profile(
     p: float | None = None,
     backend: str = "auto",
 ) -> "pd.DataFrame":
-    """criteria(X, cut(Z, k)) for each k, from one pass over the pairs of points.
+    """Compute criteria(X, cut(Z, k)) for many k, from one pass over the pairs of points.
 
-    The result has one row for each of `ks`, by default 2 to 200, and k as its index.
+    Parameters
+    ----------
+    X : array
+        Points or their distances, as in gpuclust.linkage.
+    Z : array of shape (n - 1, 4)
+        A linkage matrix of those points.
+    ks : int or iterable of int, default=None
+        The numbers of clusters. None means 2 to 200.
+    metric, p, backend
+        As in gpuclust.linkage.
+
+    Returns
+    -------
+    DataFrame
+        One row for each k, which is its index, and one column for each criterion.
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> X = [[0], [1], [5], [7]]
+    >>> table = gpuclust.metrics.profile(X, gpuclust.linkage(X, "average"), [2, 3])
+    >>> table["max_diam"].to_dict()
+    {2: 2.0, 3: 1.0}
     """
     import pandas as pd  # slow to import
 
@@ -109,7 +143,7 @@ def _measure(
 
 
 def _check_labels(labels: Any, n: int) -> np.ndarray:
-    """As numbers from 0."""
+    """Return the labels as numbers from 0."""
     import pandas as pd  # slow to import
 
     values = np.asarray(to_host(labels))

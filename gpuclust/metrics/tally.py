@@ -15,11 +15,11 @@ from gpuclust.backends.memory import budget
 from gpuclust.distances.scaling import unscale
 
 _SUMS, _SQUARES, _LARGEST, _LEAST = range(4)
-_BYTES_PER_CLUSTER = 200  # here and in the costs
+_BYTES_PER_CLUSTER = 200  # in the tally and in the costs together
 
 
 class Running(NamedTuple):
-    """By level."""
+    """The sums and extremes so far. Each array has an entry for each level."""
 
     max_diam: np.ndarray
     sum_diam: np.ndarray
@@ -46,6 +46,8 @@ class _Levels(NamedTuple):
 
 
 class Tally:
+    """Gathers the criteria of every level from blocks of totals."""
+
     def __init__(self, levels: list[np.ndarray]) -> None:
         """Each level lists where its clusters end, and is coarser than the one before."""
         self._offsets = np.append(0, levels[0])
@@ -73,7 +75,7 @@ class Tally:
         _add(totals, first, rows.stop, self._levels, self._running)
 
     def criteria(self, exponent: int) -> dict[str, np.ndarray]:
-        """By level, for distances that were 2^exponent times the true ones."""
+        """Return each criterion by level. The distances were 2^exponent times the true ones."""
         levels = self._levels
         edges = np.where(np.isinf(levels.heights), 0, levels.heights)
         spacings = (
@@ -153,7 +155,7 @@ def _pass_on(levels: _Levels, level: int) -> None:
 
 @subroutine
 def _join_tree(levels: _Levels, level: int) -> None:
-    """A step of SLINK. It uses the row up, and leaves it empty for the next cluster."""
+    """Take a step of SLINK. That uses the row up, and leaves it empty for the next cluster."""
     rows, pointers, heights = levels.rows, levels.pointers, levels.heights
     first, own = levels.firsts[level], levels.currents[level]
     for at in range(first, own):

@@ -25,10 +25,10 @@ from sklearn.tree import DecisionTreeRegressor
 import gpuclust
 from gpuclust.backends.sizes import SMALL_ROWS
 from gpuclust.data import blobs, digits, iris
-from gpuclust.hierarchical.methods import SCIPYS
 from scripts.bench.rows import Row, Size, timed
 from scripts.bench.verify import check_sampled_merges, check_tree_cost
 
+SCIPYS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")
 NAMED_METHODS = ("imm", "emn", "greedy", "shallow", "exkmc", "bisect", "random")
 README = Path(__file__).parents[2] / "README.md"
 

@@ -10,15 +10,15 @@ from gpuclust.backends.tiled.layout import TILE, CenterQueue
 from gpuclust.backends.tiled.packing import Packer
 
 N_PLACES = 3 * TILE
-ORIGIN = TILE  # the place from which the float32 copy is measured
+ORIGIN = TILE  # the position from which the float32 copy is measured
 
 
 def merged(backend, centers, count):
-    """The pairs, the heights, and each place's bound and neighbour afterwards."""
+    """The pairs, the heights, and each position's bound and neighbour afterwards."""
     births = np.where(np.arange(N_PLACES) % 4 == 0, 0, GONE).astype(np.int32)
-    births[ORIGIN] = 1  # so no other place finds its pairs for it
+    births[ORIGIN] = 1  # so no other position finds its pairs for it
     panels = np.c_[centers, births].reshape(3, TILE, -1).transpose(0, 2, 1).copy()
-    # Every bound is 0 and names an empty place, so each has to be searched.
+    # Every bound is 0 and names an empty position, so each has to be searched.
     state = births, np.full(N_PLACES, 1, np.int32), np.where(births == GONE, np.inf, 0)
     device = get_backend(backend)
     queue = CenterQueue(*map(device.asarray, (panels, np.ones(N_PLACES), *state)))

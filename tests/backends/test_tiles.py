@@ -42,7 +42,7 @@ def search_points(device, dtype, X, queries, measure, scalars, tags, cutoff=np.i
     return device.to_host(values), device.to_host(indices), pairs
 
 
-def assert_shortlists(values, indices, distances, dtype):
+def assert_neighbor_lists(values, indices, distances, dtype):
     rtol = 200 * np.finfo(dtype).eps
     np.testing.assert_allclose(values, np.sort(distances)[:, :N_NEIGHBORS], rtol=rtol)
     np.testing.assert_allclose(values, np.take_along_axis(distances, indices, 1), rtol=rtol)
@@ -97,7 +97,7 @@ def test_nearest_points(device, dtype, random, norm, link):
     combine = np.divide if link == Link.WARD else np.add
     distances = combine(cdist(X, X, **METRICS[norm]), np.add.outer(scalars, scalars))
     distances[np.equal.outer(tags, tags)] = np.inf
-    assert_shortlists(*found[:2], distances[queries], dtype)
+    assert_neighbor_lists(*found[:2], distances[queries], dtype)
 
 
 @pytest.mark.parametrize(("n_queries", "n"), [(9, 9001), (2300, 2300)])
@@ -108,7 +108,7 @@ def test_pruning_skips_most_pairs_and_no_neighbour(device, random, n_queries, n)
     *found, pairs = search_points(device, np.float64, X, queries, measure, np.zeros(n), range(n))
     distances = cdist(X[queries], X, "sqeuclidean")
     distances[np.arange(n_queries), queries] = np.inf
-    assert_shortlists(*found, distances, np.float64)
+    assert_neighbor_lists(*found, distances, np.float64)
     assert 0 < pairs < n * max(n_queries, TILE) / 3
 
 
@@ -157,7 +157,7 @@ def test_distances_of_groups(device, dtype, random, norm, link):
     queries = slots[1::2].copy()
     search = searching(device, dtype, queries, first_cluster, np.zeros(len(slots)), slots)
     found = device.nearest_clusters(groups.blocks(device, queries)[0], targets, search, measure)
-    assert_shortlists(*map(device.to_host, found[:2]), expected[queries], dtype)
+    assert_neighbor_lists(*map(device.to_host, found[:2]), expected[queries], dtype)
 
 
 def test_a_pair_of_groups_with_more_work_than_its_warps(cupy, monkeypatch, random):

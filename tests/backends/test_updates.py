@@ -42,13 +42,13 @@ def test_merge_matrix(device, random, link):
         stale_matrix(random, 301),
         some_unions(random, 301),
     )
-    live = np.setdiff1d(np.arange(301), unions.parts)[3:].astype(np.int32)
+    active = np.setdiff1d(np.arange(301), unions.parts)[3:].astype(np.int32)
     spreads = random.random(len(listed)) * (link == Link.WARD)
-    matrix = ClusterMatrix(*map(device.asarray, (values, ages, live)))
+    matrix = ClusterMatrix(*map(device.asarray, (values, ages, active)))
     device.merge_matrix(matrix, Unions(*map(device.asarray, unions)), device.asarray(spreads), link)
     found = device.to_host(matrix.values)
     clusters = [(*union, spread) for union, spread in zip(listed, spreads, strict=True)]
-    others = clusters + [([row], [1.0], 0) for row in live]
+    others = clusters + [([row], [1.0], 0) for row in active]
     for parts, shares, spread in clusters:
         for other_parts, other_shares, other_spread in others:
             if other_parts is not parts:
@@ -62,38 +62,38 @@ def test_merge_matrix(device, random, link):
 @pytest.mark.parametrize("size", [6, 2401])
 def test_nearest_in_matrix(device, random, link, size):
     distances, values, ages = stale_matrix(random, size)
-    live = np.flatnonzero(np.arange(size) % 9 != 2).astype(np.int32)
-    rows, scalars = live[:: 1 + size // 20].copy(), random.integers(1, 3, size).astype(float)
-    matrix = ClusterMatrix(*map(device.asarray, (values, ages, live)))
+    active = np.flatnonzero(np.arange(size) % 9 != 2).astype(np.int32)
+    rows, scalars = active[:: 1 + size // 20].copy(), random.integers(1, 3, size).astype(float)
+    matrix = ClusterMatrix(*map(device.asarray, (values, ages, active)))
     found = device.nearest_in_matrix(matrix, device.asarray(rows), device.asarray(scalars), link)
     if link == Link.WARD:
         distances /= np.add.outer(scalars, scalars)
     for row, found_values, indices in zip(rows, *map(device.to_host, found), strict=True):
-        near = sorted(live[live != row], key=lambda other: (distances[row, other], other ^ row))
+        near = sorted(active[active != row], key=lambda other: (distances[row, other], other ^ row))
         near, unfilled = near[:N_NEIGHBORS], max(N_NEIGHBORS - len(near), 0)
         assert list(indices) == near + [-1] * unfilled
         assert list(found_values) == [*distances[row, near]] + [np.inf] * unfilled
 
 
-@pytest.mark.parametrize("halves", [False, True])
-def test_merge_centers(device, random, halves):
+@pytest.mark.parametrize("equal_weights", [False, True])
+def test_merge_centers(device, random, equal_weights):
     centers, weights = random.normal(size=(192, 5)), random.uniform(1, 3, 192)
     births = np.where(np.arange(192) % 7 == 3, GONE, 0).astype(np.int32)
     panels = np.ascontiguousarray(np.c_[centers, weights].reshape(3, TILE, 6).transpose(0, 2, 1))
-    # Every bound is 0 and names an empty place, so each has to be searched.
+    # Every bound is 0 and names an empty position, so each has to be searched.
     state = weights.copy(), births.copy(), np.full(192, 3, np.int32), np.where(births, np.inf, 0)
-    queue, live = (
+    queue, active = (
         CenterQueue(*map(device.asarray, (panels, *state))),
         set(np.flatnonzero(births == 0)),
     )
-    for first_birth, count in [(1, 1), (2, 70), (72, len(live) - 72)]:
+    for first_birth, count in [(1, 1), (2, 70), (72, len(active) - 72)]:
         for (a, b), height in zip(
-            *device.merge_centers(queue, first_birth, count, halves), strict=True
+            *device.merge_centers(queue, first_birth, count, equal_weights), strict=True
         ):
-            assert {a, b} <= live
-            assert height == pytest.approx(pdist(centers[[*live]], "sqeuclidean").min(), 1e-12)
+            assert {a, b} <= active
+            assert height == pytest.approx(pdist(centers[[*active]], "sqeuclidean").min(), 1e-12)
             assert height == pytest.approx(((centers[a] - centers[b]) ** 2).sum(), 1e-12)
-            centers[a] = np.average(centers[[a, b]], 0, None if halves else weights[[a, b]])
+            centers[a] = np.average(centers[[a, b]], 0, None if equal_weights else weights[[a, b]])
             weights[a] += weights[b]
-            live.remove(b)
-    assert len(live) == 1
+            active.remove(b)
+    assert len(active) == 1

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.cluster.hierarchy import is_valid_linkage
 
 from gpuclust import AgglomerativeClustering, linkage, metrics
-from gpuclust.hierarchical.clusters import members as groups
-from gpuclust.hierarchical.methods import SCIPYS, SIGNED
+from gpuclust.hierarchical.clusters import members
 from tests import oracles
+from tests.oracles import SCIPYS, SIGNED
 
 pytestmark = pytest.mark.skipif(
     np.finfo(np.longdouble).maxexp <= 1024, reason="the oracle needs more range than float64's"
@@ -94,7 +94,7 @@ def test_euclidean_linkages(host_path, X, method):
     st.sampled_from([0, 50, np.inf]),
 )
 def test_every_metric_with_the_matrix_at_any_time(host_path, monkeypatch, X, method, metric, cost):
-    monkeypatch.setattr(groups, "MATRIX_ENTRY_COST", cost)
+    monkeypatch.setattr(members, "MATRIX_ENTRY_COST", cost)
     assert_keeps_contract(linkage(X, method, metric), X, method, metric)
 
 

@@ -11,9 +11,8 @@ from sklearn.metrics.pairwise import cosine_similarity
 from gpuclust import AgglomerativeClustering, MemoryLimitError, linkage, metrics
 from gpuclust.backends.memory import parse_size
 from gpuclust.data import blobs
-from gpuclust.hierarchical.methods import SIGNED
 from tests.hierarchical.test_limits import least_limit
-from tests.oracles import assert_same_tree
+from tests.oracles import SIGNED, assert_same_tree
 
 pytestmark = pytest.mark.usefixtures("host_path")
 

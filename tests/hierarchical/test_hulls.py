@@ -7,7 +7,7 @@ from scipy.cluster import hierarchy
 from gpuclust import linkage
 from gpuclust.data import blobs
 from gpuclust.hierarchical.clusters import convex_hulls as hulls
-from gpuclust.hierarchical.clusters import members as groups
+from gpuclust.hierarchical.clusters import members
 from tests.oracles import assert_closest_pairs_merge, assert_same_tree
 
 pytestmark = pytest.mark.engines
@@ -25,7 +25,7 @@ def dropped(monkeypatch):
 
     monkeypatch.setattr(hulls.Hulls, "inner_points", recording)
     monkeypatch.setattr(hulls, "LEAST_POINTS", dict.fromkeys(hulls.LEAST_POINTS, 4))
-    monkeypatch.setattr(groups, "MATRIX_ENTRY_COST", np.inf)
+    monkeypatch.setattr(members, "MATRIX_ENTRY_COST", np.inf)
     return points
 
 

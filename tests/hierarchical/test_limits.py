@@ -16,7 +16,7 @@ from gpuclust.backends import get_backend, threads
 from gpuclust.backends.layout import Link, Measure, Members, Norm
 from gpuclust.backends.memory import parse_size
 from gpuclust.data import blobs
-from gpuclust.hierarchical.clusters import members as groups
+from gpuclust.hierarchical.clusters import members
 from tests.hierarchical.test_linkage import METHODS, SHAPES
 from tests.oracles import assert_same_tree
 
@@ -35,7 +35,7 @@ def test_the_tree_does_not_depend_on_when_the_matrix_is_built(backend, monkeypat
     X = blobs(701, 13, 3)
     expected = hierarchy.linkage(X, method, metric)
     for entry_cost in (0, 50, np.inf):
-        monkeypatch.setattr(groups, "MATRIX_ENTRY_COST", entry_cost)
+        monkeypatch.setattr(members, "MATRIX_ENTRY_COST", entry_cost)
         assert_same_tree(linkage(X, method, metric, backend=backend), expected)
 
 

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist, pdist
 from gpuclust import AgglomerativeClustering, GaussianMisfit, MemoryLimitError, cut, linkage
 from gpuclust.data import blobs
 from gpuclust.hierarchical.linkages.geometric_median import geometric_median
-from gpuclust.hierarchical.methods import BY_CENTERS, BY_PROTOTYPES, METHODS
+from gpuclust.hierarchical.methods import METHODS
 from tests import oracles
 from tests.hierarchical.test_linkage import SHAPES
 from tests.oracles import assert_same_tree
@@ -39,7 +39,9 @@ def test_sizes(fast_backend, method, n, d):
     assert_same_tree(linkage(X, method, backend=fast_backend), hierarchy.linkage(X, method))
 
 
-@pytest.mark.parametrize("method", [*BY_CENTERS, *BY_PROTOTYPES])
+@pytest.mark.parametrize(
+    "method", ["centroid", "median", "geometric_median", "enclosing_ball", "minimax", "medoid"]
+)
 @pytest.mark.parametrize("shape", SHAPES)
 def test_awkward_shapes(fast_backend, random, method, shape):
     X = SHAPES[shape](random, 150)

@@ -234,7 +234,7 @@ def merge_centers(case: Case) -> Any:
     # Float32 cannot tell the neighbours of half of these apart, so both kinds of search run.
     centers = case.up(case.X + 2.0**30 * (case.rows[:, None] % 2))
     panels = case.device.pack(centers, case.up(case.rows[:size]), case.packer.origin, float)
-    # Every bound is 0 and names the empty place, so each has to be searched.
+    # Every bound is 0 and names the empty position, so each has to be searched.
     births, bounds = np.zeros(size, np.int32), np.zeros(size)
     births[0], bounds[0] = GONE, np.inf
     state = case.all_up(np.ones(size), births, np.zeros(size, np.int32), bounds)

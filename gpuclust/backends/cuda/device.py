@@ -109,7 +109,7 @@ def describe(index: int) -> str:
 
 
 def open_device(index: int | None, data: Any) -> CudaBackend:
-    """The device of this number, or else the one that holds `data`, or else the current one."""
+    """Open the device of this number, or else the one that holds `data`, or the current one."""
     if index is None:
         index = cupy.cuda.Device().id if data is None else device_holding(data)
     return _working_device(index)

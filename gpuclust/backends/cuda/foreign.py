@@ -8,7 +8,7 @@ from gpuclust.backends.gpu import DLPACK_MANAGED, on_device
 
 
 def device_holding(array: Any) -> int:
-    """It must not ask cupy.asarray, which would copy the array to the current device."""
+    """Return the number of an array's device. cupy.asarray would copy it to the current one."""
     if isinstance(array, cupy.ndarray):
         return array.device.id
     if hasattr(array, "__dlpack_device__"):
@@ -22,7 +22,7 @@ def device_holding(array: Any) -> int:
 
 
 def imported(values: Any) -> Any:
-    """What cupy.asarray should be given for these values. Nothing is copied.
+    """Return what cupy.asarray should be given for these values. Nothing is copied.
 
     DLPack makes our stream wait for the exporter's. __cuda_array_interface__ does so only if it
     names that stream, and PyTorch's does not.

@@ -35,12 +35,12 @@ def blocks_for(n_threads: int) -> int:
 
 
 def warps(count: int) -> int:
-    """The blocks that hold this many warps."""
+    """Return the number of blocks that hold this many warps."""
     return blocks_for(count * WARP)
 
 
 def slices_for(n_blocks: int, most: int) -> int:
-    """How many ways to split each block's work, up to `most`, so that the device is full."""
+    """Choose how many ways to split each block's work, up to `most`, so that the device is full."""
     return max(1, min(BUSY_BLOCKS // max(n_blocks, 1), most))
 
 
@@ -84,7 +84,7 @@ def _checked_array(
 
 @cache
 def _function(device: int, file: str, expression: str) -> Any:
-    """Compiled for the current device on first use, and only this one instantiation."""
+    """Compile this one instantiation for the current device, on first use."""
     with trigger_event(KERNEL_EVENT):
         module = cupy.RawModule(
             code=sources.source(file), options=sources.OPTIONS, name_expressions=[expression]

@@ -6,7 +6,7 @@ import cupy
 
 
 def current_pool() -> Any:
-    """The pool that CuPy allocates from now, or None if the user has turned pooling off.
+    """Return the pool that CuPy allocates from now, or None if the user has turned pooling off.
 
     Importing cuML or cuDF installs RMM's allocator, which by default calls cudaMalloc for each
     array and gives no figures. CuPy's default pool takes the place of any such allocator.

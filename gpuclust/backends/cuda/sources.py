@@ -24,7 +24,7 @@ class Kernel(NamedTuple):
     parameters: tuple[Parameter, ...]
 
     def expression(self, values: dict[str, str]) -> str:
-        """The name of one instantiation."""
+        """Return the name of one instantiation."""
         arguments = ", ".join(values[parameter.name] for parameter in self.template)
         return f"{self.name}<{arguments}>" if self.template else self.name
 
@@ -35,7 +35,7 @@ def _read(file: str) -> str:
 
 @cache
 def source(file: str) -> str:
-    """With its headers inlined, because CuPy's disk cache does not look into included files."""
+    """Return a file with its headers inlined. CuPy's cache does not look into included files."""
     seen: set[str] = set()
 
     def expand(name: str) -> str:

@@ -30,7 +30,7 @@ def pair_distances(A: Array, a: Array, B: Array, b: Array, measure: Measure) -> 
     return out
 
 
-def empty_shortlists(n_slices: int, n_queries: int, dtype: Any) -> tuple[Array, Array]:
+def empty_neighbor_lists(n_slices: int, n_queries: int, dtype: Any) -> tuple[Array, Array]:
     shape = n_slices, n_queries, N_NEIGHBORS
     return cupy.empty(shape, dtype), cupy.empty(shape, np.int32)
 
@@ -39,13 +39,13 @@ def join_slices(values: Array, indices: Array, positions: Array) -> tuple[Array,
     n_slices, n_queries, _ = values.shape
     if n_slices > 1:
         parts = values, indices, positions, n_slices, n_queries
-        values, indices = empty_shortlists(1, n_queries, values.dtype)
-        launch("join_shortlists", blocks_for(n_queries), *parts, values, indices)
+        values, indices = empty_neighbor_lists(1, n_queries, values.dtype)
+        launch("join_neighbor_lists", blocks_for(n_queries), *parts, values, indices)
     return values[0], indices[0]
 
 
 def _slices(blocks: Blocks, most: int) -> int:
-    """Enough to fill the device, and to keep the largest cluster from finishing long after."""
+    """Return enough slices to fill the device, and to keep the largest cluster from lagging."""
     largest = 1
     if len(blocks.panels) > len(blocks.anchors):
         largest = int((blocks.first_panel[1:] - blocks.first_panel[:-1]).max())
@@ -68,7 +68,7 @@ def nearest_clusters(
 ) -> tuple[Array, Array, int]:
     n_queries, n_blocks = len(search.positions), len(targets.anchors)
     n_slices = _slices(queries, min(n_blocks // BLOCKS_PER_SLICE, THREADS))
-    found = empty_shortlists(n_slices, n_queries, targets.panels.dtype)
+    found = empty_neighbor_lists(n_slices, n_queries, targets.panels.dtype)
     pairs = cupy.zeros(1, np.uint64)
     launch(
         "nearest_clusters",

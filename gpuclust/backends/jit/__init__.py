@@ -25,7 +25,7 @@ def compiled(function: Function) -> Function:
 
 
 def by_size(loop: Function, n_rows: int) -> Function:
-    """The compiled loop; or for small input its source, which Python runs in milliseconds."""
+    """Return the compiled loop, or for small input its source, which Python runs at once."""
     return _interpreted(loop) if is_small(n_rows) else loop
 
 

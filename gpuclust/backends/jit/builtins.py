@@ -1,4 +1,4 @@
-"""min, max, int and NumPy's constructors, emitted in place in compiled loops.
+"""Emit min, max, int and NumPy's constructors in place in compiled loops.
 
 Numba compiles each of them as a function of its own, once for each type of argument. That would be
 a fifth of a first call's wait.
@@ -43,7 +43,7 @@ def _int(_: Any, value: Any) -> Any:
 
 
 def _new_array(shape: Any, dtype: Any, filling: Callable[[Any, Any], Any] | None) -> Any:
-    """The array's type and its code. filling(context, arguments) gives the value of each entry."""
+    """Return the array's type and its code. filling(context, arguments) gives each entry."""
     array_type = types.Array(dtype, parse_shape(shape), "C")
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:

@@ -25,7 +25,7 @@ _SETTINGS = ("OPT", "BOUNDSCHECK", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO
 
 
 def loop_digest(function: Any, arguments: tuple[Any, ...], processor: Any) -> str:
-    """For one signature of a loop, whose `arguments` are Numba's types."""
+    """Return the digest of one signature of a loop, whose `arguments` are Numba's types."""
     versions = sys.version_info[:2], numba.__version__, llvmlite.__version__, np.__version__
     settings = [getattr(config, name) for name in _SETTINGS]
     compiler = [
@@ -41,7 +41,7 @@ def _hash(description: Any) -> str:
 
 
 def _type_description(kind: Any) -> Any:
-    """Numba's own name for a named tuple lacks its fields."""
+    """Name a type in full. Numba's own name for a named tuple lacks its fields."""
     if isinstance(kind, types.BaseNamedTuple):
         return str(kind), kind.fields, list(map(_type_description, kind.types))
     return str(kind)
@@ -49,7 +49,7 @@ def _type_description(kind: Any) -> Any:
 
 @cache
 def _function_digest(function: FunctionType) -> str:
-    """Covers the helpers and constants that it reads, and theirs. Loops have no recursion."""
+    """Digest a function with all the helpers and constants that it reaches, none recursive."""
     parts = list(_with_inner_code(function.__code__))
     code = [
         (

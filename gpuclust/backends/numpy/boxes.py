@@ -92,7 +92,7 @@ _largest_gap = _gap_by(keep_largest)
 
 @inlined
 def within(link: int, values: Any, scalars: Any, limits: Any, like: Array) -> int:
-    """The lanes whose tile values and summed scalars may give a distance within the limits."""
+    """Return the lanes whose values and summed scalars may give a distance within the limits."""
     if link == Link.WARD:
         # A product spares the division; the excess covers their different rounding.
         return simd.at_most(values, limits * scalars * simd.filled(like, 1.000001))
@@ -103,7 +103,7 @@ def within(link: int, values: Any, scalars: Any, limits: Any, like: Array) -> in
 def may_reach(
     tree: BoxTree, node: int, anchors: Array, scalars: Array, limits: Array, measure: Measure
 ) -> int:
-    """One bit for each query that may have a cluster within its limit below the node."""
+    """Return a bit for each query that may have a cluster within its limit below the node."""
     lower, upper = tree.lower[node], tree.upper[node]
     bits = 0
     for lane in range(0, TILE, simd.width(limits)):

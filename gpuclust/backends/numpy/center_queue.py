@@ -21,10 +21,10 @@ def _search_panel(queue: CenterQueue, panel: int, query: int, point: Array, squa
         while hits:
             at = lane + simd.lowest_bit(hits)
             hits &= hits - 1
-            place = panel * TILE + at
-            watched = place != query and queue.births[place] <= queue.births[query]
-            if watched and (squares[at], place) < (queue.bounds[query], queue.nearest[query]):
-                queue.bounds[query], queue.nearest[query] = squares[at], place
+            position = panel * TILE + at
+            watched = position != query and queue.births[position] <= queue.births[query]
+            if watched and (squares[at], position) < (queue.bounds[query], queue.nearest[query]):
+                queue.bounds[query], queue.nearest[query] = squares[at], position
 
 
 @subroutine
@@ -54,7 +54,7 @@ def _search(
 
 @inlined
 def _first_least(values: Array) -> int:
-    """Of TILE values."""
+    """Return the index of the first least among TILE values."""
     least, at = simd.extremes(values)[0], 0
     while values[at] != least:
         at += 1
@@ -62,15 +62,15 @@ def _first_least(values: Array) -> int:
 
 
 @inlined
-def _refresh(bounds: Array, by_panel: Array, by_group: Array, place: int) -> None:
-    panel, group = place // TILE, place // TILE**2
+def _refresh(bounds: Array, by_panel: Array, by_group: Array, position: int) -> None:
+    panel, group = position // TILE, position // TILE**2
     by_panel[panel] = simd.extremes(bounds[panel * TILE :])[0]
     by_group[group] = simd.extremes(by_panel[group * TILE :])[0]
 
 
 @compiled
 def _merge_centers(
-    queue: CenterQueue, first_birth: int, halves: bool, pairs: Array, heights: Array
+    queue: CenterQueue, first_birth: int, equal_weights: bool, pairs: Array, heights: Array
 ) -> None:
     panels, weights, births, nearest, bounds = queue
     n_features, n_groups = panels.shape[1] - 1, -(-len(panels) // TILE)
@@ -94,7 +94,7 @@ def _merge_centers(
         else:
             pairs[done, 0], pairs[done, 1], heights[done] = a, b, bounds[a]
             total = weights[a] + weights[b]
-            share = 0.5 if halves else weights[b] / total
+            share = 0.5 if equal_weights else weights[b] / total
             for feature in range(n_features):
                 value = panels[panel, feature, a % TILE]
                 value += share * (panels[b // TILE, feature, b % TILE] - value)
@@ -109,8 +109,8 @@ def _merge_centers(
 
 
 def merge_centers(
-    queue: CenterQueue, first_birth: int, count: int, halves: bool
+    queue: CenterQueue, first_birth: int, count: int, equal_weights: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     pairs, heights = np.empty((count, 2), np.int32), np.empty(count)
-    _merge_centers(queue, first_birth, halves, pairs, heights)
+    _merge_centers(queue, first_birth, equal_weights, pairs, heights)
     return pairs, heights

@@ -40,7 +40,7 @@ def _point_by_point(points: Array, shares: Array, a: Array, b: Array, measure: M
 def _against_panel(
     points: Array, shares: Array, few: Array, lanes: Array, measure: Measure, scratch: _Scratch
 ) -> float:
-    """Between the points `few` and up to TILE others."""
+    """Fold the distances between the points `few` and up to TILE others, `lanes`."""
     panel, rows, picks, strip, folded = scratch
     for lane, point in enumerate(lanes):
         for feature in range(points.shape[1]):

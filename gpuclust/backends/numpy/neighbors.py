@@ -21,7 +21,7 @@ class _Lanes(NamedTuple):
     homes: Array
     tags: Array
     scalars: Array
-    limits: Array  # the last value on each shortlist
+    limits: Array  # the last value on each neighbour list
     values: Array
     keys: Array  # target index XOR position
 
@@ -115,9 +115,9 @@ def _lanes_for(search: Search, first: int, count: int, values: Array, keys: Arra
         lanes.tags[query] = search.tags[positions[query]]
         lanes.scalars[query] = search.scalars[positions[query]]
         lanes.limits[query] = search.cutoffs[first + query]
-        for place in range(N_NEIGHBORS):
-            values[query, place] = lanes.limits[query]
-            keys[query, place] = ~positions[query]
+        for rank in range(N_NEIGHBORS):
+            values[query, rank] = lanes.limits[query]
+            keys[query, rank] = ~positions[query]
     return lanes
 
 
@@ -180,8 +180,8 @@ def _nearest_clusters(
                     depth += 1
 
         for query in range(count):
-            for place in range(N_NEIGHBORS):
-                lanes.keys[query, place] ^= lanes.positions[query]
+            for rank in range(N_NEIGHBORS):
+                lanes.keys[query, rank] ^= lanes.positions[query]
 
 
 def nearest_clusters(

@@ -78,7 +78,7 @@ def _bits(builder: Any, flags: Any) -> Any:
 
 @intrinsic
 def width(_: Any, array: Any) -> Any:
-    """The lanes in a vector of the array's dtype. It divides TILE."""
+    """Return the number of lanes in a vector of the array's dtype. It divides TILE."""
     lanes = Vector(array.dtype).lanes
     return _operation(types.intp, array)(
         lambda context, *_: context.get_constant(types.intp, lanes)
@@ -113,7 +113,7 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 @intrinsic
 def broadcast(_: Any, array: Any, offset: Any) -> Any:
-    """One element of the array in every lane."""
+    """Put one element of the array in every lane."""
     vector = Vector(array.dtype)
 
     @_operation(vector, array, types.intp)
@@ -126,7 +126,7 @@ def broadcast(_: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def filled(_: Any, array: Any, value: Any) -> Any:
-    """The value, in the array's dtype, in every lane."""
+    """Put the value, in the array's dtype, in every lane."""
     vector = Vector(array.dtype)
 
     @_operation(vector, array, value)
@@ -179,7 +179,7 @@ def where_less(_: Any, a: Any, b: Any, chosen: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def root(_: Any, vector: Any) -> Any:
-    """Square roots, to about a rounding."""
+    """Return the square roots, to about a rounding."""
 
     @_operation(vector, vector)
     def emit(_: Any, builder: Any, values: Any) -> Any:
@@ -191,7 +191,7 @@ def root(_: Any, vector: Any) -> Any:
 
 
 def _refined_root(builder: Any, values: Any) -> Any:
-    """Twice as fast as the divider: a 14-bit estimate y of x^-1/2, then x y (1 - x y y)^-1/2."""
+    """Refine a 14-bit estimate of x^-1/2 by a series. That is twice as fast as the divider."""
     register = ir.VectorType(ir.DoubleType(), 8)
     estimate = cgutils.get_or_insert_function(
         builder.module,
@@ -222,7 +222,7 @@ def _refined_root(builder: Any, values: Any) -> Any:
 
 @intrinsic
 def at_most(_: Any, a: Any, b: Any) -> Any:
-    """One bit for each lane where a <= b."""
+    """Return a bit for each lane where a <= b."""
 
     @_operation(types.int64, a, a)
     def emit(_: Any, builder: Any, x: Any, y: Any) -> Any:
@@ -233,7 +233,7 @@ def at_most(_: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def differing(_: Any, array: Any, offset: Any, value: Any) -> Any:
-    """One bit for each of TILE integers that is not the value."""
+    """Return a bit for each of TILE integers that is not the value."""
 
     @_operation(types.int64, array, types.intp, array.dtype)
     def emit(context: Any, builder: Any, data: Any, at: Any, scalar: Any) -> Any:
@@ -249,9 +249,9 @@ def add_octet(_: Any, sums: Any, offset: Any, terms: Any, first: Any) -> Any:
 
     @_operation(types.void, sums, types.intp, terms, types.intp)
     def emit(context: Any, builder: Any, target: Any, at: Any, source: Any, start: Any) -> None:
-        place = _pointer(context, builder, sums, target, at, 8)
+        address = _pointer(context, builder, sums, target, at, 8)
         added = builder.load(_pointer(context, builder, terms, source, start, 8), align=8)
-        builder.store(builder.add(builder.load(place, align=8), added), place, align=8)
+        builder.store(builder.add(builder.load(address, align=8), added), address, align=8)
 
     return emit
 
@@ -265,15 +265,15 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
         byte = ir.IntType(8).as_pointer()
         signature = ir.FunctionType(ir.VoidType(), [byte, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        place = builder.bitcast(_pointer(context, builder, array, data, at, 1), byte)
-        builder.call(function, [place, _INT32(0), _INT32(3), _INT32(1)])
+        address = builder.bitcast(_pointer(context, builder, array, data, at, 1), byte)
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
 
     return emit
 
 
 @intrinsic
 def is_set(_: Any, flag: Any) -> Any:
-    """A byte that another thread may write, read anew each time."""
+    """Read a byte that another thread may write, anew each time."""
 
     @_operation(types.uint8, flag)
     def emit(context: Any, builder: Any, array: Any) -> Any:
@@ -292,7 +292,7 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
 @intrinsic
 def insert(_: Any, values: Any, keys: Any, offset: Any, value: Any, key: Any) -> Any:
-    """Insert into a N_NEIGHBORS sorted by value and then unsigned key, without a branch."""
+    """Insert into a neighbour list, sorted by value and then unsigned key, without a branch."""
 
     @_operation(types.void, values, keys, types.intp, values.dtype, keys.dtype)
     def emit(context: Any, builder: Any, *arguments: Any) -> None:
@@ -319,7 +319,7 @@ def insert(_: Any, values: Any, keys: Any, offset: Any, value: Any, key: Any) ->
 
 @intrinsic
 def extremes(_: Any, array: Any) -> Any:
-    """The least and the greatest of TILE values."""
+    """Return the least and the greatest of TILE values."""
     pair = types.UniTuple(array.dtype, 2)
 
     @_operation(pair, array)

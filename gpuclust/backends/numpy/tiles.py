@@ -16,7 +16,7 @@ WHOLE = 2**40  # more features than any row has
 
 
 def plain(measure: Measure) -> Measure:
-    """Without enum members, so that Numba sees one type, and with no power for a squared norm.
+    """Return the measure with plain numbers, so that Numba sees one type, and no needless power.
 
     Numba drops the untaken branch of `p is None`, so Euclidean loops compile no other norm.
     """
@@ -26,7 +26,7 @@ def plain(measure: Measure) -> Measure:
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Starts on a cache line, so that no vector load straddles two."""
+    """Return an array that starts on a cache line, so that no vector load straddles two."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     raw = np.empty(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
@@ -165,7 +165,7 @@ def _distance_by_norm(a: Array, b: Array, norm: int, p: float | None) -> float:
 
 @inlined
 def point_distance(a: Array, b: Array, measure: Measure) -> float:
-    """The tile value of two points, in float64."""
+    """Return the norm's value for two points, in float64."""
     return _distance_by_norm(a, b, measure.norm, measure.p)
 
 
@@ -209,7 +209,7 @@ def pack(points: Array, rows: Array, origin: Array, dtype: Any) -> Array:
 
 @inlined
 def fetch_ahead(points: Array, rows: Array, at: int) -> None:
-    """Rows that are picked from a large matrix would each wait for memory."""
+    """Start to load a later row. Rows picked from a large matrix would each wait for memory."""
     first = np.int64(rows[min(at + 12, len(rows) - 1)]) * points.shape[1]
     for feature in range(0, min(points.shape[1], 32) + 7, 8):
         simd.prefetch(points, first + feature)

@@ -74,7 +74,7 @@ def _total_pieces(
 
 @compiled
 def _fold_pieces(out: Totals, owners: Array) -> None:
-    """In place, into the first rows."""
+    """Combine the pieces of each cluster, in place, into the first rows."""
     for piece in range(1, len(owners)):
         row = owners[piece] - owners[0]
         if owners[piece] != owners[piece - 1]:

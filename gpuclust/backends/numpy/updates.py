@@ -60,7 +60,7 @@ def _merge_matrix(
     parts, offsets, shares = unions
     for union in range(start, stop):
         row = parts[offsets[union]]
-        for other in matrix.live:
+        for other in matrix.active:
             matrix.values[row, other] = (
                 _to_union(matrix, unions, union, other, link) - spreads[union]
             )
@@ -76,7 +76,7 @@ def _merge_matrix(
 
 
 def merge_matrix(matrix: ClusterMatrix, unions: Unions, spreads: Array, link: int) -> None:
-    work = 40 * (len(matrix.live) + len(unions.parts))
+    work = 40 * (len(matrix.active) + len(unions.parts))
     in_parallel(_merge_matrix, len(spreads), work, matrix, unions, spreads, int(link))
 
 
@@ -95,14 +95,14 @@ def _nearest_in_matrix(
         row = rows[query]
         values[query] = np.inf
         indices[query] = ~row
-        for other in matrix.live:
+        for other in matrix.active:
             value = _current(matrix, row, other)
             if link == Link.WARD:
                 value /= scalars[row] + scalars[other]
             if value <= values[query, N_NEIGHBORS - 1] and other != row:
                 simd.insert(values, indices, query * N_NEIGHBORS, value, other ^ row)
-        for place in range(N_NEIGHBORS):
-            indices[query, place] ^= row
+        for rank in range(N_NEIGHBORS):
+            indices[query, rank] ^= row
 
 
 def nearest_in_matrix(
@@ -111,5 +111,5 @@ def nearest_in_matrix(
     values = np.empty((len(rows), N_NEIGHBORS))
     indices = np.empty(values.shape, np.int32)
     arguments = (matrix, rows, scalars, int(link), values, indices)
-    in_parallel(_nearest_in_matrix, len(rows), 20 * len(matrix.live), *arguments)
+    in_parallel(_nearest_in_matrix, len(rows), 20 * len(matrix.active), *arguments)
     return values, indices

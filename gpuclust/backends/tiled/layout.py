@@ -37,10 +37,10 @@ class Search(NamedTuple):
 
 
 class CenterQueue(NamedTuple):
-    """Clusters that are points of space, by place, and the search for their closest pair.
+    """Clusters that are points of space, by position, and the search for their closest pair.
 
     Each watches those born no later than itself. Its bound is at most its squared distance to any
-    of them, and is that to `nearest` for as long as it watches that place.
+    of them, and is that to `nearest` for as long as it watches that position.
     """
 
     panels: Array  # (n_panels, n_features + 1, TILE) float64; the last rows are not read

@@ -11,6 +11,8 @@ from gpuclust.backends.tiled.layout import TILE, Blocks
 
 
 class Packer(NamedTuple):
+    """Packs points into panels of one dtype."""
+
     backend: Backend
     origin: Array  # subtracted first, so that float32 spends its digits on the differences
     dtype: Any
@@ -18,10 +20,10 @@ class Packer(NamedTuple):
     def panels(self, points: Array, rows: np.ndarray) -> Array:
         return self.backend.pack(points, self.backend.asarray(rows), self.origin, self.dtype)
 
-    def single_points(self, points: Array, slots: np.ndarray) -> tuple[Blocks, np.ndarray]:
-        """Blocks of one point a cluster, and the host's copy of their first_cluster."""
-        xp, n = self.backend.xp, len(slots)
-        panels = self.panels(points, np.concatenate([slots, np.full(-n % TILE, slots[-1])]))
+    def single_points(self, points: Array, clusters: np.ndarray) -> tuple[Blocks, np.ndarray]:
+        """Pack clusters of one point each. Also return the host's copy of first_cluster."""
+        xp, n = self.backend.xp, len(clusters)
+        panels = self.panels(points, np.concatenate([clusters, np.full(-n % TILE, clusters[-1])]))
         first_panel = np.arange(len(panels) + 1, dtype=np.int32)
         first_cluster = np.minimum(first_panel * TILE, n)
         shares = xp.ones((len(panels), TILE), self.dtype)
@@ -30,11 +32,11 @@ class Packer(NamedTuple):
         return Blocks(panels, shares, *indices, ends, panels), first_cluster
 
     def groups(
-        self, points: Array, means: Array, members: Members, slots: np.ndarray
+        self, points: Array, means: Array, members: Members, clusters: np.ndarray
     ) -> tuple[Blocks, np.ndarray]:
-        """Blocks of clusters with all their points. `members` is the host's."""
-        first_panel, first_cluster, ends = _fill_blocks(members.offsets, slots)
-        rows, shares, owners = _fill_lanes(members, slots, first_panel, first_cluster)
+        """Pack clusters with all their points. `members` is on the host."""
+        first_panel, first_cluster, ends = _fill_blocks(members.offsets, clusters)
+        rows, shares, owners = _fill_lanes(members, clusters, first_panel, first_cluster)
         blocks = Blocks(
             self.panels(points, rows),
             self.backend.asarray(shares.reshape(-1, TILE), self.dtype),
@@ -47,13 +49,13 @@ class Packer(NamedTuple):
 
 
 @compiled
-def _fill_blocks(offsets: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, ...]:
-    first_panel = np.zeros(len(slots) + 1, np.int32)
-    first_cluster = np.zeros(len(slots) + 1, np.int32)
-    ends = np.empty(len(slots), np.int32)
+def _fill_blocks(offsets: np.ndarray, clusters: np.ndarray) -> tuple[np.ndarray, ...]:
+    first_panel = np.zeros(len(clusters) + 1, np.int32)
+    first_cluster = np.zeros(len(clusters) + 1, np.int32)
+    ends = np.empty(len(clusters), np.int32)
     n_blocks, filled = 0, TILE
-    for cluster, slot in enumerate(slots):
-        size = offsets[slot + 1] - offsets[slot]
+    for cluster, index in enumerate(clusters):
+        size = offsets[index + 1] - offsets[index]
         if filled + size > TILE:
             n_blocks += 1
             filled = 0
@@ -66,19 +68,19 @@ def _fill_blocks(offsets: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, ..
 
 @compiled
 def _fill_lanes(
-    members: Members, slots: np.ndarray, first_panel: np.ndarray, first_cluster: np.ndarray
+    members: Members, clusters: np.ndarray, first_panel: np.ndarray, first_cluster: np.ndarray
 ) -> tuple[np.ndarray, ...]:
     rows, shares = np.empty(first_panel[-1] * TILE, np.int32), np.zeros(first_panel[-1] * TILE)
     owners = np.empty((len(first_panel) - 1) * TILE, np.int32)
     for block in range(len(first_panel) - 1):
         lane = first_panel[block] * TILE
-        clusters = slots[first_cluster[block] : first_cluster[block + 1]]
-        for slot in clusters:
-            for row in members.rows[members.offsets[slot] : members.offsets[slot + 1]]:
+        own = clusters[first_cluster[block] : first_cluster[block + 1]]
+        for index in own:
+            for row in members.rows[members.offsets[index] : members.offsets[index + 1]]:
                 rows[lane], shares[lane] = row, members.shares[row]
                 lane += 1
         for spare in range(lane, first_panel[block + 1] * TILE):
             rows[spare] = rows[lane - 1]
         for at in range(TILE):
-            owners[block * TILE + at] = clusters[min(at, len(clusters) - 1)]
+            owners[block * TILE + at] = own[min(at, len(own) - 1)]
     return rows, shares, owners

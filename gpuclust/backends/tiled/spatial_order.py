@@ -1,4 +1,4 @@
-"""Find repeated rows, and put the others in an order where neighbours are near each other."""
+"""Put points in an order that keeps neighbours together, so that tiles can be pruned."""
 
 from itertools import pairwise
 
@@ -17,7 +17,7 @@ MOST_PIVOTS = 1024
 
 
 def spatial_order(backend: Backend, points: np.ndarray, fits_float32: bool) -> np.ndarray:
-    """The order of a k-d tree's leaves; with many features, within the cells of some pivots."""
+    """Return the order of a k-d tree's leaves. Wide points are first grouped by nearest pivot."""
     n, n_features = points.shape
     if n_features > MOST_FEATURES_FOR_AXES and n > 4 * TILE:
         cells = _pivot_cells(backend, points, np.float32 if fits_float32 else np.float64)
@@ -39,9 +39,9 @@ def spatial_order(backend: Backend, points: np.ndarray, fits_float32: bool) -> n
 
 
 def _pivot_cells(backend: Backend, points: np.ndarray, dtype: type) -> np.ndarray:
-    """Each point's nearest pivot, with the pivots numbered along a nearest-neighbour tour."""
+    """Return each point's nearest pivot. The pivots are numbered along a greedy tour."""
     count = min(len(points) // TILE, MOST_PIVOTS)
-    # Not every so-manyth row, which could fall in step with a pattern in the file.
+    # Pivots at a fixed stride could fall in step with a pattern in the file.
     chosen = np.random.default_rng(0).choice(len(points), count, replace=False)
     pivots = backend.asarray(points[chosen]), backend.asarray(points[chosen], dtype)
     gaps = backend.to_host(backend.center_distances(*pivots, Norm.SQUARES))
@@ -56,7 +56,7 @@ def _pivot_cells(backend: Backend, points: np.ndarray, dtype: type) -> np.ndarra
 
 @subroutine
 def _widest_feature(points: np.ndarray, rows: np.ndarray) -> int:
-    """By mean gaps within a sample, which one outlier sways less than it does the range."""
+    """Choose by mean gaps within a sample, which one outlier sways less than it does the range."""
     step = max(len(rows) // 32, 1)
     widest, most = 0, -1.0
     for feature in range(points.shape[1]):

@@ -16,8 +16,8 @@ from gpuclust.distances.metric import Metric
 from gpuclust.explainable.builders.best_first import LazySplit, Split, grow_best_first
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
 from gpuclust.explainable.problem import TreeProblem
-from gpuclust.hierarchical.dendrogram import cut, linkage_matrix
-from gpuclust.hierarchical.linkage import spanning_edges
+from gpuclust.hierarchical.dendrogram import cut, linkage_matrix_of_edges
+from gpuclust.hierarchical.linkages.single import spanning_edges
 from gpuclust.metrics.costs import Sample
 
 
@@ -32,7 +32,7 @@ class SpanningTree:
     def best_labels(self, k: int) -> Array:
         """The clusters of single linkage, which no others outdo. Equal rows stay together."""
         k = min(k, int(np.count_nonzero(self.edges.heights)) + 1)
-        return self._backend.asarray(cut(linkage_matrix(self.edges, nested=False), k), np.int32)
+        return self._backend.asarray(cut(linkage_matrix_of_edges(self.edges), k), np.int32)
 
     def spacing(self, labels: Array) -> float:
         """The least distance between two clusters; infinite for one."""

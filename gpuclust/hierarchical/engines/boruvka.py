@@ -1,7 +1,8 @@
-"""Single linkage as a minimum spanning tree, by Boruvka's rounds.
+"""The minimum spanning tree of some points, by Boruvka's algorithm.
 
-Each point keeps lower bounds on its few nearest points in other components, and searches again only
-when a point off that list could be its component's lightest way out.
+In each round, every component of the forest adds its lightest edge to another. Each point keeps
+lower bounds on the distances to its few nearest points in other components. It searches again only
+when a point off that list could give its component's lightest edge.
 """
 
 from typing import NamedTuple
@@ -15,21 +16,27 @@ from gpuclust.hierarchical.clusters.moments import MomentDistances
 from gpuclust.hierarchical.merges import Merges, concatenate
 from gpuclust.progress import Progress
 
-_PROBE_STEP = 16
-_REACH = 3  # times the lightest known edge; looking farther than needed serves later rounds too
+SCOUT_STEP = 16  # in a component that knows no edge out, one point in this many searches first
+# A search looks this many times as far as the lightest known edge, which serves later rounds too.
+CUTOFF_FACTOR = 3
+# A search and an exact distance add up in different orders, so a tie may differ by this share.
+TIE_ROUNDING = 1e-12
 
 
 class _Forest(NamedTuple):
-    components: np.ndarray  # by point, int32: the point that names its component
-    others: np.ndarray  # (n, N_NEIGHBORS) int32, or -1
-    bounds: np.ndarray  # (n, N_NEIGHBORS), ascending; the last also bounds every point off the list
-    heads: np.ndarray  # by point: the entries before this one lead into its own component
-    lightest: Merges  # by component: the lightest known edge out
+    """The components so far. A component's index is that of its lowest point, its root."""
+
+    components: np.ndarray  # (n,) int32: each point's component
+    neighbors: np.ndarray  # (n, N_NEIGHBORS) int32, -1 where unused
+    bounds: np.ndarray  # (n, N_NEIGHBORS), ascending; the last also bounds every unlisted point
+    first_outside: np.ndarray  # (n,): a point's earlier neighbours are all in its own component
+    lightest: Merges  # by component: the lightest edge out that is known
 
 
-def spanning_tree(space: MomentDistances, progress: Progress) -> Merges:
-    n = len(space.weights)
-    points = names = np.arange(n, dtype=np.int32)
+def boruvka_mst(distances: MomentDistances, progress: Progress) -> Merges:
+    """Return the tree's edges, in no particular order."""
+    n = len(distances.weights)
+    points = roots = np.arange(n, dtype=np.int32)
     forest = _Forest(
         points.copy(),
         np.full((n, N_NEIGHBORS), -1, np.int32),
@@ -37,86 +44,90 @@ def spanning_tree(space: MomentDistances, progress: Progress) -> Merges:
         np.full(n, N_NEIGHBORS, np.int8),
         Merges(points.copy(), points.copy(), np.empty(n)),
     )
-    done = []
-    while len(names) > 1:
-        forest.lightest.heights[names] = np.inf
-        _weigh(space, forest, points)
-        doubtful = _doubtful(forest, points)
-        doubts = np.bincount(forest.components[doubtful], minlength=n)
-        if 2 * np.count_nonzero(doubts) > len(names):
-            # One component may sit a round out, so let that be the dearest.
-            dearest = doubts.argmax()
-            _search(space, forest, doubtful[forest.components[doubtful] != dearest], progress)
-            certain = names[names != dearest]
+    rounds = []
+    while len(roots) > 1:
+        forest.lightest.heights[roots] = np.inf
+        _measure_listed_edges(distances, forest, points)
+        unsure = _unsure_points(forest, points)
+        n_unsure = np.bincount(forest.components[unsure], minlength=n)
+        if 2 * np.count_nonzero(n_unsure) > len(roots):
+            # One component may sit a round out, so that is the one with the most to search.
+            idle = n_unsure.argmax()
+            _search(distances, forest, unsure[forest.components[unsure] != idle], progress)
+            certain = roots[roots != idle]
         else:
-            certain = names[doubts[names] == 0]
-        done.append(_join(forest, certain))
-        names = names[forest.components[names] == names]
-        progress.advance(len(done[-1].a))
-    return concatenate(done)
+            # At least half the components know their edge, which is enough without a search.
+            certain = roots[n_unsure[roots] == 0]
+        rounds.append(_add_lightest_edges(forest, certain))
+        roots = roots[forest.components[roots] == roots]
+        progress.advance(len(rounds[-1].a))
+    return concatenate(rounds)
 
 
 def _search(
-    space: MomentDistances, forest: _Forest, queries: np.ndarray, progress: Progress
+    distances: MomentDistances, forest: _Forest, queries: np.ndarray, progress: Progress
 ) -> None:
+    """Refill the queries' lists, until none of them can hide its component's lightest edge."""
     points = np.arange(len(forest.components), dtype=np.int32)
 
-    def attempt(queries: np.ndarray, level: int) -> np.ndarray:
-        cutoffs = _REACH * forest.lightest.heights[forest.components]
+    def attempt(queries: np.ndarray, precision: int) -> np.ndarray:
+        cutoffs = CUTOFF_FACTOR * forest.lightest.heights[forest.components]
         searched = 0
-        for found in space.search(points, queries, level, forest.components, cutoffs):
-            forest.others[found.slots], forest.bounds[found.slots] = found.others, found.values
-            forest.heads[found.slots] = 0
-            _weigh(space, forest, found.slots)
-            searched += len(found.slots)
+        for found in distances.search(points, queries, precision, forest.components, cutoffs):
+            forest.neighbors[found.queries] = found.neighbors
+            forest.bounds[found.queries] = found.values
+            forest.first_outside[found.queries] = 0
+            _measure_listed_edges(distances, forest, found.queries)
+            searched += len(found.queries)
             progress.advance(0, f"searching {searched / len(queries):.0%}")
-        return _doubtful(forest, queries)
+        return _unsure_points(forest, queries)
 
-    # A few points of a component that knows no way out give all the rest a cutoff.
+    # Where a component knows no edge out, a few of its points find one, which cuts off the rest.
     components = forest.components[queries]
-    blind = queries[np.isinf(forest.lightest.heights[components]) & (components != queries)]
-    space.resolve(blind[::_PROBE_STEP].copy(), attempt)
-    space.resolve(_doubtful(forest, queries), attempt)
+    no_cutoff = queries[np.isinf(forest.lightest.heights[components]) & (components != queries)]
+    distances.at_rising_precision(no_cutoff[::SCOUT_STEP].copy(), attempt)
+    distances.at_rising_precision(_unsure_points(forest, queries), attempt)
 
 
-def _weigh(space: MomentDistances, forest: _Forest, points: np.ndarray) -> None:
-    """Compute the listed edges of these points that may be their component's lightest."""
-    for listing in (_lowest_edges, _rival_edges):
-        a, b = listing(forest, points)
+def _measure_listed_edges(distances: MomentDistances, forest: _Forest, points: np.ndarray) -> None:
+    """Compute exactly those listed edges of the points that may be their component's lightest."""
+    # The edge with the lowest bound is usually the lightest, and then rules out most others.
+    for select in (_edges_with_lowest_bounds, _rival_edges):
+        a, b = select(forest, points)
         if len(a):
-            _keep_lightest(forest, a, b, space.between(a, b))
+            _keep_lightest(forest, a, b, distances.between(a, b))
 
 
 @compiled
-def _lowest_edges(forest: _Forest, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each component, the edge with the lowest bound, if that beats its lightest."""
-    components, others, bounds, heads, lightest = forest
+def _edges_with_lowest_bounds(forest: _Forest, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each component's edge with the lowest bound, if that beats its lightest."""
+    components, neighbors, bounds, first_outside, lightest = forest
     a, b = np.empty(len(points), np.int32), np.empty(len(points), np.int32)
     lowest = np.empty(len(points))
-    places = np.full(len(components), -1, np.int32)
+    edge_of = np.full(len(components), -1, np.int32)
     count = 0
     for point in points:
-        component, head = components[point], heads[point]
-        while head < N_NEIGHBORS and (
-            others[point, head] < 0 or components[others[point, head]] == component
+        component, rank = components[point], first_outside[point]
+        while rank < N_NEIGHBORS and (
+            neighbors[point, rank] < 0 or components[neighbors[point, rank]] == component
         ):
-            head += 1
-        heads[point] = head
-        if head == N_NEIGHBORS or bounds[point, head] >= lightest.heights[component]:
+            rank += 1
+        first_outside[point] = rank
+        if rank == N_NEIGHBORS or bounds[point, rank] >= lightest.heights[component]:
             continue
-        if places[component] < 0:
-            places[component], lowest[count] = count, np.inf
+        if edge_of[component] < 0:
+            edge_of[component], lowest[count] = count, np.inf
             count += 1
-        place = places[component]
-        if bounds[point, head] < lowest[place]:
-            a[place], b[place], lowest[place] = point, others[point, head], bounds[point, head]
+        edge = edge_of[component]
+        if bounds[point, rank] < lowest[edge]:
+            a[edge], b[edge], lowest[edge] = point, neighbors[point, rank], bounds[point, rank]
     return a[:count], b[:count]
 
 
 @compiled
 def _rival_edges(forest: _Forest, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every other edge whose bound beats its component's lightest."""
-    components, others, bounds, heads, lightest = forest
+    """Return every other listed edge whose bound beats its component's lightest."""
+    components, neighbors, bounds, first_outside, lightest = forest
     a, b = (
         np.empty(len(points) * N_NEIGHBORS, np.int32),
         np.empty(len(points) * N_NEIGHBORS, np.int32),
@@ -124,12 +135,12 @@ def _rival_edges(forest: _Forest, points: np.ndarray) -> tuple[np.ndarray, np.nd
     count = 0
     for point in points:
         component = components[point]
-        for place in range(heads[point], N_NEIGHBORS):
-            other = others[point, place]
-            if other < 0 or bounds[point, place] >= lightest.heights[component]:
+        for rank in range(first_outside[point], N_NEIGHBORS):
+            other = neighbors[point, rank]
+            if other < 0 or bounds[point, rank] >= lightest.heights[component]:
                 break
-            known = point == lightest.a[component] and other == lightest.b[component]
-            if components[other] != component and not known:
+            is_known = point == lightest.a[component] and other == lightest.b[component]
+            if components[other] != component and not is_known:
                 a[count], b[count] = point, other
                 count += 1
     return a[:count], b[:count]
@@ -146,32 +157,34 @@ def _keep_lightest(forest: _Forest, a: np.ndarray, b: np.ndarray, lengths: np.nd
 
 
 @compiled
-def _doubtful(forest: _Forest, points: np.ndarray) -> np.ndarray:
-    """The points that may have an unlisted edge lighter than their component's lightest."""
-    doubtful = np.empty(len(points), np.int32)
+def _unsure_points(forest: _Forest, points: np.ndarray) -> np.ndarray:
+    """Return the points that may have an unlisted edge lighter than their component's lightest."""
+    unsure = np.empty(len(points), np.int32)
     count = 0
     for point in points:
-        # Tiles and pairs sum in different orders, so an exact tie may differ by a rounding.
-        lightest = forest.lightest.heights[forest.components[point]] * (1 - 1e-12)
-        doubtful[count] = point
+        lightest = forest.lightest.heights[forest.components[point]] * (1 - TIE_ROUNDING)
+        unsure[count] = point
         count += forest.bounds[point, N_NEIGHBORS - 1] < lightest
-    return doubtful[:count]
+    return unsure[:count]
 
 
 @compiled
-def _join(forest: _Forest, names: np.ndarray) -> Merges:
-    """Add these components' lightest edges. A cycle of them is all one length, so any may go."""
+def _add_lightest_edges(forest: _Forest, roots: np.ndarray) -> Merges:
+    """Join these components along their lightest edges, and return the edges that were added.
+
+    Edges that close a cycle all have one length, so any one of them may be left out.
+    """
     components, lightest = forest.components, forest.lightest
-    edges = Merges(np.empty_like(names), np.empty_like(names), np.empty(len(names)))
+    edges = Merges(np.empty_like(roots), np.empty_like(roots), np.empty(len(roots)))
     count = 0
-    for name in names:
-        a, b = find(components, lightest.a[name]), find(components, lightest.b[name])
+    for root in roots:
+        a, b = find(components, lightest.a[root]), find(components, lightest.b[root])
         if a != b:
             components[max(a, b)] = min(a, b)
-            edges.a[count], edges.b[count] = lightest.a[name], lightest.b[name]
-            edges.heights[count] = lightest.heights[name]
+            edges.a[count], edges.b[count] = lightest.a[root], lightest.b[root]
+            edges.heights[count] = lightest.heights[root]
             count += 1
-    # Parents come before their children, so one pass reaches every root.
+    # Parents come before their children, so one pass takes every point to its root.
     for point in range(len(components)):
         components[point] = components[components[point]]
     return Merges(edges.a[:count].copy(), edges.b[:count].copy(), edges.heights[:count].copy())

@@ -1,120 +1,76 @@
-"""Linkages that measure between one point of space for each cluster."""
+"""Merge the two clusters whose centres are closest, one pair at a time, on the backend.
+
+This is the algorithm of generic.py, but a primitive runs many of its merges in one call.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from gpuclust.backends import Backend, get_backend
-from gpuclust.backends.layout import GONE
-from gpuclust.backends.tiled.layout import TILE, CenterQueue
-from gpuclust.distances.enclosing_ball import smallest_ball
+from gpuclust.backends.tiled.center_queue import compact, make_queue, move_center
 from gpuclust.hierarchical.clusters.moments import MomentDistances
-from gpuclust.hierarchical.linkages.geometric_median import geometric_median
 from gpuclust.hierarchical.merges import Merges, concatenate
 from gpuclust.progress import Progress
 
-BATCH_WORK = 2e9  # features read by one call, at most: about a second, so that Ctrl-C gets through
-LEAST_LIVE_SHARE = 0.8
-ROUND_TRIP_WORK = 500_000  # features that the host reads while a device would be asked and answer
+# One call reads at most this many values. That takes about a second, so Ctrl-C gets through.
+BATCH_WORK = 2e9
+LEAST_ACTIVE_SHARE = 0.8  # the queue is compacted once less of it than this holds clusters
+ROUND_TRIP_WORK = 500_000  # the values that the host reads in the time of one call to a device
 
 
-def merge_by_centers(
-    space: MomentDistances, points: np.ndarray, method: str, progress: Progress
+def merge_closest_centers(
+    clusters: MomentDistances,
+    points: np.ndarray,
+    center_of_union: Callable[[int, int], np.ndarray] | None,
+    progress: Progress,
 ) -> Merges:
-    """The heights are squared."""
-    n = len(points)
+    """Return all the merges, with squared heights.
+
+    A union's centre is the mean of its parts' centres, unless `center_of_union(a, b)` gives it.
+    """
+    n, n_features = points.shape
     if n == 1:
         return concatenate([])
-    slots = np.arange(n, dtype=np.int32)  # by place in the queue
-    solver = None if method in ("centroid", "median") else _Solver(points, space.weights, method)
 
-    def home(n_places: int) -> Backend:
-        """A solver needs each merge on the host, and a small search is not worth that trip."""
-        is_small = n_places * points.shape[1] < ROUND_TRIP_WORK
-        return get_backend("numpy") if solver and is_small else space.backend
+    def backend_for(n_active: int) -> Backend:
+        # center_of_union needs each merge on the host, and a small search is not worth the trip.
+        is_small = n_active * n_features < ROUND_TRIP_WORK
+        return get_backend("numpy") if center_of_union and is_small else clusters.backend
 
-    backend = home(n)
-    queue = _queue(backend, points, space.weights, *_nearest(space, progress), np.zeros(n))
+    backend = backend_for(n)
+    nearest, squares = _first_neighbors(clusters, progress)
+    queue = make_queue(backend, points, clusters.weights, nearest, squares, births=np.zeros(n))
+    cluster_at = np.arange(n, dtype=np.int32)  # by position in the queue
     batches, done = [], 0
     while done < n - 1:
-        if n - done < LEAST_LIVE_SHARE * len(slots):
-            on_host, backend = CenterQueue(*map(backend.to_host, queue)), home(n - done)
-            queue, kept = _compact(backend, on_host)
-            slots = slots[kept]
-        affordable = BATCH_WORK / (len(slots) * points.shape[1])
-        count = 1 if solver else int(max(1, min(affordable, (n - done) // 4)))
-        places, heights = backend.merge_centers(queue, done + 1, count, method == "median")
-        a, b = slots[places[:, 0]], slots[places[:, 1]]
-        if solver:
-            panel, lane = divmod(int(places[0, 0]), TILE)
-            queue.panels[panel, :-1, lane] = backend.asarray(solver.merge(a[0], b[0]))
+        if n - done < LEAST_ACTIVE_SHARE * len(cluster_at):
+            source, backend = backend, backend_for(n - done)
+            queue, kept = compact(queue, source, backend)
+            cluster_at = cluster_at[kept]
+        affordable = BATCH_WORK / (len(cluster_at) * n_features)
+        count = 1 if center_of_union else int(max(1, min(affordable, (n - done) // 4)))
+        pairs, heights = backend.merge_centers(queue, done + 1, count, clusters.rule.equal_weights)
+        a, b = cluster_at[pairs[:, 0]], cluster_at[pairs[:, 1]]
+        if center_of_union:
+            move_center(backend, queue, int(pairs[0, 0]), center_of_union(a[0], b[0]))
         batches.append(Merges(a, b, heights))
         done += count
         progress.advance(count)
     return concatenate(batches)
 
 
-def _nearest(space: MomentDistances, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
-    slots = np.arange(len(space.weights), dtype=np.int32)
-    nearest, squares = np.empty_like(slots), np.empty(len(slots))
+def _first_neighbors(
+    clusters: MomentDistances, progress: Progress
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each point's nearest neighbour, and the squared distance to it."""
+    points = np.arange(len(clusters.weights), dtype=np.int32)
+    nearest, squares = np.empty_like(points), np.empty(len(points))
     done = 0
-    for queries, tied, least in space.nearest(slots):
-        # The rule of the searches: the least XOR with the query's own place. -1 gives the most.
+    for queries, tied, least in clusters.nearest_points(points):
+        # As in every search, a tie goes to the least XOR with the query. An unused -1 has the most.
         choices = (tied ^ queries[:, None]).view(np.uint32).argmin(axis=1)
         nearest[queries], squares[queries] = tied[np.arange(len(tied)), choices], least
         done += len(queries)
-        progress.advance(0, f"searching {done / len(slots):.0%}")
+        progress.advance(0, f"searching {done / len(points):.0%}")
     return nearest, squares
-
-
-def _queue(
-    backend: Backend,
-    centers: np.ndarray,
-    weights: np.ndarray,
-    nearest: np.ndarray,
-    bounds: np.ndarray,
-    births: np.ndarray,
-) -> CenterQueue:
-    """With at least one empty place at the end, which a neighbour that is gone can name."""
-    n = len(centers)
-    spare = TILE - n % TILE
-    rows = backend.asarray(np.minimum(np.arange(n + spare), n - 1), np.int32)
-    origin = backend.xp.zeros(centers.shape[1])
-    return CenterQueue(
-        backend.pack(backend.asarray(centers), rows, origin, np.float64),
-        backend.asarray(np.pad(weights, (0, spare))),
-        backend.asarray(np.pad(births, (0, spare), constant_values=GONE), np.int32),
-        backend.asarray(np.pad(nearest, (0, spare)), np.int32),
-        backend.asarray(np.pad(bounds, (0, spare), constant_values=np.inf)),
-    )
-
-
-def _compact(backend: Backend, queue: CenterQueue) -> tuple[CenterQueue, np.ndarray]:
-    """The host's queue on the backend, without its empty places, and the places that were kept."""
-    panels, weights, births, nearest, bounds = queue
-    kept = np.flatnonzero(births != GONE)
-    places = np.full(len(births), len(kept))
-    places[kept] = np.arange(len(kept))
-    centers = panels[kept // TILE, :-1, kept % TILE]
-    state = weights[kept], places[nearest[kept]], bounds[kept], births[kept]
-    return _queue(backend, centers, *state), kept
-
-
-class _Solver:
-    """Finds each union's centre from its points, on the host."""
-
-    def __init__(self, points: np.ndarray, weights: np.ndarray, method: str) -> None:
-        self._points, self._weights, self._method = points, weights, method
-        self._members = list(np.arange(len(points))[:, None])
-        self._starts: dict[int, np.ndarray] = {}  # by slot: its ball's support, or its median
-
-    def merge(self, a: int, b: int) -> np.ndarray:
-        # The answer for the larger part is nearly that for the union.
-        large, small = sorted([a, b], key=lambda slot: -len(self._members[slot]))
-        rows = np.concatenate([self._members[large], self._members[small]])
-        self._members[a], self._members[b] = rows, np.empty(0, np.int64)
-        start = self._starts.pop(large, None)
-        self._starts.pop(small, None)
-        if self._method == "enclosing_ball":
-            center, _, self._starts[a] = smallest_ball(self._points[rows], start)
-            return center
-        self._starts[a] = geometric_median(self._points[rows], self._weights[rows], start)
-        return self._starts[a]

@@ -1,4 +1,8 @@
-"""Linkage one merge at a time, on the host, for a matrix that is already there."""
+"""The nearest-neighbour chain algorithm, on the host, for a small matrix and a reducible linkage.
+
+The chain goes from a cluster to its nearest, and on, until the last two are each other's nearest.
+Those two merge, and the rest of the chain stays valid.
+"""
 
 import numpy as np
 
@@ -8,8 +12,8 @@ from gpuclust.hierarchical.merges import Merges
 
 
 @compiled
-def nn_chain(D: np.ndarray, weights: np.ndarray, link: int, halves: bool) -> Merges:
-    """All the merges of a small square matrix, by nearest-neighbour chains. Overwrites both arrays.
+def nn_chain(D: np.ndarray, weights: np.ndarray, link: int, equal_weights: bool) -> Merges:
+    """Return all the merges of a square matrix. Both arrays are overwritten.
 
     No height is below that of a merge beneath it.
     """
@@ -18,12 +22,12 @@ def nn_chain(D: np.ndarray, weights: np.ndarray, link: int, halves: bool) -> Mer
     formed_at = np.zeros(n)
     chain = np.zeros(n, np.int64)
     length = 1
-    for slot in range(n):
-        D[slot, slot] = np.inf
+    for cluster in range(n):
+        D[cluster, cluster] = np.inf
     for merge in range(n - 1):
         while True:
             top = chain[length - 1]
-            # Preferring the previous link on ties keeps the chain from running in a circle.
+            # Preferring the previous cluster on ties keeps the chain from running in a circle.
             nearest = chain[length - 2] if length > 1 else top
             least = D[top, nearest]
             for other in range(n):
@@ -34,7 +38,7 @@ def nn_chain(D: np.ndarray, weights: np.ndarray, link: int, halves: bool) -> Mer
             chain[length] = nearest
             length += 1
         a, b = min(top, nearest), max(top, nearest)
-        length = max(length - 2, 1)  # slot 0 starts every chain, and is never emptied
+        length = max(length - 2, 1)  # cluster 0 starts every chain, and is never merged away
         total = weights[a] + weights[b]
         for other in range(n):
             from_a, from_b = D[a, other], D[b, other]
@@ -44,7 +48,7 @@ def nn_chain(D: np.ndarray, weights: np.ndarray, link: int, halves: bool) -> Mer
                 value = weights[a] * from_a + weights[b] * from_b
                 value += weights[other] * (from_a + from_b - least)
                 value /= total + weights[other]
-            elif halves:
+            elif equal_weights:
                 value = (from_a + from_b) / 2
             else:
                 value = (weights[a] * from_a + weights[b] * from_b) / total
@@ -56,27 +60,3 @@ def nn_chain(D: np.ndarray, weights: np.ndarray, link: int, halves: bool) -> Mer
         formed_at[a] = max(least, formed_at[a], formed_at[b])
         merges.a[merge], merges.b[merge], merges.heights[merge] = a, b, formed_at[a]
     return merges
-
-
-@compiled
-def prim_mst(condensed: np.ndarray, n: int) -> Merges:
-    """The edges of a minimum spanning tree, by Prim's algorithm, with no copy of the distances."""
-    edges = Merges(np.empty(n - 1, np.int32), np.empty(n - 1, np.int32), np.empty(n - 1))
-    outside = np.arange(1, n)
-    reach, sources = np.full(n, np.inf), np.zeros(n, np.int32)
-    newest = 0
-    for edge in range(n - 1):
-        best, least = 0, np.inf
-        for place in range(n - 1 - edge):
-            point = outside[place]
-            low, high = min(point, newest), max(point, newest)
-            distance = condensed[low * (2 * n - low - 3) // 2 + high - 1]
-            if distance < reach[point]:
-                reach[point], sources[point] = distance, newest
-            if reach[point] < least:
-                best, least = place, reach[point]
-        newest = outside[best]
-        for place in range(best, n - 2 - edge):
-            outside[place] = outside[place + 1]
-        edges.a[edge], edges.b[edge], edges.heights[edge] = sources[newest], newest, least
-    return edges

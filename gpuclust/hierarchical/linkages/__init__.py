@@ -1,1 +1,1 @@
-"""Each family of linkages: the engine and the cluster distances that it runs on."""
+"""The families of linkages. Each joins an engine to a way of measuring between clusters."""

@@ -1,4 +1,4 @@
-"""The point of space with the least total distance to some points."""
+"""The geometric median: the point of space with the least total distance to some points."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ _ROUNDING = 1e-14
 def geometric_median(
     points: np.ndarray, weights: np.ndarray, start: np.ndarray | None = None
 ) -> np.ndarray:
-    """Of at least two distinct points. Where a whole segment is best, its midpoint."""
+    """Return the median, searching from `start`. If a whole segment is best, take its middle."""
     offsets = points - points[0]
     lengths = _lengths(offsets)
     extent = lengths.max()
@@ -39,7 +39,11 @@ def _lengths(vectors: np.ndarray) -> np.ndarray:
 
 
 def _descend(points: np.ndarray, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """Newton's method. The total has a kink at every point, which is tested and stepped off."""
+    """Minimise the total distance from x by Newton's method.
+
+    The total has a kink at every point, so the nearest point is tested and, if it is not the
+    median, stepped off.
+    """
     tested = set()
     distances = _lengths(points - x)
     for _ in range(MOST_STEPS):
@@ -66,7 +70,7 @@ def _descend(points: np.ndarray, weights: np.ndarray, x: np.ndarray) -> np.ndarr
 
 
 def _step_off(points: np.ndarray, weights: np.ndarray, vertex: np.ndarray) -> np.ndarray:
-    """Vardi and Zhang's (2000) step from one of the points. It is zero if that is the median."""
+    """Return Vardi and Zhang's (2000) step from one of the points. From the median, it is zero."""
     offsets = points - vertex
     distances = _lengths(offsets)
     pulls = weights / np.where(distances > 0, distances, np.inf)

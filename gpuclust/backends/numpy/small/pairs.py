@@ -13,7 +13,7 @@ from gpuclust.backends.tiled.layout import expansion_margin
 
 BLOCK_ROWS = 128
 PAIR_ENTRIES = 2**16
-# Below either, a matrix product saves less than it costs to check.
+# With fewer features or less work, a matrix product saves less than it costs to check.
 PRODUCT_FEATURES, PRODUCT_WORK = 32, 5_000_000
 PRODUCT_ERROR = 1e-10  # the most that a squared distance from a product may be off, as a share
 _SCIPY_NAMES: dict[int, str] = {
@@ -33,7 +33,7 @@ def pair_distances(A: Array, a: Array, B: Array, b: Array, measure: Measure) -> 
 
 
 def _lengths(differences: Array, measure: Measure) -> Array:
-    """Along the last axis. The differences are overwritten."""
+    """Return the norm along the last axis. The differences are overwritten."""
     if measure.norm == Norm.SQUARES:
         return np.einsum("...f,...f->...", differences, differences)
     np.abs(differences, out=differences)
@@ -48,14 +48,14 @@ def _lengths(differences: Array, measure: Measure) -> Array:
 
 
 def condensed_distances(points: Array, measure: Measure) -> Array:
-    """The tile values of all pairs of the points, in the order of SciPy's pdist."""
+    """Return the norm's values for all pairs of the points, in the order of SciPy's pdist."""
     if measure.norm == Norm.MINKOWSKI or len(points) * points.size >= PRODUCT_WORK * 4:
         return squareform(all_distances(points, points, measure, upper=True), checks=False)
     return pdist(points, _SCIPY_NAMES[measure.norm])
 
 
 def all_distances(A: Array, B: Array, measure: Measure, upper: bool = False) -> Array:
-    """(len(A), len(B)) tile values. With `upper`, those below the diagonal are arbitrary."""
+    """Return the norm's value for each row of A and of B. `upper` skips the lower triangle."""
     out = np.empty((len(A), len(B)))
     is_wide = A.shape[1] >= PRODUCT_FEATURES and len(A) * B.size >= PRODUCT_WORK
     products = _Products(A, B) if is_wide and measure.norm == Norm.SQUARES else None
@@ -91,7 +91,7 @@ class _Products:
     """Squared distances as |a|^2 + |b|^2 - 2 a.b, but for the pairs where that cancels."""
 
     def __init__(self, A: Array, B: Array) -> None:
-        # A value of each column, so that whole numbers stay whole and their ties exact.
+        # The origin is made of the columns' own values, so that whole numbers keep their ties.
         sample = np.sort(B[:: len(B) // 15 + 1], axis=0)
         origin = sample[len(sample) // 2]
         self._A, self._B, self._a = A, B, A - origin
@@ -125,7 +125,7 @@ def cluster_totals(
 
 
 def totals_of(block: Array, offsets: np.ndarray, rows: range) -> Totals:
-    """From the distances of the rows to all up to their last, which are overwritten."""
+    """Total a block of the rows' distances to all rows up to their last. It is overwritten."""
     clusters = clusters_of(offsets, rows)
     columns = offsets[: clusters.stop]
     own_rows = np.maximum(columns[clusters.start :] - rows.start, 0)

@@ -1,14 +1,15 @@
-// Joins the shortlists that slices of the targets gave each query.
+// Joins the neighbour lists that slices of the targets gave each query.
 //
 // parts: (n_slices, n_queries, N_NEIGHBORS). Results: (n_queries, N_NEIGHBORS).
-// A thread for each query. A target that several slices found counts once. Ties: shortlist.cuh.
-#include "shortlist.cuh"
+// A thread for each query. A target that several slices found counts once.
+// Ties go as in neighbor_lists.cuh.
+#include "neighbor_lists.cuh"
 
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
-    join_shortlists(const T* part_values, const int* part_indices, const int* positions,
+    join_neighbor_lists(const T* part_values, const int* part_indices, const int* positions,
                     int n_slices, int n_queries, T* values, int* indices) {
-  __shared__ Shortlists<T, THREADS> lists;
+  __shared__ NeighborLists<T, THREADS> lists;
   const i64 query = thread_index();
   if (query >= n_queries) return;
   const int own = threadIdx.x, position = positions[query];
@@ -18,7 +19,7 @@ __global__ void __launch_bounds__(THREADS)
     for (i64 at = first; at < first + N_NEIGHBORS && part_values[at] <= lists.limit(own); ++at) {
       const unsigned key = unsigned(part_indices[at] ^ position);
       bool known = false;
-      for (int place = 0; place < N_NEIGHBORS; ++place) known |= lists.keys[place][own] == key;
+      for (int rank = 0; rank < N_NEIGHBORS; ++rank) known |= lists.keys[rank][own] == key;
       if (!known || part_indices[at] < 0) lists.offer(own, part_values[at], key);
     }
   }

@@ -1,43 +1,43 @@
 // The N_NEIGHBORS nearest targets of one query, sorted by distance and then by key. A key is the
-// target's index XOR the query's position; an unfilled place has the key of index -1.
+// target's index XOR the query's position; an unfilled rank has the key of index -1.
 #pragma once
 #include "common.cuh"
 
 // LISTS of them, interleaved so that a thread for each meets no bank conflicts.
 template <typename T, int LISTS>
-struct Shortlists {
+struct NeighborLists {
   T values[N_NEIGHBORS][LISTS];
   unsigned keys[N_NEIGHBORS][LISTS];
 
   __device__ __forceinline__ T limit(int list) const { return values[N_NEIGHBORS - 1][list]; }
 
   __device__ __forceinline__ void clear(int list, T cutoff, int position) {
-    for (int place = 0; place < N_NEIGHBORS; ++place) {
-      values[place][list] = cutoff;
-      keys[place][list] = ~unsigned(position);
+    for (int rank = 0; rank < N_NEIGHBORS; ++rank) {
+      values[rank][list] = cutoff;
+      keys[rank][list] = ~unsigned(position);
     }
   }
 
   // One thread at a time for each list. Called from 32 places in a tile, hence not inlined.
   __device__ __noinline__ void offer(int list, T value, unsigned key) {
-    for (int place = N_NEIGHBORS - 1; place >= 0; --place) {
-      const T held = values[place][list];
-      const unsigned held_key = keys[place][list];
+    for (int rank = N_NEIGHBORS - 1; rank >= 0; --rank) {
+      const T held = values[rank][list];
+      const unsigned held_key = keys[rank][list];
       if (held < value || (held == value && held_key < key)) return;
-      if (place < N_NEIGHBORS - 1) {
-        values[place + 1][list] = held;
-        keys[place + 1][list] = held_key;
+      if (rank < N_NEIGHBORS - 1) {
+        values[rank + 1][list] = held;
+        keys[rank + 1][list] = held_key;
       }
-      values[place][list] = value;
-      keys[place][list] = key;
+      values[rank][list] = value;
+      keys[rank][list] = key;
     }
   }
 
   __device__ __forceinline__ void write(int list, int position, i64 row, T* out_values,
                                         int* out_indices) const {
-    for (int place = 0; place < N_NEIGHBORS; ++place) {
-      out_values[row * N_NEIGHBORS + place] = values[place][list];
-      out_indices[row * N_NEIGHBORS + place] = int(keys[place][list] ^ unsigned(position));
+    for (int rank = 0; rank < N_NEIGHBORS; ++rank) {
+      out_values[row * N_NEIGHBORS + rank] = values[rank][list];
+      out_indices[row * N_NEIGHBORS + rank] = int(keys[rank][list] ^ unsigned(position));
     }
   }
 };

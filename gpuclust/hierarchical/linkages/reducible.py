@@ -1,0 +1,77 @@
+"""Complete, average, weighted and Ward linkage, which merge mutual neighbours in rounds."""
+
+import numpy as np
+
+from gpuclust.backends.jit.second_core import compiling_ahead
+from gpuclust.backends.layout import Link
+from gpuclust.distances.condensed import square_matrix
+from gpuclust.distances.scaling import distance_exponent, unscale
+from gpuclust.hierarchical.clusters.base import ClusterDistances
+from gpuclust.hierarchical.clusters.matrix import MatrixDistances
+from gpuclust.hierarchical.clusters.members import MemberDistances
+from gpuclust.hierarchical.clusters.moments import MomentDistances
+from gpuclust.hierarchical.dendrogram import linkage_matrix_by_height
+from gpuclust.hierarchical.engines.mutual_neighbors import merge_in_rounds
+from gpuclust.hierarchical.linkages import lance_williams
+from gpuclust.hierarchical.prepared_points import PreparedPoints, check_memory, prepare_points
+from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
+from gpuclust.hierarchical.update_rules import UpdateRule
+from gpuclust.progress import Progress
+
+_LINKS_OF_MEMBERS = (Link.MEAN, Link.MAX)
+
+
+def link_points(rule: UpdateRule, problem: LinkageProblem) -> Hierarchy:
+    """Merge points in rounds, with no matrix of their distances."""
+    data = problem.data
+    rehearsal = rule.name, str(data.metric.name), data.values.dtype.name
+    if rule.link == Link.MEAN and data.metric.is_squared_length:
+        # The mean squared distance of two clusters is that of their means plus their variances.
+        rule = rule._replace(link=Link.ADDITIVE)
+    with problem.backend.activate(), compiling_ahead("gpuclust.hierarchical.rehearsal", *rehearsal):
+        with_members = rule.link in _LINKS_OF_MEMBERS
+        spare_bytes = check_memory(problem, with_members=with_members)
+        prepared = prepare_points(problem, as_float64=not with_members)
+        with Progress(problem.title, len(prepared.rows) - 1, "merges") as progress:
+            # No name holds the clusters here, so the engine frees them if it changes to a matrix.
+            merges = merge_in_rounds(_clusters(rule, problem, prepared, spare_bytes), progress)
+    merges = prepared.restore(merges, are_squares=data.metric.is_root and rule.link != Link.MEAN)
+    return Hierarchy(linkage_matrix_by_height(merges))
+
+
+def _clusters(
+    rule: UpdateRule, problem: LinkageProblem, prepared: PreparedPoints, spare_bytes: int
+) -> ClusterDistances:
+    backend, data, weights = problem.backend, problem.data, prepared.weights
+    scaled, measure = prepared.scaled, data.metric.measure
+    if rule.link not in _LINKS_OF_MEMBERS:
+        return MomentDistances(backend, rule, weights, scaled, measure)
+    return MemberDistances(
+        backend,
+        rule,
+        weights,
+        scaled,
+        measure,
+        matrix_bytes=spare_bytes,
+        from_float32=data.values.dtype == np.float32,
+    )
+
+
+def link_distances(rule: UpdateRule, problem: LinkageProblem) -> Hierarchy:
+    """Merge in rounds over a square matrix on the device."""
+    backend, n, squared = problem.backend, problem.data.n, rule.on_squares
+    problem.check_matrix_memory(lance_williams.matrix_bytes(problem), on_device=True)
+    condensed = problem.condensed()
+    # The bounds that the rounds keep hold only for distances that are finite and not negative.
+    if condensed.min() < 0 or condensed.max() == np.inf:
+        return Hierarchy(lance_williams.link_by_updates(rule, problem, condensed))
+
+    exponent = distance_exponent(condensed, 2 if squared else 1)
+    square = square_matrix(condensed, n, exponent, squared=squared)
+    del condensed
+    with backend.activate(), Progress(problem.title, n - 1, "merges") as progress:
+        everyone = np.arange(n, dtype=np.int32)
+        matrix = MatrixDistances(backend, rule, problem.weights, backend.asarray(square), everyone)
+        merges = merge_in_rounds(matrix, progress)
+    heights = unscale(np.sqrt(merges.heights) if squared else merges.heights, exponent)
+    return Hierarchy(linkage_matrix_by_height(merges._replace(heights=heights)))

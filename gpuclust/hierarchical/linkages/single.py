@@ -1,0 +1,62 @@
+"""Single linkage, whose merges are the edges of a minimum spanning tree."""
+
+import numpy as np
+from scipy.spatial.distance import squareform
+
+from gpuclust.backends import Backend
+from gpuclust.distances.input import Input
+from gpuclust.distances.scaling import unscale
+from gpuclust.hierarchical import small
+from gpuclust.hierarchical.clusters.moments import MomentDistances
+from gpuclust.hierarchical.dendrogram import linkage_matrix_of_edges
+from gpuclust.hierarchical.engines.boruvka import boruvka_mst
+from gpuclust.hierarchical.engines.mutual_neighbors import BOOKKEEPING_BYTES
+from gpuclust.hierarchical.engines.prim import prim_mst, prim_mst_of_square
+from gpuclust.hierarchical.merges import Merges, concatenate
+from gpuclust.hierarchical.prepared_points import check_memory, prepare_points
+from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
+from gpuclust.hierarchical.update_rules import SINGLE
+from gpuclust.progress import Progress
+
+
+def link_points(problem: LinkageProblem) -> Hierarchy:
+    return Hierarchy(linkage_matrix_of_edges(_edges_of_points(problem)))
+
+
+def link_distances(problem: LinkageProblem) -> Hierarchy:
+    return Hierarchy(linkage_matrix_of_edges(_edges_of_distances(problem)))
+
+
+def spanning_edges(backend: Backend, data: Input, memory_limit: float | str | None) -> Merges:
+    """Return the edges of a minimum spanning tree of the input, lightest first."""
+    problem = LinkageProblem(backend, data, np.ones(data.n), memory_limit, "single linkage")
+    if data.n < 2:
+        return concatenate([])
+    if small.is_small(problem):
+        condensed, exponent = small.all_distances(problem)
+        edges = prim_mst_of_square(squareform(condensed))
+        edges = edges._replace(heights=unscale(edges.heights, exponent))
+    elif data.metric.has_kernel:
+        edges = _edges_of_points(problem)
+    else:
+        edges = _edges_of_distances(problem)
+    order = np.argsort(edges.heights, kind="stable")
+    return Merges(*(field[order] for field in edges))
+
+
+def _edges_of_points(problem: LinkageProblem) -> Merges:
+    backend, metric = problem.backend, problem.data.metric
+    with backend.activate():
+        check_memory(problem)
+        prepared = prepare_points(problem)
+        points = MomentDistances(backend, SINGLE, prepared.weights, prepared.scaled, metric.measure)
+        with Progress(problem.title, len(prepared.rows) - 1, "merges") as progress:
+            edges = boruvka_mst(points, progress)
+    return prepared.restore(edges, are_squares=metric.is_root)
+
+
+def _edges_of_distances(problem: LinkageProblem) -> Merges:
+    n = problem.data.n
+    needed = BOOKKEEPING_BYTES * n + problem.data.condensed_bytes
+    problem.check_matrix_memory(needed, on_device=True)
+    return prim_mst(problem.condensed(), n)

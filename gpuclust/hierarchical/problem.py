@@ -1,0 +1,39 @@
+"""What every linkage is given, and what it returns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.backends import Backend, get_backend
+from gpuclust.backends.memory import budget
+from gpuclust.distances.input import Input
+
+
+class LinkageProblem(NamedTuple):
+    """The checked input of one linkage."""
+
+    backend: Backend
+    data: Input
+    weights: np.ndarray  # (n,), positive
+    memory_limit: float | str | None
+    title: str  # names the job in messages, as in "ward linkage"
+    signed: bool = False  # given distances may be negative or infinite
+    has_weights: bool = False  # the user gave the weights
+    stop_at: float | None = None  # the height from which the remaining merges are not wanted
+
+    def condensed(self) -> np.ndarray:
+        """Return all the distances, checked, in the order of SciPy's pdist."""
+        return self.data.condensed(signed=self.signed)
+
+    def check_matrix_memory(self, needed: int, *, on_device: bool) -> None:
+        """Refuse a job on a whole matrix that the host, or the device too, has no room for."""
+        job = f"{self.title} of a matrix of {self.data.n:,} points"
+        for holder in [get_backend("numpy"), *([self.backend] if on_device else [])]:
+            budget(holder, self.memory_limit, needed, job)
+
+
+class Hierarchy(NamedTuple):
+    """The result of a linkage."""
+
+    Z: np.ndarray  # SciPy's linkage matrix
+    prototypes: np.ndarray | None = None  # for each row of Z, the input row that stands for it
