@@ -52,8 +52,17 @@ __all__ = [
 ]
 
 
+# These subpackages are public but not in __all__, since importing them loads pandas or matplotlib.
+_LAZY_SUBPACKAGES = ("data", "plot", "theory")
+
+
+def __dir__() -> list[str]:
+    """Offer only the public names to tab completion."""
+    return [*__all__, *_LAZY_SUBPACKAGES]
+
+
 def __getattr__(name: str) -> ModuleType:
-    """These load on first use, since they bring in pandas and matplotlib."""
-    if name in ("data", "plot", "theory"):
+    """Import a lazy subpackage on its first use."""
+    if name in _LAZY_SUBPACKAGES:
         return importlib.import_module(f"gpuclust.{name}")
     raise AttributeError(f"module 'gpuclust' has no attribute {name!r}")

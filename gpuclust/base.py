@@ -1,4 +1,4 @@
-"""What the estimators share."""
+"""Base classes of the estimators, which check input and make fitted models safe to pickle."""
 
 from typing import Any
 
@@ -14,8 +14,13 @@ from gpuclust.validation import check_points
 
 
 class Clusterer(ClusterMixin, BaseEstimator):
+    """A scikit-learn clusterer that takes points on the host or on a GPU."""
+
     def _check_input(self, X: Any, *, fitting: bool) -> Array:
-        """Check X, and record its columns or hold it to those recorded."""
+        """Return X as a checked matrix of floats.
+
+        When `fitting`, record its columns. Otherwise require the columns that were recorded.
+        """
         points = check_points(X)
         validate_data(self, points if on_device(X) else X, reset=fitting, skip_check_array=True)
         return points
@@ -26,12 +31,15 @@ class Clusterer(ClusterMixin, BaseEstimator):
 
 
 class MetricClusterer(Clusterer):
-    """One that takes points and a metric, or their distances."""
+    """A clusterer that takes either points and a metric, or a matrix of their distances."""
 
     metric: Any
 
     def _check_values(self, X: Any, metric: Metric, *, fitting: bool) -> np.ndarray:
-        """On the host. Distances are checked later, since a copy of them may not fit in memory."""
+        """Return the points or the precomputed distances as a host array, and check the columns.
+
+        The distances themselves are checked later, since a copy of them may not fit in memory.
+        """
         if metric.name != "precomputed":
             values = to_host(check_points(X, finite=not metric.is_function))
         elif scipy.sparse.issparse(X):
@@ -48,7 +56,7 @@ class MetricClusterer(Clusterer):
 
 
 def placed_like(result: Array, X: Any) -> Array:
-    """The result on X's device if X is a device array, and otherwise on the host."""
+    """Move a result to X's GPU if X is a device array, and otherwise to the host."""
     backend = backend_holding(X)
     with backend.activate():
         return backend.asarray(result)

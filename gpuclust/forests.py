@@ -1,7 +1,7 @@
-"""Walks over forests that are stored as arrays.
+"""Traversals of union-find forests and dendrograms, both stored as arrays.
 
-`children` is the first two columns of a linkage matrix: leaves are nodes 0..n-1, and row i forms
-node n + i.
+Throughout, `children` has shape (n - 1, 2) and is the first two columns of a linkage matrix: the
+leaves are nodes 0 to n - 1, and the merge in row i forms node n + i.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from gpuclust.backends.sizes import is_small
 
 @inlined
 def find(parents: np.ndarray, node: int) -> int:
-    """The root of a node in a union-find forest, halving the path to it."""
+    """Return the root of a node in a union-find forest, with path halving."""
     while parents[node] != node:
         parents[node] = parents[parents[node]]
         node = parents[node]
@@ -20,43 +20,50 @@ def find(parents: np.ndarray, node: int) -> int:
 
 
 def flat_labels(children: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """The clusters that the kept merges form, numbered in the order of their first leaves."""
+    """Label each leaf with its cluster after only the merges where `kept` is True.
+
+    Clusters are numbered from 0 in the order of their first leaves.
+    """
     n = len(children) + 1
     if not is_small(n):
         return _flat_labels(children, kept)
-    tops = np.arange(2 * n - 1)
-    tops[children[kept]] = n + np.flatnonzero(kept)[:, None]
-    # Each step doubles how far up a node points.
-    while not np.array_equal(tops, higher := tops[tops]):
-        tops = higher
-    return by_first_row(tops[:n])
+    roots = np.arange(2 * n - 1)
+    roots[children[kept]] = n + np.flatnonzero(kept)[:, None]
+    # Pointer jumping: each step doubles the distance to the ancestor that a node points at.
+    while not np.array_equal(roots, higher := roots[roots]):
+        roots = higher
+    return by_first_row(roots[:n])
 
 
 def by_first_row(labels: np.ndarray) -> np.ndarray:
-    """The same clusters, numbered from 0 in the order of their first rows."""
+    """Renumber clusters from 0, in the order in which they first appear in `labels`."""
     _, first_rows, clusters = np.unique(labels, return_index=True, return_inverse=True)
     return first_rows.argsort().argsort()[clusters]
 
 
 @compiled
 def _flat_labels(children: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Compute flat_labels for large input, by passing each cluster's root down to its leaves."""
     n = len(children) + 1
-    tops = np.arange(2 * n - 1)
+    roots = np.arange(2 * n - 1)
     for row in range(n - 2, -1, -1):
         if kept[row]:
-            tops[children[row, 0]] = tops[children[row, 1]] = tops[n + row]
-    names, labels = np.full(2 * n - 1, -1), np.empty(n, np.int64)
+            roots[children[row, 0]] = roots[children[row, 1]] = roots[n + row]
+    label_of_root, labels = np.full(2 * n - 1, -1), np.empty(n, np.int64)
     count = 0
     for point in range(n):
-        if names[tops[point]] < 0:
-            names[tops[point]] = count
+        if label_of_root[roots[point]] < 0:
+            label_of_root[roots[point]] = count
             count += 1
-        labels[point] = names[tops[point]]
+        labels[point] = label_of_root[roots[point]]
     return labels
 
 
 def leaf_spans(children: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each node, where its leaves start in the dendrogram's order, and how many they are."""
+    """Return each node's first position in the left-to-right order of leaves, and its leaf count.
+
+    Both arrays have shape (2 n - 1,). The leaves under a node are consecutive in that order.
+    """
     return by_size(_leaf_spans, len(children) + 1)(children)
 
 
@@ -73,7 +80,7 @@ def _leaf_spans(children: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def leaf_order(starts: np.ndarray) -> np.ndarray:
-    """The leaves from left to right, given the starts from leaf_spans."""
+    """Return the leaves from left to right, given the first positions from leaf_spans."""
     n = (len(starts) + 1) // 2
     order = np.empty(n, np.int64)
     order[starts[:n]] = np.arange(n)
@@ -81,7 +88,7 @@ def leaf_order(starts: np.ndarray) -> np.ndarray:
 
 
 def top_nodes(children: np.ndarray, count: int) -> np.ndarray:
-    """The nodes that are clusters when `count` are left."""
+    """Return the root node of each cluster when the dendrogram is cut into `count` clusters."""
     n = len(children) + 1
     below = children[n - count :].ravel()
     return below[below < 2 * n - count] if count > 1 else np.array([2 * n - 2])

@@ -1,8 +1,12 @@
-"""The modules that stored pickles name, under the names that they had then."""
+"""Old module names, kept so that the pickles of earlier releases still load.
+
+A pickle names the module of each class in it. When such a class moves, add its old module here.
+"""
 
 import importlib
 import sys
 
+# Each released module name maps to the module that now holds its classes.
 MOVED = {
     "gpuclust.explainable.conditions": "gpuclust.explainable.tree.conditions",
     "gpuclust.explainable.export": "gpuclust.explainable.tree.export",

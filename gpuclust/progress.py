@@ -8,12 +8,35 @@ from contextvars import ContextVar
 from typing import Any
 
 DELAY_SECONDS = 2.0
+# The choice of the innermost show_progress block, or None outside any.
 _wanted: ContextVar[bool | None] = ContextVar("progress", default=None)
 
 
 @contextmanager
 def show_progress(enabled: bool = True) -> Iterator[None]:
-    """Turn progress bars on or off. By default they show in a terminal or a notebook."""
+    """Turn progress bars on or off inside a `with` block.
+
+    Outside such a block, bars show in a terminal or a notebook. A bar appears on standard error,
+    and only once its work has taken two seconds.
+
+    Parameters
+    ----------
+    enabled : bool
+        Whether to show the bars.
+
+    Returns
+    -------
+    context manager
+        It restores the earlier setting when the block ends.
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> with gpuclust.show_progress(False):
+    ...     Z = gpuclust.linkage([[0.0], [1.0], [5.0]], "single")
+    >>> Z[:, 2].tolist()
+    [1.0, 4.0]
+    """
     token = _wanted.set(enabled)
     try:
         yield
@@ -22,13 +45,15 @@ def show_progress(enabled: bool = True) -> Iterator[None]:
 
 
 class Progress:
-    """A bar on standard error, which appears only once the work has proved slow."""
+    """A progress bar on standard error, which appears only after DELAY_SECONDS of work."""
 
     def __init__(self, title: str, total: int | None, unit: str) -> None:
         self._bar: Any = None
-        watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        wanted = watched if _wanted.get() is None else _wanted.get()
-        # The library also runs from a bare checkout, beside nothing but its numerical dependencies.
+        is_interactive = "ipykernel" in sys.modules or (
+            sys.stderr is not None and sys.stderr.isatty()
+        )
+        wanted = is_interactive if _wanted.get() is None else _wanted.get()
+        # tqdm may be absent, since a bare checkout runs with only the numerical dependencies.
         if wanted and importlib.util.find_spec("tqdm"):
             from tqdm import tqdm
 
@@ -37,12 +62,13 @@ class Progress:
                 total=total,
                 unit=f" {unit}",
                 delay=DELAY_SECONDS,
-                mininterval=0.1 if watched else 5,
+                mininterval=0.1 if is_interactive else 5,  # a log file needs few updates
                 miniters=0,
                 leave=False,
             )
 
     def advance(self, count: int = 1, note: str = "") -> None:
+        """Add `count` finished units to the bar, and show `note` beside it."""
         if self._bar is not None:
             self._bar.set_postfix_str(note, refresh=False)
             self._bar.update(count)

@@ -1,4 +1,4 @@
-"""Checks on what users pass in, shared by both jobs."""
+"""Checks on the arguments that users pass in. Each error names the argument at fault."""
 
 import math
 import numbers
@@ -17,12 +17,13 @@ MAX_ROWS = 2**30  # rows are numbered in 32 bits, with room for padding
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    """Raise ValueError unless the value is one of the strings in `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
 
 
 def check_count(name: str, value: Any, most: int | None = None) -> int:
-    """A whole number from 1 to `most`, the number of rows."""
+    """Return the value as an int of at least 1, and at most the number of rows `most`, if given."""
     whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
     if not whole or value < 1 or (most is not None and value > most):
         span = "of at least 1" if most is None else f"between 1 and {most} (n_samples={most})"
@@ -31,19 +32,24 @@ def check_count(name: str, value: Any, most: int | None = None) -> int:
 
 
 def check_amount(name: str, value: Any) -> float:
+    """Return the value as a float, which must be finite and not negative."""
     if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
         raise ValueError(f"{name} must be a finite number from 0 up; got {value!r}")
     return float(value)
 
 
 def check_seed(seed: Any) -> int:
+    """Return the seed as an int, which must fit in 32 unsigned bits."""
     if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**32:
         raise ValueError(f"seed must be a whole number from 0 to {2**32 - 1}; got {seed!r}")
     return int(seed)
 
 
 def check_points(X: Any, name: str = "X", *, finite: bool = True) -> Array:
-    """A C-contiguous float32 or float64 matrix, left on the host or its device."""
+    """Return X as a C-contiguous float32 or float64 matrix, on the host or GPU where it already is.
+
+    NaN and infinity are refused unless `finite` is False.
+    """
     if scipy.sparse.issparse(X):
         raise TypeError(f"{name} is sparse, which is not supported: densify it with .toarray()")
     if not on_device(X):
@@ -71,7 +77,10 @@ def check_points(X: Any, name: str = "X", *, finite: bool = True) -> Array:
 
 
 def flagged_writable(values: np.ndarray) -> np.ndarray:
-    """The same memory, which no loop writes to. Numba would compile again for a read-only array."""
+    """Return a view of an array that is flagged writable, even if the array is read-only.
+
+    Numba would otherwise compile each loop a second time for read-only input. No loop writes to it.
+    """
     if values.flags.writeable:
         return values
     interface = values.__array_interface__ | {"data": (values.ctypes.data, False)}
@@ -79,12 +88,13 @@ def flagged_writable(values: np.ndarray) -> np.ndarray:
 
 
 def column_names(X: Any) -> list[str] | None:
-    """Those of a DataFrame, if all are text."""
+    """Return the column names of a DataFrame if all are strings, and otherwise None."""
     columns = list(getattr(X, "columns", ()))
     return columns if columns and all(isinstance(name, str) for name in columns) else None
 
 
 def _check_values(points: Array, xp: Any, name: str, columns: Any, finite: bool) -> None:
+    """Refuse too many rows and, if `finite`, the first NaN or infinity, by row and column."""
     if len(points) > MAX_ROWS:
         raise ValueError(f"{name} has {len(points):,} rows; the limit is {MAX_ROWS:,}")
     if finite and not (is_finite := xp.isfinite(points)).all():
@@ -95,7 +105,7 @@ def _check_values(points: Array, xp: Any, name: str, columns: Any, finite: bool)
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
-    """One finite, non-negative float64 weight per row, on the host."""
+    """Return one finite, non-negative float64 weight for each row, on the host."""
     if sample_weight is None:
         return np.ones(n_rows)
     weights = np.array(to_host(sample_weight), dtype=np.float64)
@@ -114,13 +124,13 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
 
 
 def check_linkage(Z: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The children and the heights of a linkage matrix."""
+    """Check a SciPy linkage matrix, and return its (n - 1, 2) children and its (n - 1,) heights."""
     Z = np.asarray(to_host(Z), dtype=np.float64)
     if Z.ndim != 2 or Z.shape[1] != 4:
         raise ValueError(f"Z must be a linkage matrix, of shape (n - 1, 4); got {Z.shape}")
-    formed = len(Z) + 1 + np.arange(len(Z))[:, None]
-    named_once = np.array_equal(np.sort(Z[:, :2], axis=None), np.arange(2 * len(Z)))
-    if not (named_once and (Z[:, :2] < formed).all()) or np.isnan(Z[:, 2]).any():
+    new_nodes = len(Z) + 1 + np.arange(len(Z))[:, None]
+    merges_once = np.array_equal(np.sort(Z[:, :2], axis=None), np.arange(2 * len(Z)))
+    if not (merges_once and (Z[:, :2] < new_nodes).all()) or np.isnan(Z[:, 2]).any():
         raise ValueError(
             "Z is not a linkage matrix: each cluster must merge once, after it is formed, "
             "at a height that is a number"

@@ -1,4 +1,4 @@
-"""Points to cluster: named sets, generated ones and users' files."""
+"""Data to cluster: named data sets, generated points and readers for users' files."""
 
 from gpuclust.data.builtin import blobs, digits, iris
 from gpuclust.data.files import read_dataset, read_points
@@ -15,3 +15,8 @@ __all__ = [
     "read_dataset",
     "read_points",
 ]
+
+
+def __dir__() -> list[str]:
+    """Offer only the public names to tab completion."""
+    return __all__

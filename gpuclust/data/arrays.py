@@ -1,4 +1,4 @@
-"""Tables in NumPy's files. Neither reader loads a pickle."""
+"""Readers for NumPy's .npy and .npz files. Neither loads a pickle."""
 
 import zipfile
 from collections.abc import Collection
@@ -13,7 +13,8 @@ from gpuclust.data.table import Cells, choose, numbered
 
 
 def read_npy(file: Path) -> Cells:
-    # Copy on write, since loops would be compiled a second time for a read-only array.
+    """Map an .npy file into memory as a table, without copying it."""
+    # The map is copy-on-write, since Numba would compile each loop again for a read-only array.
     try:
         array = np.lib.format.open_memmap(file, mode="c")
     except ValueError as error:
@@ -22,7 +23,10 @@ def read_npy(file: Path) -> Cells:
 
 
 def read_npz(file: Path, array: str | None, verbatim: Collection[str]) -> Cells:
-    """The only matrix or the one named, with the arrays named in `verbatim` as further columns."""
+    """Read the array that `array` names, or the archive's only matrix, as a table.
+
+    The arrays named in `verbatim`, which hold ids or classes, are added as further columns.
+    """
     try:
         check_zip(file)
         with np.lib.npyio.NpzFile(file.open("rb"), own_fid=True, allow_pickle=False) as archive:
@@ -46,7 +50,7 @@ def read_npz(file: Path, array: str | None, verbatim: Collection[str]) -> Cells:
 def _is_matrix(archive: Any, name: str) -> bool:
     try:
         return archive[name].ndim == 2
-    except ValueError:  # it holds a pickle
+    except ValueError:  # NumPy refuses an array of pickled objects
         return False
 
 
@@ -61,5 +65,5 @@ def _as_table(array: np.ndarray) -> pd.DataFrame:
 
 
 def _native(array: np.ndarray) -> np.ndarray:
-    """pandas takes only this machine's byte order."""
+    """Convert an array to the native byte order, which is the only one that pandas takes."""
     return array.astype(array.dtype.newbyteorder("="), copy=False)

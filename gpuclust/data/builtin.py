@@ -1,4 +1,4 @@
-"""Data that needs no file of the user's."""
+"""Data that needs no file: two small sets that scikit-learn ships, and Gaussian blobs."""
 
 import numpy as np
 import pandas as pd
@@ -12,14 +12,38 @@ _ROWS_AT_ONCE = 2**16
 
 
 def digits() -> pd.DataFrame:
-    """1,797 images of 8 x 8 pixels (Alpaydin and Kaynak; UCI), as scikit-learn ships them."""
+    """Load 1,797 images of handwritten digits (Alpaydin and Kaynak; UCI) from scikit-learn.
+
+    Returns
+    -------
+    DataFrame of shape (1797, 64)
+        A row for each image of 8 x 8 pixels, without its class.
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> gpuclust.data.digits().shape
+    (1797, 64)
+    """
     from sklearn.datasets import load_digits  # slow to import
 
     return load_digits(as_frame=True).data
 
 
 def iris() -> pd.DataFrame:
-    """150 flowers (Fisher 1936), as scikit-learn ships them."""
+    """Load the measurements of 150 iris flowers (Fisher 1936) from scikit-learn.
+
+    Returns
+    -------
+    DataFrame of shape (150, 4)
+        A row for each flower, without its species.
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> list(gpuclust.data.iris().columns)
+    ['sepal length (cm)', 'sepal width (cm)', 'petal length (cm)', 'petal width (cm)']
+    """
     from sklearn.datasets import load_iris
 
     return load_iris(as_frame=True).data
@@ -34,9 +58,35 @@ def blobs(
     *,
     backend: str = "numpy",
 ) -> Array:
-    """n rows of d features: centres drawn from N(0, 4I), plus N(0, I) noise.
+    """Generate Gaussian clusters: centres drawn from N(0, 4I), plus noise from N(0, I).
 
-    A GPU makes and keeps the rows itself, about the same centres but with other random numbers.
+    Parameters
+    ----------
+    n : int
+        The number of rows.
+    d : int
+        The number of features.
+    centers : int
+        The number of clusters. Each row picks one uniformly at random.
+    dtype : "float64" or "float32"
+        The type of the result.
+    seed : int
+        Seeds the centres and the noise.
+    backend : "numpy", "auto", "cuda" or "cuda:<device>"
+        A GPU generates the rows itself and keeps them. They have the same centres as on the host,
+        but other noise.
+
+    Returns
+    -------
+    array of shape (n, d)
+        A NumPy array, or a CuPy array if a GPU made it.
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> X = gpuclust.data.blobs(100, d=2, centers=3, dtype="float32")
+    >>> X.shape, X.dtype.name
+    ((100, 2), 'float32')
     """
     n, d, centers = check_count("n", n), check_count("d", d), check_count("centers", centers)
     check_choice("dtype", dtype, ("float64", "float32"))

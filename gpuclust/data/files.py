@@ -1,4 +1,4 @@
-"""Users' files as points."""
+"""The entry points for reading a user's file, which choose a reader by the file's ending."""
 
 import csv
 import gzip
@@ -12,14 +12,21 @@ import pandas as pd
 from gpuclust.data.arrays import read_npy, read_npz
 from gpuclust.data.parquet import read_parquet
 from gpuclust.data.sheets import read_xlsx
-from gpuclust.data.table import REMEDIES, Dataset, Names, as_dataset
+from gpuclust.data.table import MISSING_POLICIES, Dataset, Names, as_dataset
 from gpuclust.data.text import read_text_file
 from gpuclust.validation import check_choice
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".pt")
 _UNSUPPORTED = (".xls", ".ods", ".json", ".zip", ".h5", ".hdf5", ".feather", ".mat")
 _OTHER_COMPRESSIONS = (".bz2", ".xz", ".zst")
-_FAULTS = (ValueError, EOFError, csv.Error, gzip.BadGzipFile, zlib.error, pd.errors.ParserWarning)
+_READ_ERRORS = (
+    ValueError,
+    EOFError,
+    csv.Error,
+    gzip.BadGzipFile,
+    zlib.error,
+    pd.errors.ParserWarning,
+)
 _FORMATS = "CSV, TSV, Parquet, xlsx, .npy or .npz"
 
 
@@ -40,12 +47,66 @@ def read_dataset(
     skip: int | None = None,
     totals: bool | None = None,
 ) -> Dataset:
-    """A file's numbers, with its column of ids and its column of true classes.
+    """Read a file's numeric columns, together with any ids and true classes.
 
-    docs/files.md describes the formats and the options. Columns with no name are called x0, x1, ...
-    `columns` may be a function of the names that the file gives, which may be none.
+    Columns are named in any letter case, and those with no name are called x0, x1, ... The layout
+    of a text file or a sheet is worked out from its first lines, unless the last five options set
+    it. docs/files.md has the details.
+
+    Parameters
+    ----------
+    path : str or Path
+        A Parquet, xlsx, .npy or .npz file, or delimited text such as CSV, which may be gzipped.
+    columns : str, list of str, callable or None
+        The columns to cluster. None takes all but those of `drop`, `id` and `classes`. A callable
+        chooses them from the file's column names, which are an empty list if it has no header.
+    drop : str or list of str
+        The columns to leave out.
+    id : str or None
+        The column that identifies the rows. It is kept as text, so 007 stays 007.
+    classes : str or None
+        The column of true classes.
+    missing : "error", "drop", "mean" or "median"
+        Whether a missing value is an error, drops its row, or gets its column's mean or median.
+    sheet : str or None
+        The sheet to read, if an xlsx file has several.
+    array : str or None
+        The array to read, if an npz file has several matrices.
+    encoding : str
+        The encoding of a text file. The default is UTF-8, with or without a byte-order mark.
+    separator : "comma", "semicolon", "tab", "bar", "space" or None
+        What separates the cells of a text file.
+    decimal : "point", "comma" or None
+        The decimal mark.
+    header : bool or None
+        Whether the first row of the table holds the column names.
+    skip : int or None
+        The number of lines above the table.
+    totals : bool or None
+        Whether the last row holds totals, and so is left out.
+
+    Returns
+    -------
+    Dataset
+        Its `points` are a DataFrame of floats.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import gpuclust
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     file = pathlib.Path(folder, "parts.csv")
+    ...     with file.open("w") as out:
+    ...         print("code;width;kind", "007;1,5;bolt", "008;2,5;nut", sep="\\n", file=out)
+    ...     found = gpuclust.data.read_dataset(file, id="code", classes="kind")
+    >>> found.points
+       width
+    0    1.5
+    1    2.5
+    >>> list(found.ids), list(found.classes)
+    (['007', '008'], ['bolt', 'nut'])
     """
-    check_choice("data.missing", missing, REMEDIES)
+    check_choice("data.missing", missing, MISSING_POLICIES)
     for key, value in (("header", header), ("totals", totals)):
         if value is not None and not isinstance(value, bool):
             raise ValueError(f"data.{key} must be true or false; got {value!r}")
@@ -77,14 +138,35 @@ def read_dataset(
             cells = read_npz(file, array, verbatim)
         else:
             cells = read_text_file(file, encoding, **layout)
-        chosen = (
-            columns(list(cells.values.columns) * cells.has_header) if callable(columns) else columns
-        )
+        names_in_file = list(cells.values.columns) if cells.has_header else []
+        chosen = columns(names_in_file) if callable(columns) else columns
         return as_dataset(cells, chosen, drop, id, classes, missing)
-    except _FAULTS as error:
+    except _READ_ERRORS as error:
         raise ValueError(f"cannot read {path}: {str(error).strip()}") from None
 
 
 def read_points(path: str | Path, **options: Any) -> pd.DataFrame:
-    """The numbers alone. The options are those of read_dataset."""
+    """Read a file's numeric columns as a DataFrame.
+
+    Parameters
+    ----------
+    path : str or Path
+        A Parquet, xlsx, .npy or .npz file, or delimited text such as CSV, which may be gzipped.
+    **options
+        Any keyword argument of read_dataset.
+
+    Returns
+    -------
+    DataFrame of shape (n_samples, n_features)
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import gpuclust
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     file = pathlib.Path(folder, "iris.csv")
+    ...     gpuclust.data.iris().to_csv(file, index=False)
+    ...     gpuclust.data.read_points(file, drop="sepal width (cm)").shape
+    (150, 3)
+    """
     return read_dataset(path, **options).points

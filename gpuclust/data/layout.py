@@ -1,4 +1,4 @@
-"""Where a table starts in a text file, and how it writes numbers, from the file's first lines.
+"""Work out from a text file's first lines where its table starts and how it writes numbers.
 
 Where two readings are both plausible, the error names the option that chooses between them.
 """
@@ -13,6 +13,7 @@ from gpuclust.data.rows import SEPARATORS, Row, find_separator, is_number, split
 from gpuclust.validation import check_choice
 
 DECIMALS = {"point": ".", "comma": ","}
+# A cell that holds one of these, in any letter case, has no value.
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."})
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _UNNAMED = re.compile(r"^Unnamed: \d+$")  # what pandas calls a column that had no name
@@ -21,6 +22,8 @@ _ONE_COLUMN_FROM_R = re.compile(r'"[^"\n]+"\n"[^"\n]+"[ \t][-\d.,e+]+\n?')
 
 
 class Layout(NamedTuple):
+    """How the table in a text file is written."""
+
     separator: str
     decimal: str
     header: list[str] | None
@@ -36,7 +39,11 @@ def find_layout(
     header: bool | None,
     skip: int | None,
 ) -> Layout:
-    """`named` are columns that the user has named, casefolded, and so mark the header."""
+    """Work out the layout of a table from its first lines, wherever an option is None.
+
+    `named` holds the casefolded names of the id and class columns. A first row that contains one of
+    them is the header.
+    """
     if separator:
         mark = _mark("separator", separator, SEPARATORS)
         rows = split(lines, mark, skip or 0)
@@ -48,7 +55,7 @@ def find_layout(
         rows = _below_title(rows, commas_in_doubt=mark == "," and not separator)
     if header is None:
         header = any(cell.casefold() in named for cell in rows[0].cells) or _has_header(rows)
-    body = rows[header:]
+    body = rows[1:] if header else rows
     if not body:
         raise ValueError("it has a header but no rows")
     return Layout(
@@ -61,6 +68,7 @@ def find_layout(
 
 
 def _names(cells: list[str], first: Row, separator: str) -> list[str]:
+    """Return the column names in a header row, with "" for a column that has none."""
     # numpy.savetxt starts its header with a # and a space.
     if cells[0] == "#" and separator.isspace() and len(cells) > len(first.cells):
         cells = cells[1:]
@@ -68,6 +76,7 @@ def _names(cells: list[str], first: Row, separator: str) -> list[str]:
 
 
 def _mark(option: str, value: str, marks: dict[str, str]) -> str:
+    """Return the character that an option means, whether it was given by name or as itself."""
     if value in marks.values():
         return value
     check_choice(f"data.{option}", value, marks)
@@ -75,7 +84,11 @@ def _mark(option: str, value: str, marks: dict[str, str]) -> str:
 
 
 def _below_title(rows: list[Row], commas_in_doubt: bool) -> list[Row]:
-    """A title is a row of text with fewer cells than the table. Numbers are never passed over."""
+    """Return the rows from the header on, without any title above it.
+
+    A title is a row of text with fewer cells than the table. A row with numbers is never skipped.
+    `commas_in_doubt` says that the comma was only guessed to be the separator.
+    """
     widths = Counter(row.filled for row in rows if row.numbers)
     if not widths:
         return rows
@@ -87,7 +100,7 @@ def _below_title(rows: list[Row], commas_in_doubt: bool) -> list[Row]:
         if below.numbers and not is_one_cell_title:
             break
         if row.filled >= max(width, 2) and {cell.lower() for cell in below.cells[1:]} <= MISSING:
-            break  # the header, above a row that has only its id
+            break  # this is the header, and the row below it has only an id
         has_ids = below.numbers and not is_number(below.cells[0])
         if has_ids and len(row.cells) == len(below.cells):
             raise ValueError(
@@ -111,6 +124,7 @@ def _below_title(rows: list[Row], commas_in_doubt: bool) -> list[Row]:
 
 
 def _has_header(rows: list[Row]) -> bool:
+    """Tell whether the first row is a header, or raise ValueError if it could be either."""
     first, rest = rows[0], rows[1:]
     texts = [
         column
@@ -120,7 +134,7 @@ def _has_header(rows: list[Row]) -> bool:
     if not first.numbers:
         return bool(texts)
     below_texts = (row.cells[column] for row in rest for column in texts if column < len(row.cells))
-    if any(map(is_number, below_texts)) or _counts_columns(first, rest):
+    if any(map(is_number, below_texts)) or _looks_like_numbered_columns(first, rest):
         raise ValueError(
             f"line {first.line + 1} could be a header or a row of data; "
             "set data.header=true or data.header=false, or pass over a title with data.skip"
@@ -128,8 +142,11 @@ def _has_header(rows: list[Row]) -> bool:
     return False
 
 
-def _counts_columns(first: Row, rest: list[Row]) -> bool:
-    """Whether a row is like 0, 1, 2, or years or wavelengths in even steps, above fractions."""
+def _looks_like_numbered_columns(first: Row, rest: list[Row]) -> bool:
+    """Tell whether a first row of whole numbers may be column names: 0, 1, 2, years or wavelengths.
+
+    It must rise in even steps, and be long, be years, or stand above rows with fractions.
+    """
     cells = first.numbers
     if not all(cell.isdecimal() for cell in cells) or (len(cells) == 1 and first.cells != ["0"]):
         return False
@@ -141,6 +158,7 @@ def _counts_columns(first: Row, rest: list[Row]) -> bool:
 
 
 def _decimal_mark(body: list[Row], separator: str) -> str:
+    """Return the decimal mark that most numbers use, unless it could be a thousands separator."""
     with_comma, with_point = (
         [cell for row in body for cell in row.numbers if mark in cell] for mark in ",."
     )
@@ -151,5 +169,5 @@ def _decimal_mark(body: list[Row], separator: str) -> str:
             f"set data.decimal={name}, or save the file without thousands separators"
         )
     points = len(with_point)
-    # Semicolons part the cells where commas are taken, even if the first rows show none.
+    # Files with semicolons usually have decimal commas, even if the first rows show no fraction.
     return "," if len(with_comma) > points or (separator == ";" and not points) else "."

@@ -1,4 +1,4 @@
-"""How large a file may turn out to be, so that a small one cannot use up the memory.
+"""Limits on what a file may expand to, so that a small file cannot use up the memory.
 
 docs/files.md states these limits.
 """
@@ -9,14 +9,14 @@ from typing import IO
 
 MAX_LINE = 2**25  # characters
 MAX_COLUMNS = 2**20
-MAX_SHEET_ROWS, MAX_SHEET_COLUMNS = 2**20, 2**14  # Excel's own
+MAX_SHEET_ROWS, MAX_SHEET_COLUMNS = 2**20, 2**14  # the limits of Excel itself
 # Any file may expand to this many bytes, and a large one to this many times its size.
 MAX_EXPANDED, MAX_RATIO = 10**9, 200
-CELL_BYTES = 8
+CELL_BYTES = 8  # the memory that each cell of a table is assumed to take
 
 
 def check_expansion(expanded: int, stored: int) -> None:
-    """Both sizes are in bytes."""
+    """Refuse a file of `stored` bytes if `expanded` bytes of content would pass the limit."""
     if expanded > max(MAX_EXPANDED, MAX_RATIO * stored):
         raise ValueError(
             f"it expands past the limit of {MAX_EXPANDED / 1e9:g} GB or {MAX_RATIO} times its "
@@ -25,13 +25,19 @@ def check_expansion(expanded: int, stored: int) -> None:
 
 
 def check_zip(file: Path) -> None:
-    """A member is never read past the size that the archive declares for it."""
+    """Refuse a zip archive whose members would expand past the limit.
+
+    The declared sizes can be trusted, since zipfile never reads a member past its declared size.
+    """
     with zipfile.ZipFile(file) as archive:
         check_expansion(sum(part.file_size for part in archive.infolist()), file.stat().st_size)
 
 
 def count_lines(file: IO[str], stored: int) -> tuple[int, int]:
-    """The lines and characters of a text, which is checked in pieces before any of it is kept."""
+    """Return the number of lines and of characters in a text file, and rewind it.
+
+    The file is read in pieces, so one that passes a limit is refused before it is held in memory.
+    """
     n_lines = n_characters = line_length = 0
     while piece := file.read(2**20):
         end = piece.find("\n")

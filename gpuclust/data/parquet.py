@@ -1,4 +1,4 @@
-"""Tables in Parquet files."""
+"""The reader for Parquet files."""
 
 import json
 from pathlib import Path
@@ -12,6 +12,7 @@ from gpuclust.data.table import ROW_LABELS, Cells, numbered
 
 
 def read_parquet(file: Path) -> Cells:
+    """Read a Parquet file as a table. An index that pandas saved becomes a column of row labels."""
     table, labels = _load(file), None
     has_header = not isinstance(table.columns, pd.RangeIndex)
     table.columns = [_joined(name) if has_header else f"x{name}" for name in table.columns]
@@ -26,6 +27,7 @@ def read_parquet(file: Path) -> Cells:
 
 
 def _load(file: Path) -> pd.DataFrame:
+    """Read the file into a DataFrame, once its metadata shows that it is within the size limit."""
     import pyarrow.parquet  # slow to import
 
     layout = pyarrow.parquet.read_metadata(file)
@@ -37,24 +39,25 @@ def _load(file: Path) -> pd.DataFrame:
     check_expansion(expanded, file.stat().st_size)
     table = pyarrow.parquet.read_table(file)
     if saved := table.schema.pandas_metadata:
-        # pandas cannot read back its own names for Arrow's nested types, such as list<item: float>.
+        # pandas cannot parse the names that it saves for nested types, such as list<item: float>.
         for column in saved["columns"]:
             if "<" in column["numpy_type"]:
                 column["numpy_type"] = "object"
         table = table.replace_schema_metadata({"pandas": json.dumps(saved)})
-    # Whole numbers with a gap would otherwise become floats, which long ids do not survive.
+    # An integer column with a null would otherwise become floats, which would round long ids.
     return table.to_pandas(integer_object_nulls=True)
 
 
 def _joined(label: Any) -> str:
-    """The levels of a MultiIndex as one text."""
+    """Return a label as text, with the levels of a MultiIndex joined by spaces."""
     return " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
 
 
 def _spread_lists(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, list[str]]]:
-    """Makes a column of each entry of a list column, and returns their names by its name.
+    """Replace each column `e` of equally long numeric lists by the columns e[0], e[1], ...
 
-    Other lists, uneven or of text, stay as they are: they are a fault only if they are clustered.
+    Also return the new columns' names by the old one's. A column of uneven lists, or of lists of
+    text, stays as it is, and is an error only if it is then clustered.
     """
     parts, lists, start = [], {}, 0
     for place in np.flatnonzero(table.dtypes == np.dtype(object)).tolist():

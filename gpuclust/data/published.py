@@ -11,20 +11,34 @@ from gpuclust.data.files import read_points
 from gpuclust.validation import check_choice
 
 Table: TypeAlias = pd.DataFrame
+_VOWEL_TRAINING_ROWS = 528
 
 
 class DataUnavailableError(OSError):
-    """A named data set is neither in the folder nor to be had from its source."""
+    """Raised when a named data set has no stored copy and cannot be downloaded.
+
+    It is an OSError, and its message says which file to save where.
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> try:
+    ...     gpuclust.data.load("beer", download=False)
+    ... except gpuclust.data.DataUnavailableError as error:
+    ...     print(error)
+    beer is not at hand: save ... as beer.csv.gz in the folder data.dir
+    """
 
 
 def _to_unit_range(table: Table, by: Table | None = None) -> Table:
+    """Scale each column so that it spans [0, 1] over the rows of `by`, by default all rows."""
     by = table if by is None else by
     return (table - by.min()) / (by.max() - by.min()).replace(0, 1)
 
 
 def _vowel_range(table: Table) -> Table:
-    """To [-1, 1] by the training speakers, who come first."""
-    return 2 * _to_unit_range(table, table[:528]) - 1
+    """Scale each column so that it spans [-1, 1] over the training rows, which come first."""
+    return 2 * _to_unit_range(table, table[:_VOWEL_TRAINING_ROWS]) - 1
 
 
 def _openml(name: str, version: int) -> Table:
@@ -51,6 +65,8 @@ def _newsgroups() -> Table:
 
 
 class _Source(NamedTuple):
+    """A data set's origin in words, its scaling and, where possible, a way to download it."""
+
     where: str
     prepare: Callable[[Table], Table] = lambda table: table
     fetch: Callable[[], Table] | None = None
@@ -83,17 +99,43 @@ SOURCES = {
     "tripadvisor": _Source("the 10 ratings of UCI's Travel Reviews"),
     "vowel": _Source("the 10 features of UCI's Vowel Recognition (Deterding)", _vowel_range),
 }
-_SHIPPED = ("digits", "iris")  # inside scikit-learn
+_SHIPPED = ("digits", "iris")  # these come with scikit-learn, and need no download
 
 
 def stored_copy(name: str, dir: str | Path) -> Path:
+    """Return the path at which a folder of data sets would hold this one."""
     return Path(str(dir)).expanduser() / f"{name}.csv.gz"
 
 
 def load(name: str, dir: str | Path | None = None, download: bool = True) -> Table:
-    """From `dir`/`name`.csv.gz, or else from scikit-learn or OpenML, which cache what they fetch.
+    """Load a data set of the published tables, scaled as it is there.
 
-    The file holds the features alone, unscaled, under one header line.
+    A stored copy is used if there is one. Otherwise some sets can be fetched through scikit-learn,
+    which caches them. docs/table.md lists the sets and their sources.
+
+    Parameters
+    ----------
+    name : str
+        The data set, such as "iris", "letter" or "covtype".
+    dir : str, Path or None
+        A folder that may hold `name`.csv.gz: the features alone, unscaled, under one header line.
+    download : bool
+        Whether a set with no stored copy may be downloaded.
+
+    Returns
+    -------
+    DataFrame of shape (n_samples, n_features)
+
+    Raises
+    ------
+    DataUnavailableError
+        If the set has no stored copy and cannot be fetched.
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> gpuclust.data.load("iris", download=False).shape
+    (150, 4)
     """
     check_choice("the data set", name, SOURCES)
     where, prepare, fetch = SOURCES[name]

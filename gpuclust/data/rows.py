@@ -1,4 +1,4 @@
-"""The first lines of a text file as rows of cells, split at the separator that fits them."""
+"""Split the first lines of a text file into cells, and find the separator that fits them best."""
 
 import csv
 import re
@@ -14,22 +14,24 @@ is_number = re.compile(
 
 
 class Row(NamedTuple):
+    """A row of a text file, split into cells."""
+
     cells: list[str]
     numbers: list[str]  # the cells that are numbers
     filled: int  # how many cells are not empty
     line: int  # the line on which the row starts, from 0
-    place: int  # among all rows, from 0
+    place: int  # the row's position from 0, counting empty and skipped rows too
 
 
 def split(lines: list[str], separator: str, skip: int) -> list[Row]:
-    """The rows that are not empty."""
+    """Split each line after the first `skip` at a separator, and return the non-empty rows."""
     delimiter = None if separator == " " else separator
     long_lines = (line for line in lines if len(line) >= MAX_COLUMNS)
     if any(len(line.split(delimiter, MAX_COLUMNS)) > MAX_COLUMNS for line in long_lines):
         raise ValueError(f"it has more columns than the limit of {MAX_COLUMNS:,}")
     if separator == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
-    # Under a wrong separator, a whole line is one cell.
+    # With a wrong separator a whole line is one cell, which may pass the csv module's own limit.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, line = [], 0
@@ -42,9 +44,9 @@ def split(lines: list[str], separator: str, skip: int) -> list[Row]:
 
 
 def find_separator(lines: list[str], skip: int) -> tuple[str, list[Row]]:
-    """The separator that leaves the most characters inside numbers, and the rows that it gives.
+    """Return the separator that leaves the most characters inside numbers, and its rows.
 
-    So "1,5;2,5" is two numbers with decimal commas, and not 1, "5;2" and 5.
+    So "1,5;2,5" is read as two numbers with decimal commas, and not as 1, "5;2" and 5.
     """
     text = "".join(lines)
     marks = [mark for mark in SEPARATORS.values() if mark in text or mark.isspace()]
@@ -52,30 +54,36 @@ def find_separator(lines: list[str], skip: int) -> tuple[str, list[Row]]:
     scores = {mark: _score(rows) for mark, rows in readings.items()}
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
     best, second = ranked[:2]
-    # Spaces also find the numbers in names, such as "Sample 1", so they must earn their place.
+    # Splitting at spaces also finds the number in a name such as "Sample 1", which inflates its
+    # score. So the runner-up wins unless spaces give a more regular table.
     if best == " " and scores[second][0] and not _needs_spaces(second, readings):
         best = second
     return best, readings[best]
 
 
 def _score(rows: list[Row]) -> tuple[bool, int]:
-    """Whether the rows form a table with numbers, and the characters in those."""
+    """Rank a reading by whether it is a table with numbers, then by the characters in numbers."""
     in_numbers = sum(len("".join(row.numbers)) for row in rows)
     has_columns = 2 * sum(len(row.cells) > 1 for row in rows) >= len(rows)
     return has_columns and in_numbers > 0, in_numbers
 
 
 def _needs_spaces(rival: str, readings: dict[str, list[Row]]) -> bool:
-    """Whether spaces give more rows the same width than the rival separator does."""
+    """Tell whether spaces split the lines into a more regular table than the rival separator does.
+
+    The more regular table is the one in which more rows have the same number of cells.
+    """
     rows = readings[rival]
-    start = max(next(at for at, row in enumerate(rows) if row.numbers) - 1, 0)  # any header
+    # Start one row above the first numbers, to include any header.
+    start = max(next(at for at, row in enumerate(rows) if row.numbers) - 1, 0)
     even, even_if_spaced = (
         max(Counter(len(row.cells) for row in readings[mark][start - len(rows) :]).values())
         for mark in (rival, " ")
     )
     if even != even_if_spaced:
         return even_if_spaced > even
-    # In a tie, a rival other than the tab needs a header: "a 1,5" may have a decimal comma.
+    # In a tie, a rival other than the tab wins only if it splits a header too, since the comma in
+    # "a 1,5" may be a decimal mark.
     if rival != "\t" and (rows[start].numbers or len(rows[start].cells) == 1):
         return True
     words = (cell.split() for row in rows for cell in row.cells)

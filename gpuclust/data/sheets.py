@@ -1,4 +1,4 @@
-"""Tables in xlsx workbooks."""
+"""The reader for xlsx workbooks."""
 
 import csv
 import io
@@ -21,19 +21,23 @@ from gpuclust.data.text import read_text
 
 
 def read_xlsx(file: Path, sheet: str | None, **options: Any) -> Cells:
-    """The sheet is read as text, so that titles and headers follow the one set of rules."""
+    """Read one sheet as a table.
+
+    The sheet is turned into CSV first, so that titles and headers are found as in a text file.
+    """
     import openpyxl  # slow to import
 
     stored = file.stat().st_size
     try:
         check_zip(file)
-        with warnings.catch_warnings(action="ignore"), file.open("rb") as stream:  # about styles
+        # openpyxl warns of styles that it cannot read, which do not affect the values.
+        with warnings.catch_warnings(action="ignore"), file.open("rb") as stream:
             book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
             filled = [page.title for page in book.worksheets if any(_lines(page, stored))]
             shown = [title for title in filled if book[title].sheet_state == "visible"]
             title = choose("sheet", shown if shown and sheet is None else filled, sheet)
             lines = list(_lines(book[title], stored))
-    except (zipfile.BadZipFile, KeyError, SyntaxError):  # the last is XML's
+    except (zipfile.BadZipFile, KeyError, SyntaxError):  # bad XML raises a SyntaxError
         raise ValueError("it is damaged, or not an xlsx workbook") from None
     text = io.StringIO("\n".join(lines).rstrip("\n"), newline=None)
     width = max(map(len, csv.reader(lines)))
@@ -42,7 +46,10 @@ def read_xlsx(file: Path, sheet: str | None, **options: Any) -> Cells:
 
 
 def _lines(page: Any, stored: int) -> Iterator[str]:
-    """Each row as CSV, up to its last value. A sheet also stores cells that have only a style."""
+    """Yield each row of a sheet as a line of CSV.
+
+    A line ends at its last value, since a sheet also stores empty cells that have only a style.
+    """
     page.reset_dimensions()  # some programs store too small a size, which loses rows
     as_csv = csv.writer(SimpleNamespace(write=str)).writerow
     expanded = 0

@@ -1,4 +1,4 @@
-"""From a file's cells to points: the columns to use, and the cells that are no numbers."""
+"""Turn a file's cells into points: choose the columns, parse numbers and handle missing values."""
 
 import re
 import warnings
@@ -10,9 +10,9 @@ import pandas as pd
 
 from gpuclust.data.layout import MISSING
 
-ROW_LABELS = "row_label"  # the name of a saved index that had none
-_NO_CLASS = MISSING - {"", "none", "-"}
-REMEDIES = ("error", "drop", "mean", "median")
+ROW_LABELS = "row_label"  # the column name given to a saved index that had no name
+_NO_CLASS = MISSING - {"", "none", "-"}  # the words that mean "no class" in a column of classes
+MISSING_POLICIES = ("error", "drop", "mean", "median")
 
 Names = Sequence[str] | str | None
 
@@ -22,25 +22,50 @@ class Tested(list[str]):
 
 
 class Cells(NamedTuple):
-    values: pd.DataFrame  # its index numbers the rows as the user sees them, and names that unit
+    """A table as a reader found it, before its columns are chosen and its text is parsed."""
+
+    # The index holds the line or row numbers that errors cite, and is named "line" or "row".
+    values: pd.DataFrame
     decimal: str = "."
     row_labels: str | None = None  # the column that holds a saved index
-    has_header: bool = True  # or else the columns' names are invented
+    has_header: bool = True  # if False, the column names are x0, x1, ...
     lists: Mapping[str, list[str]] = {}  # the columns that each list column has become
 
 
 class Dataset(NamedTuple):
-    """`ids`, `classes` and `kept` have an entry for every row of the file, dropped or not."""
+    """The points of a file, with its ids and true classes. read_dataset returns one.
+
+    `ids`, `classes` and `kept` have an entry for every row of the file, even one that was dropped.
+
+    Parameters
+    ----------
+    points : DataFrame or array of shape (n_samples, n_features)
+        The rows to cluster.
+    ids : Series of str, or None
+        Each row's id, as the file writes it.
+    classes : Series of str, or None
+        Each row's true class, which is null where the row has none.
+    kept : array of bool, or None
+        Which rows of the file are among the points. None means that all are.
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> dataset = gpuclust.data.Dataset(gpuclust.data.iris())
+    >>> dataset.points.shape, dataset.kept is None
+    ((150, 4), True)
+    """
 
     points: Any
     ids: pd.Series | None = None
-    classes: pd.Series | None = None  # null where a row has none
-    kept: np.ndarray | None = None  # which rows are among the points; None for all
+    classes: pd.Series | None = None
+    kept: np.ndarray | None = None
 
 
 def as_dataset(
     cells: Cells, columns: Names, drop: Names, id: str | None, classes: str | None, missing: str
 ) -> Dataset:
+    """Choose and parse the columns of a table. The arguments are those of read_dataset."""
     table, names = cells.values, list(cells.values.columns)
     id = _one_column(cells, id, "id") or cells.row_labels
     classes = _one_column(cells, classes, "classes")
@@ -73,7 +98,10 @@ def as_dataset(
 
 
 def find_name(names: list[str], wanted: str, asker: str, kind: str = "columns") -> str:
-    """In any letter case, unless that is ambiguous."""
+    """Return the name that equals `wanted`, or else the only one that differs just in case.
+
+    `asker` and `kind` word the error: who asked for the name, and what the names are of.
+    """
     alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
     if wanted not in names and len(alike) != 1:
         shown = ", ".join(map(repr, alike or names[:20])) + ", ..." * (len(names) > 20)
@@ -82,7 +110,7 @@ def find_name(names: list[str], wanted: str, asker: str, kind: str = "columns") 
 
 
 def choose(option: str, names: list[str], wanted: str | None) -> str:
-    """The only sheet or array of a file, or the one that the option names."""
+    """Return the sheet or array that the option names, or the only one if it names none."""
     if not names:
         raise ValueError("it has no rows")
     if wanted is not None:
@@ -94,7 +122,7 @@ def choose(option: str, names: list[str], wanted: str | None) -> str:
 
 
 def numbered(table: pd.DataFrame) -> pd.DataFrame:
-    """The table of a file that has no lines, with its rows counted from 0."""
+    """Index the rows of a binary file from 0, since it has no line numbers for errors to cite."""
     if not table.size:
         raise ValueError("it has no rows")
     table.index = pd.RangeIndex(len(table), name="row")
@@ -102,6 +130,7 @@ def numbered(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _look_up(cells: Cells, typed: Names, option: str) -> list[str]:
+    """Resolve the names that a user typed to columns. A list column stands for all its entries."""
     names = [*cells.lists, *cells.values.columns.tolist()]
     listed = typed if isinstance(typed, list | tuple) else [typed] * (typed is not None)
     found = [find_name(names, str(wanted), option) for wanted in listed]
@@ -116,7 +145,10 @@ def _one_column(cells: Cells, typed: str | None, option: str) -> str | None:
 
 
 def _classes(column: pd.Series) -> pd.Series:
-    """The words "none" and "-" stay, as common names of a class."""
+    """Return a column of classes as text, with null where a row has none.
+
+    "none" and "-" are missing values in other columns, but here they are common names of a class.
+    """
     text = column.astype("string").str.strip().str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
     is_unknown = text.str.lower().isin(_NO_CLASS)
     if is_unknown.any():
@@ -131,6 +163,10 @@ def _classes(column: pd.Series) -> pd.Series:
 def _points(
     table: pd.DataFrame, decimal: str, missing: str, asked: Names
 ) -> tuple[pd.DataFrame, np.ndarray | None]:
+    """Return the table as floats, and a mask of the rows kept, which is None if all were.
+
+    `asked` is the `columns` argument of read_dataset, and only words the advice in errors.
+    """
     dtypes = set(table.dtypes)
     if dtypes <= {np.dtype(np.int64), np.dtype(np.float64)} or dtypes == {np.dtype(np.float32)}:
         values = table.to_numpy()
@@ -138,30 +174,30 @@ def _points(
             # Floats are not copied, so a mapped file stays mapped.
             return table.astype(np.float64) if np.dtype(np.int64) in dtypes else table, None
     points = pd.DataFrame({name: _numbers(table[name], decimal, missing, asked) for name in table})
-    is_whole = points.notna().all(axis="columns").to_numpy()
-    if is_whole.all():
+    is_complete = points.notna().all(axis="columns").to_numpy()
+    if is_complete.all():
         return points, None
     if (is_empty := points.isna().all()).any():
         name = is_empty.idxmax()
-        raise ValueError(f"column {name!r} has no values; fill it, or {_way_out(name, asked)}")
-    if missing == "drop" and not is_whole.any():
+        raise ValueError(f"column {name!r} has no values; fill it, or {_how_to_omit(name, asked)}")
+    if missing == "drop" and not is_complete.any():
         raise ValueError("every row lacks a value; set data.missing=mean or median")
     done = "are left out and get no label" if missing == "drop" else f"get the column's {missing}"
-    count = f"{np.count_nonzero(~is_whole):,} of {len(points):,}"
+    count = f"{np.count_nonzero(~is_complete):,} of {len(points):,}"
     warnings.warn(f"{count} rows lack a value, and {done}", stacklevel=4)
     if missing == "drop":
-        return points[is_whole], is_whole
+        return points[is_complete], is_complete
     return points.fillna(points.agg(missing)), None
 
 
 def _numbers(column: pd.Series, decimal: str, missing: str, asked: Names) -> np.ndarray:
-    """NaN where a value is missing, if that is allowed."""
+    """Parse a column as floats, with NaN for each missing value unless `missing` is "error"."""
     name, is_missing = str(column.name), column.isna().to_numpy(copy=True)
     if column.dtype.kind in "fiub":
         dtype = np.float32 if column.dtype == np.float32 else np.float64
         numbers = column.to_numpy(dtype, na_value=np.nan)
     elif column.dtype == object and any(isinstance(cell, np.ndarray) for cell in column):
-        raise ValueError(f"{_uneven_lists(column)}; mend it, or {_way_out(name, asked)}")
+        raise ValueError(f"{_uneven_lists(column)}; mend it, or {_how_to_omit(name, asked)}")
     else:
         text = column.astype(str).str.strip().str.lower()
         is_missing |= text.isin(MISSING).to_numpy()
@@ -178,17 +214,19 @@ def _numbers(column: pd.Series, decimal: str, missing: str, asked: Names) -> np.
         problem += (
             "remove thousands separators, set data.decimal, or " if is_grouped else "mend it, or "
         )
-        problem += _way_out(name, asked)
+        problem += _how_to_omit(name, asked)
     elif is_missing.any() and missing == "error":
         first = is_missing.argmax()
-        problem = f"has no value; set data.missing=drop, mean or median, or {_way_out(name, asked)}"
+        problem = (
+            f"has no value; set data.missing=drop, mean or median, or {_how_to_omit(name, asked)}"
+        )
     else:
         return numbers
     raise ValueError(f"{column.index.name} {column.index[first]}, column {name!r} {problem}")
 
 
 def _uneven_lists(column: pd.Series) -> str:
-    """Names the first row whose list differs from the usual one."""
+    """Describe what is wrong with a column of lists, by the first row whose length is unusual."""
     lengths = column.map(len, na_action="ignore")
     usual = int(lengths.mode().max())
     if (lengths == usual).all():
@@ -198,8 +236,8 @@ def _uneven_lists(column: pd.Series) -> str:
     return f"row {row}, column {column.name!r} has {held}, but others have {usual} entries"
 
 
-def _way_out(name: str, asked: Names) -> str:
-    """How to do without a column, which depends on how the columns were `asked` for."""
+def _how_to_omit(name: str, asked: Names) -> str:
+    """Advise how to do without a column, which depends on how the columns were `asked` for."""
     if isinstance(asked, Tested):
         return "fit a new tree without the column, since this one tests it"
     if asked is not None:
@@ -209,5 +247,5 @@ def _way_out(name: str, asked: Names) -> str:
 
 
 def _key(option: str, name: str) -> str:
-    """As it can be typed in a shell."""
+    """Return data.option=name, or only data.option if the name would need quotes in a shell."""
     return f"data.{option}={name}" if name.isidentifier() and name.isascii() else f"data.{option}"

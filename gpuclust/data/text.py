@@ -1,4 +1,4 @@
-"""Tables in delimited text, such as CSV and TSV."""
+"""The reader for delimited text, such as CSV and TSV."""
 
 import gzip
 import re
@@ -18,12 +18,13 @@ from gpuclust.data.table import ROW_LABELS, Cells
 
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 500, 2**19
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
-# Before 3.1, pandas could be one digit off by default.
-_IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
-_EVERY_DIGIT = {} if _IS_EXACT else {"float_precision": "round_trip"}
+# Before version 3.1, pandas' default parser could get the last digit of a float wrong.
+_PANDAS_IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+_EXACT_FLOAT_OPTIONS = {} if _PANDAS_IS_EXACT else {"float_precision": "round_trip"}
 
 
 def read_text_file(path: Path, encoding: str, **options: Any) -> Cells:
+    """Open a text file, gzipped or not, and read it as a table."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding=encoding) as file:
@@ -46,10 +47,11 @@ def read_text(
     sheet_width: int = 0,
     **options: Any,
 ) -> Cells:
-    """The rows that are not empty, indexed by line, or by row for a sheet.
+    """Read the non-empty rows as a table, indexed by line number, or by row number for a sheet.
 
-    `stored` is the file's size in bytes. The columns in `verbatim`, by casefolded name, stay as
-    they are written: 007 is not 7.
+    `stored` is the file's size in bytes. `verbatim` holds the casefolded names of the columns that
+    stay text, so that 007 does not become 7. `sheet_width` is the number of columns if the text
+    came from a sheet, and otherwise 0. The `options` are those of find_layout.
     """
     n_lines, n_characters = count_lines(file, stored)
     layout = find_layout(_sample(file, options["skip"] or 0), verbatim, **options)
@@ -81,7 +83,10 @@ def read_text(
 
 
 def _sample(file: IO[str], skip: int) -> list[str]:
-    """The first lines. A wide table gives fewer, but still a header and some rows."""
+    """Return the lines from which to find the layout.
+
+    A wide table gives fewer than _SAMPLE_LINES, but always a header and some rows.
+    """
     lines = [*islice(file, skip), *file.readlines(_SAMPLE_CHARACTERS), *islice(file, 4)]
     return lines[: skip + _SAMPLE_LINES]
 
@@ -89,9 +94,13 @@ def _sample(file: IO[str], skip: int) -> list[str]:
 def _parse(
     file: IO[str], layout: Layout, above: int, as_text: list[int], **choice: Any
 ) -> pd.DataFrame:
+    """Parse the rows of data with pandas, keeping the columns at the positions `as_text` as text.
+
+    `above` is the number of lines above the first row, so that the index holds line numbers.
+    """
     file.seek(0)
     with warnings.catch_warnings():
-        # pandas only warns when it drops cells.
+        # pandas merely warns when it drops the cells of a long row, which must be an error here.
         warnings.simplefilter("error", pd.errors.ParserWarning)
         cells = pd.read_csv(
             file,
@@ -106,16 +115,17 @@ def _parse(
             keep_default_na=False,
             na_values=[""],
             low_memory=False,
-            # A dtype by column would slow down all the other columns.
+            # Converters are used because a dtype for one column would slow down all the others.
             converters=dict.fromkeys(as_text, lambda cell: cell or None),
-            **_EVERY_DIGIT,
+            **_EXACT_FLOAT_OPTIONS,
             **choice,
         )
     cells.index += above + 1
-    return cells.copy()  # which joins the columns in blocks, so that wide tables are quick
+    return cells.copy()  # copying consolidates the columns, which makes a wide table much faster
 
 
 def _warn_of_stray_quotes(cells: pd.DataFrame, layout: Layout) -> None:
+    """Warn if an unclosed quote seems to have swallowed whole rows into one cell."""
     for _, column in cells.select_dtypes(exclude="number").items():
         texts = column.astype(str)
         for line, text in texts[texts.str.contains("\n", regex=False, na=False)].items():
@@ -128,7 +138,10 @@ def _warn_of_stray_quotes(cells: pd.DataFrame, layout: Layout) -> None:
 
 
 def _ends_with_totals(cells: pd.DataFrame) -> bool:
-    """Whether the last row both holds the sums of the others and says so."""
+    """Tell whether the last row holds the sums of the others and is also labelled as a total.
+
+    A row of sums gets a warning whether it is so labelled or not.
+    """
     numbers = cells.select_dtypes("number")
     last, sums = numbers.iloc[-1].dropna(), numbers[:-1].sum()
     texts = cells[-1:].select_dtypes(exclude="number").to_numpy().flat
@@ -143,10 +156,10 @@ def _ends_with_totals(cells: pd.DataFrame) -> bool:
 
 
 def _column_names(cells: pd.DataFrame, layout: Layout) -> dict[int, str]:
-    """The name of each column, by its place in the row."""
+    """Return the name of each column that is in use, by its position in the row."""
     header, counts = layout.header, cells.count().tolist()
     given, why = dict(enumerate(header or [])), "the first column has no name, so it"
-    # A separator at the start or the end of each line makes a column of nothing.
+    # A separator at the start or the end of each line makes an empty column, which is left out.
     places = [place for place, count in enumerate(counts) if count or given.get(place)]
     if header and places[-1] >= len(header):
         # R's write.table has no cell above its row names, which never repeat.
@@ -173,7 +186,7 @@ def _column_names(cells: pd.DataFrame, layout: Layout) -> dict[int, str]:
 
 
 def _are_labels(column: pd.Series, decimal: str) -> bool:
-    """Whether a column holds text or whole numbers, and so no measurements."""
+    """Tell whether a column could be row labels: text or whole numbers, and not measurements."""
     texts = column.astype("string").fillna("nan").str.replace(decimal, ".")
     try:
         return bool((np.array(texts.tolist(), float) % 1 == 0).all())

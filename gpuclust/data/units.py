@@ -1,4 +1,4 @@
-"""Scaling columns for clustering, and a tree's way back to their own units."""
+"""Scale columns for clustering, and convert a tree's thresholds back to the original units."""
 
 import copy
 from typing import Any
@@ -12,16 +12,20 @@ from gpuclust.explainable.builders.tree_builder import shortest_between
 from gpuclust.validation import check_choice
 
 SCALES = ("none", "standard", "minmax")
-SWAMPING = 20  # times the variance of all the narrower columns together
+# A column swamps those of less variance if its own is this many times their total.
+SWAMPING = 20
 
 
 def scaled(points: Any, scale: str) -> Any:
-    """Each column with mean 0 and variance 1, or from 0 to 1. A constant column becomes 0."""
+    """Scale each column to mean 0 and variance 1 ("standard"), or to [0, 1] ("minmax").
+
+    A constant column becomes 0.
+    """
     check_choice("data.scale", scale, SCALES)
     if scale == "none":
         return points
     given = np.asarray(to_host(points))
-    # Through the unit range, so that squares neither overflow nor vanish.
+    # Scale to [0, 1] first, so that the squares in the variance neither overflow nor underflow.
     values = np.subtract(given, given.min(axis=0), dtype=np.float64, order="C")
     values /= _or_one(values.max(axis=0))
     if scale == "standard":
@@ -38,9 +42,10 @@ def _or_one(spreads: np.ndarray) -> np.ndarray:
 
 
 def in_own_units(tree: ThresholdTree, scaled_points: Any, points: Any) -> ThresholdTree:
-    """The tree that parts `points` as this one, which was fitted on them, parts `scaled_points`.
+    """Convert a tree fitted to `scaled_points` into one that splits `points` in the same way.
 
-    Each threshold is chosen anew in its gap, since undoing the scale would round it.
+    Each threshold is chosen anew between its two neighbouring values in `points`. Inverting the
+    scaling would round it, and could move a row to the other side.
     """
     seen, own = np.asarray(scaled_points), np.asarray(to_host(points))
     result, rows = copy.deepcopy(tree), {0: np.arange(len(own))}
@@ -55,7 +60,7 @@ def in_own_units(tree: ThresholdTree, scaled_points: Any, points: Any) -> Thresh
 
 
 def swamping_columns(points: pd.DataFrame) -> list[str]:
-    """The few columns, if any, beside which the others hardly count in a distance."""
+    """Return the few columns, if any, whose variance is so large that they decide all distances."""
     with np.errstate(over="ignore"):
         variances = points.iloc[:: max(len(points) // 100_000, 1)].astype(np.float64).var()
     variances = variances[variances > 0].sort_values(ascending=False)

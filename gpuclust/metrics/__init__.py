@@ -5,3 +5,8 @@ from gpuclust.metrics.explanation_size import wad, waes
 from gpuclust.metrics.partitions import criteria, profile
 
 __all__ = ["criteria", "dasgupta_cost", "profile", "wad", "waes"]
+
+
+def __dir__() -> list[str]:
+    """Offer only the public names to tab completion."""
+    return __all__

@@ -1,4 +1,7 @@
-"""Figures, by matplotlib alone. Each draws on given axes or a new figure, and returns the axes."""
+"""Figures of trees, dendrograms and criteria, drawn with matplotlib.
+
+Each function draws on the axes that it is given, or on a new figure, and returns the axes.
+"""
 
 from gpuclust.plot.merges import dendrogram
 from gpuclust.plot.outline import tree
@@ -7,3 +10,8 @@ from gpuclust.plot.profiles import criteria
 from gpuclust.plot.scatter import cells
 
 __all__ = ["cells", "criteria", "dendrogram", "price", "tree"]
+
+
+def __dir__() -> list[str]:
+    """Offer only the public names to tab completion."""
+    return __all__

@@ -1,4 +1,4 @@
-"""Measured ratios beside the rates that theory predicts."""
+"""Figures of the theory experiments, which set measured ratios beside the predicted rates."""
 
 from typing import Any
 
@@ -7,46 +7,53 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-_RATE: dict[str, Any] = {"color": "0.4", "linestyle": "--", "linewidth": 1}
+_PREDICTION_STYLE: dict[str, Any] = {"color": "0.4", "linestyle": "--", "linewidth": 1}
 
 
 def ratio_growth(rows: pd.DataFrame) -> Figure:
-    """A panel for each `instance`: its `ratio` by `method`, against the `predicted` `rate`."""
+    """Draw a panel for each hard instance, with each method's ratio against the predicted rate.
+
+    `rows` has the columns `instance`, `method`, `criterion`, `ratio`, `rate` and `predicted`.
+    """
     groups = list(rows.groupby("instance", sort=False))
     n_columns = min(len(groups), 3)
     n_rows = -(-len(groups) // n_columns)
     figure = Figure(figsize=(4 * n_columns, 3.2 * n_rows), layout="constrained")
-    for place, (name, own) in enumerate(groups, 1):
-        ax, last = figure.add_subplot(n_rows, n_columns, place), own.iloc[-1]
-        for method, line in own.sort_values("predicted").groupby("method", sort=False):
+    for place, (name, group) in enumerate(groups, 1):
+        ax, last = figure.add_subplot(n_rows, n_columns, place), group.iloc[-1]
+        for method, line in group.sort_values("predicted").groupby("method", sort=False):
             ax.plot(line["predicted"], line["ratio"], "o-", label=method)
-        # The rate leaves a constant open, so its line goes through the last point.
-        ends = np.array([0, own["predicted"].max()])
+        # Theory gives the rate only up to a constant, so fit its line to the last point.
+        ends = np.array([0, group["predicted"].max()])
         label = f"proportional to {last['rate']}"
-        ax.plot(ends, ends * last["ratio"] / last["predicted"], label=label, **_RATE)
+        ax.plot(ends, ends * last["ratio"] / last["predicted"], label=label, **_PREDICTION_STYLE)
         ax.set(title=name, xlabel=last["rate"], ylabel=f"times worse: {last['criterion']}")
         ax.legend(frameon=False)
     return figure
 
 
 def diameter_growth(rows: pd.DataFrame, worst: pd.DataFrame) -> Figure:
-    """For each `data`: the `ratio` by k at the most rows, and its `worst` by n."""
+    """Draw two panels for each data set: the diameter ratio against k, and its worst against n.
+
+    `rows` has the columns `data`, `method`, `n`, `k` and `ratio`; the first panel takes the largest
+    n. `worst` is indexed by data set and n, and has a column for each method.
+    """
     groups = list(rows.groupby("data", sort=False))
     figure = Figure(figsize=(10, 3.6 * len(groups)), layout="constrained")
     panels = figure.subplots(len(groups), 2, squeeze=False)
-    for (by_k, by_n), (name, own) in zip(panels, groups, strict=True):
-        n, sizes = own["n"].max(), worst.loc[name].index.to_numpy()
-        for method, line in own[own["n"] == n].groupby("method", sort=False):
+    for (by_k, by_n), (name, group) in zip(panels, groups, strict=True):
+        n, sizes = group["n"].max(), worst.loc[name].index.to_numpy()
+        for method, line in group[group["n"] == n].groupby("method", sort=False):
             line = line.groupby("k")["ratio"].max()
             by_k.plot(line, "o-", label=method)
             by_n.plot(worst.loc[name][method], "o-", label=method)
-        by_n.plot(sizes, np.log(sizes), label="ln n", **_RATE)
-        _finish(by_k, f"{name}, n = {n:,}", "k")
-        _finish(by_n, f"{name}, the worst k from sqrt(n) up", "n")
+        by_n.plot(sizes, np.log(sizes), label="ln n", **_PREDICTION_STYLE)
+        _label_log_axes(by_k, f"{name}, n = {n:,}", "k")
+        _label_log_axes(by_n, f"{name}, the worst k from sqrt(n) up", "n")
     return figure
 
 
-def _finish(ax: Axes, title: str, x_label: str) -> None:
+def _label_log_axes(ax: Axes, title: str, x_label: str) -> None:
     ax.set(xscale="log", yscale="log", xlabel=x_label, ylabel="max_diam / lower bound on OPT_DM")
     ax.set_title(title, parse_math=False)
     ax.yaxis.set_major_formatter("{x:g}")

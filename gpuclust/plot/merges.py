@@ -1,4 +1,4 @@
-"""The top of a dendrogram."""
+"""A dendrogram that shows only its last merges, so that it stays legible for any n."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,9 +13,9 @@ from gpuclust.forests import leaf_order, leaf_spans, top_nodes
 from gpuclust.plot.style import axes, cluster_color
 from gpuclust.validation import check_count, check_linkage
 
-MOST_TICKS = 100
-LONGEST_NAME = 24
-_MIXED = "0.35"
+MOST_TICKS = 100  # with more leaves than this, none is labelled
+LONGEST_NAME = 24  # characters
+_ABOVE_CUT_COLOR = "0.35"
 
 
 def dendrogram(
@@ -27,10 +27,36 @@ def dendrogram(
     labels: Sequence[Any] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The last merges of Z. Each subtree below them is a triangle, with its rows in brackets.
+    """Draw the last merges of a linkage matrix, and optionally a cut through them.
 
-    `n_clusters` or `height` marks that cut and colours its clusters, as gpuclust.cut gives them.
-    `labels` names the rows, which are otherwise numbered.
+    Each subtree below those merges is drawn as a triangle, with its number of rows in brackets.
+
+    Parameters
+    ----------
+    Z : array of shape (n_samples - 1, 4)
+        A linkage matrix.
+    n_clusters : int or None
+        Mark the cut into this many clusters, and colour the clusters that gpuclust.cut gives.
+    height : float or None
+        Mark the cut at this height instead.
+    max_leaves : int
+        The most rows and triangles to draw along the bottom.
+    labels : sequence of length n_samples, or None
+        The names of the rows. None numbers them.
+    ax : Axes or None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> Z = gpuclust.linkage([[0.0], [1.0], [5.0], [7.0]], "average")
+    >>> ax = gpuclust.plot.dendrogram(Z, 2, labels=["a", "b", "c", "d"])
+    >>> [tick.get_text() for tick in ax.get_xticklabels()]
+    ['a', 'b', 'c', 'd']
     """
     children, heights = check_linkage(Z)
     n = len(children) + 1
@@ -45,7 +71,7 @@ def dendrogram(
 
     def color(node: int) -> Any:
         first, last = clusters[[starts[node], starts[node] + sizes[node] - 1]]
-        return cluster_color(first) if first == last else _MIXED
+        return cluster_color(first) if first == last else _ABOVE_CUT_COLOR
 
     # A linkage that stopped early joins the rest at infinity, which is drawn just above all else.
     finite = heights[np.isfinite(heights)]
@@ -84,5 +110,6 @@ def dendrogram(
 
 
 def _name(label: Any) -> str:
+    """Return a row's label as printable text of at most LONGEST_NAME characters."""
     name = printable(str(label))
     return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…"

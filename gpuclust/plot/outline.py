@@ -1,4 +1,7 @@
-"""A threshold tree as an outline: a line for each branch, so that no name or depth can crowd it."""
+"""A threshold tree drawn as an indented outline.
+
+Each branch has a line of its own, so long names and deep trees never overlap.
+"""
 
 from matplotlib.axes import Axes
 
@@ -8,7 +11,8 @@ from gpuclust.explainable.tree.export import branches, row_count
 from gpuclust.plot.style import TreeModel, axes, cluster_color, short_name, tree_of
 
 LONGEST_NAME = 90
-# In inches, which are also the data units.
+# The height of a line, the indent of a level and the width of a character are in inches. One unit
+# of the axes is also an inch.
 LINE, INDENT, CHARACTER = 0.24, 0.22, 0.076
 FONT = {"family": "monospace", "size": 9, "va": "center", "parse_math": False}
 
@@ -19,6 +23,7 @@ def tree(model: TreeModel, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     model : ExplainableClustering, ThresholdTree or the result of explain_labels
+        The tree to draw.
     ax : Axes or None
         None makes a figure of the size that the tree needs.
 
@@ -31,6 +36,8 @@ def tree(model: TreeModel, *, ax: Axes | None = None) -> Axes:
     >>> import gpuclust
     >>> found = gpuclust.explain_labels([[0], [1], [5]], ["low", "low", "high"])
     >>> ax = gpuclust.plot.tree(found)
+    >>> [text.get_text() for text in ax.texts]
+    ['all rows', 'x0 <= 3', 'cluster low (2 rows)', 'x0 > 3', 'cluster high (1 row)']
     """
     model = tree_of(model)
     lines = [(node, depth, _text(model, test)) for node, depth, test in branches(model)]

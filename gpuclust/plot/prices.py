@@ -1,4 +1,4 @@
-"""What more leaves buy."""
+"""The price of explainability against the number of leaves."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -21,9 +21,35 @@ def price(
     sample_weight: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """ExKMC's price for each number of leaves, by default k to 4k, with the model's own marked.
+    """Draw ExKMC's price against the number of leaves, and mark the model's own price.
 
-    It fits one tree for each, with the model's reference centres and limits.
+    One tree is fitted for each number of leaves, with the model's reference centres and limits.
+
+    Parameters
+    ----------
+    model : ExplainableClustering
+        A fitted model, with k reference centres.
+    X : array or DataFrame of shape (n_samples, n_features)
+        The rows that the model was fitted to.
+    leaves : iterable of int, or None
+        The numbers of leaves to try. None takes up to 13 of them, from k to 4 k.
+    sample_weight : array of shape (n_samples,) or None
+        The weights that the model was fitted with.
+    ax : Axes or None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> X = gpuclust.data.iris()
+    >>> model = gpuclust.ExplainableClustering(3, method="imm", random_state=0).fit(X)
+    >>> ax = gpuclust.plot.price(model, X, leaves=[3, 4])
+    >>> ax.lines[0].get_xdata().tolist()
+    [3.0, 4.0]
     """
     if isinstance(model, LabelRules | ThresholdTree):
         raise TypeError(
@@ -37,9 +63,9 @@ def price(
     options |= {"n_clusters": k, "centers": model.reference_centers_, "method": "exkmc"}
     points = []
     for count in sorted(set(counts)):
-        # Past k leaves ExKMC goes on from IMM's tree, so that is where its curve starts.
-        own = options | {"max_leaves": count} | ({"method": "imm"} if count == k else {})
-        fitted = ExplainableClustering(**own).fit(X, sample_weight=sample_weight)
+        # ExKMC adds leaves to IMM's tree of k leaves, so its curve starts at that tree.
+        changed = options | {"max_leaves": count} | ({"method": "imm"} if count == k else {})
+        fitted = ExplainableClustering(**changed).fit(X, sample_weight=sample_weight)
         points.append((fitted.tree_.n_leaves, fitted.price_))
 
     ax = axes(ax, 6.4, 4.2)

@@ -1,4 +1,4 @@
-"""Criteria against the number of clusters."""
+"""Clustering criteria drawn against the number of clusters."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,11 +11,12 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from gpuclust.validation import check_choice
 
 DEFAULT_KEYS = ("max_diam", "max_avg", "kmeans_cost", "sep_min", "min_spacing", "cs_ratio_av")
-_SEPARATIONS = ("min_span", "sum_span", "sep_min", "sep_av", "min_spacing", "mst_spacing")
+_HIGHER_IS_BETTER = ("min_span", "sum_span", "sep_min", "sep_av", "min_spacing", "mst_spacing")
 
 
 def caption(key: str) -> str:
-    return f"{key} ({'higher' if key in _SEPARATIONS else 'lower'} is better)"
+    """Return a criterion's name, with which direction is better."""
+    return f"{key} ({'higher' if key in _HIGHER_IS_BETTER else 'lower'} is better)"
 
 
 def criteria(
@@ -24,7 +25,30 @@ def criteria(
     *,
     axes: Any = None,
 ) -> np.ndarray:
-    """A panel for each key, with a line for each named result of metrics.profile."""
+    """Draw a panel for each criterion against k, with a line for each profile.
+
+    Parameters
+    ----------
+    profiles : DataFrame, or a dict of them
+        Results of gpuclust.metrics.profile. The keys of a dict go in the legend.
+    keys : str or sequence of str
+        The criteria to draw, which are columns of the profiles.
+    axes : array of Axes, or None
+        Where to draw, one for each key. None makes a new figure.
+
+    Returns
+    -------
+    array of Axes of shape (n_keys,)
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> X = gpuclust.data.blobs(20, d=2)
+    >>> profile = gpuclust.metrics.profile(X, gpuclust.linkage(X, "ward"), ks=[2, 3, 4])
+    >>> panels = gpuclust.plot.criteria({"ward": profile}, ["max_diam", "sep_min"])
+    >>> [ax.get_title() for ax in panels]
+    ['max_diam (lower is better)', 'sep_min (higher is better)']
+    """
     named = {"": profiles} if isinstance(profiles, pd.DataFrame) else profiles
     keys = [keys] if isinstance(keys, str) else list(keys)
     if not named or not keys:

@@ -1,4 +1,7 @@
-"""The figures of a run's page. They bypass pyplot, so they need no display and are not kept."""
+"""The figures on the page of a run.
+
+They bypass pyplot, so they need no display and are freed as soon as they are saved.
+"""
 
 from typing import Any
 
@@ -13,16 +16,19 @@ from gpuclust.plot.style import cluster_color
 
 
 def color(label: int) -> str:
+    """Return a cluster's colour in hexadecimal, so that the page's tables match its figures."""
     return to_hex(cluster_color(label))
 
 
 def cut_dendrogram(Z: np.ndarray, n_clusters: int, labels: Any) -> Figure:
+    """Draw the dendrogram with its cut into n_clusters marked."""
     figure = Figure(figsize=(10, 4.4), layout="constrained")
     dendrogram(Z, n_clusters, labels=labels, ax=figure.add_subplot())
     return figure
 
 
 def marked_criteria(profile: pd.DataFrame, k: int) -> Figure:
+    """Draw the criteria that have values against the number of clusters, with a line at k."""
     keys = DEFAULT_KEYS if DEFAULT_KEYS[0] in profile else profile.columns
     keys = [key for key in keys if profile[key].notna().any()]
     n_rows = -(-len(keys) // 3)

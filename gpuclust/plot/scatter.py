@@ -1,4 +1,4 @@
-"""A tree's cells over a scatter of two features."""
+"""A scatter plot of two features, overlaid with the cells into which a tree cuts them."""
 
 from typing import Any
 
@@ -17,7 +17,12 @@ from gpuclust.validation import check_points
 
 MOST_POINTS = 20_000
 LONGEST_NAME = 64
-_NAME: dict[str, Any] = {"ha": "center", "va": "center", "weight": "bold", "parse_math": False}
+_CLUSTER_NAME_STYLE: dict[str, Any] = {
+    "ha": "center",
+    "va": "center",
+    "weight": "bold",
+    "parse_math": False,
+}
 
 
 def cells(
@@ -28,14 +33,17 @@ def cells(
     Parameters
     ----------
     model : ExplainableClustering, ThresholdTree or the result of explain_labels
+        The tree to draw.
     X : array or DataFrame of shape (n_samples, n_features)
         Past 20,000 rows, a sample is drawn.
     features : two names or numbers, or None
-        None takes an estimator's most important two, or else the two whose cuts part most rows.
+        The two axes. None takes an estimator's two most important features, or for a bare tree
+        the two whose cuts split the most rows.
     labels : array of shape (n_samples,) or None
-        A row to which the tree gives another label is a mistake. Without them, an estimator's
-        mistakes are the rows that it parts from their nearest reference centre.
+        The expected labels: a row to which the tree gives another is marked as a mistake. With
+        None, an estimator's mistakes are the rows separated from their nearest reference centre.
     ax : Axes or None
+        Where to draw. None makes a new figure.
 
     Returns
     -------
@@ -46,6 +54,8 @@ def cells(
     >>> import gpuclust
     >>> X, kinds = [[0, 1], [1, 0], [5, 4]], ["low", "low", "high"]
     >>> ax = gpuclust.plot.cells(gpuclust.explain_labels(X, kinds), X, labels=kinds)
+    >>> ax.get_legend().get_texts()[0].get_text()
+    'mistakes: 0 of 3 rows'
     """
     tree = tree_of(model)
     estimator = None if isinstance(model, LabelRules | ThresholdTree) else model
@@ -91,27 +101,30 @@ def cells(
 
 
 def _reference_clusters(model: ExplainableClustering, points: np.ndarray) -> np.ndarray:
-    """For each row, the cluster that holds its nearest reference centre."""
+    """Return, for each row, the tree's cluster that holds the row's nearest reference centre."""
     centers = to_host(model.reference_centers_)
     nearest = get_backend("numpy").nearest_centers(points, centers, NORMS[model.objective])[0]
     return model.tree_.predict(centers)[nearest]
 
 
 def _name_clusters(ax: Axes, tree: ThresholdTree, points: np.ndarray, labels: np.ndarray) -> None:
-    """At the row nearest to each one's median that leaves room for the text."""
-    room = np.abs(np.diff([ax.get_xlim(), ax.get_ylim()])[:, 0]) / 28
+    """Write each cluster's name at the row nearest to its median that is clear of other names."""
+    text_size = np.abs(np.diff([ax.get_xlim(), ax.get_ylim()])[:, 0]) / 28
     halo, taken = [withStroke(linewidth=3, foreground="white")], np.full((1, 2), np.inf)
     for label in np.unique(labels):
-        own = points[labels == label] / room
+        own = points[labels == label] / text_size
         is_free = cdist(own, taken, "chebyshev").min(axis=1) > 1
         off_center = np.linalg.norm(own - np.median(own, axis=0), axis=1)
         taken = np.vstack([taken, own[np.lexsort((off_center, ~is_free))[0]]])
-        x, y = taken[-1] * room
-        ax.text(x, y, tree.name_of(label), path_effects=halo, **_NAME)
+        x, y = taken[-1] * text_size
+        ax.text(x, y, tree.name_of(label), path_effects=halo, **_CLUSTER_NAME_STYLE)
 
 
 def _draw_cuts(ax: Axes, tree: ThresholdTree, pair: list[int]) -> int:
-    """Returns how many cuts cannot be shown. With any, cells overlap and stay unfilled."""
+    """Draw the cuts on the pair of features, and return how many cuts are on other features.
+
+    Cells are shaded only if there is no such cut, since they would otherwise overlap in this view.
+    """
     view = np.array([ax.get_xlim(), ax.get_ylim()])
     hidden = int(np.count_nonzero(~np.isin(tree.feature, [-1, *pair])))
     boxes = {0: view}

@@ -1,4 +1,4 @@
-"""What the figures share."""
+"""Colours, axes and names that the figures share."""
 
 from typing import Any
 
@@ -16,6 +16,7 @@ _COLORS = [*map(colormaps["tab10"], range(10)), *map(colormaps["tab20b"], range(
 
 
 def tree_of(model: TreeModel) -> ThresholdTree:
+    """Return the ThresholdTree in a fitted model or explain_labels' result, or the tree itself."""
     if isinstance(model, ThresholdTree):
         return model
     if isinstance(model, LabelRules):
@@ -25,16 +26,21 @@ def tree_of(model: TreeModel) -> ThresholdTree:
 
 
 def axes(ax: Axes | None, width: float, height: float) -> Axes:
+    """Return the given axes, or else those of a new figure of this size in inches."""
     return ax or pyplot.subplots(figsize=(width, height), layout="constrained")[1]
 
 
 def cluster_color(label: int) -> Any:
+    """Return a cluster's colour, which is the same in every figure."""
     # A stride keeps neighbouring labels from getting two shades of one hue.
     place = label % len(_COLORS)
     return _COLORS[place if place < 10 else 10 + (place - 10) * 9 % 20]
 
 
 def short_name(tree: ThresholdTree, feature: int, longest: int) -> str:
-    """A name that is cut gets its column's number, so that no two look alike."""
+    """Return a feature's name, shortened to about `longest` characters.
+
+    A shortened name ends with its column number, so that no two look alike.
+    """
     name, half = printable(tree.feature_name(feature)), longest // 2 - 3
     return name if len(name) <= longest else f"{name[:half]}…{name[-half:]} [{feature}]"

@@ -1,4 +1,4 @@
-"""Bounds, hard instances and true optima. docs/theory.md states the results."""
+"""Published bounds, hard instances and exact optima. docs/theory.md states the results."""
 
 from gpuclust.theory.bounds import check_bounds
 from gpuclust.theory.distances import diameter_lower_bound
@@ -39,3 +39,8 @@ __all__ = [
     "single_separation",
     "true_price",
 ]
+
+
+def __dir__() -> list[str]:
+    """Offer only the public names to tab completion."""
+    return __all__

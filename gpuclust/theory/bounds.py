@@ -1,4 +1,4 @@
-"""Hold a fitted tree or a dendrogram to the published guarantees."""
+"""Check a fitted tree or a dendrogram against the published guarantees."""
 
 import warnings
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ from gpuclust.theory.verdicts import COLUMNS
 from gpuclust.validation import check_choice, check_count, check_linkage
 
 DEFAULT_MOST_CLUSTERS = 10
-_DETAILS = ["low", "high", "node", "mistakes", "diameter", "excess"]
+_TREE_COLUMNS = ["low", "high", "node", "mistakes", "diameter", "excess"]
 
 
 def check_bounds(
@@ -32,27 +32,47 @@ def check_bounds(
     seeds: int = 30,
     backend: str = "auto",
 ) -> pd.DataFrame:
-    """A row for each statement that has explicit constants and applies. There may be none.
+    """Check each published bound that applies to a model and has explicit constants.
 
     Parameters
     ----------
     fitted : ExplainableClustering, AgglomerativeClustering, or a linkage matrix
-    X : what it was fitted to
-    method, metric, p
-        For a linkage matrix: what is claimed to have made it. A model knows its own.
-    k : int or list of int
-        Where to cut a dendrogram: by default at 2 to 10 clusters, or at a model's own number.
-    sample_weight
-        For a tree that was fitted with weights.
+        The clustering to check.
+    X : array or DataFrame
+        The points or the distances that it was fitted to.
+    method : str or None
+        For a linkage matrix, the linkage that is claimed to have made it. A model knows its own.
+    k : int, iterable of int, or None
+        The numbers of clusters at which to cut a dendrogram. None is a model's own number, or 2 to
+        10 for a linkage matrix.
+    metric : str or callable
+        For a linkage matrix, its metric, as in gpuclust.linkage.
+    p : float or None
+        For a linkage matrix, the power of the Minkowski metric.
+    sample_weight : array of shape (n_samples,) or None
+        For a tree, the weights that it was fitted with.
     seeds : int
-        The random trees from which an expectation is estimated.
+        The number of random trees from which an expected cost is estimated.
+    backend : "auto", "numpy", "cuda" or "cuda:<device>"
+        Where the criteria of a dendrogram are computed.
 
     Returns
     -------
-    A DataFrame with `statement`, `k`, `value`, `bound`, `slack` (negative past the bound),
-    `verdict` ("holds", "violated" or "undecided"), a `note` on why it is undecided, and `source`.
-    For a tree, an expectation also has its 99% interval in `low` and `high`, and the row of a node
-    has `node`, `mistakes`, `diameter` and `excess`.
+    DataFrame
+        A row for each statement and k, or none if no statement applies. The columns are
+        `statement`, `k`, `value`, `bound`, `slack` (negative past the bound), `verdict` ("holds",
+        "violated" or "undecided"), a `note` on why it is undecided, and `source`. For a tree, an
+        expectation also has its 99% interval in `low` and `high`, and the row of a node has `node`,
+        `mistakes`, `diameter` and `excess`.
+
+    Examples
+    --------
+    >>> import gpuclust
+    >>> X = gpuclust.data.iris()
+    >>> model = gpuclust.ExplainableClustering(3, method="imm", random_state=0).fit(X)
+    >>> table = gpuclust.theory.check_bounds(model, X).set_index("statement")
+    >>> table.verdict["cost <= (8k^2 + 2) reference"]
+    'holds'
     """
     if isinstance(fitted, ThresholdTree):
         raise TypeError("the bounds need the reference centres: pass the model, not its tree")
@@ -62,7 +82,7 @@ def check_bounds(
             raise ValueError("an interval needs at least 2 seeds")
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             rows = list(tree_rows(fitted, X, sample_weight, seeds))
-        return pd.DataFrame(rows, columns=COLUMNS + _DETAILS).astype({"node": "Int64"})
+        return pd.DataFrame(rows, columns=COLUMNS + _TREE_COLUMNS).astype({"node": "Int64"})
     if sample_weight is not None:
         raise ValueError("the bounds for linkages count every row once, and take no sample_weight")
     if isinstance(fitted, AgglomerativeClustering):

@@ -1,4 +1,4 @@
-"""What the theory needs of a metric space."""
+"""Distances for the bounds: the triangle inequality, rows of the matrix and a diameter bound."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -12,16 +12,18 @@ from gpuclust.distances.input import Input, check_input
 from gpuclust.distances.metric import check_metric
 from gpuclust.validation import check_count
 
-MOST_FOR_TRIANGLES = 2000
-BLOCK_ENTRIES = 2**21
+MOST_FOR_TRIANGLES = 2000  # points, since checking every triangle takes cubic time
+BLOCK_ENTRIES = 2**21  # distances held at once
 _TRUE_METRICS = ("euclidean", "cityblock", "chebyshev", "minkowski")
 
 
 def square(data: Input) -> np.ndarray:
+    """Return the full n x n matrix of distances, in float64."""
     return squareform(data.condensed().astype(np.float64))
 
 
 def why_not_metric(data: Input, tolerance: float) -> str | None:
+    """Say why the triangle inequality cannot be relied on, or return None if it holds."""
     if data.metric.name in _TRUE_METRICS:
         return None
     if data.n > MOST_FOR_TRIANGLES:
@@ -34,9 +36,11 @@ def why_not_metric(data: Input, tolerance: float) -> str | None:
 
 @compiled
 def _bad_triangle(matrix: np.ndarray, allowance: float) -> tuple[int, int, int]:
+    """Find rows with d(a, c) > (d(a, b) + d(b, c)) * allowance, or return -1 for all three."""
     for a in range(len(matrix)):
         for b in range(len(matrix)):
             direct, first, second, broken = matrix[a, :a], matrix[a, b], matrix[b, :a], False
+            # This loop has no early exit, so it vectorises. The next one finds the culprit.
             for c in range(a):
                 broken |= direct[c] > (first + second[c]) * allowance
             for c in range(a if broken else 0):
@@ -46,7 +50,7 @@ def _bad_triangle(matrix: np.ndarray, allowance: float) -> tuple[int, int, int]:
 
 
 class Distances:
-    """Blocks of a metric space's matrix, which is held whole only if it was given."""
+    """Rows and blocks of a distance matrix, computed on demand unless the matrix was the input."""
 
     def __init__(self, data: Input) -> None:
         self._data = data
@@ -54,12 +58,13 @@ class Distances:
         self._arguments = data.metric.scipy_arguments(self._values) if data.are_points else {}
 
     def from_row(self, row: int) -> np.ndarray:
+        """Return the distances from one row to every row."""
         if not self._data.are_points:
             return self._values[row]
         return cdist(self._values[row : row + 1], self._values, **self._arguments)[0]
 
     def largest_total(self, backend: Backend, rows: np.ndarray) -> float:
-        """The most that one of these rows' distances to the others add up to."""
+        """Return the largest sum of distances from one of these rows to the others among them."""
         metric, step = self._data.metric, max(BLOCK_ENTRIES // len(rows), 16)
         blocks = [slice(first, first + step) for first in range(0, len(rows), step)]
         if not self._data.are_points:
@@ -81,10 +86,32 @@ class Distances:
 def diameter_lower_bound(
     X: Any, k: int | Iterable[int], metric: Any = "euclidean", *, p: float | None = None
 ) -> Any:
-    """A number r with r <= OPT_DM, and in a metric also OPT_DM <= 2 r; an array for several k.
+    """Bound from below the largest cluster diameter of any partition into k clusters.
 
-    The first k + 1 points of a farthest-first traversal are at least r apart, and two of them must
-    share a cluster (Gonzalez 1985). It takes k passes over the points.
+    The result r has r <= OPT_DM, the least such diameter, and in a metric also OPT_DM <= 2 r. The
+    first k + 1 points of a farthest-first traversal are at least r apart, and two of them must
+    share a cluster (Gonzalez 1985). It takes k passes over the points, so any n will do.
+
+    Parameters
+    ----------
+    X : array or DataFrame
+        Points or their distances, as in gpuclust.linkage.
+    k : int or iterable of int
+        The number of clusters, or several.
+    metric : str or callable
+        The metric, as in gpuclust.linkage.
+    p : float or None
+        The power of the Minkowski metric.
+
+    Returns
+    -------
+    float, or an array with a bound for each k
+
+    Examples
+    --------
+    >>> from gpuclust import theory
+    >>> theory.diameter_lower_bound([[0.0], [1.0], [10.0], [12.0]], 2)
+    2.0
     """
     data = check_input(X, check_metric(metric, p))
     ks = [check_count("k", each, data.n) for each in (k if isinstance(k, Iterable) else [k])]

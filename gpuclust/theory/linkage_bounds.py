@@ -1,4 +1,4 @@
-"""The statements about single, complete and average linkage."""
+"""The published bounds on single, complete and average linkage, and their check."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -18,11 +18,18 @@ from gpuclust.theory.verdicts import Row, harmonic, judge
 from gpuclust.validation import check_linkage
 
 LOG_3 = math.log2(3)
-POINT_MEAN = "point_mean"  # the most, over points, of the mean distance within A over H(|A| - 1)
+# This criterion is the largest, over points, of a point's mean distance to the rest of its cluster
+# A, divided by the harmonic number H(|A| - 1).
+POINT_MEAN = "point_mean"
 
 
 class Statement(NamedTuple):
-    """The criterion is within factor(k, n) times the optimum of `optimum`, or times `other`."""
+    """A bound on a criterion of a linkage's k clusters of n points.
+
+    The bound is factor(k, n), times the best value of the criterion `optimum` over all partitions
+    if that is given, or times the same clusters' criterion `other` if that is. It is an upper bound
+    unless the text has ">=".
+    """
 
     text: str
     source: str
@@ -30,8 +37,8 @@ class Statement(NamedTuple):
     factor: Callable[[int, int], float]
     optimum: str | None = None
     other: str | None = None
-    needs_metric: bool = True
-    ks: range = range(2, 2**31)
+    needs_metric: bool = True  # whether the proof uses the triangle inequality
+    ks: range = range(2, 2**31)  # the numbers of clusters for which it is stated
 
 
 _SPACING, _SINGLE = "Laber and Murtinho 2023", "Arutyunova et al. 2023"
@@ -39,7 +46,9 @@ _COHESION, _AVERAGE = "Dasgupta and Laber 2024", "Laber and Batista 2024"
 STATEMENTS = {
     "single": [
         *(
-            Statement(f"{key} >= its optimum", _SPACING, key, lambda k, n: 1, key, None, False)
+            Statement(
+                f"{key} >= its optimum", _SPACING, key, lambda k, n: 1, key, needs_metric=False
+            )
             for key in ("min_spacing", "mst_spacing")
         ),
         Statement(
@@ -101,11 +110,13 @@ STATEMENTS = {
 def linkage_rows(
     Z: Any, X: Any, method: str, ks: list[int], metric: Any, p: float | None, backend: str
 ) -> Iterator[Row]:
+    """Yield a row of check_bounds' table for each statement about the method, at each k."""
     if method not in STATEMENTS:
         return
     data = check_input(X, check_metric(metric, p))
     found = profile(X, Z, ks, metric, p=p, backend=backend)
-    # Equal points in different clusters make 0 / 0, and 0 <= c * 0 is what the theorems say.
+    # Equal points in different clusters make a ratio 0 / 0. The theorems then claim only that
+    # 0 <= c * 0, which holds, so the ratio counts as 0.
     found = found.fillna({"cs_ratio_av": 0, "cs_ratio_dm": 0})
     if method == "average":
         found[POINT_MEAN] = _point_means(Distances(data), check_linkage(Z)[0], ks, backend)
@@ -120,10 +131,8 @@ def linkage_rows(
 
     for statement in STATEMENTS[method]:
         for k in filter(statement.ks.__contains__, ks):
-            bound, doubt = (
-                statement.factor(k, data.n),
-                not_metric if statement.needs_metric else None,
-            )
+            bound = statement.factor(k, data.n)
+            doubt = not_metric if statement.needs_metric else None
             if statement.other:
                 bound *= found.at[k, statement.other]
             if statement.optimum and math.isnan(bound := bound * optimum(statement.optimum, k)):
@@ -135,6 +144,7 @@ def linkage_rows(
 def _point_means(
     distances: Distances, children: np.ndarray, ks: list[int], backend: str
 ) -> list[float]:
+    """Return the criterion POINT_MEAN of the dendrogram's cut at each k."""
     starts, sizes = leaf_spans(children)
     order, device = leaf_order(starts), get_backend(backend)
 

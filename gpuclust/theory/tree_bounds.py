@@ -1,4 +1,4 @@
-"""The statements about threshold trees."""
+"""The published bounds on the cost of threshold trees, and their check."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -25,6 +25,7 @@ _RANDOM = "Gupta, Pittu, Svensson and Yuan 2023; Makarychev and Shan 2023"
 def tree_rows(
     model: ExplainableClustering, X: Any, sample_weight: Any, seeds: int
 ) -> Iterator[Row]:
+    """Yield a row of check_bounds' table for each statement that applies to the model."""
     centers = distinct_centers(to_host(model.reference_centers_))
     if model.objective not in ("kmeans", "kmedians") or len(centers) < 2:
         return
@@ -38,16 +39,21 @@ def tree_rows(
         raise ValueError("X and sample_weight must be those that the model was fitted to")
 
     k, reference, is_l1 = len(centers), model.reference_cost_, model.objective == "kmedians"
-    is_free = model.max_depth is None and model.features is None and model.min_samples_leaf == 1
-    limited = None if is_free else "proved only with no limit on depth, features or leaf size"
+    is_unlimited = (
+        model.max_depth is None and model.features is None and model.min_samples_leaf == 1
+    )
+    why_unproved = (
+        None if is_unlimited else "proved only with no limit on depth, features or leaf size"
+    )
     if model.method_ in ("imm", "emn", "greedy", "shallow", "random"):
-        yield from _mistake_rows(model, sample, centers, nearest, leaves, limited)
-    # The search is never dearer than IMM, unless it has other aims.
-    is_plain = not model.depth_factor and (model.max_leaves or k) >= k
-    if model.method_ == "imm" or (model.method_ == "search" and is_plain):
+        yield from _mistake_rows(model, sample, centers, nearest, leaves, why_unproved)
+    # The search never costs more than IMM, so IMM's bound holds for it too, unless it also
+    # minimises depth or has fewer than k leaves.
+    minimises_cost_alone = not model.depth_factor and (model.max_leaves or k) >= k
+    if model.method_ == "imm" or (model.method_ == "search" and minimises_cost_alone):
         text, factor = ("2k + 1", 2 * k + 1) if is_l1 else ("8k^2 + 2", 8 * k * k + 2)
         text = f"cost <= ({text}) reference"
-        yield judge(text, _IMM, k, model.cost_, factor * reference, TOLERANCE, doubt=limited)
+        yield judge(text, _IMM, k, model.cost_, factor * reference, TOLERANCE, doubt=why_unproved)
     if is_l1:
         yield _one_cut_row(sample, centers, nearest, reference)
     if is_l1 and model.method_ == "random" and model.random_cuts in ("auto", "uniform"):
@@ -57,7 +63,7 @@ def tree_rows(
         mean, bound = float(np.mean(draws)), (1 + harmonic(k - 1)) * reference
         error = scipy.stats.sem(draws) * scipy.stats.t.ppf((1 + CONFIDENCE) / 2, seeds - 1)
         text = "expected cost <= (1 + H(k - 1)) reference"
-        row = judge(text, _RANDOM, k, mean, bound, TOLERANCE, doubt=limited, error=error)
+        row = judge(text, _RANDOM, k, mean, bound, TOLERANCE, doubt=why_unproved, error=error)
         yield row | {"low": mean - error, "high": mean + error}
 
 
@@ -67,26 +73,30 @@ def _mistake_rows(
     centers: np.ndarray,
     nearest: np.ndarray,
     leaves: np.ndarray,
-    limited: str | None,
+    why_unproved: str | None,
 ) -> Iterator[Row]:
-    """A row that is parted from its centre ends at another one in the same node's box.
+    """Yield the rows that bound a tree's cost by its mistakes: one for each cut, then the totals.
 
-    Under squared distances the triangle inequality holds only up to a factor of 2.
+    A mistake is a point that a cut separates from its nearest centre. It ends in the leaf of
+    another centre of the same node, so its cost rises by at most the diameter of the bounding box
+    of that node's centres. For k-means the triangle inequality adds a factor of 2.
     """
     tree, k, reference = model.tree_, len(centers), model.reference_cost_
     weights = np.ldexp(sample.weights, sample.weight_exponent)
     power = 1 if model.objective == "kmedians" else 2
     twice, box = ("", "L1 diameter") if power == 1 else ("2 ", "squared diameter")
-    homes = tree.apply(centers)
-    doubt = None if len(set(homes)) == k == tree.n_leaves else "a centre has no leaf of its own"
+    center_leaves = tree.apply(centers)
+    doubt = (
+        None if len(set(center_leaves)) == k == tree.n_leaves else "a centre has no leaf of its own"
+    )
     center_of = np.zeros(len(tree.feature), int)
-    center_of[homes] = np.arange(k)
-    wrong = np.flatnonzero(homes[nearest] != leaves)
+    center_of[center_leaves] = np.arange(k)
+    wrong = np.flatnonzero(center_leaves[nearest] != leaves)
     own, ends = (
         abs(sample.X[wrong] - centers[c[wrong]]) ** power for c in (nearest, center_of[leaves])
     )
     excess = weights[wrong] * (ends - power * own).sum(axis=1)
-    parted_at = _lowest_common(tree, homes[nearest[wrong]], leaves[wrong])
+    separated_at = _lowest_common(tree, center_leaves[nearest[wrong]], leaves[wrong])
 
     check = partial(judge, source=_IMM, k=k, tolerance=TOLERANCE, scale=reference)
     inside, total = {0: centers}, 0.0
@@ -95,7 +105,8 @@ def _mistake_rows(
         goes_left = values[:, tree.feature[node]] <= tree.threshold[node]
         inside[tree.left[node]], inside[tree.right[node]] = values[goes_left], values[~goes_left]
         diameter = float((np.ptp(values, axis=0) ** power).sum()) if len(values) else 0.0
-        mistakes, paid = weights[wrong][parted_at == node].sum(), excess[parted_at == node].sum()
+        is_here = separated_at == node
+        mistakes, paid = weights[wrong][is_here].sum(), excess[is_here].sum()
         total += mistakes * diameter
         text = f"a node's excess <= {twice}mistakes x {box}"
         row = check(text, value=paid, bound=power * mistakes * diameter, doubt=doubt)
@@ -104,18 +115,28 @@ def _mistake_rows(
     yield check(text, value=model.cost_, bound=power * (reference + total), doubt=doubt)
     if model.method_ == "imm":
         text = f"sum of mistakes x {box} <= {'2k' if power == 1 else '4k^2'} reference"
-        yield check(text, value=total, bound=(2 * k) ** power * reference, doubt=doubt or limited)
+        yield check(
+            text, value=total, bound=(2 * k) ** power * reference, doubt=doubt or why_unproved
+        )
 
 
 def _lowest_common(tree: ThresholdTree, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """A parent comes before its children, so the later of two nodes is never the answer."""
+    """Return the lowest common ancestor of each pair of nodes.
+
+    A parent is numbered before its children, so the higher of two numbers can always move up.
+    """
     while (a != b).any():
         a, b = np.where(a > b, tree.parents[a], a), np.where(b > a, tree.parents[b], b)
     return a
 
 
 def _one_cut_row(sample: Sample, centers: np.ndarray, nearest: np.ndarray, reference: float) -> Row:
-    """Exact: a row is parted by the thresholds between it and its centre that lie in the box."""
+    """Check the expected number of points that one uniform random cut separates from their centres.
+
+    The expectation is exact. A point is separated by the thresholds between it and its centre that
+    lie in the centres' bounding box, so its probability is its L1 distance once clipped to the box,
+    over the box's diameter.
+    """
     low, high = centers.min(axis=0), centers.max(axis=0)
     within = Sample(sample.backend, np.clip(sample.X, low, high), sample.weights, "kmedians")
     diameter = float((high - low).sum())

@@ -1,8 +1,8 @@
-"""The best threshold tree with k leaves, by branch and bound over sets of rows.
+"""The exact best threshold tree with k leaves, by branch and bound over sets of rows.
 
-More rows never cost less. So over a run of thresholds, the left side costs at least what it does at
-the first, and the right side at the last. A run that cannot beat the best cut is dropped whole, and
-any other is halved.
+Adding rows to a set never lowers its best cost. So over a range of thresholds on one feature, the
+left side costs at least what it does at the first threshold, and the right side at least what it
+does at the last. A range whose bound cannot beat the best cut is dropped, and any other is halved.
 """
 
 import heapq
@@ -22,23 +22,49 @@ from gpuclust.explainable.methods import METHODS
 from gpuclust.theory.partitions import best_partition
 from gpuclust.validation import check_choice, check_count, check_points, column_names
 
-MOST_TREES = 5 * 10**6  # cuts ** (k - 1), unless X is tiny
-TINY = 14, 12  # rows and features
-MOST_ENTRIES = 20_000
+MOST_TREES = 5 * 10**6  # the limit on n_cuts ** (k - 1), which estimates the number of trees
+TINY = 14, 12  # up to this many rows and features, MOST_TREES does not apply
+MOST_ENTRIES = 20_000  # the limit on rows times features
 
 
 class BestTree(NamedTuple):
+    """The least cost of any threshold tree, a tree that attains it, and the rows' labels."""
+
     cost: float
     tree: ThresholdTree
     labels: np.ndarray
 
 
 def best_tree(X: Any, k: int, objective: str = "kmeans") -> BestTree:
-    """The proven optimum among all threshold trees with at most k leaves, each leaf a cluster.
+    """Find the best of all threshold trees with at most k leaves, where each leaf is a cluster.
 
-    Each cluster has its best centre: for "kcenter", that of its smallest ball. X may have 20,000
-    entries. Past 14 rows or 12 features, c ** (k - 1) may be 5 million, where c is the number of
-    distinct ways to cut the rows in two. "spacing" has no limit, since the greedy tree is optimal.
+    Each cluster is measured from its best centre, which for "kcenter" is that of its smallest
+    enclosing ball.
+
+    Parameters
+    ----------
+    X : array or DataFrame of shape (n_samples, n_features)
+        It may have 20,000 entries. Past 14 rows or 12 features, c ** (k - 1) may be at most 5
+        million, where c is the number of distinct ways to cut the rows in two.
+    k : int
+        The most leaves.
+    objective : "kmeans", "kmedians", "kcenter" or "spacing"
+        What to optimise. "spacing" has no limit on X, since the greedy tree is optimal.
+
+    Returns
+    -------
+    BestTree
+        A named tuple of the optimal `cost`, the ThresholdTree `tree` and the rows' `labels`.
+
+    Examples
+    --------
+    >>> from gpuclust import theory
+    >>> best = theory.best_tree([[0.0], [2.0], [8.0], [10.0]], 2)
+    >>> best.cost
+    4.0
+    >>> print(best.tree.rules())
+    cluster 0 (2 rows): x0 <= 5
+    cluster 1 (2 rows): x0 > 5
     """
     check_choice("objective", objective, METHODS)
     points = to_host(check_points(X)).astype(np.float64)
@@ -55,9 +81,9 @@ def best_tree(X: Any, k: int, objective: str = "kmeans") -> BestTree:
             f"past {TINY[0]} x {TINY[1]}, the best tree is found where cuts ** (k - 1) is at most "
             f"{MOST_TREES:,}; X has {solver.n_cuts:,} cuts, and k is {k}"
         )
-    cost, sapling = solver.solve(k)
+    cost, builder = solver.solve(k)
     backend = get_backend("numpy")
-    nodes, labels, leaves = finish(backend, sapling, points)
+    nodes, labels, leaves = finish(backend, builder, points)
     labels[labels >= 0] = np.arange(np.count_nonzero(labels >= 0))
     n_rows = count_rows(backend, nodes, leaves)
     tree = ThresholdTree(nodes, labels, n_rows, points.shape[1], column_names(X))
@@ -65,23 +91,45 @@ def best_tree(X: Any, k: int, objective: str = "kmeans") -> BestTree:
 
 
 def true_price(X: Any, k: int, objective: str = "kmeans") -> float:
-    """The best tree's cost over the best partition's, with 0 / 0 as 1; for spacing, the reciprocal.
+    """Compute the exact price of explainability: the best tree's cost over the best partition's.
 
-    The limits are those of best_partition and best_tree.
+    Parameters
+    ----------
+    X : array or DataFrame of shape (n_samples, n_features)
+        It must be within the limits of both best_partition and best_tree.
+    k : int
+        The number of clusters.
+    objective : "kmeans", "kmedians", "kcenter" or "spacing"
+        What to optimise. For "spacing", where more is better, the ratio is inverted.
+
+    Returns
+    -------
+    float
+        At least 1, with 0 / 0 counted as 1.
+
+    Examples
+    --------
+    The best partition of a diamond takes two opposite sides, which no cut separates.
+
+    >>> from gpuclust import theory
+    >>> round(theory.true_price([[0, 1], [1, 0], [1, 2], [2, 1]], 2), 2)
+    1.33
     """
     check_choice("objective", objective, METHODS)
     criterion = "min_spacing" if objective == "spacing" else f"{objective}_cost"
-    free, bound = best_partition(X, k, criterion).value, best_tree(X, k, objective).cost
-    return max(free, bound) / min(free, bound) if free and bound else 1.0
+    optima = best_partition(X, k, criterion).value, best_tree(X, k, objective).cost
+    return max(optima) / min(optima) if all(optima) else 1.0
 
 
 def _squares(points: np.ndarray) -> float:
+    """Return the sum of squared distances to the mean, shifting by a point first for precision."""
     offsets = points - points[0]
     offsets -= offsets.sum(axis=0) / len(points)
     return float(np.vdot(offsets, offsets))
 
 
 def _deviations(points: np.ndarray) -> float:
+    """Return the sum of L1 distances to the median."""
     ordered, half = np.sort(points, axis=0), len(points) // 2
     return float((ordered[len(points) - half :] - ordered[:half]).sum())
 
@@ -94,22 +142,28 @@ _LEAF_COSTS: dict[str, Callable[[np.ndarray], float]] = {
 
 
 class _Solver:
-    """A set of rows is the integer with their bits."""
+    """The branch and bound, which remembers the best cost of each set of rows and number of leaves.
+
+    A set of rows is a bit mask, with bit i set if it holds row i.
+    """
 
     def __init__(self, points: np.ndarray, objective: str) -> None:
         self._points, self._leaf_cost = points, _LEAF_COSTS[objective]
         self._join = max if objective == "kcenter" else operator.add
         self._everything = (1 << len(points)) - 1
-        self._lefts: list[list[int]] = []  # by feature, the left sides of its cuts, ascending
+        # For each feature, the set of rows on the left of each of its cuts, by rising threshold.
+        self._lefts: list[list[int]] = []
         for column in points.T:
             order = column.argsort().tolist()
             sides = itertools.accumulate(1 << row for row in order[:-1])
             self._lefts.append(list(itertools.compress(sides, np.diff(column[order]))))
         self.n_cuts = len({min(s, s ^ self._everything) for own in self._lefts for s in own})
+        # Both are keyed by (rows, leaves). A choice is (feature, left rows, leaves on the left).
         self._costs: dict[tuple[int, int], float] = {}
         self._choices: dict[tuple[int, int], tuple[int, int, int]] = {}
 
     def solve(self, k: int) -> tuple[float, TreeBuilder]:
+        """Return the least cost with at most k leaves, and the tree that attains it."""
         cost, tree = self._best(self._everything, k), TreeBuilder()
         waiting = [(0, self._everything, k)]
         while waiting:
@@ -124,10 +178,12 @@ class _Solver:
         return cost, tree
 
     def _values(self, rows: int) -> np.ndarray:
+        """Return the points in a set of rows."""
         packed = np.frombuffer(rows.to_bytes(len(self._points) // 8 + 1, "little"), np.uint8)
         return self._points[np.unpackbits(packed, bitorder="little").nonzero()[0]]
 
     def _best(self, rows: int, count: int) -> float:
+        """Return the least cost of a set of rows with at most `count` leaves."""
         key = rows, min(count, rows.bit_count())
         if key not in self._costs:
             is_leaf = key[1] == 1
@@ -135,10 +191,13 @@ class _Solver:
         return self._costs[key]
 
     def _cut(self, rows: int, count: int) -> float:
+        """Find and record the best first cut of a set of rows, and return its tree's cost."""
         best = math.inf
-        runs: list[tuple[float, int, int, int, int, list[int]]] = []
+        # This heap holds the ranges of thresholds that may still win, lowest bound first.
+        ranges: list[tuple[float, int, int, int, int, list[int]]] = []
 
         def bound(feature: int, sides: list[int], on_left: int, first: int, last: int) -> None:
+            """Bound the cuts `first` to `last`, then drop or queue them, or accept a lone one."""
             nonlocal best
             parts = [(sides[first], on_left), (rows ^ sides[last], count - on_left)]
             # The side with fewer leaves is quicker to solve, and may be enough.
@@ -148,15 +207,15 @@ class _Solver:
             if low < best and first == last:
                 best, self._choices[rows, count] = low, (feature, sides[first], on_left)
             elif low < best:
-                heapq.heappush(runs, (low, feature, on_left, first, last, sides))
+                heapq.heappush(ranges, (low, feature, on_left, first, last, sides))
 
         for feature, lefts in enumerate(self._lefts):
             sides = list(dict.fromkeys(left & rows for left in lefts))
             sides = [side for side in sides if side not in (0, rows)]
             for on_left in range(1, count) if sides else ():
                 bound(feature, sides, on_left, 0, len(sides) - 1)
-        while runs and runs[0][0] < best:
-            _, feature, on_left, first, last, sides = heapq.heappop(runs)
+        while ranges and ranges[0][0] < best:
+            _, feature, on_left, first, last, sides = heapq.heappop(ranges)
             bound(feature, sides, on_left, first, (first + last) // 2)
             bound(feature, sides, on_left, (first + last) // 2 + 1, last)
         return best if best < math.inf else 0.0  # with no cut, the rows are all equal

@@ -1,4 +1,4 @@
-"""A row of the table of bounds."""
+"""Decide whether a bound holds, and record that as a row of check_bounds' table."""
 
 import math
 from typing import Any
@@ -8,6 +8,7 @@ COLUMNS = ["statement", "k", "value", "bound", "slack", "verdict", "note", "sour
 
 
 def harmonic(m: int) -> float:
+    """Return the harmonic number H(m) = 1 + 1/2 + ... + 1/m."""
     return math.fsum(1 / i for i in range(1, m + 1))
 
 
@@ -23,9 +24,11 @@ def judge(
     error: float = 0.0,
     scale: float = 0.0,
 ) -> Row:
-    """The statement is value <= bound, unless it has ">=". `error` is half an interval's width.
+    """Compare a value with its bound, which is an upper bound unless the statement has ">=".
 
-    Rounding may reach the tolerance times the largest of the value, the bound and `scale`.
+    To allow for rounding, the value may pass the bound by `tolerance` times the largest of the
+    value, the bound and `scale`. For an estimated value, `error` is half the width of its interval.
+    The verdict is undecided if that interval contains the bound, or if `doubt` gives a reason.
     """
     slack = value - bound if ">=" in statement else bound - value
     allowed = tolerance * max(x for x in (abs(value), abs(bound), scale) if math.isfinite(x))
