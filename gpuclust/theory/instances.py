@@ -322,7 +322,7 @@ def average_separation(t: int) -> Instance:
     >>> from gpuclust import theory
     >>> instance = theory.average_separation(4)
     >>> len(instance.data), round(instance.ratio(), 2)
-    (24, 1.48)
+    (24, 1.37)
     """
     line = _factorial_groups(_check_size("t", t, 3, 9))[0]
     return _on_line(line, line > 0, "average", "sep_av", "t", t)
@@ -347,7 +347,7 @@ def average_diameter(k: int) -> Instance:
     --------
     >>> from gpuclust import theory
     >>> round(theory.average_diameter(4).ratio(), 2)
-    2.0
+    2.2
     """
     line, groups = _factorial_groups(_check_size("k", k, 3, 8))
     labels = np.append(groups, np.arange(k))
@@ -433,7 +433,7 @@ def complete_separation(m: int, *, with_clique: bool = False) -> Instance:
     --------
     >>> from gpuclust import theory
     >>> round(theory.complete_separation(2).ratio(), 2)
-    1.25
+    1.43
     """
     t = 2 ** _check_size("m", m, 2, 5 if with_clique else 7) - 1
     steps = np.arange(1, t + 1)

@@ -1,0 +1,96 @@
+"""The run folders and sweeps of every release can be applied, reported on and resumed."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.promises import commands
+from tests.promises.answers import differences, for_each_entry, for_each_release, plain
+
+pytestmark = pytest.mark.usefixtures("users_folder")
+
+
+def contents(folder, pattern="*"):
+    return {file: file.read_bytes() for file in Path(folder).rglob(pattern) if file.is_file()}
+
+
+def job_files(sweep):
+    """Read every file in the numbered folders of a sweep."""
+    return {job: contents(job) for job in Path(sweep).glob("[0-9]*")}
+
+
+def tables(sweep):
+    return {file.name: plain(pd.read_csv(file)) for file in Path(sweep).glob("*.csv")}
+
+
+@for_each_entry("runs.json")
+def test_the_tree_of_a_run_labels_new_rows(release, name, entry):
+    commands.run(
+        f"gpuclust data=file data.path=new.csv data.id=id tree=runs/{name} "
+        "report.enabled=false hydra.run.dir=out"
+    )
+    assert pd.read_csv("out/labels.csv")["label"].tolist() == entry["new_labels"]
+
+
+@for_each_entry("runs.json")
+def test_the_command_of_a_run_still_writes_its_files_and_fields(release, name, entry):
+    folder = Path("runs", name)
+    old, old_labels = json.loads((folder / "result.json").read_bytes()), tables(folder)
+    commands.run(entry["command"])
+    new = json.loads((folder / "result.json").read_bytes())
+    assert new["fingerprint"] == old["fingerprint"]
+    assert set(old) <= set(new) and set(old["files"]) <= set(new["files"])
+    assert not differences(old["figures"], new["figures"])
+    assert not differences(old_labels, tables(folder))
+
+
+@for_each_release
+def test_the_report_reads_every_run(release):
+    before = contents("runs")
+    commands.run("gpuclust-report runs")
+    results = pd.read_csv("runs/results.csv").set_index("run")
+    assert set(results.index) == set(json.loads(Path("runs.json").read_bytes()))
+    for name, row in results.iterrows():
+        figures = json.loads(Path("runs", name, "result.json").read_bytes())["figures"]
+        assert (row["status"], row["n_rows"]) == ("finished", figures["n_rows"])
+    assert before.items() <= contents("runs").items()
+
+
+@for_each_entry("sweeps.json")
+def test_a_finished_sweep_runs_no_job_again(
+    release, name, entry, users_folder, worked, monkeypatch
+):
+    monkeypatch.chdir(users_folder)
+    sweep = Path("sweeps", name)
+    old_jobs, old_tables = job_files(sweep), tables(sweep)
+    for table in old_tables:
+        (sweep / table).unlink()
+    printed = commands.run(entry["command"])
+    assert worked == []
+    assert printed.count("is finished already") == len(old_jobs) > 0
+    assert job_files(sweep) == old_jobs
+    # The sweep ends with its report, which has made the tables again from the stored jobs.
+    assert not differences(old_tables, tables(sweep))
+    assert (sweep / "report.html").is_file()
+
+
+@for_each_release
+def test_a_wider_grid_runs_only_its_new_jobs(release, users_folder, worked, monkeypatch):
+    """The added seed comes first, so that each stored job now has another number."""
+    monkeypatch.chdir(users_folder)
+    command = json.loads(Path("sweeps.json").read_bytes())["file"]["command"]
+    old_jobs = job_files("sweeps/file")
+    commands.run(command.replace("seed=0,1", "seed=2,0,1"))
+    results = pd.read_csv("sweeps/file/results.csv", dtype={"run": str})
+    assert sorted(worked) == sorted(results["run"][results["seed"] == 2])
+    assert results["status"].tolist() == ["finished"] * 6
+    assert all(contents(job) == files for job, files in old_jobs.items())
+
+
+@for_each_release
+def test_the_report_says_why_a_job_stopped(release):
+    status = json.loads(Path("stopped/0/status.json").read_bytes())
+    assert status["error"] in commands.run("gpuclust-report stopped")
+    assert pd.read_csv("stopped/results.csv")["status"].tolist() == [status["status"]]

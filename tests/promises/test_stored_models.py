@@ -1,0 +1,69 @@
+"""The pickles and the tree JSON of every release load, and answer as they did in that release."""
+
+import pickle
+import sqlite3
+from contextlib import closing
+
+import pandas as pd
+import pytest
+
+from gpuclust import ThresholdTree
+from tests.promises.answers import ask, differences, for_each_entry, inputs
+
+# scikit-learn and NumPy warn of any pickle that another of their versions wrote.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.InconsistentVersionWarning",
+    "ignore:numpy.*is deprecated:DeprecationWarning",
+)
+
+
+def unpickled(release, name):
+    return pickle.loads((release / "pickles" / f"{name}.pickle").read_bytes())
+
+
+def with_sql_run(answers, release):
+    """Replace each SQL expression by the labels that it gives, since its spelling may improve."""
+    rows = pd.concat(inputs(release, "frame").values())
+    rows = rows.assign(**{f"x{place}": rows[name] for place, name in enumerate(rows.columns)})
+    with closing(sqlite3.connect(":memory:")) as database:
+        rows.to_sql("points", database, index=False)
+        return answers | {
+            question: database.execute(f"SELECT {sql} FROM points").fetchall()
+            for question, sql in answers.items()
+            if question.endswith(".to_sql()")
+        }
+
+
+def changed_answers(it, release, entry, old):
+    new = ask(old, it=it, **inputs(release, entry["input"]))
+    tolerance = 1e-5 if entry["input"] == "float32" else 1e-9
+    return differences(with_sql_run(old, release), with_sql_run(new, release), tolerance)
+
+
+@for_each_entry("pickles.json")
+def test_a_pickle_answers_as_before(release, name, entry):
+    it = unpickled(release, name)
+    assert not changed_answers(it, release, entry, entry["answers"])
+    stored_again = pickle.loads(pickle.dumps(it))
+    assert not changed_answers(stored_again, release, entry, entry["answers"])
+
+
+@for_each_entry("pickles.json", having="refit")
+def test_a_pickled_estimator_fits_again(release, name, entry):
+    """An old pickle lacks every parameter added since, and `fit` reads them all."""
+    assert not changed_answers(unpickled(release, name), release, entry, entry["refit"])
+
+
+@for_each_entry("trees.json")
+def test_tree_json_answers_as_before(release, name, entry):
+    tree = ThresholdTree.from_json((release / "trees" / f"{name}.json").read_text("utf-8"))
+    assert not changed_answers(tree, release, entry, entry["answers"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [({"a": 1}, {}), ([1, 2], [1]), ([[0.5]], [[0.500001]]), ("x <= 1", "x < 1"), (None, 0)],
+)
+def test_a_changed_answer_is_noticed(old, new):
+    assert differences(old, new)
+    assert not differences({"old": old}, {"old": old, "added": new})
