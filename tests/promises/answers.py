@@ -18,23 +18,19 @@ import gpuclust
 RELEASES = sorted(path for path in (Path(__file__).parent / "releases").iterdir() if path.is_dir())
 
 
-def stored_cases(file_name):
-    """List (release folder, name, entry) for each entry of this JSON file, in every release."""
-    return [
-        (release, name, entry)
-        for release in RELEASES
-        for name, entry in json.loads((release / file_name).read_bytes()).items()
-    ]
-
-
-def for_each_entry(file_name, having=None):
+def for_each_entry(file_name, having=None, slow=()):
     """Parametrize a test by `release`, `name` and `entry`, over this JSON file of every release.
 
-    With `having`, only the entries that have that key are used.
+    With `having`, only the entries that have that key are used. Those named in `slow` are marked.
     """
-    cases = [case for case in stored_cases(file_name) if having is None or having in case[2]]
-    ids = [f"{release.name}-{name}" for release, name, _ in cases]
-    return pytest.mark.parametrize(("release", "name", "entry"), cases, ids=ids)
+    cases = []
+    for release in RELEASES:
+        for name, entry in json.loads((release / file_name).read_bytes()).items():
+            if having is None or having in entry:
+                marks = [pytest.mark.slow] if name in slow else []
+                case_id = f"{release.name}-{name}"
+                cases.append(pytest.param(release, name, entry, id=case_id, marks=marks))
+    return pytest.mark.parametrize(("release", "name", "entry"), cases)
 
 
 for_each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)

@@ -11,6 +11,8 @@ from tests.promises import commands
 from tests.promises.answers import for_each_entry, for_each_release
 from tests.promises.signatures import broken_calls, describe
 
+WIDE_GRIDS = ("model", "data")  # these have a job for every option of their group
+
 
 @for_each_entry("signatures.json")
 def test_a_public_name_takes_the_same_calls(release, name, entry):
@@ -49,7 +51,7 @@ def test_every_choice_of_a_config_group_remains(release):
     assert choices <= set(commands.config_choices())
 
 
-@for_each_entry("jobs.json")
+@for_each_entry("jobs.json", slow=WIDE_GRIDS)
 def test_a_job_keeps_its_keys_and_its_fingerprint(release, name, entry, users_folder):
     """A changed fingerprint would make every stored sweep with that job run again."""
     for old, new in zip(entry["jobs"], commands.planned_jobs(entry["arguments"]), strict=True):
@@ -57,7 +59,7 @@ def test_a_job_keeps_its_keys_and_its_fingerprint(release, name, entry, users_fo
         assert new["fingerprint"] == old["fingerprint"], new["keys"]
 
 
-@for_each_entry("jobs.json")
+@for_each_entry("jobs.json", slow=WIDE_GRIDS)
 def test_every_key_can_be_set_to_its_old_default(release, name, entry, users_folder):
     """Spelling out the release's defaults gives the same job as leaving them out did."""
     arguments = entry["arguments"].split()
