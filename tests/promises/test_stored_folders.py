@@ -76,6 +76,7 @@ def test_a_finished_sweep_runs_no_job_again(
     assert (sweep / "report.html").is_file()
 
 
+@pytest.mark.slow
 @for_each_release
 def test_a_wider_grid_runs_only_its_new_jobs(release, users_folder, worked, monkeypatch):
     """The added seed comes first, so that each stored job now has another number."""
