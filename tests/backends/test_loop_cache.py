@@ -35,8 +35,8 @@ def load(tmp_path, monkeypatch):
     monkeypatch.setattr(loop_cache, "cache_folders", lambda: [tmp_path / "cache"])
     monkeypatch.setattr(LoopCache, "has_warned", False)
 
-    def run(source=SOURCE, file="loops.py", dtype=float):
-        names = {"__name__": "gpuclust"}
+    def run(source=SOURCE, file="loops.py", dtype=float, module="gpuclust"):
+        names = {"__name__": module}
         exec(compile(source, file, "exec"), names)
         return names["total"](np.array([1, 2], dtype)), bool(names["total"].stats.cache_hits)
 
@@ -54,6 +54,13 @@ def test_only_the_code_decides_what_is_reused(load):
     assert load(SOURCE.replace("FACTOR * value", "FACTOR + value")) == (7, False)
     assert load(dtype=np.int8) == (6, False)
     assert load() == (6, True)
+
+
+def test_a_loop_that_an_upgrade_moved_is_compiled_again(load, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setitem(sys.modules, "gpuclust.earlier", sys.modules["gpuclust"])
+        assert load(module="gpuclust.earlier") == (6, False)
+    assert load() == (6, False)
 
 
 def test_a_file_cut_short_is_compiled_again(load, tmp_path):

@@ -43,7 +43,8 @@ def _hash(description: Any) -> str:
 def _type_description(kind: Any) -> Any:
     """Name a type in full. Numba's own name for a named tuple lacks its fields."""
     if isinstance(kind, types.BaseNamedTuple):
-        return str(kind), kind.fields, list(map(_type_description, kind.types))
+        fields = kind.fields, list(map(_type_description, kind.types))
+        return str(kind), kind.instance_class.__module__, fields
     return str(kind)
 
 
@@ -63,7 +64,8 @@ def _function_digest(function: FunctionType) -> str:
     read += [cell.cell_contents for cell in function.__closure__ or ()]
     # A name may be an attribute that is spelled as the function itself is.
     read = [each for each in read if getattr(each, "py_func", None) is not function]
-    return _hash([code, function.__defaults__, list(map(_description, read))])
+    # Loading machine code imports the modules that it came from, so a moved function is new.
+    return _hash([function.__module__, code, function.__defaults__, list(map(_description, read))])
 
 
 def _with_inner_code(code: CodeType) -> Iterator[CodeType]:
@@ -80,9 +82,9 @@ def _description(value: Any) -> Any:
         is_ours = value.__name__.startswith("gpuclust.")
         return _file_digest(Path(inspect.getfile(value))) if is_ours else value.__name__
     if isinstance(value, EnumMeta):
-        return dict(value.__members__)
+        return value.__module__, dict(value.__members__)
     if isinstance(value, type) or callable(value):
-        return value.__name__, getattr(value, "_fields", None)
+        return getattr(value, "__module__", None), value.__name__, getattr(value, "_fields", None)
     return value
 
 
