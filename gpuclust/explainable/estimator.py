@@ -1,6 +1,5 @@
 """Explainable clustering as a scikit-learn estimator."""
 
-import math
 import warnings
 from typing import Any, Self
 
@@ -9,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from gpuclust.backends import Backend, backend_holding, get_backend, to_host
+from gpuclust.backends import backend_holding, get_backend, to_host
 from gpuclust.backends.layout import Array
 from gpuclust.base import Clusterer, placed_like
 from gpuclust.explainable import methods
@@ -19,7 +18,6 @@ from gpuclust.explainable.problem import TreeProblem, check_memory
 from gpuclust.explainable.reference import (
     REFERENCES,
     compute_centers,
-    distinct_centers,
     given_centers,
     import_cuml,
 )
@@ -28,11 +26,11 @@ from gpuclust.explainable.scorings.spacing import SpanningTree, grow_spacing
 from gpuclust.explainable.tree.conditions import Explanation
 from gpuclust.explainable.tree.export import Rules
 from gpuclust.explainable.tree.threshold_tree import ThresholdTree
-from gpuclust.metrics.costs import Sample
+from gpuclust.explainable.user_method import GrowFunction, function_name, grow_with
+from gpuclust.metrics.costs import Sample, check_range, cost_ratio, distinct_centers, positive_rows
 from gpuclust.validation import check_amount, check_choice, check_count, check_points, check_weights
 
 DEFAULT_CLUSTERS = 8
-LARGEST_VALUE = 1e140  # sums of squares then stay within float64, and so do their small terms
 
 
 class ExplainableClustering(Clusterer):
@@ -91,7 +89,7 @@ class ExplainableClustering(Clusterer):
         n_clusters: int = DEFAULT_CLUSTERS,
         *,
         objective: str = "kmeans",
-        method: str = "auto",
+        method: str | GrowFunction = "auto",
         centers: Any = None,
         reference: str = "builtin",
         n_init: int | str = "auto",
@@ -133,12 +131,16 @@ class ExplainableClustering(Clusterer):
         method, max_leaves = methods.choose_method(
             self.objective, self.method, k, self.max_leaves, self.min_samples_leaf
         )
-        check_memory(backend, points, 0 if method in ("imm", "emn", "bisect", "random") else k)
+        check_memory(
+            backend,
+            points,
+            0 if callable(method) or method in ("imm", "emn", "bisect", "random") else k,
+        )
 
         with backend.activate():
             points = backend.asarray(points)
-            sample = self._sample(backend, points, weights)
-            _check_range(sample.X, *([] if given is None else [given]))
+            sample = positive_rows(backend, points, weights, self.objective)
+            check_range(sample.X, *([] if given is None else [given]))
             spanning = SpanningTree(sample) if self.objective == "spacing" else None
             centers, nearest, reference_cost = self._reference(sample, k, given, spanning)
             is_fixed = method == "search" and self.random_state is None
@@ -156,13 +158,18 @@ class ExplainableClustering(Clusterer):
                 random_cuts=self.random_cuts,
                 random=check_random_state(0 if is_fixed else self.random_state),
             )
-            sapling = grow_spacing(task, spanning) if spanning else methods.GROWERS[method](task)
+            if callable(method):
+                sapling = grow_with(method, task)
+            else:
+                sapling = (
+                    grow_spacing(task, spanning) if spanning else methods.GROWERS[method](task)
+                )
             self.tree_, sapling_labels, leaves, labels = self._finish(sapling, task, points)
             self.n_clusters_ = len(sapling_labels)
 
             counted = backend.asarray(self.tree_.label, np.int32).take(leaves)
             if self.objective == "kcenter":
-                own_centers = centers[sapling_labels]
+                own_centers, self.tree_.center_indices = centers[sapling_labels], sapling_labels
             else:
                 own_centers = sample.best_centers(counted, self.n_clusters_)
             cost = spanning.spacing(counted) if spanning else sample.cost(counted, own_centers)
@@ -173,8 +180,11 @@ class ExplainableClustering(Clusterer):
         self.reference_centers_ = placed_like(centers if given is None else given, X)
         self.feature_importances_ = placed_like(importances, X)
         self.cost_, self.reference_cost_ = map(sample.unscaled, (cost, reference_cost))
-        self.price_ = _ratio(reference_cost, cost) if spanning else _ratio(cost, reference_cost)
-        self.method_, self.backend_ = method, backend.name
+        self.price_ = (
+            cost_ratio(reference_cost, cost) if spanning else cost_ratio(cost, reference_cost)
+        )
+        self.method_ = function_name(method) if callable(method) else method
+        self.backend_ = backend.name
         if self.n_clusters_ < min(k, max_leaves):
             message = f"found {self.n_clusters_} clusters instead of {k}, because "
             warnings.warn(message + self._why_fewer(task, k), ConvergenceWarning, stacklevel=2)
@@ -191,8 +201,8 @@ class ExplainableClustering(Clusterer):
         k = check_count("n_clusters", self.n_clusters, int(np.count_nonzero(weights)))
         check_memory(backend, points, 0)
         with backend.activate():
-            sample = self._sample(backend, backend.asarray(points), weights)
-            _check_range(sample.X)
+            sample = positive_rows(backend, backend.asarray(points), weights, self.objective)
+            check_range(sample.X)
             return distinct_centers(self._computed_centers(sample, k))
 
     def predict(self, X: Any) -> Array:
@@ -209,7 +219,8 @@ class ExplainableClustering(Clusterer):
         points = self._check_input(X, fitting=False)
         backend = backend_holding(points)
         with backend.activate():
-            sample = self._sample(backend, points, check_weights(sample_weight, len(points)))
+            weights = check_weights(sample_weight, len(points))
+            sample = positive_rows(backend, points, weights, self.objective)
             labels = self.tree_.predict(sample.X).astype(np.int32)
             if self.objective == "spacing":
                 return SpanningTree(sample).spacing(labels)
@@ -236,6 +247,8 @@ class ExplainableClustering(Clusterer):
         check_choice("random_cuts", self.random_cuts, ("auto", *random_cuts.FORMS))
         if self.max_depth is not None:
             check_count("max_depth", self.max_depth)
+            if callable(self.method):
+                raise ValueError("a function as method is not given max_depth; leave it at None")
         if self.objective == "spacing" and (
             self.centers is not None or self.reference != "builtin"
         ):
@@ -246,11 +259,6 @@ class ExplainableClustering(Clusterer):
             return np.arange(self.n_features_in_)
         names = getattr(self, "feature_names_in_", None)
         return np.unique(methods.feature_numbers(self.features, self.n_features_in_, names))
-
-    def _sample(self, backend: Backend, points: Array, weights: np.ndarray) -> Sample:
-        if not weights.all():
-            points, weights = points[backend.asarray(np.flatnonzero(weights))], weights[weights > 0]
-        return Sample(backend, points, weights, self.objective)
 
     def _given_centers(self) -> np.ndarray | None:
         if self.centers is None:
@@ -303,6 +311,8 @@ class ExplainableClustering(Clusterer):
             return f"X has only {distinct} distinct rows"
         if distinct < k:
             return f"some centers are identical: only {distinct} are distinct"
+        if callable(self.method):
+            return f"the tree from {self.method_} gives its rows only that many labels"
         if self.max_depth is not None and k > 2 ** min(self.max_depth, 62):
             return f"max_depth={self.max_depth} has room for only {2**self.max_depth} leaves"
         if self.min_samples_leaf > 1:
@@ -318,18 +328,3 @@ def _columns(sample: Sample, features: np.ndarray) -> Array:
     if len(features) == sample.X.shape[1]:
         return sample.X
     return sample.backend.asarray(sample.X[:, sample.backend.asarray(features)])
-
-
-def _check_range(*matrices: Array) -> None:
-    largest = max(max(float(values.max()), -float(values.min())) for values in matrices)
-    if largest and not 1 / LARGEST_VALUE <= largest <= LARGEST_VALUE:
-        raise ValueError(
-            f"the largest value is {largest:.3g}, but costs can be computed only if it is in the "
-            f"range {1 / LARGEST_VALUE:g} to {LARGEST_VALUE:g}; rescale the data"
-        )
-
-
-def _ratio(cost: float, reference: float) -> float:
-    if cost == reference:
-        return 1.0
-    return cost / reference if reference else math.inf

@@ -36,6 +36,8 @@ METHODS = {
 
 def check_pair(objective: Any, method: Any) -> None:
     check_choice("objective", objective, METHODS)
+    if callable(method):
+        return
     check_choice("method", method, ("auto", *GROWERS))
     if method not in ("auto", *METHODS[objective]):
         served = ", ".join(name for name, methods in METHODS.items() if method in methods)
@@ -46,8 +48,8 @@ def check_pair(objective: Any, method: Any) -> None:
 
 
 def choose_method(
-    objective: str, method: str, k: int, max_leaves: Any, min_samples_leaf: Any
-) -> tuple[str, int]:
+    objective: str, method: Any, k: int, max_leaves: Any, min_samples_leaf: Any
+) -> tuple[Any, int]:
     """The method to run, and its most leaves."""
     method = METHODS[objective][0] if method == "auto" else method
     max_leaves = k if max_leaves is None else check_count("max_leaves", max_leaves)

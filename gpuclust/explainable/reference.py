@@ -34,11 +34,6 @@ def given_centers(centers: Any, n_features: int, names: np.ndarray | None) -> np
     return values
 
 
-def distinct_centers(centers: np.ndarray) -> np.ndarray:
-    """In their own order, which settles the ties between nearest centres."""
-    return centers[np.sort(np.unique(centers, axis=0, return_index=True)[1])]
-
-
 def compute_centers(
     sample: Sample, k: int, reference: str, n_init: int, random_state: Any
 ) -> np.ndarray:

@@ -3,5 +3,6 @@
 from gpuclust.metrics.dasgupta import dasgupta_cost
 from gpuclust.metrics.explanation_size import wad, waes
 from gpuclust.metrics.partitions import criteria, profile
+from gpuclust.metrics.price import price
 
-__all__ = ["criteria", "dasgupta_cost", "profile", "wad", "waes"]
+__all__ = ["criteria", "dasgupta_cost", "price", "profile", "wad", "waes"]

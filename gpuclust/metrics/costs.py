@@ -14,6 +14,7 @@ NORMS = {
     "kcenter": Norm.SQUARES,
     "spacing": Norm.SQUARES,
 }
+LARGEST_VALUE = 1e140  # sums of squares then stay within float64, and so do their small terms
 _LIGHTEST = 1e-300  # so that no weight is scaled to zero
 
 
@@ -88,3 +89,30 @@ class Sample:
     def rows(self, indices: np.ndarray) -> np.ndarray:
         """A float64 copy of some rows, on the host."""
         return self.backend.to_host(self.X[self.backend.asarray(indices)]).astype(np.float64)
+
+
+def positive_rows(backend: Backend, points: Array, weights: np.ndarray, objective: str) -> Sample:
+    """Keep the rows whose weight is above 0."""
+    if not weights.all():
+        points, weights = points[backend.asarray(np.flatnonzero(weights))], weights[weights > 0]
+    return Sample(backend, points, weights, objective)
+
+
+def distinct_centers(centers: np.ndarray) -> np.ndarray:
+    """In their own order, which settles the ties between nearest centres."""
+    return centers[np.sort(np.unique(centers, axis=0, return_index=True)[1])]
+
+
+def check_range(*matrices: Array) -> None:
+    largest = max(max(float(values.max()), -float(values.min())) for values in matrices)
+    if largest and not 1 / LARGEST_VALUE <= largest <= LARGEST_VALUE:
+        raise ValueError(
+            f"the largest value is {largest:.3g}, but costs can be computed only if it is in the "
+            f"range {1 / LARGEST_VALUE:g} to {LARGEST_VALUE:g}; rescale the data"
+        )
+
+
+def cost_ratio(cost: float, reference: float) -> float:
+    if cost == reference:
+        return 1.0
+    return cost / reference if reference else math.inf

@@ -10,8 +10,7 @@ from sklearn.base import clone
 
 from gpuclust.backends import backend_holding, to_host
 from gpuclust.explainable import ExplainableClustering, ThresholdTree
-from gpuclust.explainable.reference import distinct_centers
-from gpuclust.metrics.costs import Sample
+from gpuclust.metrics.costs import Sample, distinct_centers
 from gpuclust.theory.verdicts import Row, harmonic, judge
 from gpuclust.validation import check_points, check_weights
 

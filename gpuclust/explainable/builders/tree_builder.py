@@ -12,7 +12,8 @@ from gpuclust.backends.layout import Array, FlatTree
 class TreeBuilder:
     """Starts as one leaf. Each threshold is the largest value that its cut sends left."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, keeps_thresholds: bool = False) -> None:
+        self.keeps_thresholds = keeps_thresholds
         self.feature, self.threshold = [-1], [0.0]
         self.center_above = [math.inf]  # the least value of a centre that the cut sends right
         self.left, self.right = [-1], [-1]
@@ -95,7 +96,9 @@ def largest_on_the_left(backend: Backend, X: Array, tree: FlatTree) -> np.ndarra
 def finish(backend: Backend, sapling: TreeBuilder, X: Array) -> tuple[FlatTree, np.ndarray, Array]:
     """The final tree, its labels as the sapling has them (-1 at a cut), and each row's leaf."""
     leaves, above = backend.cut_gaps(X, upload(backend, sapling.flat()))
-    tree = _center_thresholds(sapling, backend.to_host(above))
+    tree = sapling.flat()
+    if not sapling.keeps_thresholds:
+        tree = _center_thresholds(sapling, backend.to_host(above))
     tree, kept = drop_empty_leaves(tree, count_rows(backend, tree, leaves))
     places = np.zeros(len(sapling.feature), np.int32)
     places[kept] = np.arange(len(kept))

@@ -25,8 +25,8 @@ def rules(tree: "ThresholdTree") -> Rules:
         leaves = np.flatnonzero(tree.label == label).tolist()
         cells = [str(tree.explanation(leaf)) for leaf in leaves]
         rule = " or ".join(f"({cell})" for cell in cells) if len(cells) > 1 else cells[0]
-        size = row_count(tree.n_rows[leaves].sum())
-        lines.append(f"cluster {tree.name_of(label)} ({size}): {rule}")
+        size = f" ({row_count(tree.n_rows[leaves].sum())})" if tree.n_rows[0] else ""
+        lines.append(f"cluster {tree.name_of(label)}{size}: {rule}")
     return lines
 
 
@@ -58,7 +58,8 @@ def dot(tree: "ThresholdTree") -> str:
     for node, feature in enumerate(tree.feature):
         if feature < 0:
             name = _dot_text(tree.name_of(tree.label[node]))
-            text = f"cluster {name}\\n{row_count(tree.n_rows[node])}"
+            size = f"\\n{row_count(tree.n_rows[node])}" if tree.n_rows[0] else ""
+            text = f"cluster {name}{size}"
             lines.append(f'  {node} [label="{text}", style=rounded];')
         else:
             lines.append(f'  {node} [label="{_dot_text(str(left_condition(tree, node)))}"];')

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuclust.backends.layout import FlatTree
+from gpuclust.explainable.tree.checks import MAX_LABELS, checked_names, checked_nodes
 
 if TYPE_CHECKING:
     from gpuclust.explainable.tree.threshold_tree import ThresholdTree
@@ -15,7 +16,6 @@ FORMAT = "gpuclust.ThresholdTree"
 VERSION = 1
 # A few bytes of JSON could otherwise ask for any amount of memory or time.
 MAX_FEATURES = 2**24
-MAX_LABELS = 2**20
 MAX_TOTAL_DEPTH = 10**7  # summed over the leaves; it is how many tests their rules pass through
 
 
@@ -53,9 +53,6 @@ def load(
         )
     n_features = _whole(document, "n_features", 1, MAX_FEATURES + 1, "the tree")
     names, nodes = document.get("feature_names"), document.get("nodes")
-    all_text = isinstance(names, list) and all(isinstance(name, str) for name in names)
-    if names is not None and not (all_text and len(names) == n_features):
-        raise _malformed(f"feature_names must be null or {n_features} strings")
     if not (isinstance(nodes, list) and nodes and all(isinstance(node, dict) for node in nodes)):
         raise _malformed("nodes must be a list of objects")
     classes = document.get("classes")
@@ -63,6 +60,7 @@ def load(
     if classes is not None and kinds not in ({str}, {int}, {float}, {bool}):
         raise _malformed("classes must be a list of strings, or of numbers of one type")
 
+    n_labels = len(classes) if classes else MAX_LABELS
     feature, left, right = np.full((3, len(nodes)), -1, np.int32)
     label, n_rows = np.full((2, len(nodes)), -1)
     threshold = np.zeros(len(nodes))
@@ -70,7 +68,7 @@ def load(
         place = f"node {index}"
         n_rows[index] = _whole(node, "n_rows", 0, 2**63, place)
         if "feature" not in node:
-            label[index] = _whole(node, "label", 0, len(classes) if classes else MAX_LABELS, place)
+            label[index] = _whole(node, "label", 0, n_labels, place)
             continue
         feature[index] = _whole(node, "feature", 0, n_features, place)
         left[index] = _whole(node, "left", index + 1, len(nodes), place)
@@ -79,14 +77,16 @@ def load(
         if type(value) not in (int, float) or not abs(value) <= sys.float_info.max:
             raise _malformed(f"{place} needs a finite threshold, not {value!r}")
         threshold[index] = value
-    children = np.sort(np.concatenate([left, right])[np.tile(feature >= 0, 2)])
-    if not np.array_equal(children, np.arange(1, len(nodes))):
-        raise _malformed("every node but the first must be the child of exactly one node")
+    try:
+        names = checked_names(names, n_features)
+        flat, label = checked_nodes(feature, threshold, left, right, label, n_features, n_labels)
+    except ValueError as error:
+        raise _malformed(str(error)) from None
     if (total := depths(left, right)[feature < 0].sum()) > MAX_TOTAL_DEPTH:
         raise ValueError(
             f"the depths of its leaves add up to {total:,}; the limit is {MAX_TOTAL_DEPTH:,}"
         )
-    return FlatTree(feature, threshold, left, right), label, n_rows, n_features, names, classes
+    return flat, label, n_rows, n_features, names, classes
 
 
 def depths(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -10,8 +10,9 @@ from gpuclust.backends import backend_holding, to_host
 from gpuclust.backends.layout import Array, FlatTree
 from gpuclust.explainable.builders.tree_builder import upload
 from gpuclust.explainable.tree import export, storage
+from gpuclust.explainable.tree.checks import checked_names, checked_nodes
 from gpuclust.explainable.tree.conditions import Condition, Explanation, printable, tightest
-from gpuclust.validation import check_points
+from gpuclust.validation import check_count, check_points
 
 
 class ThresholdTree:
@@ -32,6 +33,8 @@ class ThresholdTree:
         For a tree from explain_labels, the given label that each value of `label` stands for.
     """
 
+    center_indices: np.ndarray | None = None
+
     def __init__(
         self,
         nodes: FlatTree,
@@ -47,6 +50,60 @@ class ThresholdTree:
         self.n_features = n_features
         self.feature_names = None if feature_names is None else list(feature_names)
         self.classes = classes
+
+    @classmethod
+    def from_arrays(
+        cls,
+        feature: Any,
+        threshold: Any,
+        left: Any,
+        right: Any,
+        label: Any,
+        n_features: int,
+        feature_names: Sequence[str] | None = None,
+    ) -> "ThresholdTree":
+        """Build a tree from arrays with an entry for each node."""
+        n_features = check_count("n_features", n_features)
+        nodes, label = checked_nodes(feature, threshold, left, right, label, n_features)
+        names = checked_names(feature_names, n_features)
+        return cls(nodes, label, np.zeros(len(label), np.int64), n_features, names)
+
+    @classmethod
+    def leaf(cls, label: int, n_features: int) -> "ThresholdTree":
+        """Build a tree that gives every row the same label."""
+        return cls.from_arrays([-1], [0], [-1], [-1], [label], n_features)
+
+    @classmethod
+    def split(
+        cls, feature: int, threshold: float, left_tree: "ThresholdTree", right_tree: "ThresholdTree"
+    ) -> "ThresholdTree":
+        """Join two trees under a new cut."""
+        for name, tree in (("left_tree", left_tree), ("right_tree", right_tree)):
+            if not isinstance(tree, ThresholdTree):
+                raise TypeError(f"{name} must be a ThresholdTree; got {type(tree).__name__}")
+            if tree.classes is not None:
+                raise ValueError(f"{name} has classes, which a joined tree cannot keep")
+        names = left_tree.feature_names or right_tree.feature_names
+        same_names = right_tree.feature_names in (None, names)
+        if left_tree.n_features != right_tree.n_features or not same_names:
+            raise ValueError("left_tree and right_tree must have the same features")
+        right_root = 1 + len(left_tree.feature)
+
+        def joined(on_left: np.ndarray, on_right: np.ndarray, at_root: Any) -> list[Any]:
+            return [at_root, *on_left.tolist(), *on_right.tolist()]
+
+        def shifted(children: np.ndarray, root: int) -> np.ndarray:
+            return np.where(children < 0, -1, children + root)
+
+        return cls.from_arrays(
+            joined(left_tree.feature, right_tree.feature, feature),
+            joined(left_tree.threshold, right_tree.threshold, threshold),
+            joined(shifted(left_tree.left, 1), shifted(right_tree.left, right_root), 1),
+            joined(shifted(left_tree.right, 1), shifted(right_tree.right, right_root), right_root),
+            joined(left_tree.label, right_tree.label, -1),
+            left_tree.n_features,
+            names,
+        )
 
     @property
     def leaves(self) -> np.ndarray:

@@ -1,0 +1,89 @@
+"""The price of explainability of any threshold tree."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from gpuclust.backends import get_backend, to_host
+from gpuclust.metrics.costs import NORMS, check_range, cost_ratio, distinct_centers, positive_rows
+from gpuclust.validation import check_choice, check_points, check_weights
+
+
+class _Tree(Protocol):
+    label: np.ndarray
+    center_indices: np.ndarray | None
+
+    def apply(self, X: Any) -> Any: ...
+
+
+def price(
+    tree: _Tree,
+    X: Any,
+    centers: Any,
+    objective: str = "kmeans",
+    *,
+    sample_weight: Any = None,
+    backend: str = "auto",
+) -> float:
+    """Divide the cost of a tree's clusters by the cost of the rows at their nearest centres.
+
+    Parameters
+    ----------
+    tree : ThresholdTree
+        Leaves with the same label are one cluster.
+    X : array or DataFrame of shape (n_samples, n_features)
+    centers : array of shape (n_centers, n_features)
+        The reference centres.
+    objective : "kmeans", "kmedians" or "kcenter"
+        A cluster is measured from its mean, from its median, or for k-center from
+        `centers[label]`. A fitted model's `tree_` knows the centres of its own labels.
+    sample_weight : array of shape (n_samples,), or None
+    backend : "auto", "numpy", "cuda" or "cuda:<device>"
+
+    Returns
+    -------
+    float
+        The ratio, with 0 / 0 as 1. For a model's tree and reference centres, it is `price_`.
+
+    Examples
+    --------
+    >>> from gpuclust import ThresholdTree, metrics
+    >>> tree = ThresholdTree.split(0, 1, ThresholdTree.leaf(0, 1), ThresholdTree.leaf(1, 1))
+    >>> metrics.price(tree, [[0], [2], [10], [12]], centers=[[1], [11]])
+    14.0
+    """
+    check_choice("objective", objective, [name for name in NORMS if name != "spacing"])
+    if not hasattr(tree, "center_indices"):
+        raise TypeError(
+            f"tree must be a ThresholdTree, such as a model's tree_; got {type(tree).__name__}"
+        )
+    points = check_points(X)
+    centers = np.array(to_host(check_points(centers, "centers")), np.float64)
+    if centers.shape[1] != points.shape[1]:
+        raise ValueError(f"centers has {centers.shape[1]} features, but X has {points.shape[1]}")
+    weights = check_weights(sample_weight, len(points))
+    leaves = to_host(tree.apply(X))[weights > 0]
+    used, labels = np.unique(tree.label[leaves], return_inverse=True)
+
+    device = get_backend(backend, X, len(points))
+    with device.activate():
+        sample = positive_rows(device, device.asarray(points), weights, objective)
+        check_range(sample.X, centers)
+        labels = device.asarray(labels, np.int32)
+        if objective == "kcenter":
+            own_centers = _centers_of_labels(tree, used, centers)
+        else:
+            own_centers = sample.best_centers(labels, len(used))
+        reference_cost = sample.total(sample.nearest(centers)[1])
+        return cost_ratio(sample.cost(labels, own_centers), reference_cost)
+
+
+def _centers_of_labels(tree: _Tree, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
+    """Look up the reference centre that each of the labels stands for."""
+    if tree.center_indices is not None:
+        labels, centers = tree.center_indices[labels], distinct_centers(centers)
+    if labels.max() >= len(centers):
+        raise ValueError(
+            f"a leaf is measured from centre {labels.max()}, but there are {len(centers)} centers"
+        )
+    return centers[labels]
