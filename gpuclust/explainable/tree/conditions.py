@@ -1,4 +1,4 @@
-"""Tests on one feature."""
+"""The conditions that a rule is made of, and how they print."""
 
 import json
 from collections.abc import Iterable
@@ -6,13 +6,16 @@ from typing import Any, NamedTuple
 
 
 class Condition(NamedTuple):
+    """A test of one feature: `feature > threshold` if `above`, else `feature <= threshold`."""
+
     feature: int
     name: str
-    above: bool  # feature > threshold; otherwise feature <= threshold
+    above: bool
     threshold: float
 
     @property
     def operator(self) -> str:
+        """The comparison as text, ">" or "<="."""
         return ">" if self.above else "<="
 
     def __str__(self) -> str:
@@ -32,17 +35,20 @@ class Explanation(tuple[Condition, ...]):
 
 
 def number(value: float) -> str:
-    """The shortest text that reads back as the same float."""
+    """Write the shortest text that reads back as the same float."""
     return repr(float(value)).removesuffix(".0")
 
 
 def printable(name: str) -> str:
-    """Quoted if it has line breaks or control characters, which could pose as other output."""
+    """Quote a name that is empty or has control characters, which could pose as other output."""
     return name if name.isprintable() and name else json.dumps(name)
 
 
 def tightest(path: Iterable[Condition]) -> list[Condition]:
-    """One condition for each feature and side, in the order of the features' first tests."""
+    """Keep only the strictest condition for each feature and side.
+
+    The features stay in the order of their first tests, with a lower bound before an upper one.
+    """
     by_feature: dict[int, dict[bool, Condition]] = {}
     for step in path:
         sides = by_feature.setdefault(step.feature, {})

@@ -1,17 +1,13 @@
 """A threshold tree as text for people and for other programs."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from gpuclust.explainable.tree.conditions import Condition
-
-if TYPE_CHECKING:
-    from gpuclust.explainable.tree.threshold_tree import ThresholdTree
+from gpuclust.explainable.tree.nodes import TreeNodes
 
 
 class Rules(list[str]):
-    """One line for each cluster, by label. Prints as those lines."""
+    """A list with one line of text for each cluster, in label order. It prints as those lines."""
 
     def __str__(self) -> str:
         return "\n".join(self)
@@ -19,7 +15,8 @@ class Rules(list[str]):
     __repr__ = __str__
 
 
-def rules(tree: "ThresholdTree") -> Rules:
+def rules(tree: TreeNodes) -> Rules:
+    """Write each cluster's rule. A cluster with several leaves has theirs joined by "or"."""
     lines = Rules()
     for label in np.unique(tree.label[tree.leaves]):
         leaves = np.flatnonzero(tree.label == label).tolist()
@@ -31,16 +28,18 @@ def rules(tree: "ThresholdTree") -> Rules:
 
 
 def row_count(size: int) -> str:
+    """Write a number of rows in words, such as "1 row" or "2 rows"."""
     return f"{size} row{'s' * int(size != 1)}"
 
 
-def left_condition(tree: "ThresholdTree", node: int) -> Condition:
+def left_condition(tree: TreeNodes, node: int) -> Condition:
+    """Return the condition under which a row goes to a node's left child."""
     feature = int(tree.feature[node])
     return Condition(feature, tree.feature_name(feature), False, float(tree.threshold[node]))
 
 
-def branches(tree: "ThresholdTree") -> list[tuple[int, int, Condition | None]]:
-    """Depth first: each node, its depth, and the condition that leads to it from its parent."""
+def branches(tree: TreeNodes) -> list[tuple[int, int, Condition | None]]:
+    """List each node with its depth and the condition that leads to it, depth first."""
     lines: list[tuple[int, int, Condition | None]] = []
     waiting: list[tuple[int, int, Condition | None]] = [(0, 0, None)]
     while waiting:
@@ -53,7 +52,8 @@ def branches(tree: "ThresholdTree") -> list[tuple[int, int, Condition | None]]:
     return lines
 
 
-def dot(tree: "ThresholdTree") -> str:
+def dot(tree: TreeNodes) -> str:
+    """Write the tree in Graphviz's DOT language."""
     lines = ["digraph tree {", "  node [shape=box];"]
     for node, feature in enumerate(tree.feature):
         if feature < 0:
@@ -69,12 +69,15 @@ def dot(tree: "ThresholdTree") -> str:
 
 
 def _dot_text(text: str) -> str:
-    """Graphviz reads backslash escapes and HTML entities even inside quotes."""
+    """Escape text for Graphviz, which reads backslashes and HTML entities even in quotes."""
     return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
 
 
-def sql(tree: "ThresholdTree") -> str:
-    """Flat, since databases limit nesting; with no ELSE, so a NULL on the path gives NULL."""
+def sql(tree: TreeNodes) -> str:
+    """Write the tree as a CASE expression with one WHEN for each leaf.
+
+    It is flat because databases limit nesting. It has no ELSE, so a NULL on the path gives NULL.
+    """
     lines = ["CASE"]
     for leaf in tree.leaves:
         tests = [
@@ -87,6 +90,7 @@ def sql(tree: "ThresholdTree") -> str:
 
 
 def _literal(value: object) -> str:
+    """Write a label or a threshold as an SQL literal."""
     if isinstance(value, str):
         return "'" + value.replace("'", "''") + "'"
     # A number with no exponent is a DECIMAL, which DuckDB rounds to a float32 column's precision.

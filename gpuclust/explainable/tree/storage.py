@@ -2,24 +2,23 @@
 
 import json
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gpuclust.backends.layout import FlatTree
 from gpuclust.explainable.tree.checks import MAX_LABELS, checked_names, checked_nodes
-
-if TYPE_CHECKING:
-    from gpuclust.explainable.tree.threshold_tree import ThresholdTree
+from gpuclust.explainable.tree.nodes import TreeNodes, depths
 
 FORMAT = "gpuclust.ThresholdTree"
 VERSION = 1
 # A few bytes of JSON could otherwise ask for any amount of memory or time.
 MAX_FEATURES = 2**24
-MAX_TOTAL_DEPTH = 10**7  # summed over the leaves; it is how many tests their rules pass through
+MAX_TOTAL_DEPTH = 10**7  # the sum of the leaves' depths, which bounds the work of their rules
 
 
-def dump(tree: "ThresholdTree") -> str:
+def dump(tree: TreeNodes) -> str:
+    """Write a tree as a JSON document."""
     nodes = []
     for node, feature in enumerate(tree.feature):
         fields = ("label",) if feature < 0 else ("feature", "threshold", "left", "right")
@@ -38,7 +37,7 @@ def dump(tree: "ThresholdTree") -> str:
 def load(
     text: str | bytes,
 ) -> tuple[FlatTree, np.ndarray, np.ndarray, int, list[str] | None, list | None]:
-    """The arguments of ThresholdTree. Anything that the walk could not follow is refused."""
+    """Parse and check a JSON document, and return the arguments of ThresholdTree's constructor."""
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -65,17 +64,17 @@ def load(
     label, n_rows = np.full((2, len(nodes)), -1)
     threshold = np.zeros(len(nodes))
     for index, node in enumerate(nodes):
-        place = f"node {index}"
-        n_rows[index] = _whole(node, "n_rows", 0, 2**63, place)
+        where = f"node {index}"
+        n_rows[index] = _whole(node, "n_rows", 0, 2**63, where)
         if "feature" not in node:
-            label[index] = _whole(node, "label", 0, n_labels, place)
+            label[index] = _whole(node, "label", 0, n_labels, where)
             continue
-        feature[index] = _whole(node, "feature", 0, n_features, place)
-        left[index] = _whole(node, "left", index + 1, len(nodes), place)
-        right[index] = _whole(node, "right", index + 1, len(nodes), place)
+        feature[index] = _whole(node, "feature", 0, n_features, where)
+        left[index] = _whole(node, "left", index + 1, len(nodes), where)
+        right[index] = _whole(node, "right", index + 1, len(nodes), where)
         value = node.get("threshold")
         if type(value) not in (int, float) or not abs(value) <= sys.float_info.max:
-            raise _malformed(f"{place} needs a finite threshold, not {value!r}")
+            raise _malformed(f"{where} needs a finite threshold, not {value!r}")
         threshold[index] = value
     try:
         names = checked_names(names, n_features)
@@ -89,18 +88,11 @@ def load(
     return flat, label, n_rows, n_features, names, classes
 
 
-def depths(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The number of cuts above each node. Children come after their parents."""
-    found = np.zeros(len(left), np.int64)
-    for node in np.flatnonzero(left >= 0):
-        found[left[node]] = found[right[node]] = found[node] + 1
-    return found
-
-
-def _whole(fields: dict[str, Any], name: str, least: int, end: int, place: str) -> int:
+def _whole(fields: dict[str, Any], name: str, least: int, end: int, where: str) -> int:
+    """Read an integer field in range(least, end). `where` names its object in the error."""
     value = fields.get(name)
     if type(value) is not int or not least <= value < end:
-        raise _malformed(f"{place} needs a whole {name!r} from {least} to {end - 1}, not {value!r}")
+        raise _malformed(f"{where} needs a whole {name!r} from {least} to {end - 1}, not {value!r}")
     return value
 
 

@@ -1,7 +1,6 @@
-"""The threshold tree."""
+"""ThresholdTree: how to build one, apply it to rows, and write it out."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,45 +10,51 @@ from gpuclust.backends.layout import Array, FlatTree
 from gpuclust.explainable.builders.tree_builder import upload
 from gpuclust.explainable.tree import export, storage
 from gpuclust.explainable.tree.checks import checked_names, checked_nodes
-from gpuclust.explainable.tree.conditions import Condition, Explanation, printable, tightest
+from gpuclust.explainable.tree.conditions import Explanation
+from gpuclust.explainable.tree.nodes import TreeNodes
 from gpuclust.validation import check_count, check_points
 
 
-class ThresholdTree:
+class ThresholdTree(TreeNodes):
     """A binary tree that sends a row left where X[feature] <= threshold, compared in float64.
 
-    Node 0 is the root, and children come after their parents. Trees are made by
-    ExplainableClustering.fit, explain_labels or from_json.
+    Node 0 is the root, and children come after their parents. Trees come from
+    `ExplainableClustering.fit`, `explain_labels` and `from_json`. To build one yourself, use
+    `from_arrays`, or `leaf` and `split`: they check their input, and the constructor does not.
 
     Attributes
     ----------
-    feature, left, right : int arrays of shape (n_nodes,), -1 at a leaf
+    feature : int array of shape (n_nodes,)
+        The column that each node tests, or -1 at a leaf.
     threshold : float array of shape (n_nodes,)
-    label : int array of shape (n_nodes,), -1 except at a leaf
-    n_rows : int array of shape (n_nodes,), the training rows that reach each node
+        The value that it compares with.
+    left, right : int arrays of shape (n_nodes,)
+        Each node's children, or -1 at a leaf.
+    label : int array of shape (n_nodes,)
+        Each leaf's cluster, or -1 at a cut.
+    n_rows : int array of shape (n_nodes,)
+        The number of training rows that reach each node. It is 0 in a tree that was not fitted.
     n_features : int
+        The number of columns that X must have.
     feature_names : list of str, or None
-    classes : list, or None
-        For a tree from explain_labels, the given label that each value of `label` stands for.
+        The names of those columns.
+    classes : list or None
+        For a tree from `explain_labels`, the given label that each value of `label` stands for.
+    center_indices : int array or None
+        For a tree fitted to k-center, the distinct reference centre that each label stands for.
+        `metrics.price` reads it. It is not part of the JSON form.
+
+    Examples
+    --------
+    >>> from gpuclust import ThresholdTree as Tree
+    >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+    >>> tree
+    ThresholdTree(n_leaves=2, depth=1)
+    >>> tree.predict([[3], [8]]).tolist()
+    [0, 1]
     """
 
     center_indices: np.ndarray | None = None
-
-    def __init__(
-        self,
-        nodes: FlatTree,
-        label: np.ndarray,
-        n_rows: np.ndarray,
-        n_features: int,
-        feature_names: Sequence[str] | None = None,
-        classes: list[Any] | None = None,
-    ) -> None:
-        self.feature, self.threshold, self.left, self.right = nodes
-        self.label = label
-        self.n_rows = n_rows
-        self.n_features = n_features
-        self.feature_names = None if feature_names is None else list(feature_names)
-        self.classes = classes
 
     @classmethod
     def from_arrays(
@@ -62,7 +67,51 @@ class ThresholdTree:
         n_features: int,
         feature_names: Sequence[str] | None = None,
     ) -> "ThresholdTree":
-        """Build a tree from arrays with an entry for each node."""
+        """Build a tree from arrays that have an entry for each node.
+
+        Node 0 is the root. If some child comes before its parent, the nodes are renumbered.
+
+        Parameters
+        ----------
+        feature : int array of shape (n_nodes,)
+            The column that each node tests, or -1 at a leaf.
+        threshold : float array of shape (n_nodes,)
+            A row goes left if its value is at most this. It is ignored at a leaf.
+        left, right : int arrays of shape (n_nodes,)
+            Each node's children, or -1 at a leaf.
+        label : int array of shape (n_nodes,)
+            Each leaf's cluster, from 0 up. Leaves may share one. It is ignored at a cut.
+        n_features : int
+            The number of columns of the data.
+        feature_names : sequence of str or None, default=None
+            A name for each column.
+
+        Returns
+        -------
+        ThresholdTree
+            It holds copies of the arrays.
+
+        Raises
+        ------
+        ValueError
+            If the arrays do not describe a tree. The message names the node at fault.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree
+        >>> tree = ThresholdTree.from_arrays(
+        ...     feature=[1, -1, -1],
+        ...     threshold=[2.5, 0, 0],
+        ...     left=[1, -1, -1],
+        ...     right=[2, -1, -1],
+        ...     label=[-1, 0, 1],
+        ...     n_features=2,
+        ...     feature_names=["height", "width"],
+        ... )
+        >>> tree.rules()
+        cluster 0: width <= 2.5
+        cluster 1: width > 2.5
+        """
         n_features = check_count("n_features", n_features)
         nodes, label = checked_nodes(feature, threshold, left, right, label, n_features)
         names = checked_names(feature_names, n_features)
@@ -70,14 +119,57 @@ class ThresholdTree:
 
     @classmethod
     def leaf(cls, label: int, n_features: int) -> "ThresholdTree":
-        """Build a tree that gives every row the same label."""
+        """Build a tree that gives every row the same label, to join to others with `split`.
+
+        Parameters
+        ----------
+        label : int
+            The cluster, from 0 up.
+        n_features : int
+            The number of columns of the data.
+
+        Returns
+        -------
+        ThresholdTree
+            A tree of one node.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree
+        >>> ThresholdTree.leaf(3, n_features=2).rules()
+        cluster 3: all rows
+        """
         return cls.from_arrays([-1], [0], [-1], [-1], [label], n_features)
 
     @classmethod
     def split(
         cls, feature: int, threshold: float, left_tree: "ThresholdTree", right_tree: "ThresholdTree"
     ) -> "ThresholdTree":
-        """Join two trees under a new cut."""
+        """Join two trees under a new cut.
+
+        Parameters
+        ----------
+        feature : int
+            The column that the cut tests.
+        threshold : float
+            A row goes to `left_tree` if its value is at most this, and otherwise to `right_tree`.
+        left_tree, right_tree : ThresholdTree
+            Trees on the same features. They are copied, and keep their labels.
+
+        Returns
+        -------
+        ThresholdTree
+            A tree with the cut at its root.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> Tree.split(0, 9, tree, Tree.leaf(2, n_features=1)).rules()
+        cluster 0: x0 <= 5
+        cluster 1: x0 > 5 and x0 <= 9
+        cluster 2: x0 > 9
+        """
         for name, tree in (("left_tree", left_tree), ("right_tree", right_tree)):
             if not isinstance(tree, ThresholdTree):
                 raise TypeError(f"{name} must be a ThresholdTree; got {type(tree).__name__}")
@@ -105,59 +197,26 @@ class ThresholdTree:
             names,
         )
 
-    @property
-    def leaves(self) -> np.ndarray:
-        return np.flatnonzero(self.feature < 0)
-
-    @property
-    def n_leaves(self) -> int:
-        return len(self.leaves)
-
-    @property
-    def depth(self) -> int:
-        """The most cuts on the way to a leaf."""
-        return int(storage.depths(self.left, self.right).max())
-
-    @cached_property
-    def names(self) -> list[str]:
-        """The feature names, or x0, x1, ... where there are none."""
-        return self.feature_names or list(map(self.feature_name, range(self.n_features)))
-
-    def feature_name(self, feature: int) -> str:
-        """One of `names`, without making the rest."""
-        return self.feature_names[feature] if self.feature_names else f"x{feature}"
-
-    @cached_property
-    def parents(self) -> np.ndarray:
-        parents = np.full(len(self.feature), -1)
-        cuts = np.flatnonzero(self.feature >= 0)
-        parents[self.left[cuts]] = parents[self.right[cuts]] = cuts
-        return parents
-
-    def class_of(self, label: int) -> Any:
-        """What `predict` gives for a value of `label`."""
-        return int(label) if self.classes is None else self.classes[label]
-
-    def name_of(self, label: int) -> str:
-        return printable(str(self.class_of(label)))
-
-    def path(self, node: int) -> list[Condition]:
-        """The tests on the way from the root to a node."""
-        steps = []
-        while (parent := self.parents[node]) >= 0:
-            feature, above = int(self.feature[parent]), bool(self.right[parent] == node)
-            name = self.feature_name(feature)
-            steps.append(Condition(feature, name, above, float(self.threshold[parent])))
-            node = parent
-        return steps[::-1]
-
-    def explanation(self, leaf: int) -> Explanation:
-        conditions = Explanation(tightest(self.path(leaf)))
-        conditions.label = self.class_of(self.label[leaf])
-        return conditions
-
     def explain(self, X: Any) -> Explanation | list[Explanation]:
-        """The conditions that each row meets; for a single 1-D row, just its own."""
+        """Give the conditions that put each row in its cluster.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features), or one row of shape (n_features,)
+            The rows to explain.
+
+        Returns
+        -------
+        Explanation or list of Explanation
+            The `explanation` of each row's leaf, or a single one for a 1-D row.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> tree.explain([[3], [8]])
+        [cluster 0: x0 <= 5, cluster 1: x0 > 5]
+        """
         is_single = (X.ndim if hasattr(X, "ndim") else np.ndim(X)) == 1
         if is_single:
             X = X.to_frame().T if hasattr(X, "to_frame") else [to_host(X)]
@@ -166,17 +225,55 @@ class ThresholdTree:
         return by_leaf[leaves[0]] if is_single else [by_leaf[leaf] for leaf in leaves]
 
     def apply(self, X: Any) -> Array:
-        """The leaf that each row reaches. Runs where X is, on the host or its GPU."""
+        """Find the leaf that each row reaches.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+            The rows to send down the tree.
+
+        Returns
+        -------
+        int array of shape (n_samples,)
+            Node numbers, computed and left where X is: on the host or on its GPU.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> tree.apply([[3], [8]]).tolist()
+        [1, 2]
+        """
         return self._look_up(np.arange(len(self.feature)), X)
 
     def predict(self, X: Any) -> Array:
-        """Each row's cluster. Runs where X is, on the host or its GPU; strings come to the host."""
+        """Find the cluster of each row.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+            The rows to send down the tree.
+
+        Returns
+        -------
+        array of shape (n_samples,)
+            The labels, or the `classes` that they stand for. Numbers stay where X is, on the host
+            or on its GPU. Strings always come to the host.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> tree.predict([[3], [8]]).tolist()
+        [0, 1]
+        """
         by_node = self.label if self.classes is None else np.array(self.classes)[self.label]
         if by_node.dtype.kind in "UO":
             return by_node[to_host(self.apply(X))]
         return self._look_up(by_node, X)
 
     def _look_up(self, by_node: np.ndarray, X: Any) -> Array:
+        """Check X, and return the entry of `by_node`, (n_nodes,), at each row's leaf."""
         points = check_points(X)
         if points.shape[1] != self.n_features:
             raise ValueError(
@@ -193,22 +290,112 @@ class ThresholdTree:
             return backend.asarray(by_node)[backend.route(points, upload(backend, nodes))]
 
     def rules(self) -> export.Rules:
-        """The rule of each cluster, as text."""
+        """Describe each cluster by the conditions that select its rows.
+
+        Returns
+        -------
+        list of str
+            One line for each cluster, with its size if the tree was fitted. The list prints as
+            those lines.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> tree.rules()
+        cluster 0: x0 <= 5
+        cluster 1: x0 > 5
+        """
         return export.rules(self)
 
     def to_sql(self) -> str:
-        """One CASE expression that gives a row's label."""
+        """Write the tree as an SQL expression that gives a row's label.
+
+        Returns
+        -------
+        str
+            One CASE expression. A NULL in a column that a row's path tests gives NULL.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> print(tree.to_sql())
+        CASE
+          WHEN "x0" <= 5.0e0 THEN 0
+          WHEN "x0" > 5.0e0 THEN 1
+        END
+        """
         return export.sql(self)
 
     def to_dot(self) -> str:
-        """The tree in Graphviz's language."""
+        """Write the tree for Graphviz to draw.
+
+        Returns
+        -------
+        str
+            A graph in the DOT language.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> print(tree.to_dot())
+        digraph tree {
+          node [shape=box];
+          0 [label="x0 <= 5"];
+          0 -> 1 [label="yes"];
+          0 -> 2 [label="no"];
+          1 [label="cluster 0", style=rounded];
+          2 [label="cluster 1", style=rounded];
+        }
+        """
         return export.dot(self)
 
     def to_json(self) -> str:
+        """Write the tree in its stored form, which `from_json` reads.
+
+        Returns
+        -------
+        str
+            A JSON document, as docs/formats.md describes it.
+
+        Examples
+        --------
+        >>> import json
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> json.loads(tree.to_json())["nodes"][0]
+        {'feature': 0, 'threshold': 5.0, 'left': 1, 'right': 2, 'n_rows': 0}
+        """
         return storage.dump(self)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "ThresholdTree":
+        """Read a tree that `to_json` wrote.
+
+        Parameters
+        ----------
+        text : str or bytes
+            The JSON document itself, not the name of a file.
+
+        Returns
+        -------
+        ThresholdTree
+            A tree that predicts exactly as the stored one did.
+
+        Raises
+        ------
+        ValueError
+            If the document is not a valid tree, or has a newer format.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> Tree.from_json(tree.to_json())
+        ThresholdTree(n_leaves=2, depth=1)
+        """
         return cls(*storage.load(text))
 
     def __repr__(self) -> str:

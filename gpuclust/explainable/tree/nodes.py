@@ -1,0 +1,249 @@
+"""A tree's arrays, and what can be read from them without any data."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gpuclust.backends.layout import FlatTree
+from gpuclust.explainable.tree.conditions import Condition, Explanation, printable, tightest
+
+
+class TreeNodes:
+    """The part of a ThresholdTree that export and storage read. See there for the attributes."""
+
+    def __init__(
+        self,
+        nodes: FlatTree,
+        label: np.ndarray,
+        n_rows: np.ndarray,
+        n_features: int,
+        feature_names: Sequence[str] | None = None,
+        classes: list[Any] | None = None,
+    ) -> None:
+        self.feature, self.threshold, self.left, self.right = nodes
+        self.label = label
+        self.n_rows = n_rows
+        self.n_features = n_features
+        self.feature_names = None if feature_names is None else list(feature_names)
+        self.classes = classes
+
+    @property
+    def leaves(self) -> np.ndarray:
+        """The numbers of the nodes that are leaves.
+
+        Returns
+        -------
+        int array of shape (n_leaves,)
+            In ascending order.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> tree.leaves.tolist()
+        [1, 2]
+        """
+        return np.flatnonzero(self.feature < 0)
+
+    @property
+    def n_leaves(self) -> int:
+        """The number of leaves.
+
+        Returns
+        -------
+        int
+            It exceeds the number of clusters where leaves share a label.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> tree.n_leaves
+        2
+        """
+        return len(self.leaves)
+
+    @property
+    def depth(self) -> int:
+        """The largest number of cuts on the way to a leaf.
+
+        Returns
+        -------
+        int
+            It is 0 for a tree that is a single leaf.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> tree.depth
+        1
+        """
+        return int(depths(self.left, self.right).max())
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The names under which the features appear in rules.
+
+        Returns
+        -------
+        list of str
+            The `feature_names`, or x0, x1, ... where there are none.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> tree.names
+        ['x0']
+        """
+        return self.feature_names or list(map(self.feature_name, range(self.n_features)))
+
+    def feature_name(self, feature: int) -> str:
+        """Give the name under which one feature appears in rules.
+
+        Parameters
+        ----------
+        feature : int
+            The number of the column.
+
+        Returns
+        -------
+        str
+            The same as ``names[feature]``.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> tree.feature_name(0)
+        'x0'
+        """
+        return self.feature_names[feature] if self.feature_names else f"x{feature}"
+
+    @cached_property
+    def parents(self) -> np.ndarray:
+        """The parent of each node.
+
+        Returns
+        -------
+        int array of shape (n_nodes,)
+            The root has -1.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> tree.parents.tolist()
+        [-1, 0, 0]
+        """
+        parents = np.full(len(self.feature), -1)
+        cuts = np.flatnonzero(self.feature >= 0)
+        parents[self.left[cuts]] = parents[self.right[cuts]] = cuts
+        return parents
+
+    def class_of(self, label: int) -> Any:
+        """Translate a leaf's label into what `predict` returns for that leaf.
+
+        Parameters
+        ----------
+        label : int
+            A value from the `label` array.
+
+        Returns
+        -------
+        int, float or str
+            ``classes[label]`` if the tree has `classes`, and otherwise the label itself.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> tree.class_of(1)
+        1
+        """
+        return int(label) if self.classes is None else self.classes[label]
+
+    def name_of(self, label: int) -> str:
+        """Give the text under which a leaf's label appears in rules.
+
+        Parameters
+        ----------
+        label : int
+            A value from the `label` array.
+
+        Returns
+        -------
+        str
+            ``class_of(label)`` as text, quoted if it has characters that do not print.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> tree.name_of(1)
+        '1'
+        """
+        return printable(str(self.class_of(label)))
+
+    def path(self, node: int) -> list[Condition]:
+        """List every test on the way from the root to a node.
+
+        Parameters
+        ----------
+        node : int
+            The number of the node.
+
+        Returns
+        -------
+        list of Condition
+            The root's comes first. Each has a `feature`, `name`, `operator` and `threshold`.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> [str(condition) for condition in tree.path(2)]
+        ['x0 > 5']
+        """
+        steps = []
+        while (parent := self.parents[node]) >= 0:
+            feature, above = int(self.feature[parent]), bool(self.right[parent] == node)
+            name = self.feature_name(feature)
+            steps.append(Condition(feature, name, above, float(self.threshold[parent])))
+            node = parent
+        return steps[::-1]
+
+    def explanation(self, leaf: int) -> Explanation:
+        """Give the rule of one leaf: its path, without the tests that others imply.
+
+        Parameters
+        ----------
+        leaf : int
+            The number of a node that is a leaf.
+
+        Returns
+        -------
+        Explanation
+            A tuple of conditions that prints as the rule, and has the cluster as its `label`.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+        >>> tree.explanation(1)
+        cluster 0: x0 <= 5
+        """
+        conditions = Explanation(tightest(self.path(leaf)))
+        conditions.label = self.class_of(self.label[leaf])
+        return conditions
+
+
+def depths(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Count the cuts above each node, (n_nodes,). Children must come after their parents."""
+    found = np.zeros(len(left), np.int64)
+    for node in np.flatnonzero(left >= 0):
+        found[left[node]] = found[right[node]] = found[node] + 1
+    return found
