@@ -13,10 +13,13 @@ from gpuclust import ExplainableClustering, data
 from gpuclust.backends import choose_backend, sizes, threads
 from gpuclust.backends.layout import Measure, Norm
 from gpuclust.backends.numpy.small.pairs import all_distances
-from gpuclust.explainable.methods import METHODS
+from gpuclust.explainable.methods import methods_for
+from gpuclust.explainable.objectives import OBJECTIVES
 
 ROOT = Path(__file__).parents[1]
-NAMED = [(goal, method) for goal in METHODS for method in METHODS[goal] if method != "search"]
+NAMED = [
+    (goal, method) for goal in OBJECTIVES for method in methods_for(goal) if method != "search"
+]
 SMALL_WORK = f"""
 import sys
 import numpy as np

@@ -21,7 +21,8 @@ from gpuclust.backends import get_backend
 from gpuclust.backends.jit.loop_cache import CacheWarning, cache_folders
 from gpuclust.backends.sizes import SMALL_ROWS
 from gpuclust.backends.threads import thread_count
-from gpuclust.explainable.methods import METHODS
+from gpuclust.explainable.methods import methods_for
+from gpuclust.explainable.objectives import OBJECTIVES
 from gpuclust.hierarchical import methods as options
 
 N_ROWS = SMALL_ROWS + 100
@@ -61,8 +62,8 @@ def _other_linkages(backend: str, dtype: str) -> None:
 def _trees(backend: str, dtype: str) -> None:
     # With this many rows for each cluster, IMM keeps its sums by bin.
     for X, k in ((_points(dtype), 5), (_points(dtype, 5000, 2), 2)):
-        for objective, methods in METHODS.items():
-            for method in set(methods) - {"search"}:
+        for objective in OBJECTIVES:
+            for method in set(methods_for(objective)) - {"search"}:
                 chosen: Any = {"objective": objective, "method": method, "backend": backend}
                 gpuclust.ExplainableClustering(k, **chosen, random_state=0).fit(X)
 

@@ -11,23 +11,23 @@ from sklearn.utils.validation import check_is_fitted
 from gpuclust.backends import backend_holding, get_backend, to_host
 from gpuclust.backends.layout import Array
 from gpuclust.base import Clusterer, placed_like
-from gpuclust.explainable import methods
-from gpuclust.explainable.builders.tree_builder import TreeBuilder, count_rows, finish, upload
-from gpuclust.explainable.importances import feature_importances
+from gpuclust.explainable import reference
+from gpuclust.explainable.features import feature_numbers
+from gpuclust.explainable.fitting import fit_tree, why_fewer_clusters
+from gpuclust.explainable.methods import TreeMethod, check_limits, find_method
+from gpuclust.explainable.objectives import Objective, find_objective
 from gpuclust.explainable.problem import TreeProblem, check_memory
-from gpuclust.explainable.reference import (
-    REFERENCES,
-    compute_centers,
-    given_centers,
-    import_cuml,
-)
 from gpuclust.explainable.scorings import random_cuts
-from gpuclust.explainable.scorings.spacing import SpanningTree, grow_spacing
 from gpuclust.explainable.tree.conditions import Explanation
 from gpuclust.explainable.tree.export import Rules
-from gpuclust.explainable.tree.threshold_tree import ThresholdTree
-from gpuclust.explainable.user_method import GrowFunction, function_name, grow_with
-from gpuclust.metrics.costs import Sample, check_range, cost_ratio, distinct_centers, positive_rows
+from gpuclust.explainable.user_method import GrowFunction
+from gpuclust.explainable.weighted_rows import (
+    WeightedRows,
+    check_range,
+    cost_ratio,
+    distinct_centers,
+    positive_rows,
+)
 from gpuclust.validation import check_amount, check_choice, check_count, check_points, check_weights
 
 DEFAULT_CLUSTERS = 8
@@ -36,52 +36,82 @@ DEFAULT_CLUSTERS = 8
 class ExplainableClustering(Clusterer):
     """A clustering that is a small tree of `feature <= threshold` tests.
 
+    `fit` finds an unrestricted reference clustering, such as that of k-means, and then a tree whose
+    leaves are clusters of nearly the same cost.
+
     Parameters
     ----------
-    n_clusters : int
-        With `centers`, leave it at its default or make it their number.
-    objective : "kmeans", "kmedians", "kcenter" or "spacing"
-    method : "auto", "search", "imm", "emn", "greedy", "shallow", "exkmc", "bisect" or "random"
-        "auto" is the best method at hand, now "search", and may improve between releases.
-    centers : array of shape (n_clusters, n_features), a fitted k-means, or None
-        The reference centres. None computes them.
-    reference : "builtin", "sklearn" or "cuml"
-        What computes them.
-    n_init : int or "auto"
-        The runs of k-means to take the best of; "auto" is 1.
-    max_leaves : int or None
-        For "search" and "exkmc", whose leaves may share a cluster. None is n_clusters.
-    max_depth : int or None
-        Cuts are kept balanced enough for n_clusters leaves to fit, or else 2 ** max_depth.
-    min_samples_leaf : int
-        For "search" and "bisect": the fewest rows in a leaf, where a weight counts as copies.
-    features : column names, numbers, a mask, or None for all
-        Those that cuts may use. Costs count every column.
-    depth_factor : float or None
-        What shorter explanations are worth. "search" minimises price + depth_factor * WAES, and
-        None is 0. "shallow" pays this share of a node's cost for a condition, and None is 0.03.
-    effort : float
-        The work of "search", as a multiple of the default. It is counted in steps, not seconds.
-    random_cuts : "auto", "uniform", "filtered" or "squared_gaps"
-        The form of "random"; "auto" is the last for k-means and otherwise the first.
-    backend : "auto", "numpy", "cuda" or "cuda:<device>"
-    random_state : int, numpy.random.RandomState or None
+    n_clusters : int, default=8
+        The number of clusters. With `centers`, leave it at its default or make it their number.
+    objective : {"kmeans", "kmedians", "kcenter", "spacing"}, default="kmeans"
+        What the clusters are measured by.
+    method : str or callable, default="auto"
+        One of "search", "imm", "emn", "greedy", "shallow", "exkmc", "bisect" and "random"; or
+        "auto", the best method for the objective, which may improve between releases. A function is
+        called as ``method(X, centers, random)`` and returns a ThresholdTree.
+    centers : array of shape (n_clusters, n_features), a fitted k-means, or None, default=None
+        The reference centres. With None, they are computed.
+    reference : {"builtin", "sklearn", "cuml"}, default="builtin"
+        The implementation that computes the reference centres.
+    n_init : int or "auto", default="auto"
+        The reference centres are the best of this many runs. "auto" is 1.
+    max_leaves : int or None, default=None
+        The most leaves, for "search" and "exkmc", whose leaves may share a cluster. None is
+        n_clusters.
+    max_depth : int or None, default=None
+        The most cuts on the way to a leaf. Cuts are kept balanced enough for n_clusters leaves to
+        fit, or for 2 ** max_depth leaves if that is fewer.
+    min_samples_leaf : int, default=1
+        The fewest rows in a leaf, for "search" and "bisect". A weight counts as that many rows.
+    features : column names, column numbers, a boolean mask or None, default=None
+        The columns that cuts may use; None is all of them. Costs always count every column.
+    depth_factor : float or None, default=None
+        How much cost to give up for shorter explanations. "search" minimises price + depth_factor *
+        WAES, and None is 0. "shallow" pays this share of a node's cost for each condition, and None
+        is 0.03.
+    effort : float, default=1.0
+        Multiplies the work of "search", which is counted in steps and not in seconds.
+    random_cuts : {"auto", "uniform", "filtered", "squared_gaps"}, default="auto"
+        How "random" draws its cuts. "auto" is "squared_gaps" for k-means, and else "uniform".
+    backend : {"auto", "numpy", "cuda", "cuda:<device>"}, default="auto"
+        Where the fit runs.
+    random_state : int, numpy.random.RandomState or None, default=None
         With None, computed centres and random cuts differ from run to run, but the search does not.
 
     Attributes
     ----------
     labels_ : array of shape (n_samples,)
+        Each row's cluster, numbered from 0 with no gaps.
     tree_ : ThresholdTree
+        The tree that assigns the clusters.
     cluster_centers_ : array of shape (n_clusters_, n_features)
         Each cluster's mean; its median for k-medians; its reference centre for k-center.
     reference_centers_ : array of shape (at most n_clusters, n_features)
-    cost_, reference_cost_ : float
-        Of the tree's clusters about their centres, and of the rows at their nearest reference
-        centres. For spacing, the least distance between the tree's and single linkage's clusters.
-    price_ : float, cost_ / reference_cost_, with 0 / 0 as 1; for spacing, the reciprocal
-    feature_importances_ : array of shape (n_features,), shares of the sum of squares explained
-    n_clusters_ : int, the labels in use
-    method_, backend_ : str, what ran
+        The given or computed reference centres.
+    cost_ : float
+        The cost of the tree's clusters about their centres. For spacing, the least distance between
+        two of them.
+    reference_cost_ : float
+        The cost of the rows at their nearest reference centres. For spacing, the least distance
+        between two of single linkage's clusters.
+    price_ : float
+        cost_ / reference_cost_, with 0 / 0 as 1. For spacing, the reciprocal.
+    feature_importances_ : array of shape (n_features,)
+        Each feature's share of the sum of squares that the cuts remove.
+    n_clusters_ : int
+        The number of clusters found.
+    method_, backend_ : str
+        The names of the method and the backend that ran.
+
+    Examples
+    --------
+    >>> from gpuclust import ExplainableClustering
+    >>> X = [[0, 0], [2, 0], [10, 0], [12, 0]]
+    >>> model = ExplainableClustering(2, method="imm", random_state=0).fit(X)
+    >>> print(model.explain([1, 0]))
+    x0 <= 6
+    >>> model.price_
+    1.0
     """
 
     def __init__(
@@ -120,151 +150,249 @@ class ExplainableClustering(Clusterer):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Grow the tree. A row of weight 0 gets a label but does not shape the tree."""
-        self._check_options()
+        """Find the reference clustering, and grow the tree.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+            The rows to cluster.
+        y : None
+            Ignored.
+        sample_weight : array of shape (n_samples,) or None, default=None
+            A whole weight counts as that many copies of the row. A row of weight 0 gets a label but
+            does not shape the tree.
+
+        Returns
+        -------
+        ExplainableClustering
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> from gpuclust import ExplainableClustering
+        >>> X = [[0, 0], [2, 0], [10, 0], [12, 0]]
+        >>> model = ExplainableClustering(method="imm", centers=[[1, 0], [11, 0]]).fit(X)
+        >>> model.labels_.tolist()
+        [0, 0, 1, 1]
+        """
+        objective, method = self._check_options()
         points = self._check_input(X, fitting=True)
         backend = get_backend(self.backend, X, len(points))
         weights = check_weights(sample_weight, len(points))
-        features, given = self._cut_features(), self._given_centers()
+        names = getattr(self, "feature_names_in_", None)
+        features, given = self._cut_features(names), self._given_centers(names)
         n_counted = int(np.count_nonzero(weights))
         k = check_count("n_clusters", self.n_clusters, n_counted) if given is None else len(given)
-        method, max_leaves = methods.choose_method(
-            self.objective, self.method, k, self.max_leaves, self.min_samples_leaf
-        )
-        check_memory(
-            backend,
-            points,
-            0 if callable(method) or method in ("imm", "emn", "bisect", "random") else k,
-        )
+        max_leaves = check_limits(method, k, self.max_leaves, self.max_depth, self.min_samples_leaf)
+        check_memory(backend, points, n_center_costs=k if method.stores_center_costs else 0)
+        seed = method.default_seed if self.random_state is None else self.random_state
 
         with backend.activate():
             points = backend.asarray(points)
-            sample = positive_rows(backend, points, weights, self.objective)
-            check_range(sample.X, *([] if given is None else [given]))
-            spanning = SpanningTree(sample) if self.objective == "spacing" else None
-            centers, nearest, reference_cost = self._reference(sample, k, given, spanning)
-            is_fixed = method == "search" and self.random_state is None
-            task = TreeProblem(
-                sample=sample,
+            data = positive_rows(backend, points, weights, objective)
+            check_range(data.X, *([] if given is None else [given]))
+            centers, nearest, reference_cost = self._reference(data, k, given)
+            problem = TreeProblem(
+                data=data,
                 centers=centers,
                 nearest=nearest,
                 features=features,
-                cut_rows=_columns(sample, features),
+                cut_rows=data.columns(features),
                 max_leaves=max_leaves,
                 max_depth=self.max_depth,
                 min_samples_leaf=self.min_samples_leaf,
                 effort=float(self.effort),
                 depth_factor=self.depth_factor,
                 random_cuts=self.random_cuts,
-                random=check_random_state(0 if is_fixed else self.random_state),
+                random=check_random_state(seed),
             )
-            if callable(method):
-                sapling = grow_with(method, task)
-            else:
-                sapling = (
-                    grow_spacing(task, spanning) if spanning else methods.GROWERS[method](task)
-                )
-            self.tree_, sapling_labels, leaves, labels = self._finish(sapling, task, points)
-            self.n_clusters_ = len(sapling_labels)
+            fitted = fit_tree(method, problem, points, names)
 
-            counted = backend.asarray(self.tree_.label, np.int32).take(leaves)
-            if self.objective == "kcenter":
-                own_centers, self.tree_.center_indices = centers[sapling_labels], sapling_labels
-            else:
-                own_centers = sample.best_centers(counted, self.n_clusters_)
-            cost = spanning.spacing(counted) if spanning else sample.cost(counted, own_centers)
-            importances = feature_importances(self.tree_, sample, leaves)
-
-        self.labels_ = placed_like(labels, X)
-        self.cluster_centers_ = placed_like(own_centers, X)
+        self.tree_, self.n_clusters_ = fitted.tree, len(fitted.centers)
+        self.labels_ = placed_like(fitted.labels, X)
+        self.cluster_centers_ = placed_like(fitted.centers, X)
         self.reference_centers_ = placed_like(centers if given is None else given, X)
-        self.feature_importances_ = placed_like(importances, X)
-        self.cost_, self.reference_cost_ = map(sample.unscaled, (cost, reference_cost))
-        self.price_ = (
-            cost_ratio(reference_cost, cost) if spanning else cost_ratio(cost, reference_cost)
-        )
-        self.method_ = function_name(method) if callable(method) else method
-        self.backend_ = backend.name
+        self.feature_importances_ = placed_like(fitted.importances, X)
+        self.cost_, self.reference_cost_ = map(data.unscaled, (fitted.cost, reference_cost))
+        if objective.is_spacing:
+            self.price_ = cost_ratio(reference_cost, fitted.cost)
+        else:
+            self.price_ = cost_ratio(fitted.cost, reference_cost)
+        self.method_, self.backend_ = method.name, backend.name
         if self.n_clusters_ < min(k, max_leaves):
-            message = f"found {self.n_clusters_} clusters instead of {k}, because "
-            warnings.warn(message + self._why_fewer(task, k), ConvergenceWarning, stacklevel=2)
+            reason = why_fewer_clusters(fitted, method, problem, k, centers_given=given is not None)
+            message = f"found {self.n_clusters_} clusters instead of {k}, because {reason}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
     def compute_reference(self, X: Any, sample_weight: Any = None) -> np.ndarray:
-        """The centres that `fit` would compute, to give to several models as their `centers`."""
-        self._check_options()
-        if self.objective == "spacing":
+        """Compute the reference centres that `fit` would, to give to several models as `centers`.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+            The rows to cluster.
+        sample_weight : array of shape (n_samples,) or None, default=None
+            As for `fit`.
+
+        Returns
+        -------
+        ndarray of shape (at most n_clusters, n_features)
+            The distinct centres, on the host.
+
+        Examples
+        --------
+        >>> from gpuclust import ExplainableClustering
+        >>> model = ExplainableClustering(2, random_state=0)
+        >>> sorted(model.compute_reference([[0], [2], [10], [12]]).tolist())
+        [[1.0], [11.0]]
+        """
+        objective, _ = self._check_options()
+        if objective.is_spacing:
             raise ValueError("spacing has no reference centres: its reference is single linkage")
         points = check_points(X)
         backend = get_backend(self.backend, X, len(points))
         weights = check_weights(sample_weight, len(points))
         k = check_count("n_clusters", self.n_clusters, int(np.count_nonzero(weights)))
-        check_memory(backend, points, 0)
+        check_memory(backend, points, n_center_costs=0)
         with backend.activate():
-            sample = positive_rows(backend, backend.asarray(points), weights, self.objective)
-            check_range(sample.X)
-            return distinct_centers(self._computed_centers(sample, k))
+            data = positive_rows(backend, backend.asarray(points), weights, objective)
+            check_range(data.X)
+            return distinct_centers(self._computed_centers(data, k))
 
     def predict(self, X: Any) -> Array:
-        """Each row's cluster. Runs where X is, on the host or its GPU."""
+        """Send each row down the tree to its cluster.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+            Rows with the columns that `fit` saw.
+
+        Returns
+        -------
+        array of shape (n_samples,)
+            The labels, computed and left where X is: on the host or on its GPU.
+
+        Examples
+        --------
+        >>> from gpuclust import ExplainableClustering
+        >>> X = [[0, 0], [2, 0], [10, 0], [12, 0]]
+        >>> model = ExplainableClustering(method="imm", centers=[[1, 0], [11, 0]]).fit(X)
+        >>> model.predict([[3, 0], [9, 0]]).tolist()
+        [0, 1]
+        """
         check_is_fitted(self)
         return self.tree_.predict(self._check_input(X, fitting=False))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the cost of X at the centres of the clusters that the tree gives it.
+        """Measure the clusters that the tree gives X, so that higher is better.
 
-        For spacing, where more is better, the least distance between those clusters.
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+            Rows with the columns that `fit` saw.
+        y : None
+            Ignored.
+        sample_weight : array of shape (n_samples,) or None, default=None
+            As for `fit`.
+
+        Returns
+        -------
+        float
+            Minus the cost of the rows at the fitted centres of their clusters. For spacing, the
+            least distance between those clusters.
+
+        Examples
+        --------
+        >>> from gpuclust import ExplainableClustering
+        >>> X = [[0, 0], [2, 0], [10, 0], [12, 0]]
+        >>> model = ExplainableClustering(method="imm", centers=[[1, 0], [11, 0]]).fit(X)
+        >>> model.score(X)
+        -4.0
         """
         check_is_fitted(self)
         points = self._check_input(X, fitting=False)
         backend = backend_holding(points)
         with backend.activate():
             weights = check_weights(sample_weight, len(points))
-            sample = positive_rows(backend, points, weights, self.objective)
-            labels = self.tree_.predict(sample.X).astype(np.int32)
-            if self.objective == "spacing":
-                return SpanningTree(sample).spacing(labels)
-            return -sample.unscaled(sample.cost(labels, to_host(self.cluster_centers_)))
+            data = positive_rows(backend, points, weights, find_objective(self.objective))
+            labels = self.tree_.predict(data.X).astype(np.int32)
+            value = data.unscaled(data.objective_value(labels, to_host(self.cluster_centers_)))
+            return value if data.objective.is_spacing else -value
 
     def rules(self) -> Rules:
-        """A line of text for each cluster: its size, and the conditions that select its rows."""
+        """Describe each cluster by its size and the conditions that select its rows.
+
+        Returns
+        -------
+        list of str
+            One line for each cluster. The list prints as those lines.
+
+        Examples
+        --------
+        >>> from gpuclust import ExplainableClustering
+        >>> X = [[0, 0], [2, 0], [10, 0], [12, 0]]
+        >>> model = ExplainableClustering(method="imm", centers=[[1, 0], [11, 0]]).fit(X)
+        >>> model.rules()
+        cluster 0 (2 rows): x0 <= 6
+        cluster 1 (2 rows): x0 > 6
+        """
         check_is_fitted(self)
         return self.tree_.rules()
 
     def explain(self, X: Any) -> Explanation | list[Explanation]:
-        """The conditions that put each row in its cluster; for a single 1-D row, just its own."""
+        """Give the conditions that put each row in its cluster.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features), or one row of shape (n_features,)
+            The rows to explain.
+
+        Returns
+        -------
+        Explanation or list of Explanation
+            One for each row, or a single one for a 1-D row. An Explanation is a tuple of conditions
+            that prints as its rule, and has the cluster as its `label`.
+
+        Examples
+        --------
+        >>> from gpuclust import ExplainableClustering
+        >>> X = [[0, 0], [2, 0], [10, 0], [12, 0]]
+        >>> model = ExplainableClustering(method="imm", centers=[[1, 0], [11, 0]]).fit(X)
+        >>> model.explain([9, 0])
+        cluster 1: x0 > 6
+        """
         check_is_fitted(self)
         return self.tree_.explain(X)
 
-    def _check_options(self) -> None:
-        methods.check_pair(self.objective, self.method)
+    def _check_options(self) -> tuple[Objective, TreeMethod]:
+        """Check the options that do not depend on X, and look up the objective and the method."""
+        objective = find_objective(self.objective)
+        method = find_method(self.method, objective)
         check_amount("effort", self.effort)
         if self.depth_factor is not None:
             check_amount("depth_factor", self.depth_factor)
-        check_choice("reference", self.reference, REFERENCES)
+        check_choice("reference", self.reference, reference.REFERENCES)
         if self.reference == "cuml":
-            import_cuml()
+            reference.import_cuml()
         check_choice("random_cuts", self.random_cuts, ("auto", *random_cuts.FORMS))
         if self.max_depth is not None:
             check_count("max_depth", self.max_depth)
-            if callable(self.method):
-                raise ValueError("a function as method is not given max_depth; leave it at None")
-        if self.objective == "spacing" and (
-            self.centers is not None or self.reference != "builtin"
-        ):
+        if objective.is_spacing and (self.centers is not None or self.reference != "builtin"):
             raise ValueError("spacing takes no centers or reference: its own is single linkage")
+        return objective, method
 
-    def _cut_features(self) -> np.ndarray:
+    def _cut_features(self, names: np.ndarray | None) -> np.ndarray:
+        """Return the numbers of the columns that cuts may use, ascending."""
         if self.features is None:
             return np.arange(self.n_features_in_)
-        names = getattr(self, "feature_names_in_", None)
-        return np.unique(methods.feature_numbers(self.features, self.n_features_in_, names))
+        return np.unique(feature_numbers(self.features, self.n_features_in_, names))
 
-    def _given_centers(self) -> np.ndarray | None:
+    def _given_centers(self, names: np.ndarray | None) -> np.ndarray | None:
+        """Return the user's centres after checking them against X, or None if there are none."""
         if self.centers is None:
             return None
-        names = getattr(self, "feature_names_in_", None)
-        centers = given_centers(self.centers, self.n_features_in_, names)
+        centers = reference.given_centers(self.centers, self.n_features_in_, names)
         if self.n_clusters not in (len(centers), DEFAULT_CLUSTERS):
             raise ValueError(
                 f"n_clusters is {self.n_clusters}, but there are {len(centers)} centers"
@@ -272,59 +400,14 @@ class ExplainableClustering(Clusterer):
         return centers
 
     def _reference(
-        self, sample: Sample, k: int, centers: np.ndarray | None, spanning: SpanningTree | None
-    ) -> tuple[np.ndarray, Array, float]:
-        """The unrestricted clustering: its distinct centres, its labels and its cost."""
-        if spanning:
-            labels = spanning.best_labels(k)
-            centers = sample.best_centers(labels, int(labels.max()) + 1)
-            return centers, labels, spanning.spacing(labels)
-        centers = distinct_centers(
-            self._computed_centers(sample, k) if centers is None else centers
-        )
-        labels, costs = sample.nearest(centers)
-        return centers, labels, sample.total(costs)
+        self, data: WeightedRows, k: int, given: np.ndarray | None
+    ) -> reference.Reference:
+        """Find the unrestricted clustering that the tree imitates and is priced against."""
+        if data.objective.is_spacing:
+            return reference.single_linkage_reference(data, k)
+        centers = self._computed_centers(data, k) if given is None else given
+        return reference.reference_clustering(data, centers)
 
-    def _computed_centers(self, sample: Sample, k: int) -> np.ndarray:
+    def _computed_centers(self, data: WeightedRows, k: int) -> np.ndarray:
         n_init = 1 if self.n_init == "auto" else check_count("n_init", self.n_init)
-        return compute_centers(sample, k, self.reference, n_init, self.random_state)
-
-    def _finish(
-        self, sapling: TreeBuilder, task: TreeProblem, points: Array
-    ) -> tuple[ThresholdTree, np.ndarray, Array, Array]:
-        """The tree, the sapling's label for each of its own, the sample's leaves, all labels."""
-        backend = task.sample.backend
-        nodes, labels, leaves = finish(backend, sapling, task.cut_rows)
-        is_leaf = nodes.feature < 0
-        nodes.feature[~is_leaf] = task.features[nodes.feature[~is_leaf]]
-        used, labels[is_leaf] = np.unique(labels[is_leaf], return_inverse=True)
-        is_whole = task.sample.X is points
-        all_leaves = leaves if is_whole else backend.route(points, upload(backend, nodes))
-        names = getattr(self, "feature_names_in_", None)
-        n_rows = count_rows(backend, nodes, all_leaves)
-        tree = ThresholdTree(nodes, labels, n_rows, self.n_features_in_, names)
-        return tree, used, leaves, backend.asarray(labels).take(all_leaves)
-
-    def _why_fewer(self, task: TreeProblem, k: int) -> str:
-        distinct = len(task.centers)
-        if distinct < k and self.centers is None:
-            return f"X has only {distinct} distinct rows"
-        if distinct < k:
-            return f"some centers are identical: only {distinct} are distinct"
-        if callable(self.method):
-            return f"the tree from {self.method_} gives its rows only that many labels"
-        if self.max_depth is not None and k > 2 ** min(self.max_depth, 62):
-            return f"max_depth={self.max_depth} has room for only {2**self.max_depth} leaves"
-        if self.min_samples_leaf > 1:
-            return f"no more cuts leave min_samples_leaf={self.min_samples_leaf} rows on each side"
-        if self.tree_.n_leaves > self.n_clusters_:
-            return "some leaves share their best centre; raise max_leaves"
-        if len(np.unique(task.cut_centers, axis=0)) < k:
-            return "some centres are identical in the chosen features"
-        return "the tree leaves some reference centres with no rows of their own"
-
-
-def _columns(sample: Sample, features: np.ndarray) -> Array:
-    if len(features) == sample.X.shape[1]:
-        return sample.X
-    return sample.backend.asarray(sample.X[:, sample.backend.asarray(features)])
+        return reference.compute_centers(data, k, self.reference, n_init, self.random_state)

@@ -4,16 +4,20 @@ import numpy as np
 
 from gpuclust.backends.layout import Array
 from gpuclust.explainable.tree.threshold_tree import ThresholdTree
-from gpuclust.metrics.costs import Sample
+from gpuclust.explainable.weighted_rows import WeightedRows
 
 
-def feature_importances(tree: ThresholdTree, sample: Sample, leaves: Array) -> np.ndarray:
-    """Each feature's share of the sum of squares that the cuts remove; all 0 with no cut."""
-    backend = sample.backend
-    origins = backend.asarray(np.repeat(sample.rows(np.array([0])), len(tree.feature), axis=0))
-    weights = sample.weights / sample.host_weights.max()
-    sums = backend.to_host(backend.cluster_sums(sample.X, leaves, weights, origins))
+def feature_importances(tree: ThresholdTree, data: WeightedRows, leaves: Array) -> np.ndarray:
+    """Return each feature's share of the sum of squares that the cuts remove, (n_features,).
+
+    `leaves` is the leaf of each row of `data`. A tree with no cut gives all zeros.
+    """
+    backend = data.backend
+    origins = backend.asarray(np.repeat(data.rows(np.array([0])), len(tree.feature), axis=0))
+    weights = data.weights / data.host_weights.max()
+    sums = backend.to_host(backend.cluster_sums(data.X, leaves, weights, origins))
     gains = np.zeros(tree.n_features)
+    # From the leaves up. A row of `sums` is a node's weighted sums by feature, then its weight.
     for node in np.flatnonzero(tree.feature >= 0)[::-1]:
         left, right = sums[tree.left[node]], sums[tree.right[node]]
         sums[node] = left + right

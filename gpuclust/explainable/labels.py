@@ -1,7 +1,8 @@
 """A small tree that reproduces a clustering from anywhere.
 
-With each label as a corner of a simplex, a row that gets the wrong label has a constant k-means
-cost. So the search for k-means serves, with its centres held still.
+Each row's label is encoded as a one-hot vector. Under the k-means cost of those vectors, a row then
+costs 0 at its own label and 2 at any other. So the k-means search, with its centres fixed at the
+one-hot vectors, minimises the number of rows that get the wrong label.
 """
 
 import math
@@ -14,24 +15,58 @@ from sklearn.utils import check_random_state
 
 from gpuclust.backends import get_backend, to_host
 from gpuclust.explainable.builders.tree_builder import count_rows, finish
+from gpuclust.explainable.objectives import KMEANS
 from gpuclust.explainable.problem import TreeProblem, check_memory
-from gpuclust.explainable.scorings.splitting import grow_bisect
-from gpuclust.explainable.search import improve
+from gpuclust.explainable.scorings.bisect import grow_bisect
+from gpuclust.explainable.search.local_search import improve
 from gpuclust.explainable.tree.export import Rules
 from gpuclust.explainable.tree.threshold_tree import ThresholdTree
-from gpuclust.metrics.costs import Sample
+from gpuclust.explainable.weighted_rows import WeightedRows
 from gpuclust.validation import check_amount, check_count, check_points, column_names
 
 
 @dataclass(frozen=True)
 class LabelRules:
-    """What explain_labels found. Prints as its rules and their fidelity."""
+    """The tree that `explain_labels` found, and how well it agrees with the labels.
 
-    tree: ThresholdTree  # predicts the labels as they were given
-    fidelity: float  # the share of the rows to which the tree gives their own label
-    cluster_fidelity: dict[Any, float]  # the same, among the rows of each label
+    It prints as its rules and their fidelity.
+
+    Attributes
+    ----------
+    tree : ThresholdTree
+        Predicts the labels as they were given.
+    fidelity : float
+        The share of the rows to which the tree gives their own label.
+    cluster_fidelity : dict
+        The same share among the rows of each label.
+
+    Examples
+    --------
+    >>> from gpuclust import explain_labels
+    >>> found = explain_labels([[0], [2], [10], [12]], ["a", "a", "b", "b"], effort=0)
+    >>> found.fidelity, found.cluster_fidelity
+    (1.0, {'a': 1.0, 'b': 1.0})
+    """
+
+    tree: ThresholdTree
+    fidelity: float
+    cluster_fidelity: dict[Any, float]
 
     def rules(self) -> Rules:
+        """Describe each label by its size and the conditions that select its rows.
+
+        Returns
+        -------
+        list of str
+            One line for each label that has a leaf. The list prints as those lines.
+
+        Examples
+        --------
+        >>> from gpuclust import explain_labels
+        >>> explain_labels([[0], [2], [10], [12]], ["a", "a", "b", "b"], effort=0).rules()
+        cluster a (2 rows): x0 <= 6
+        cluster b (2 rows): x0 > 6
+        """
         return self.tree.rules()
 
     def __str__(self) -> str:
@@ -61,22 +96,36 @@ def explain_labels(
         The columns to explain with, which need not be those that were clustered.
     labels : array of shape (n_samples,)
         Numbers or strings. A noise label such as -1 is explained like any other.
-    max_leaves : int or None
-        None is the number of distinct labels. Leaves that would gain nothing are not made.
+    max_leaves : int or None, default=None
+        The most leaves. None is the number of distinct labels.
+        Leaves that would gain nothing are not made.
     max_depth, min_samples_leaf, effort, backend, random_state
-        As for ExplainableClustering's search.
+        As for ExplainableClustering with method="search".
+
+    Returns
+    -------
+    LabelRules
+        The `tree`, its `rules()`, its `fidelity` and its `cluster_fidelity`.
+
+    Examples
+    --------
+    >>> from gpuclust import explain_labels
+    >>> found = explain_labels([[0], [2], [10], [12]], ["low", "low", "high", "high"], effort=0)
+    >>> found.tree.predict([[1], [20]]).tolist()
+    ['low', 'high']
     """
     points = check_points(X)
     device = get_backend(backend, X, len(points))
     classes, codes = np.unique(_check_labels(labels, len(points)), return_inverse=True)
     (n, n_features), k = points.shape, len(classes)
-    check_memory(device, points, k)
+    check_memory(device, points, n_center_costs=k)
     with device.activate():
-        points, own = device.asarray(points), device.asarray(codes, np.int32)
-        task = TreeProblem(
-            sample=Sample(device, device.asarray(np.eye(k), np.float32)[own], np.ones(n), "kmeans"),
+        points, row_labels = device.asarray(points), device.asarray(codes, np.int32)
+        one_hot = device.asarray(np.eye(k), np.float32)[row_labels]
+        problem = TreeProblem(
+            data=WeightedRows(device, one_hot, np.ones(n), KMEANS),
             centers=np.eye(k),
-            nearest=own,
+            nearest=row_labels,
             features=np.arange(n_features),
             cut_rows=points,
             max_leaves=k if max_leaves is None else check_count("max_leaves", max_leaves),
@@ -85,19 +134,20 @@ def explain_labels(
             effort=check_amount("effort", effort),
             random=check_random_state(0 if random_state is None else random_state),
         )
-        # On these rows, bisection is CART with the Gini criterion.
-        sapling = improve(task, [grow_bisect(task)], moves_centers=False, per_condition=0.0)
-        nodes, by_node, leaves = finish(device, sapling, points)
-        agrees = by_node[device.to_host(leaves)] == codes
+        # On one-hot rows, bisection is CART with the Gini criterion.
+        builder = improve(problem, [grow_bisect(problem)], moves_centers=False, condition_cost=0.0)
+        nodes, node_labels, leaves = finish(device, builder, points)
+        agrees = node_labels[device.to_host(leaves)] == codes
         n_rows = count_rows(device, nodes, leaves)
 
-    tree = ThresholdTree(nodes, by_node, n_rows, n_features, column_names(X), classes.tolist())
+    tree = ThresholdTree(nodes, node_labels, n_rows, n_features, column_names(X), classes.tolist())
     shares = np.bincount(codes, agrees) / np.bincount(codes)
     by_label = dict(zip(classes.tolist(), shares.tolist(), strict=True))
     return LabelRules(tree, float(agrees.mean()), by_label)
 
 
 def _check_labels(labels: Any, n_rows: int) -> np.ndarray:
+    """Return the labels as a host vector, if they are all finite numbers or all strings."""
     labels = to_host(labels)
     values = np.asarray(labels, None if hasattr(labels, "dtype") else object)
     if values.shape != (n_rows,):

@@ -5,42 +5,53 @@ import math
 import numpy as np
 
 from gpuclust.backends.layout import Array
-from gpuclust.metrics.costs import Sample
+from gpuclust.explainable.weighted_rows import WeightedRows
 from gpuclust.progress import Progress
 
 MAX_ITERATIONS = 300
-TOLERANCE = 1e-4  # of the cost per row and feature about a single centre, as in scikit-learn
+# Lloyd's iterations stop once the centres move by less than this share of the data's mean variance
+# (for k-medians, its mean absolute deviation). scikit-learn's KMeans has the same default.
+TOLERANCE = 1e-4
+FLOAT32_COST_RANGE = 1e15  # a mean cost above this, or below its reciprocal, needs float64
 
 
-def fit_centers(sample: Sample, k: int, n_init: int, random: np.random.RandomState) -> np.ndarray:
-    """The best of n_init runs. Fewer than k centres if there are fewer distinct rows."""
-    together = sample.backend.xp.zeros(len(sample.X), np.int32)
-    middle = sample.recenter(together, np.zeros((1, sample.X.shape[1])))
-    spread = sample.cost(together, middle) / sample.host_weights.sum()
+def fit_centers(
+    data: WeightedRows, k: int, n_init: int, random: np.random.RandomState
+) -> np.ndarray:
+    """Return the centres of the cheapest of n_init runs, (k, n_features).
+
+    There are fewer than k if the data has fewer distinct rows.
+    """
+    one_label = data.backend.xp.zeros(len(data.X), np.int32)
+    middle = data.recenter(one_label, np.zeros((1, data.X.shape[1])))
+    mean_cost = data.cost(one_label, middle) / data.host_weights.sum()
     # Float32 is enough to assign float32 rows, as long as it can hold their costs.
-    dtype = sample.X.dtype.type if 1e-15 < spread < 1e15 else np.float64
-    settled = TOLERANCE * spread / sample.X.shape[1]
-    with Progress(f"{sample.objective} centres", None, "steps") as progress:
+    dtype = (
+        data.X.dtype.type if 1 / FLOAT32_COST_RANGE < mean_cost < FLOAT32_COST_RANGE else np.float64
+    )
+    tolerance = TOLERANCE * mean_cost / data.X.shape[1]
+    with Progress(f"{data.objective.name} centres", None, "steps") as progress:
         runs = [
-            _iterate(sample, _seed(sample, k, dtype, random, progress), dtype, settled, progress)
+            _iterate(data, _seed(data, k, dtype, random, progress), dtype, tolerance, progress)
             for _ in range(n_init)
         ]
     if n_init == 1:
         return runs[0]
-    return min(runs, key=lambda centers: sample.total(sample.nearest(centers, dtype)[1]))
+    return min(runs, key=lambda centers: data.total(data.nearest(centers, dtype)[1]))
 
 
 def _seed(
-    sample: Sample, k: int, dtype: type, random: np.random.RandomState, progress: Progress
+    data: WeightedRows, k: int, dtype: type, random: np.random.RandomState, progress: Progress
 ) -> np.ndarray:
-    backend, xp = sample.backend, sample.backend.xp
+    """Choose each centre in turn as the best of a few rows, drawn in proportion to their cost."""
+    backend, xp = data.backend, data.backend.xp
     n_trials = 4 + int(1.5 * math.log(k))
-    weights = sample.weights / sample.host_weights.max()
-    centers = [sample.rows(_draw(sample, weights, random.random_sample(1)))[0]]
-    costs = sample.nearest(centers[0][None], dtype)[1] * weights
+    weights = data.weights / data.host_weights.max()
+    centers = [data.rows(_draw(data, weights, random.random_sample(1)))[0]]
+    costs = data.nearest(centers[0][None], dtype)[1] * weights
     while len(centers) < k and costs.any():
-        trials = sample.rows(_draw(sample, costs, random.random_sample(n_trials)))
-        after = backend.center_distances(sample.X, backend.asarray(trials, dtype), sample.norm)
+        trials = data.rows(_draw(data, costs, random.random_sample(n_trials)))
+        after = backend.center_distances(data.X, backend.asarray(trials, dtype), data.norm)
         after = after.astype(np.float64, copy=False)
         after *= weights
         xp.minimum(after, costs, out=after)
@@ -51,28 +62,32 @@ def _seed(
     return np.array(centers)
 
 
-def _draw(sample: Sample, chances: Array, uniforms: np.ndarray) -> np.ndarray:
-    """Rows in proportion to their chances. Integer sums make that the same on every run."""
-    backend = sample.backend
-    marks = backend.xp.cumsum((chances / chances.sum() * 2.0**52).astype(np.int64))
-    targets = backend.asarray(uniforms * int(marks[-1]), np.int64)
-    return backend.to_host(backend.xp.searchsorted(marks, targets, side="right"))
+def _draw(data: WeightedRows, chances: Array, uniforms: np.ndarray) -> np.ndarray:
+    """Draw a row index for each uniform number, with probabilities in proportion to `chances`.
+
+    The running sum is in integers, so a GPU's order of addition cannot change the draw.
+    """
+    backend = data.backend
+    cumulative = backend.xp.cumsum((chances / chances.sum() * 2.0**52).astype(np.int64))
+    targets = backend.asarray(uniforms * int(cumulative[-1]), np.int64)
+    return backend.to_host(backend.xp.searchsorted(cumulative, targets, side="right"))
 
 
 def _iterate(
-    sample: Sample, centers: np.ndarray, dtype: type, settled: float, progress: Progress
+    data: WeightedRows, centers: np.ndarray, dtype: type, tolerance: float, progress: Progress
 ) -> np.ndarray:
-    power = 2 if sample.objective == "kmeans" else 1
+    """Run Lloyd's iterations. A centre that loses all its rows moves to a row of highest cost."""
+    power = 1 if data.objective.uses_medians else 2
     for _ in range(MAX_ITERATIONS):
-        labels, costs = sample.nearest(centers, dtype)
-        moved = sample.recenter(labels, centers)
+        labels, costs = data.nearest(centers, dtype)
+        moved = data.recenter(labels, centers)
         empty = np.isnan(moved[:, 0])
         if empty.any():
-            dearest = np.argsort(sample.backend.to_host(costs), kind="stable")[::-1]
-            moved[empty] = sample.rows(dearest[: empty.sum()])
+            costliest = np.argsort(data.backend.to_host(costs), kind="stable")[::-1]
+            moved[empty] = data.rows(costliest[: empty.sum()])
         shift = (np.abs(moved - centers) ** power).sum()
         centers = moved
         progress.advance()
-        if shift <= settled and not empty.any():
+        if shift <= tolerance and not empty.any():
             break
     return centers

@@ -1,90 +1,132 @@
-"""The methods, the objectives that each serves, and the options that shape a tree."""
+"""The table of tree methods. To add a method, write its grow function and give it a row here."""
 
-import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import numpy as np
-
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
+from gpuclust.explainable.objectives import (
+    KCENTER,
+    KMEANS,
+    KMEDIANS,
+    OBJECTIVES,
+    SPACING,
+    Objective,
+    find_objective,
+)
 from gpuclust.explainable.problem import TreeProblem
-from gpuclust.explainable.scorings.greedy import grow_greedy, grow_shallow
+from gpuclust.explainable.scorings.bisect import grow_bisect
+from gpuclust.explainable.scorings.exkmc import grow_exkmc
+from gpuclust.explainable.scorings.greedy import grow_greedy, grow_greedy_kcenter, grow_shallow
 from gpuclust.explainable.scorings.imm import grow_emn, grow_imm
 from gpuclust.explainable.scorings.random_cuts import grow_random
-from gpuclust.explainable.scorings.splitting import grow_bisect, grow_exkmc
-from gpuclust.explainable.search import grow_search
+from gpuclust.explainable.scorings.spacing import grow_spacing
+from gpuclust.explainable.search.local_search import grow_search
+from gpuclust.explainable.user_method import GrowFunction, function_name, grow_with
 from gpuclust.validation import check_choice, check_count
 
-GROWERS: dict[str, Callable[[TreeProblem], TreeBuilder]] = {
-    "search": grow_search,
-    "shallow": grow_shallow,
-    "greedy": grow_greedy,
-    "imm": grow_imm,
-    "emn": grow_emn,
-    "exkmc": grow_exkmc,
-    "bisect": grow_bisect,
-    "random": grow_random,
-}
-# The first of each is what "auto" means.
-METHODS = {
-    "kmeans": tuple(GROWERS),
-    "kmedians": ("search", "shallow", "greedy", "imm", "emn", "exkmc", "random"),
-    "kcenter": ("greedy", "imm", "emn", "random"),
-    "spacing": ("greedy",),
-}
+Grower = Callable[[TreeProblem], TreeBuilder]
 
 
-def check_pair(objective: Any, method: Any) -> None:
-    check_choice("objective", objective, METHODS)
+@dataclass(frozen=True)
+class TreeMethod:
+    """One row of the table. Code asks for these properties, and never compares the name."""
+
+    name: str
+    # The function that grows the tree, for each objective that the method serves.
+    growers: Mapping[Objective, Grower]
+    # The limits on the tree's shape that it obeys. The estimator refuses any other.
+    options: tuple[str, ...] = ("max_depth",)
+    # It holds the (n_rows, k) costs of every row at every centre, which the memory check counts.
+    stores_center_costs: bool = False
+    # The seed of its random draws when random_state is None. With None, they vary between runs.
+    default_seed: int | None = None
+    # It wraps a user's function, whose tree may have any labels.
+    is_user_function: bool = False
+
+
+# For each objective, method="auto" is the first row that serves it.
+_TABLE = (
+    TreeMethod(
+        "search",
+        dict.fromkeys((KMEANS, KMEDIANS), grow_search),
+        options=("max_depth", "max_leaves", "min_samples_leaf"),
+        stores_center_costs=True,
+        default_seed=0,
+    ),
+    TreeMethod(
+        "shallow", dict.fromkeys((KMEANS, KMEDIANS), grow_shallow), stores_center_costs=True
+    ),
+    TreeMethod(
+        "greedy",
+        {
+            KMEANS: grow_greedy,
+            KMEDIANS: grow_greedy,
+            KCENTER: grow_greedy_kcenter,
+            SPACING: grow_spacing,
+        },
+        stores_center_costs=True,
+    ),
+    TreeMethod("imm", dict.fromkeys((KMEANS, KMEDIANS, KCENTER), grow_imm)),
+    TreeMethod("emn", dict.fromkeys((KMEANS, KMEDIANS, KCENTER), grow_emn)),
+    TreeMethod(
+        "exkmc",
+        dict.fromkeys((KMEANS, KMEDIANS), grow_exkmc),
+        options=("max_depth", "max_leaves"),
+        stores_center_costs=True,
+    ),
+    TreeMethod("bisect", {KMEANS: grow_bisect}, options=("max_depth", "min_samples_leaf")),
+    TreeMethod("random", dict.fromkeys((KMEANS, KMEDIANS, KCENTER), grow_random)),
+)
+TREE_METHODS = {method.name: method for method in _TABLE}
+
+
+def methods_for(objective: str) -> list[str]:
+    """List the names of the methods that serve an objective. The first is what "auto" means."""
+    return [method.name for method in _TABLE if find_objective(objective) in method.growers]
+
+
+def find_method(method: str | GrowFunction, objective: Objective) -> TreeMethod:
+    """Look up a method by name, or make a record for a user's function."""
     if callable(method):
-        return
-    check_choice("method", method, ("auto", *GROWERS))
-    if method not in ("auto", *METHODS[objective]):
-        served = ", ".join(name for name, methods in METHODS.items() if method in methods)
+        growers = dict.fromkeys(OBJECTIVES.values(), partial(grow_with, method))
+        return TreeMethod(function_name(method), growers, options=(), is_user_function=True)
+    check_choice("method", method, ("auto", *TREE_METHODS))
+    serving = methods_for(objective.name)
+    found = TREE_METHODS[serving[0] if method == "auto" else method]
+    if objective not in found.growers:
         raise ValueError(
-            f"method={method!r} does not serve objective={objective!r}, whose methods are "
-            f"{', '.join(METHODS[objective])}; {method} serves {served}"
+            f"method={method!r} does not serve objective={objective.name!r}, whose methods are "
+            f"{', '.join(serving)}; {method} serves {', '.join(o.name for o in found.growers)}"
         )
-
-
-def choose_method(
-    objective: str, method: Any, k: int, max_leaves: Any, min_samples_leaf: Any
-) -> tuple[Any, int]:
-    """The method to run, and its most leaves."""
-    method = METHODS[objective][0] if method == "auto" else method
-    max_leaves = k if max_leaves is None else check_count("max_leaves", max_leaves)
-    if max_leaves != k and method not in ("search", "exkmc"):
-        raise ValueError(
-            f"max_leaves={max_leaves} with {k} clusters needs method='exkmc' or 'search', for "
-            "kmeans or kmedians; the other methods make one leaf for each cluster"
-        )
-    if check_count("min_samples_leaf", min_samples_leaf) > 1 and method not in ("search", "bisect"):
-        raise ValueError(
-            f"min_samples_leaf={min_samples_leaf} needs method='search' or 'bisect', for kmeans or "
-            "kmedians; the other methods are bound to their centres, however few rows those have"
-        )
-    return method, max_leaves
-
-
-def feature_numbers(features: Any, n_features: int, names: Any) -> list[int]:
-    """From names, numbers or a mask, in the order given."""
-    given = list(features) if np.ndim(features) else [features]
-    if given and all(isinstance(each, bool | np.bool_) for each in given):
-        if len(given) != n_features:
-            raise ValueError(f"a mask of features must have {n_features} entries; got {len(given)}")
-        given = np.flatnonzero(given).tolist()
-    known = [f"x{place}" for place in range(n_features)] if names is None else list(names)
-    found = []
-    for each in given:
-        if isinstance(each, str) and each in known:
-            found.append(known.index(each))
-        elif isinstance(each, numbers.Integral) and -n_features <= int(each) < n_features:
-            found.append(int(each) % n_features)
-        else:
-            shown = ", ".join(map(repr, known[:10])) + ", ..." * (n_features > 10)
-            raise ValueError(
-                f"features must be numbers below {n_features} or names among {shown}; got {each!r}"
-            )
-    if not found:
-        raise ValueError("features must name at least one column")
     return found
+
+
+def check_limits(
+    method: TreeMethod, k: int, max_leaves: Any, max_depth: Any, min_samples_leaf: Any
+) -> int:
+    """Refuse limits on the tree that the method cannot obey. Returns max_leaves, by default k."""
+    if max_depth is not None and "max_depth" not in method.options:
+        raise ValueError(f"method={method.name} is not given max_depth; leave it at None")
+    max_leaves = k if max_leaves is None else check_count("max_leaves", max_leaves)
+    if max_leaves != k and "max_leaves" not in method.options:
+        raise ValueError(
+            f"max_leaves={max_leaves} with {k} clusters needs {_methods_with('max_leaves')}; "
+            "the other methods make one leaf for each cluster"
+        )
+    min_samples_leaf = check_count("min_samples_leaf", min_samples_leaf)
+    if min_samples_leaf > 1 and "min_samples_leaf" not in method.options:
+        raise ValueError(
+            f"min_samples_leaf={min_samples_leaf} needs {_methods_with('min_samples_leaf')}; "
+            "the other methods are bound to their centres, however few rows those have"
+        )
+    return max_leaves
+
+
+def _methods_with(option: str) -> str:
+    """Name the methods that take an option, and the objectives that they serve, for an error."""
+    methods = [method for method in _TABLE if option in method.options]
+    names = " or ".join(repr(method.name) for method in methods)
+    served = dict.fromkeys(objective.name for method in methods for objective in method.growers)
+    return f"method={names}, for {' or '.join(served)}"

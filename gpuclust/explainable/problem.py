@@ -1,4 +1,4 @@
-"""What every method is given."""
+"""The problem that every tree method is given, and the limits that follow from it."""
 
 import math
 from dataclasses import dataclass
@@ -9,20 +9,26 @@ import numpy as np
 from gpuclust.backends import Backend, on_device
 from gpuclust.backends.layout import Array
 from gpuclust.backends.memory import budget
-from gpuclust.metrics.costs import Sample
+from gpuclust.explainable.weighted_rows import WeightedRows
 
-FIXED_RANGE = 2.0**61  # what a scan's integer sums may reach
+# Cut scans add costs as int64, so that sums are exact in any order. They must stay below this.
+FIXED_POINT_RANGE = 2.0**61
+UNREACHABLE_WEIGHT = 2**61  # more than all the fixed-point weights together
 
 
 @dataclass
 class TreeProblem:
-    """A method's tree numbers the features by their place in `features`."""
+    """The rows, the reference centres and the options from which a method grows its tree.
 
-    sample: Sample
-    centers: np.ndarray
-    nearest: Array  # each row's centre
-    features: np.ndarray  # those that cuts may use, ascending
-    cut_rows: Array  # the rows, in those features
+    The method sees `cut_rows` and `cut_centers`, so feature i of its tree is `features[i]` of the
+    data. The fields from `max_leaves` on are the estimator's options.
+    """
+
+    data: WeightedRows
+    centers: np.ndarray  # (k, n_features): the distinct reference centres
+    nearest: Array  # (n_rows,): the index of each row's nearest centre
+    features: np.ndarray  # (n_cut_features,): the columns that cuts may use, ascending
+    cut_rows: Array  # (n_rows, n_cut_features): the rows, in those columns
     max_leaves: int
     max_depth: int | None
     min_samples_leaf: int
@@ -33,59 +39,71 @@ class TreeProblem:
 
     @cached_property
     def cut_centers(self) -> np.ndarray:
+        """The centres in the columns that cuts may use, (k, n_cut_features)."""
         return np.ascontiguousarray(self.centers[:, self.features])
 
     @property
     def weights(self) -> Array:
-        return self.sample.weights
+        """The rows' scaled weights, (n_rows,)."""
+        return self.data.weights
 
     @property
-    def mass_unit(self) -> float:
-        """The mass of a row whose scaled weight is 1."""
-        return math.ldexp(1, self.sample.mass_exponent)
+    def fixed_point_unit(self) -> float:
+        """The fixed-point weight of a row whose scaled weight is 1."""
+        return math.ldexp(1, self.data.fixed_point_exponent)
 
     @cached_property
-    def least_weight(self) -> float:
-        """Of a leaf, in the sample's scaled weights; 0 if any row will do."""
+    def min_leaf_weight(self) -> float:
+        """The least scaled weight that a leaf must have, or 0 if any one row is enough."""
         if self.min_samples_leaf == 1:
             return 0.0
         with np.errstate(over="ignore"):
-            return float(np.ldexp(float(self.min_samples_leaf), -self.sample.weight_exponent))
+            return float(np.ldexp(float(self.min_samples_leaf), -self.data.weight_exponent))
 
     @cached_property
-    def total_mass(self) -> int:
-        return int(self.sample.masses.sum())
+    def total_fixed_point_weight(self) -> int:
+        """The sum of all the rows' fixed-point weights."""
+        return int(self.data.fixed_point_weights.sum())
 
     @cached_property
-    def least_mass(self) -> int:
-        """Of a leaf."""
-        if self.least_weight > self.sample.host_weights.sum():
-            return 2**61
-        return max(math.ceil(math.ldexp(self.least_weight, self.sample.mass_exponent)), 1)
+    def min_fixed_point_weight(self) -> int:
+        """The least fixed-point weight that a leaf must have. It is at least 1."""
+        if self.min_leaf_weight > self.data.host_weights.sum():
+            return UNREACHABLE_WEIGHT
+        return max(math.ceil(math.ldexp(self.min_leaf_weight, self.data.fixed_point_exponent)), 1)
 
     def center_costs(self) -> Array:
-        """(n_rows, k): each row's cost at each centre."""
-        sample, backend = self.sample, self.sample.backend
-        costs = backend.center_distances(sample.X, backend.asarray(self.centers), sample.norm)
+        """Compute each row's unweighted cost at each centre, (n_rows, k)."""
+        data, backend = self.data, self.data.backend
+        costs = backend.center_distances(data.X, backend.asarray(self.centers), data.norm)
         return backend.asarray(costs.T)
 
     def may_cut(self, depth: int) -> bool:
+        """Tell whether max_depth allows a cut at a node of this depth."""
         return self.max_depth is None or depth < self.max_depth
 
     def least_centers(self, count: int, depth: int) -> int:
-        """What each side of a cut must get of `count` centres for the most leaves to fit."""
+        """Return how many of a node's `count` centres each side of its cut must get.
+
+        Under max_depth, a side has room for only so many leaves, and the other side must take the
+        rest. If both together have too little room, each side must be filled.
+        """
         if self.max_depth is None:
             return 1
         room = 2 ** min(self.max_depth - depth - 1, 62)
         return max(1, min(count - room, room))
 
 
-def check_memory(backend: Backend, points: Array, n_costs: int) -> None:
-    """Two copies of the columns, at up to 8 bytes an entry, three of the costs, and row arrays."""
+def check_memory(backend: Backend, points: Array, n_center_costs: int) -> None:
+    """Refuse a fit that cannot have the memory it needs, before any work is done.
+
+    A fit holds two copies of the column index at up to 8 bytes an entry, three float64 copies of
+    each row's costs at `n_center_costs` centres, and about 120 more bytes for each row.
+    """
     n, n_features = points.shape
-    is_there = on_device(points) == (backend.xp is not np)
-    per_entry = 16 if is_there else 16 + points.itemsize
-    needed = n * (per_entry * n_features + 24 * n_costs + 120)
+    is_on_device = on_device(points) == (backend.xp is not np)
+    per_entry = 16 if is_on_device else 16 + points.itemsize
+    needed = n * (per_entry * n_features + 24 * n_center_costs + 120)
     if backend.for_small_input:
         needed += 48 * points.size  # sorted values, and the temporaries of NumPy
     with backend.activate():
@@ -93,6 +111,9 @@ def check_memory(backend: Backend, points: Array, n_costs: int) -> None:
         budget(backend, backend.memory()[0], needed, job)
 
 
-def scale_for(bound: np.ndarray | float, reach: float = FIXED_RANGE) -> np.ndarray:
-    """The power of two that takes a bound just below `reach`. It keeps whole costs exact."""
-    return np.ldexp(reach, -np.frexp(np.maximum(bound, 1e-280))[1])
+def fixed_point_scale(bound: np.ndarray | float, limit: float = FIXED_POINT_RANGE) -> np.ndarray:
+    """Return the power of two that scales `bound` to just below `limit`.
+
+    Multiplying by a power of two rounds nothing, so whole costs stay exact in fixed point.
+    """
+    return np.ldexp(limit, -np.frexp(np.maximum(bound, 1e-280))[1])

@@ -2,21 +2,42 @@
 
 from contextlib import suppress
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from gpuclust.backends import BackendUnavailableError, to_host
+from gpuclust.backends.layout import Array
 from gpuclust.explainable.lloyd import fit_centers
-from gpuclust.metrics.costs import Sample
+from gpuclust.explainable.weighted_rows import WeightedRows, distinct_centers
 from gpuclust.validation import check_points
 
-REFERENCES = ("builtin", "sklearn", "cuml")
+
+class Reference(NamedTuple):
+    """The unrestricted clustering of the rows."""
+
+    centers: np.ndarray  # (k, n_features), all distinct
+    labels: Array  # (n_rows,)
+    cost: float  # in the scaled weights of WeightedRows; for the spacing objective, the spacing
+
+
+def reference_clustering(data: WeightedRows, centers: np.ndarray) -> Reference:
+    """Assign each row to the nearest of these centres."""
+    centers = distinct_centers(centers)
+    labels, costs = data.nearest(centers)
+    return Reference(centers, labels, data.total(costs))
+
+
+def single_linkage_reference(data: WeightedRows, k: int) -> Reference:
+    """Find the k clusters with the largest spacing. Their means stand in as centres."""
+    labels = data.spanning_tree.best_labels(k)
+    centers = data.best_centers(labels, int(labels.max()) + 1)
+    return Reference(centers, labels, data.spanning_tree.spacing(labels))
 
 
 def given_centers(centers: Any, n_features: int, names: np.ndarray | None) -> np.ndarray:
-    """The user's centres as a float64 copy, from an array or a fitted k-means."""
+    """Check the user's centres, an array or a fitted k-means, and return a float64 copy."""
     own_names = getattr(centers, "feature_names_in_", getattr(centers, "columns", None))
     if hasattr(centers, "fit"):
         if not hasattr(centers, "cluster_centers_"):
@@ -35,49 +56,54 @@ def given_centers(centers: Any, n_features: int, names: np.ndarray | None) -> np
 
 
 def compute_centers(
-    sample: Sample, k: int, reference: str, n_init: int, random_state: Any
+    data: WeightedRows, k: int, reference: str, n_init: int, random_state: Any
 ) -> np.ndarray:
-    if reference == "builtin":
-        fit_builtin = _farthest_first if sample.objective == "kcenter" else fit_centers
-        return fit_builtin(sample, k, n_init, check_random_state(random_state))
-    if sample.objective != "kmeans":
+    """Compute up to k centres with the implementation that `reference` names."""
+    if reference not in data.objective.references:
         raise ValueError(
-            f"reference={reference!r} does k-means only; use 'builtin' for {sample.objective}"
+            f"reference={reference!r} does k-means only; use 'builtin' for {data.objective.name}"
         )
-    fit = _sklearn_centers if reference == "sklearn" else _cuml_centers
-    return np.array(fit(sample, k, n_init, random_state), np.float64)
+    return np.asarray(REFERENCES[reference](data, k, n_init, random_state), np.float64)
+
+
+def _builtin_centers(data: WeightedRows, k: int, n_init: int, random_state: Any) -> np.ndarray:
+    fit = _farthest_first if data.objective.is_radius else fit_centers
+    return fit(data, k, n_init, check_random_state(random_state))
 
 
 def _farthest_first(
-    sample: Sample, k: int, n_init: int, random: np.random.RandomState
+    data: WeightedRows, k: int, n_init: int, random: np.random.RandomState
 ) -> np.ndarray:
-    """Gonzalez's traversal from a random row, which is within twice the least radius."""
+    """Run Gonzalez's farthest-first traversal, whose radius is at most twice the optimum."""
     runs = []
     for _ in range(n_init):
-        centers = [sample.rows(random.randint(len(sample.X), size=1))]
-        costs = sample.nearest(centers[0])[1]
+        centers = [data.rows(random.randint(len(data.X), size=1))]
+        costs = data.nearest(centers[0])[1]
         while len(centers) < k and costs.any():
-            centers.append(sample.rows(np.array([int(costs.argmax())])))
-            costs = sample.backend.xp.minimum(costs, sample.nearest(centers[-1])[1])
+            centers.append(data.rows(np.array([int(costs.argmax())])))
+            costs = data.backend.xp.minimum(costs, data.nearest(centers[-1])[1])
         runs.append((float(costs.max()), np.concatenate(centers)))
     return min(runs, key=lambda run: run[0])[1]
 
 
-def _sklearn_centers(sample: Sample, k: int, n_init: int, random_state: Any) -> np.ndarray:
+def _sklearn_centers(data: WeightedRows, k: int, n_init: int, random_state: Any) -> np.ndarray:
     from sklearn.cluster import KMeans  # slow to import, and often not needed
 
     model = KMeans(k, n_init=n_init, random_state=random_state)
-    model.fit(sample.backend.to_host(sample.X), sample_weight=sample.host_weights)
+    model.fit(data.backend.to_host(data.X), sample_weight=data.host_weights)
     return model.cluster_centers_
 
 
 def import_cuml() -> None:
-    """Before a device is active, since the import sets CuPy's allocator, which a fit holds."""
+    """Import cuML if it is installed. Call this before a device is activated.
+
+    The import replaces CuPy's memory allocator, which must not change in the middle of a fit.
+    """
     with suppress(ImportError):  # reported later, if cuML is needed
         import_module("cuml.cluster")
 
 
-def _cuml_centers(sample: Sample, k: int, n_init: int, random_state: Any) -> np.ndarray:
+def _cuml_centers(data: WeightedRows, k: int, n_init: int, random_state: Any) -> np.ndarray:
     try:
         from cuml.cluster import KMeans
     except ImportError as error:
@@ -86,7 +112,10 @@ def _cuml_centers(sample: Sample, k: int, n_init: int, random_state: Any) -> np.
         ) from error
     seed = int(check_random_state(random_state).randint(2**31 - 1))
     model = KMeans(n_clusters=k, n_init=n_init, random_state=seed, output_type="numpy")
-    weights = sample.weights.astype(sample.X.dtype)
-    sample.backend.synchronize()  # cuML has a stream of its own
-    model.fit(sample.X, sample_weight=weights)
+    weights = data.weights.astype(data.X.dtype)
+    data.backend.synchronize()  # cuML has a stream of its own
+    model.fit(data.X, sample_weight=weights)
     return model.cluster_centers_
+
+
+REFERENCES = {"builtin": _builtin_centers, "sklearn": _sklearn_centers, "cuml": _cuml_centers}

@@ -17,17 +17,17 @@ def function_name(function: GrowFunction) -> str:
     return getattr(inner, "__name__", type(inner).__name__)
 
 
-def grow_with(function: GrowFunction, task: TreeProblem) -> TreeBuilder:
+def grow_with(function: GrowFunction, problem: TreeProblem) -> TreeBuilder:
     """Call the function on the columns that cuts may use, and check and copy its tree."""
     name = function_name(function)
-    if np.ptp(task.sample.host_weights):
+    if np.ptp(problem.data.host_weights):
         raise ValueError(
             f"method={name} is not given sample_weight, so the weights above 0 must all be equal; "
             "repeat the rows instead"
         )
-    X = task.sample.backend.to_host(task.cut_rows).view()
+    X = problem.data.backend.to_host(problem.cut_rows).view()
     X.flags.writeable = False
-    tree = function(X, task.cut_centers.copy(), task.random)
+    tree = function(X, problem.cut_centers.copy(), problem.random)
     if not isinstance(tree, ThresholdTree):
         raise TypeError(
             f"method={name} must return a ThresholdTree, such as ThresholdTree.from_arrays or "
@@ -41,15 +41,16 @@ def grow_with(function: GrowFunction, task: TreeProblem) -> TreeBuilder:
     tree = ThresholdTree.from_arrays(
         tree.feature, tree.threshold, tree.left, tree.right, tree.label, tree.n_features
     )
-    if task.sample.objective == "kcenter" and tree.label.max() >= len(task.centers):
+    if problem.data.objective.is_radius and tree.label.max() >= len(problem.centers):
         raise ValueError(
-            f"for {task.sample.objective} a leaf's label is the number of its centre, but "
-            f"method={name} gave the label {tree.label.max()} with {len(task.centers)} centres"
+            f"for {problem.data.objective.name} a leaf's label is the number of its centre, but "
+            f"method={name} gave the label {tree.label.max()} with {len(problem.centers)} centres"
         )
     return _as_builder(tree)
 
 
 def _as_builder(tree: ThresholdTree) -> TreeBuilder:
+    """Copy a tree into a TreeBuilder whose thresholds `finish` will leave as they are."""
     builder, copies = TreeBuilder(keeps_thresholds=True), {0: 0}
     for node, feature in enumerate(tree.feature):
         if feature < 0:

@@ -1,29 +1,70 @@
 """How long a threshold tree's explanations are (Laber, Murtinho and Oliveira 2023)."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from gpuclust.backends import to_host
+from gpuclust.explainable import ThresholdTree
 
 
-class _Tree(Protocol):
-    def apply(self, X: Any) -> Any: ...
+def wad(tree: ThresholdTree, X: Any) -> float:
+    """Compute the weighted average depth: the mean number of cuts on a row's path.
 
-    def path(self, node: int) -> Sequence[Any]: ...
+    Parameters
+    ----------
+    tree : ThresholdTree
+        Any tree, such as a fitted model's `tree_`.
+    X : array or DataFrame of shape (n_samples, n_features)
+        The rows to average over.
 
+    Returns
+    -------
+    float
+        The depth of the leaves, each weighted by its number of rows.
 
-def wad(tree: _Tree, X: Any) -> float:
-    """Weighted average depth: the mean number of cuts that a row of X passes."""
+    Examples
+    --------
+    >>> from gpuclust import ThresholdTree as Tree, metrics
+    >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+    >>> deeper = Tree.split(0, 9, tree, Tree.leaf(2, n_features=1))
+    >>> metrics.wad(deeper, [[3], [12]])
+    1.5
+    """
     return _mean_over_rows(tree, X, len)
 
 
-def waes(tree: _Tree, X: Any) -> float:
-    """Weighted average explanation size: as wad, counting each feature and side once."""
+def waes(tree: ThresholdTree, X: Any) -> float:
+    """Compute the weighted average explanation size: the mean number of conditions in a rule.
+
+    Unlike `wad`, it counts the cuts on a path that test the same feature from the same side only
+    once, since the strictest of them implies the others.
+
+    Parameters
+    ----------
+    tree : ThresholdTree
+        Any tree, such as a fitted model's `tree_`.
+    X : array or DataFrame of shape (n_samples, n_features)
+        The rows to average over.
+
+    Returns
+    -------
+    float
+        The size of the leaves' rules, each weighted by its number of rows.
+
+    Examples
+    --------
+    >>> from gpuclust import ThresholdTree as Tree, metrics
+    >>> tree = Tree.split(0, 5, Tree.leaf(0, n_features=1), Tree.leaf(1, n_features=1))
+    >>> deeper = Tree.split(0, 9, tree, Tree.leaf(2, n_features=1))
+    >>> metrics.waes(deeper, [[3], [12]])  # x0 <= 9 and x0 <= 5 are one condition
+    1.0
+    """
     return _mean_over_rows(tree, X, lambda path: len({(step.feature, step.above) for step in path}))
 
 
-def _mean_over_rows(tree: _Tree, X: Any, size: Callable[[Sequence[Any]], int]) -> float:
+def _mean_over_rows(tree: ThresholdTree, X: Any, size: Callable[[Sequence[Any]], int]) -> float:
+    """Average `size`, a function of a leaf's path, over the leaves that the rows of X reach."""
     leaves, counts = np.unique(to_host(tree.apply(X)), return_counts=True)
     return float(np.average([size(tree.path(leaf)) for leaf in leaves], weights=counts))

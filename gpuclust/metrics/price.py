@@ -1,23 +1,23 @@
 """The price of explainability of any threshold tree."""
 
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from gpuclust.backends import get_backend, to_host
-from gpuclust.metrics.costs import NORMS, check_range, cost_ratio, distinct_centers, positive_rows
+from gpuclust.explainable import ThresholdTree
+from gpuclust.explainable.objectives import OBJECTIVES
+from gpuclust.explainable.weighted_rows import (
+    check_range,
+    cost_ratio,
+    distinct_centers,
+    positive_rows,
+)
 from gpuclust.validation import check_choice, check_points, check_weights
 
 
-class _Tree(Protocol):
-    label: np.ndarray
-    center_indices: np.ndarray | None
-
-    def apply(self, X: Any) -> Any: ...
-
-
 def price(
-    tree: _Tree,
+    tree: ThresholdTree,
     X: Any,
     centers: Any,
     objective: str = "kmeans",
@@ -32,13 +32,17 @@ def price(
     tree : ThresholdTree
         Leaves with the same label are one cluster.
     X : array or DataFrame of shape (n_samples, n_features)
+        The rows to measure.
     centers : array of shape (n_centers, n_features)
         The reference centres.
-    objective : "kmeans", "kmedians" or "kcenter"
+    objective : {"kmeans", "kmedians", "kcenter"}, default="kmeans"
         A cluster is measured from its mean, from its median, or for k-center from
-        `centers[label]`. A fitted model's `tree_` knows the centres of its own labels.
-    sample_weight : array of shape (n_samples,), or None
-    backend : "auto", "numpy", "cuda" or "cuda:<device>"
+        `centers[label]`. A model that dropped unused labels has recorded the centres of the
+        others in `tree_.center_indices`.
+    sample_weight : array of shape (n_samples,) or None, default=None
+        A whole weight counts as that many copies of the row.
+    backend : {"auto", "numpy", "cuda", "cuda:<device>"}, default="auto"
+        Where the costs are computed.
 
     Returns
     -------
@@ -52,8 +56,10 @@ def price(
     >>> metrics.price(tree, [[0], [2], [10], [12]], centers=[[1], [11]])
     14.0
     """
-    check_choice("objective", objective, [name for name in NORMS if name != "spacing"])
-    if not hasattr(tree, "center_indices"):
+    check_choice(
+        "objective", objective, [each.name for each in OBJECTIVES.values() if not each.is_spacing]
+    )
+    if not isinstance(tree, ThresholdTree):
         raise TypeError(
             f"tree must be a ThresholdTree, such as a model's tree_; got {type(tree).__name__}"
         )
@@ -67,18 +73,18 @@ def price(
 
     device = get_backend(backend, X, len(points))
     with device.activate():
-        sample = positive_rows(device, device.asarray(points), weights, objective)
-        check_range(sample.X, centers)
+        data = positive_rows(device, device.asarray(points), weights, OBJECTIVES[objective])
+        check_range(data.X, centers)
         labels = device.asarray(labels, np.int32)
-        if objective == "kcenter":
+        if data.objective.is_radius:
             own_centers = _centers_of_labels(tree, used, centers)
         else:
-            own_centers = sample.best_centers(labels, len(used))
-        reference_cost = sample.total(sample.nearest(centers)[1])
-        return cost_ratio(sample.cost(labels, own_centers), reference_cost)
+            own_centers = data.best_centers(labels, len(used))
+        reference_cost = data.total(data.nearest(centers)[1])
+        return cost_ratio(data.cost(labels, own_centers), reference_cost)
 
 
-def _centers_of_labels(tree: _Tree, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
+def _centers_of_labels(tree: ThresholdTree, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
     """Look up the reference centre that each of the labels stands for."""
     if tree.center_indices is not None:
         labels, centers = tree.center_indices[labels], distinct_centers(centers)

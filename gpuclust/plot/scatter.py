@@ -10,8 +10,8 @@ from scipy.spatial.distance import cdist
 from gpuclust import ExplainableClustering, ThresholdTree
 from gpuclust.backends import get_backend, to_host
 from gpuclust.explainable import LabelRules
-from gpuclust.explainable.methods import feature_numbers
-from gpuclust.metrics.costs import NORMS
+from gpuclust.explainable.features import feature_numbers
+from gpuclust.explainable.objectives import OBJECTIVES
 from gpuclust.plot.style import TreeModel, axes, cluster_color, short_name, tree_of
 from gpuclust.validation import check_points
 
@@ -93,7 +93,8 @@ def cells(
 def _reference_clusters(model: ExplainableClustering, points: np.ndarray) -> np.ndarray:
     """For each row, the cluster that holds its nearest reference centre."""
     centers = to_host(model.reference_centers_)
-    nearest = get_backend("numpy").nearest_centers(points, centers, NORMS[model.objective])[0]
+    norm = OBJECTIVES[model.objective].norm
+    nearest = get_backend("numpy").nearest_centers(points, centers, norm)[0]
     return model.tree_.predict(centers)[nearest]
 
 

@@ -10,7 +10,8 @@ from sklearn.base import clone
 
 from gpuclust.backends import backend_holding, to_host
 from gpuclust.explainable import ExplainableClustering, ThresholdTree
-from gpuclust.metrics.costs import Sample, distinct_centers
+from gpuclust.explainable.objectives import KMEDIANS, OBJECTIVES
+from gpuclust.explainable.weighted_rows import WeightedRows, distinct_centers
 from gpuclust.theory.verdicts import Row, harmonic, judge
 from gpuclust.validation import check_points, check_weights
 
@@ -29,7 +30,7 @@ def tree_rows(
         return
     leaves, points = to_host(model.tree_.apply(X)), to_host(check_points(X))
     weights = check_weights(sample_weight, len(points))
-    sample = Sample(backend_holding(points), points, weights, model.objective)
+    sample = WeightedRows(backend_holding(points), points, weights, OBJECTIVES[model.objective])
     nearest, costs = sample.nearest(centers)
     if not np.isclose(
         sample.unscaled(sample.total(costs)), model.reference_cost_, rtol=1e-6, atol=0
@@ -62,7 +63,7 @@ def tree_rows(
 
 def _mistake_rows(
     model: ExplainableClustering,
-    sample: Sample,
+    sample: WeightedRows,
     centers: np.ndarray,
     nearest: np.ndarray,
     leaves: np.ndarray,
@@ -113,10 +114,12 @@ def _lowest_common(tree: ThresholdTree, a: np.ndarray, b: np.ndarray) -> np.ndar
     return a
 
 
-def _one_cut_row(sample: Sample, centers: np.ndarray, nearest: np.ndarray, reference: float) -> Row:
+def _one_cut_row(
+    sample: WeightedRows, centers: np.ndarray, nearest: np.ndarray, reference: float
+) -> Row:
     """Exact: a row is parted by the thresholds between it and its centre that lie in the box."""
     low, high = centers.min(axis=0), centers.max(axis=0)
-    within = Sample(sample.backend, np.clip(sample.X, low, high), sample.weights, "kmedians")
+    within = WeightedRows(sample.backend, np.clip(sample.X, low, high), sample.weights, KMEDIANS)
     diameter = float((high - low).sum())
     value = sample.unscaled(within.cost(nearest, centers)) / diameter
     text = "expected rows parted by one uniform cut <= reference / L1 diameter"

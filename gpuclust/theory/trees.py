@@ -18,7 +18,7 @@ from gpuclust.backends import get_backend, to_host
 from gpuclust.distances.enclosing_ball import smallest_ball
 from gpuclust.explainable import ExplainableClustering, ThresholdTree
 from gpuclust.explainable.builders.tree_builder import TreeBuilder, count_rows, finish
-from gpuclust.explainable.methods import METHODS
+from gpuclust.explainable.objectives import OBJECTIVES
 from gpuclust.theory.partitions import best_partition
 from gpuclust.validation import check_choice, check_count, check_points, column_names
 
@@ -40,7 +40,7 @@ def best_tree(X: Any, k: int, objective: str = "kmeans") -> BestTree:
     entries. Past 14 rows or 12 features, c ** (k - 1) may be 5 million, where c is the number of
     distinct ways to cut the rows in two. "spacing" has no limit, since the greedy tree is optimal.
     """
-    check_choice("objective", objective, METHODS)
+    check_choice("objective", objective, OBJECTIVES)
     points = to_host(check_points(X)).astype(np.float64)
     k = check_count("k", k, len(points))
     if objective == "spacing":
@@ -69,7 +69,7 @@ def true_price(X: Any, k: int, objective: str = "kmeans") -> float:
 
     The limits are those of best_partition and best_tree.
     """
-    check_choice("objective", objective, METHODS)
+    check_choice("objective", objective, OBJECTIVES)
     criterion = "min_spacing" if objective == "spacing" else f"{objective}_cost"
     free, bound = best_partition(X, k, criterion).value, best_tree(X, k, objective).cost
     return max(free, bound) / min(free, bound) if free and bound else 1.0

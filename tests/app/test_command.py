@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 from sklearn.preprocessing import minmax_scale
 
 from gpuclust import ExplainableClustering, ThresholdTree, cut, data, linkage
-from gpuclust.explainable.methods import GROWERS
+from gpuclust.explainable.methods import TREE_METHODS
 from gpuclust.hierarchical.methods import METHODS
 from tests import oracles
 from tests.oracles import assert_same_tree, partition
@@ -57,7 +57,7 @@ def test_linkage_of_a_file(run, result, backend, method):
     assert result()["figures"]["fidelity"] == np.mean(rules.predict(X) == labels)
 
 
-@pytest.mark.parametrize("method", ["auto", *GROWERS])
+@pytest.mark.parametrize("method", ["auto", *TREE_METHODS])
 def test_each_tree_method(run, result, method):
     run("data=iris", f"model={method}", "model.max_depth=2", "model.features=[0,2]")
     options = {"method": method, "max_depth": 2, "features": [0, 2], "random_state": 0}

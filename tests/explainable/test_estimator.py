@@ -8,11 +8,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gpuclust import ExplainableClustering, MemoryLimitError, data
-from gpuclust.explainable.methods import METHODS
+from gpuclust.explainable.methods import methods_for
+from gpuclust.explainable.objectives import OBJECTIVES
 from tests.explainable.oracles import imm_labels
 from tests.oracles import partition
 
-PAIRS = [(objective, method) for objective in METHODS for method in METHODS[objective]]
+PAIRS = [(objective, method) for objective in OBJECTIVES for method in methods_for(objective)]
 
 
 @pytest.mark.parametrize(("objective", "method"), PAIRS)
@@ -50,7 +51,7 @@ def test_fewer_distinct_rows_than_clusters(objective, method, X, k):
     assert (model.n_clusters_, model.price_) == (k - 1, 1)
 
 
-@pytest.mark.parametrize("method", METHODS["kmeans"])
+@pytest.mark.parametrize("method", methods_for("kmeans"))
 def test_identical_centres(backend, method):
     model = ExplainableClustering(method=method, centers=[[0], [0], [5]], backend=backend)
     with pytest.warns(ConvergenceWarning, match="identical"):
@@ -71,7 +72,7 @@ def test_the_scale_does_not_matter(objective, method, factor):
     assert scaled.price_ == pytest.approx(plain.price_)
 
 
-@pytest.mark.parametrize("method", METHODS["kmeans"])
+@pytest.mark.parametrize("method", methods_for("kmeans"))
 @pytest.mark.parametrize(
     "change",
     [
@@ -116,7 +117,7 @@ def test_centres_fitted_in_float32_and_a_data_frame():
         (np.eye(3), {"objective": "kmedians", "method": "bisect"}, "are search.*serves kmeans$"),
         (np.eye(3), {"objective": "spacing", "method": "imm"}, "methods are greedy"),
         (np.eye(3), {"objective": "spacing", "centers": np.eye(3)[:2]}, "no centers"),
-        (np.eye(3), {"method": "imm", "max_leaves": 3}, "needs method='exkmc'"),
+        (np.eye(3), {"method": "imm", "max_leaves": 3}, "needs method='search' or 'exkmc'"),
         (np.eye(3), {"max_leaves": 0}, "max_leaves"),
         (np.eye(3), {"max_depth": 0}, "max_depth"),
         (np.eye(3), {"depth_factor": -1}, "depth_factor"),
@@ -151,7 +152,7 @@ def test_a_job_too_large_for_the_device_is_refused(emulation):
 
 @pytest.mark.filterwarnings("ignore:found")
 @parametrize_with_checks(
-    [ExplainableClustering(3, objective=objective) for objective in METHODS],
+    [ExplainableClustering(3, objective=objective) for objective in OBJECTIVES],
     expected_failed_checks=lambda model: (
         {}
         if model.objective == "spacing"

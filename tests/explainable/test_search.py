@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gpuclust import ExplainableClustering, data, metrics
 from gpuclust.backends import threads
-from gpuclust.explainable.methods import METHODS
+from gpuclust.explainable.methods import methods_for
 from tests.explainable import oracles
 from tests.explainable.test_methods import AUTHORS
 
@@ -33,7 +33,7 @@ def test_no_method_is_cheaper(objective, seed):
     assert model.tree_.n_leaves <= k
     assert model.tree_.depth <= (options["max_depth"] or k)
     assert model.score(X, sample_weight=weights) == pytest.approx(-model.cost_)
-    for method in set(METHODS[objective]) - {"search", "random"}:
+    for method in set(methods_for(objective)) - {"search", "random"}:
         rival = ExplainableClustering(k, method=method, **options).fit(X, sample_weight=weights)
         assert model.cost_ <= rival.cost_ * (1 + 1e-12), method
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from gpuclust import ExplainableClustering, ThresholdTree, data
-from gpuclust.explainable.methods import GROWERS
+from gpuclust.explainable.methods import TREE_METHODS
 
 VERSION_1 = {
     "format": "gpuclust.ThresholdTree",
@@ -43,7 +43,7 @@ def meets(table, rule):
 
 
 @pytest.mark.parametrize(
-    "options", [*({"method": name} for name in GROWERS), {"max_leaves": 9}], ids=str
+    "options", [*({"method": name} for name in TREE_METHODS), {"max_leaves": 9}], ids=str
 )
 @pytest.mark.parametrize("name", TABLES)
 def test_every_form_selects_the_labelled_rows(fast_backend, name, options):

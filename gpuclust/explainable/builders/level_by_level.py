@@ -1,4 +1,7 @@
-"""Grow a tree that parts the centres, cutting all the nodes of a level at once."""
+"""Grow a tree that separates the reference centres, cutting all the nodes of a level at once.
+
+A node is open while it has more than one centre and max_depth allows another cut.
+"""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple
@@ -12,61 +15,72 @@ from gpuclust.progress import Progress
 
 
 class Level(NamedTuple):
+    """The open nodes of one level, with their rows and centres."""
+
     columns: Columns
     nodes: Nodes
-    tested: np.ndarray  # (n_nodes, n_features), as Backend.cheapest_cuts takes it
+    tested: np.ndarray  # (n_nodes, n_features): each open node's _OpenNode.tested
 
 
 class Scoring(ABC):
-    """What sets one method apart."""
+    """What distinguishes one level-by-level method from another: how it chooses its cuts."""
 
-    rows: Array  # in the features that cuts may use
-    owners: Array  # each row's centre, to drop the rows that leave theirs; or empty
+    rows: Array  # (n_rows, n_cut_features)
+    # (n_rows,): each row's centre, if a row is dropped once a cut separates it from that centre. A
+    # method that keeps all its rows has an empty array.
+    row_centers: Array
 
     def start(self, columns: Columns) -> None:  # noqa: B027
-        """These are the columns of the root."""
+        """Prepare to score cuts, given the columns of the root."""
 
     @abstractmethod
-    def best_cuts(self, level: Level) -> Cuts: ...
+    def best_cuts(self, level: Level) -> Cuts:
+        """Choose the cut of every open node of a level."""
 
     def drop(self, columns: Columns, rows: Array) -> None:  # noqa: B027
-        """These rows have left their centres."""
+        """Forget these rows, which the last cuts separated from their centres."""
 
 
-class _Open(NamedTuple):
+class _OpenNode(NamedTuple):
     node: int
-    centers: np.ndarray
-    tested: np.ndarray
+    centers: np.ndarray  # the indices of the centres that reach it
+    tested: np.ndarray  # by feature: bit 0 is set if its path goes left on it, bit 1 if right
 
 
-def grow_by_levels(task: TreeProblem, scoring: Scoring) -> TreeBuilder:
-    backend, centers, tree = task.sample.backend, task.cut_centers, TreeBuilder()
+def grow_by_levels(problem: TreeProblem, scoring: Scoring) -> TreeBuilder:
+    """Grow the tree until every leaf has one centre, or cannot be cut."""
+    backend, centers, tree = problem.data.backend, problem.cut_centers, TreeBuilder()
     n, (k, n_features) = len(scoring.rows), centers.shape
     if k == 1:
         return tree
     columns = backend.index_columns(scoring.rows, backend.asarray(centers))
     scoring.start(columns)
-    opened, sizes = [_Open(0, np.arange(k), np.zeros(n_features, np.int8))], np.array([n + k])
+    open_nodes = [_OpenNode(0, np.arange(k), np.zeros(n_features, np.int8))]
+    sizes = np.array([n + k])
     with Progress("tree", k - 1, "cuts") as progress:
         while True:
             offsets = np.append(0, sizes.cumsum())
-            counts = np.array([len(each.centers) for each in opened])
-            depth = tree.depth[opened[0].node]
-            nodes = Nodes(offsets, counts, np.array([task.least_centers(c, depth) for c in counts]))
-            tested = np.array([each.tested for each in opened])
+            counts = np.array([len(each.centers) for each in open_nodes])
+            depth = tree.depth[open_nodes[0].node]
+            least = np.array([problem.least_centers(count, depth) for count in counts])
+            nodes = Nodes(offsets, counts, least)
+            tested = np.array([each.tested for each in open_nodes])
             cuts = _best_cuts(scoring, Level(columns, nodes, tested))
-            opened, kept = _split(task, tree, opened, cuts)
+            open_nodes, kept = _apply_cuts(problem, tree, open_nodes, cuts)
             progress.advance(int(np.count_nonzero(cuts.features >= 0)))
-            if not opened:
+            if not open_nodes:
                 return tree
-            parts = backend.split_columns(columns, offsets, cuts, kept, scoring.owners)
+            parts = backend.split_columns(columns, offsets, cuts, kept, scoring.row_centers)
             columns, sizes = parts.columns, parts.sizes.T[kept.T]
             if len(parts.parted):
                 scoring.drop(columns, parts.parted)
 
 
 def _best_cuts(scoring: Scoring, level: Level) -> Cuts:
-    """Where equal values rule out the balance that a depth limit asks for, do without it."""
+    """Choose a level's cuts, as balanced as max_depth asks for.
+
+    Where centres with equal values leave a node no such cut, it gets its best unbalanced one.
+    """
     cuts, least = scoring.best_cuts(level), level.nodes.least_centers
     if ((cuts.features < 0) & (least > 1)).any():
         nodes = level.nodes._replace(least_centers=np.where(cuts.features < 0, 1, least))
@@ -74,19 +88,23 @@ def _best_cuts(scoring: Scoring, level: Level) -> Cuts:
     return cuts
 
 
-def _split(
-    task: TreeProblem, tree: TreeBuilder, opened: list[_Open], cuts: Cuts
-) -> tuple[list[_Open], np.ndarray]:
-    """The open children, left ones first; and which they are, by parent and side."""
-    children: tuple[list[_Open], list[_Open]] = [], []
-    kept = np.zeros((len(opened), 2), bool)
-    for place in np.flatnonzero(cuts.features >= 0):
-        (node, own, tested), feature = opened[place], cuts.features[place]
-        values = task.cut_centers[own, feature]
-        parts = tree.split_centers(node, feature, cuts.thresholds[place], own, values)
+def _apply_cuts(
+    problem: TreeProblem, tree: TreeBuilder, open_nodes: list[_OpenNode], cuts: Cuts
+) -> tuple[list[_OpenNode], np.ndarray]:
+    """Add a level's cuts to the tree, and return the next level's open nodes.
+
+    All the left children come before the right ones, as in Backend.split_columns. Also returns an
+    (n_nodes, 2) mask of the children that are open, by parent and side.
+    """
+    children: tuple[list[_OpenNode], list[_OpenNode]] = [], []
+    kept = np.zeros((len(open_nodes), 2), bool)
+    for index in np.flatnonzero(cuts.features >= 0):
+        (node, centers, tested), feature = open_nodes[index], cuts.features[index]
+        values = problem.cut_centers[centers, feature]
+        parts = tree.split_centers(node, feature, cuts.thresholds[index], centers, values)
         for side, (child, inherited) in enumerate(parts):
-            if len(inherited) > 1 and task.may_cut(tree.depth[child]):
-                children[side].append(_Open(child, inherited, tested.copy()))
+            if len(inherited) > 1 and problem.may_cut(tree.depth[child]):
+                children[side].append(_OpenNode(child, inherited, tested.copy()))
                 children[side][-1].tested[feature] |= 1 << side
-                kept[place, side] = True
+                kept[index, side] = True
     return children[0] + children[1], kept

@@ -1,4 +1,4 @@
-"""A tree while it grows, and what makes a ThresholdTree of it."""
+"""A tree while it grows, and the steps that turn it into the arrays of a ThresholdTree."""
 
 import math
 from fractions import Fraction
@@ -10,7 +10,11 @@ from gpuclust.backends.layout import Array, FlatTree
 
 
 class TreeBuilder:
-    """Starts as one leaf. Each threshold is the largest value that its cut sends left."""
+    """A mutable tree, as lists with an entry for each node. It starts as a single leaf.
+
+    A method stores each threshold as the largest value that the cut sends left. `finish` later
+    moves it to a short decimal in the gap above that value, unless `keeps_thresholds` is set.
+    """
 
     def __init__(self, *, keeps_thresholds: bool = False) -> None:
         self.keeps_thresholds = keeps_thresholds
@@ -36,24 +40,29 @@ class TreeBuilder:
         return left, right
 
     def split_centers(
-        self, node: int, feature: int, threshold: float, own: np.ndarray, values: np.ndarray
+        self, node: int, feature: int, threshold: float, centers: np.ndarray, values: np.ndarray
     ) -> list[tuple[int, np.ndarray]]:
-        """Cut a leaf whose centres `own` have these values. Returns each child with its centres."""
+        """Cut a leaf and share out its centres, given their indices and values in `feature`.
+
+        Returns each child with its centres. A child is labelled with the first of them.
+        """
         goes_right = values > threshold
         children = self.split(node, feature, threshold, values[goes_right].min())
-        parts = own[~goes_right], own[goes_right]
+        parts = centers[~goes_right], centers[goes_right]
         self.label[-2:] = [int(part[0]) for part in parts]
         return list(zip(children, parts, strict=True))
 
     def flat(self) -> FlatTree:
+        """Copy the tree's structure into host arrays."""
         feature, left, right = np.array([self.feature, self.left, self.right], np.int32)
         return FlatTree(feature, np.array(self.threshold), left, right)
 
-    def summed(self, by_leaf: np.ndarray) -> np.ndarray:
-        return summed(self.flat(), by_leaf)
+    def subtree_sums(self, by_leaf: np.ndarray) -> np.ndarray:
+        """Sum `by_leaf`, (n_nodes,) but read only at the leaves, over each node's subtree."""
+        return subtree_sums(self.flat(), by_leaf)
 
     def explanation_sizes(self) -> np.ndarray:
-        """By node, the distinct features and sides on the way to it."""
+        """Count the distinct (feature, side) pairs on the path to each node, (n_nodes,)."""
         tested: list[frozenset[tuple[int, int]]] = [frozenset()] * len(self.feature)
         for node, feature in enumerate(self.feature):
             if feature >= 0:
@@ -61,55 +70,71 @@ class TreeBuilder:
                     tested[child] = tested[node] | {(feature, side)}
         return np.array([len(each) for each in tested])
 
-    def pruned(self, gone: np.ndarray | None = None) -> "TreeBuilder":
-        """A copy that knows no centres, where the sibling of a node that is gone has its rows."""
+    def pruned(self, removed: np.ndarray | None = None) -> "TreeBuilder":
+        """Copy the tree, numbered afresh and without the nodes in the mask `removed`.
+
+        A removed node's sibling takes their parent's place. The copy forgets `center_above`.
+        """
         flat = self.flat()
-        nodes, kept = drop_empty_leaves(flat, np.ones(len(flat.feature)) if gone is None else ~gone)
-        tree, places = TreeBuilder(), {0: 0}
+        nodes, kept = drop_empty_leaves(
+            flat, np.ones(len(flat.feature)) if removed is None else ~removed
+        )
+        tree, new_numbers = TreeBuilder(), {0: 0}
         for node, old in enumerate(kept):
-            tree.label[places[node]] = self.label[old]
+            tree.label[new_numbers[node]] = self.label[old]
             if nodes.feature[node] >= 0:
-                children = tree.split(places[node], nodes.feature[node], nodes.threshold[node])
-                places[nodes.left[node]], places[nodes.right[node]] = children
+                children = tree.split(new_numbers[node], nodes.feature[node], nodes.threshold[node])
+                new_numbers[nodes.left[node]], new_numbers[nodes.right[node]] = children
         return tree
 
-    def without_idle_cuts(self) -> "TreeBuilder":
-        """A copy in which no subtree gives all its rows one label."""
-        labels, gone = list(self.label), np.zeros(len(self.feature), bool)
+    def without_redundant_cuts(self) -> "TreeBuilder":
+        """Copy the tree, with one leaf in place of each subtree whose leaves all share a label."""
+        labels, removed = list(self.label), np.zeros(len(self.feature), bool)
         for node in np.flatnonzero(np.array(self.feature) >= 0)[::-1]:
             left, right = labels[self.left[node]], labels[self.right[node]]
             labels[node] = left if left == right else -1
-            gone[self.right[node]] = labels[node] >= 0
-        return self.pruned(gone)
+            removed[self.right[node]] = labels[node] >= 0
+        return self.pruned(removed)
 
 
 def upload(backend: Backend, tree: FlatTree) -> FlatTree:
+    """Put a tree's arrays on the backend's device."""
     return FlatTree(*map(backend.asarray, tree))
 
 
 def largest_on_the_left(backend: Backend, X: Array, tree: FlatTree) -> np.ndarray:
-    """By node. It is the least value on the right in the mirror image."""
+    """Find the largest value of X that each node sends left, (n_nodes,), or -inf if none.
+
+    The backend finds only the least value sent right, so it is asked about the mirror image: -X,
+    and a tree with negated thresholds and swapped children.
+    """
     mirror = FlatTree(tree.feature, np.nextafter(-tree.threshold, -np.inf), tree.right, tree.left)
     return -backend.to_host(backend.cut_gaps(-X, upload(backend, mirror))[1])
 
 
-def finish(backend: Backend, sapling: TreeBuilder, X: Array) -> tuple[FlatTree, np.ndarray, Array]:
-    """The final tree, its labels as the sapling has them (-1 at a cut), and each row's leaf."""
-    leaves, above = backend.cut_gaps(X, upload(backend, sapling.flat()))
-    tree = sapling.flat()
-    if not sapling.keeps_thresholds:
-        tree = _center_thresholds(sapling, backend.to_host(above))
+def finish(backend: Backend, builder: TreeBuilder, X: Array) -> tuple[FlatTree, np.ndarray, Array]:
+    """Choose the final thresholds, drop the leaves with no rows, and number the nodes depth first.
+
+    Returns the tree, the builder's label at each node (-1 at a cut), and the leaf of each row of X.
+    """
+    leaves, above = backend.cut_gaps(X, upload(backend, builder.flat()))
+    tree = builder.flat()
+    if not builder.keeps_thresholds:
+        tree = _thresholds_in_gaps(builder, backend.to_host(above))
     tree, kept = drop_empty_leaves(tree, count_rows(backend, tree, leaves))
-    places = np.zeros(len(sapling.feature), np.int32)
-    places[kept] = np.arange(len(kept))
-    labels = np.where(tree.feature < 0, np.array(sapling.label)[kept], -1)
-    return tree, labels, backend.asarray(places).take(leaves)
+    new_numbers = np.zeros(len(builder.feature), np.int32)
+    new_numbers[kept] = np.arange(len(kept))
+    labels = np.where(tree.feature < 0, np.array(builder.label)[kept], -1)
+    return tree, labels, backend.asarray(new_numbers).take(leaves)
 
 
-def _center_thresholds(sapling: TreeBuilder, above: np.ndarray) -> FlatTree:
-    """Move each threshold into the gap above it, among the rows and centres that reach it."""
-    tree = sapling.flat()
-    above = np.minimum(above, sapling.center_above)
+def _thresholds_in_gaps(builder: TreeBuilder, above: np.ndarray) -> FlatTree:
+    """Move each threshold into the gap above it, among the rows and centres that reach it.
+
+    `above` is the least value of a row that each node sends right.
+    """
+    tree = builder.flat()
+    above = np.minimum(above, builder.center_above)
     thresholds = tree.threshold.copy()
     for node in np.flatnonzero((tree.feature >= 0) & np.isfinite(above)):
         thresholds[node] = shortest_between(thresholds[node], above[node])
@@ -117,25 +142,25 @@ def _center_thresholds(sapling: TreeBuilder, above: np.ndarray) -> FlatTree:
 
 
 def shortest_between(low: float, high: float) -> float:
-    """The shortest decimal in the middle half of a gap, or `low` if no float lies there."""
+    """Return the shortest decimal in the middle half of a gap, or `low` if no float lies there."""
     a, b = Fraction(low), Fraction(high)
-    middle, reach = (a + b) / 2, (b - a) / 4
+    middle, half_width = (a + b) / 2, (b - a) / 4
     # The gap has room for only one multiple of this unit, so no coarser one need be tried.
     unit = Fraction(10) ** math.ceil(math.log10(min(float(high) - float(low), 1e308)))
-    while abs((decimal := round(middle / unit) * unit) - middle) > reach:
+    while abs((decimal := round(middle / unit) * unit) - middle) > half_width:
         unit /= 10
     threshold = float(decimal)
-    return threshold if abs(Fraction(threshold) - middle) <= reach else low
+    return threshold if abs(Fraction(threshold) - middle) <= half_width else low
 
 
 def count_rows(backend: Backend, tree: FlatTree, leaves: Array) -> np.ndarray:
-    """The rows that reach each node, from the leaf of each."""
-    return summed(tree, backend.to_host(backend.count_values(leaves, len(tree.feature))))
+    """Count the rows that reach each node, (n_nodes,), given the leaf of each row."""
+    return subtree_sums(tree, backend.to_host(backend.count_values(leaves, len(tree.feature))))
 
 
-def summed(tree: FlatTree, by_leaf: np.ndarray) -> np.ndarray:
-    """For each node, the sum over its leaves."""
-    sums = by_leaf + 0
+def subtree_sums(tree: FlatTree, by_leaf: np.ndarray) -> np.ndarray:
+    """Sum `by_leaf`, (n_nodes,) but read only at the leaves, over each node's subtree."""
+    sums = by_leaf + 0  # copies, and turns booleans into integers
     for node in np.flatnonzero(tree.feature >= 0)[::-1]:
         sums[node] = sums[tree.left[node]] + sums[tree.right[node]]
     return sums
@@ -144,7 +169,7 @@ def summed(tree: FlatTree, by_leaf: np.ndarray) -> np.ndarray:
 def drop_empty_leaves(tree: FlatTree, sizes: np.ndarray) -> tuple[FlatTree, np.ndarray]:
     """Remove the cuts that send every row one way, and number the nodes depth first.
 
-    Also returns each new node's old number.
+    `sizes` is 0 at the nodes with no rows. Also returns each new node's old number.
     """
     kept: list[int] = []
     children = np.full((2, len(sizes)), -1, np.int32)

@@ -1,7 +1,7 @@
 """Ex-Greedy (Laber and Murtinho 2021) and ExShallow (Laber, Murtinho and Oliveira 2023).
 
-Each node takes the cut after which its rows are cheapest at the centres on their sides. ExShallow
-adds a penalty for the size of the explanations that the cut promises.
+After a cut, each row pays for the cheapest centre on its own side. Ex-Greedy gives each node the
+cut with the least total. ExShallow adds a penalty for the estimated size of the explanations.
 """
 
 import numpy as np
@@ -10,20 +10,25 @@ from gpuclust.backends.layout import Array, Cuts, Terms
 from gpuclust.distances.duplicates import first_duplicate_index
 from gpuclust.explainable.builders.level_by_level import Level, Scoring, grow_by_levels
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
-from gpuclust.explainable.problem import FIXED_RANGE, TreeProblem, scale_for
+from gpuclust.explainable.problem import FIXED_POINT_RANGE, TreeProblem, fixed_point_scale
 
 DEPTH_FACTOR = 0.03  # the authors' choice
-MOST_SCANS = 4
-FINE_ENOUGH = 1e10  # a score over the rounding that it may hold
+MAX_SCANS = 4  # how often one level may be scanned, each time with a finer fixed point
+# Truncation to fixed point loses up to 1 for each row. A score this many times larger is precise.
+MIN_SCORE_PER_ROW = 1e10
 
 
-class _Costs(Scoring):
-    def __init__(self, task: TreeProblem, depth_factor: float = 0.0) -> None:
-        self._backend = backend = task.sample.backend
-        self._depth_factor, self.owners = depth_factor, backend.xp.empty(0, np.int32)
-        self.rows, self._costs, self._weights = task.cut_rows, task.center_costs(), task.weights
+class _CenterCosts(Scoring):
+    """Holds each row's cost at each centre. Equal rows become one, with their weights added."""
+
+    def __init__(self, problem: TreeProblem, depth_factor: float = 0.0) -> None:
+        self._backend = backend = problem.data.backend
+        self._depth_factor, self.row_centers = depth_factor, backend.xp.empty(0, np.int32)
+        self.rows = problem.cut_rows
+        self._costs = problem.center_costs()
+        self._weights = problem.weights
         # Adding zero turns -0 into 0, so that equal rows have equal bits.
-        firsts = first_duplicate_index(backend.to_host(task.sample.X) + 0.0)
+        firsts = first_duplicate_index(backend.to_host(problem.data.X) + 0.0)
         distinct = np.flatnonzero(firsts == np.arange(len(firsts)))
         if len(distinct) < len(firsts):
             weights = np.bincount(firsts, backend.to_host(self._weights))[distinct]
@@ -37,57 +42,70 @@ class _Costs(Scoring):
         return backend.cheapest_cuts(level.columns, level.nodes, terms, self._depth_factor, tested)
 
 
-class _Sums(_Costs):
-    def __init__(self, task: TreeProblem, depth_factor: float) -> None:
-        super().__init__(task, depth_factor)
-        self._scale = scale_for(float((self._costs.max(axis=1) * self._weights).sum()))
+class _SumOfCosts(_CenterCosts):
+    """Scores a cut by the sum of its rows' costs, for k-means and k-medians."""
+
+    def __init__(self, problem: TreeProblem, depth_factor: float) -> None:
+        super().__init__(problem, depth_factor)
+        self._scale = fixed_point_scale(float((self._costs.max(axis=1) * self._weights).sum()))
 
     def best_cuts(self, level: Level) -> Cuts:
-        """A far centre makes the fixed point coarse. Then scan again, with costs clipped.
+        """Scan the level, and again wherever the fixed point was too imprecise.
 
-        No best cut has a row that costs more than the score just found.
+        One far centre can use up the fixed-point range, so that ordinary costs round to little. But
+        no row costs more in a best cut than the whole score just found. So the next scan clips the
+        costs there, and uses a larger scale.
         """
         sizes = np.diff(level.nodes.offsets)
-        scales, ceilings = np.full(len(sizes), self._scale), np.full(len(sizes), FIXED_RANGE)
-        for _ in range(MOST_SCANS):
+        scales, ceilings = np.full(len(sizes), self._scale), np.full(len(sizes), FIXED_POINT_RANGE)
+        for _ in range(MAX_SCANS):
             cuts = self._scan(level, self._costs, scales, ceilings)
-            is_coarse = cuts.scores < FINE_ENOUGH * sizes
-            most = 2 * (np.where(is_coarse, cuts.scores, 0) + sizes) / scales
-            most *= 1 + self._depth_factor * level.nodes.n_centers
-            finer = scale_for(most * sizes)
-            is_coarse &= finer > 4 * scales
-            if not is_coarse.any():
+            is_imprecise = cuts.scores < MIN_SCORE_PER_ROW * sizes
+            cost_bound = 2 * (np.where(is_imprecise, cuts.scores, 0) + sizes) / scales
+            cost_bound *= 1 + self._depth_factor * level.nodes.n_centers
+            finer = fixed_point_scale(cost_bound * sizes)
+            is_imprecise &= finer > 4 * scales
+            if not is_imprecise.any():
                 break
-            scales[is_coarse], ceilings[is_coarse] = finer[is_coarse], (finer * most)[is_coarse]
+            scales[is_imprecise] = finer[is_imprecise]
+            ceilings[is_imprecise] = (finer * cost_bound)[is_imprecise]
         return cuts
 
 
-class _Radii(_Costs):
-    """The least largest distance, and then the least sum of distances."""
+class _LargestCost(_CenterCosts):
+    """Scores a cut by its rows' largest distance, for k-center, and breaks ties by their sum."""
 
-    def __init__(self, task: TreeProblem) -> None:
-        super().__init__(task)
+    def __init__(self, problem: TreeProblem) -> None:
+        super().__init__(problem)
         self._costs = self._backend.xp.sqrt(self._costs)
         self._total_weight = float(self._weights.sum())
 
     def best_cuts(self, level: Level) -> Cuts:
         backend, xp, n = self._backend, self._backend.xp, len(self._costs)
         radii = backend.least_radii(level.columns, level.nodes, self._costs)
-        by_item = xp.zeros(n + self._costs.shape[1])
+        # Give each row the least radius that its node can reach.
+        member_radii = xp.zeros(n + self._costs.shape[1])
         members, ends = level.columns.members, backend.asarray(level.nodes.offsets[1:])
-        by_item[members] = radii[xp.searchsorted(ends, xp.arange(len(members)), side="right")]
+        member_radii[members] = radii[xp.searchsorted(ends, xp.arange(len(members)), side="right")]
         # A distance beyond the radius costs more than all those within it together.
-        costs = backend.asarray(xp.where(self._costs > by_item[:n, None], np.inf, self._costs))
-        ceiling = float(scale_for(n))
-        most = np.nan_to_num(backend.to_host(radii), posinf=1) * self._total_weight
-        return self._scan(level, costs, scale_for(most, ceiling / 2), np.full(len(most), ceiling))
+        costs = backend.asarray(xp.where(self._costs > member_radii[:n, None], np.inf, self._costs))
+        ceiling = float(fixed_point_scale(n))
+        cost_bound = np.nan_to_num(backend.to_host(radii), posinf=1) * self._total_weight
+        scales = fixed_point_scale(cost_bound, ceiling / 2)
+        return self._scan(level, costs, scales, np.full(len(scales), ceiling))
 
 
-def grow_greedy(task: TreeProblem) -> TreeBuilder:
-    is_radius = task.sample.objective == "kcenter"
-    return grow_by_levels(task, _Radii(task) if is_radius else _Sums(task, 0.0))
+def grow_greedy(problem: TreeProblem) -> TreeBuilder:
+    """Grow Ex-Greedy's tree for k-means or k-medians."""
+    return grow_by_levels(problem, _SumOfCosts(problem, depth_factor=0.0))
 
 
-def grow_shallow(task: TreeProblem) -> TreeBuilder:
-    factor = DEPTH_FACTOR if task.depth_factor is None else task.depth_factor
-    return grow_by_levels(task, _Sums(task, factor))
+def grow_greedy_kcenter(problem: TreeProblem) -> TreeBuilder:
+    """Grow the tree whose every cut leaves the least k-center radius."""
+    return grow_by_levels(problem, _LargestCost(problem))
+
+
+def grow_shallow(problem: TreeProblem) -> TreeBuilder:
+    """Grow ExShallow's tree."""
+    factor = DEPTH_FACTOR if problem.depth_factor is None else problem.depth_factor
+    return grow_by_levels(problem, _SumOfCosts(problem, factor))

@@ -1,8 +1,8 @@
-"""Iterative Mistake Minimization (Dasgupta, Frost, Moshkovitz and Rashtchian 2020).
+"""Iterative Mistake Minimization (IMM; Dasgupta, Frost, Moshkovitz and Rashtchian 2020).
 
-Each node takes the cut that parts the fewest rows from their nearest centres, and those rows play
-no further part. Esfandiari, Mirrokni and Narayanan divide that number by the centres on the side
-with fewer.
+A mistake is a row that a cut separates from its nearest centre. Each node takes the cut with the
+fewest mistakes, and those rows are then ignored. EMN (Esfandiari, Mirrokni and Narayanan 2022)
+first divides the mistakes by the number of centres on the side that has fewer.
 """
 
 import numpy as np
@@ -14,27 +14,41 @@ from gpuclust.explainable.problem import TreeProblem
 
 
 class _Mistakes(Scoring):
-    def __init__(self, task: TreeProblem, per_center: bool) -> None:
-        self.rows, self.owners = task.cut_rows, task.nearest
-        self._backend, self._masses = task.sample.backend, task.sample.masses
+    """Scores a cut by its mistakes, and keeps Backend.side_balance current as rows drop out."""
+
+    def __init__(self, problem: TreeProblem, per_center: bool) -> None:
+        self.rows, self.row_centers = problem.cut_rows, problem.nearest
+        self._backend = problem.data.backend
+        self._fixed_point_weights = problem.data.fixed_point_weights
         self._per_center = per_center
 
     def start(self, columns: Columns) -> None:
         rows = self._backend.xp.arange(len(self.rows), dtype=np.int32)
-        self._balance = self._backend.side_balance(columns, rows, self.owners, self._masses)
+        self._balance = self._backend.side_balance(
+            columns, rows, self.row_centers, self._fixed_point_weights
+        )
 
     def best_cuts(self, level: Level) -> Cuts:
         return self._backend.fewest_mistakes(
-            level.columns, level.nodes, self.owners, self._masses, self._balance, self._per_center
+            level.columns,
+            level.nodes,
+            self.row_centers,
+            self._fixed_point_weights,
+            self._balance,
+            self._per_center,
         )
 
     def drop(self, columns: Columns, rows: Array) -> None:
-        self._balance -= self._backend.side_balance(columns, rows, self.owners, self._masses)
+        self._balance -= self._backend.side_balance(
+            columns, rows, self.row_centers, self._fixed_point_weights
+        )
 
 
-def grow_imm(task: TreeProblem) -> TreeBuilder:
-    return grow_by_levels(task, _Mistakes(task, per_center=False))
+def grow_imm(problem: TreeProblem) -> TreeBuilder:
+    """Grow the tree whose every cut makes the fewest mistakes."""
+    return grow_by_levels(problem, _Mistakes(problem, per_center=False))
 
 
-def grow_emn(task: TreeProblem) -> TreeBuilder:
-    return grow_by_levels(task, _Mistakes(task, per_center=True))
+def grow_emn(problem: TreeProblem) -> TreeBuilder:
+    """Grow the tree whose every cut makes the fewest mistakes per centre on its smaller side."""
+    return grow_by_levels(problem, _Mistakes(problem, per_center=True))

@@ -1,8 +1,13 @@
 """Simulated annealing over the shape of the tree.
 
-A move works in one subtree. It takes some leaves out and puts as many back wherever they gain most,
-or rotates two cuts, or forces a cut onto another feature. The subtree then descends, and is kept
-if it costs no more than the temperature allows.
+Each move changes one random subtree in one of three ways:
+
+- A regraft removes some leaves, and adds as many again where they gain most.
+- A forced recut moves the subtree's top cut to another feature.
+- A rotation swaps the top cut with one of the two cuts under it.
+
+The subtree's cuts and centres are then refitted until they stop improving. The move is accepted if
+it lowers the cost, or raises it by less than a random amount that scales with the temperature.
 """
 
 import math
@@ -12,14 +17,21 @@ import numpy as np
 from gpuclust.backends.jit import compiled, inlined, pasted, subroutine
 from gpuclust.backends.layout import Scalar
 from gpuclust.explainable.search.descent import (
+    ACCUMULATE,
+    ALWAYS,
+    CLEAR_FIRST,
+    KEEP_CENTERS,
+    KEEP_CUTS,
+    RECENTER,
+    RECUT,
+    add_to_histograms,
     best_cut,
     child_of,
     distance,
     recut,
+    refit_subtree,
     rows_of,
-    settle,
-    tally,
-    weight_of,
+    total_weight,
 )
 from gpuclust.explainable.search.state import (
     BEGIN,
@@ -31,52 +43,76 @@ from gpuclust.explainable.search.state import (
     LEAF,
     LEFT,
     N_BINS,
+    N_CONDITIONS,
     N_LEAVES,
     PARENT,
     RIGHT,
-    SIZE,
+    WORK_DONE,
     Chain,
-    Problem,
+    SearchProblem,
     add_leaf,
-    below,
+    count_work,
+    index_subtree,
+    random_below,
     remove_leaf,
     sibling,
-    spend,
-    survey,
     uniform,
 )
 
-MOST_FEATURES = 64  # that one move looks at
-MOST_SWEEPS = 12
+MAX_FEATURES = 64  # a move tries at most this many features, drawn at random
+MAX_SWEEPS = 12  # a move refits its subtree's cuts at most this many times
+SWEEP_TOLERANCE = 1e-5  # and stops once a sweep gains less than this share of the cost
+
+# A uniform draw picks a regraft if it is below the first of these, a forced recut if it is below
+# the second, and otherwise a rotation.
+REGRAFT_BELOW, FORCED_RECUT_BELOW = 0.6, 0.8
+# A move's subtree is found by climbing from a random leaf. These are the chance of each further
+# step up, and the fewest leaves that the subtree should have.
+P_CLIMB_TO_REGRAFT, MIN_LEAVES_TO_REGRAFT = 0.7, 3
+P_CLIMB, MIN_LEAVES = 0.5, 2
+
+# The chances within a regraft.
+P_REMOVE_FROM_SHORT_TREE = 0.5  # leaves are removed even though the tree has too few
+P_REMOVE_ANOTHER = 0.5  # one more leaf is removed
+P_RESEED_CENTER = 0.4  # a new leaf's centre restarts at a costly row
+P_FEWER_FEATURES = 0.5  # a new leaf's cut may use only a random subset of the features
+P_RANDOM_DEPTH = 0.3  # a new leaf goes in at a random depth instead of the best one
+MAX_EXTRA_LEAVES = 2  # a tree with too few leaves gains at most this many in one move
+
+POSITIVE, NEGATIVE = 1.0, -1.0  # which entries _draw_row draws from
 
 
 @pasted
 def _with_features(chain: Chain, count: int) -> Chain:
-    nodes, centers, order, rows, own, other, features, sums, counters = chain
-    return Chain(nodes, centers, order, rows, own, other, features[:count], sums, counters)
+    """Return the same chain, restricted to its first `count` features."""
+    nodes, centers, order, rows, costs, changes, features, histograms, counters = chain
+    return Chain(
+        nodes, centers, order, rows, costs, changes, features[:count], histograms, counters
+    )
 
 
 @subroutine
-def _some_features(chain: Chain, count: int) -> None:
-    """Shuffle a random choice of the features to the front."""
+def _shuffle_features(chain: Chain, count: int) -> None:
+    """Move `count` features, drawn at random, to the front of the chain's list."""
     features = chain.features
     for slot in range(count):
-        other = slot + below(chain, len(features) - slot)
+        other = slot + random_below(chain, len(features) - slot)
         features[slot], features[other] = features[other], features[slot]
 
 
 @subroutine
 def _random_leaf(chain: Chain, top: int) -> Scalar:
+    """Draw one of the leaves under `top`, each with the same chance."""
     nodes, node = chain.nodes, top
     while nodes[node, FEATURE] != LEAF:
-        is_left = below(chain, nodes[node, N_LEAVES]) < nodes[nodes[node, LEFT], N_LEAVES]
+        is_left = random_below(chain, nodes[node, N_LEAVES]) < nodes[nodes[node, LEFT], N_LEAVES]
         node = nodes[node, LEFT if is_left else RIGHT]
     return node
 
 
 @subroutine
 def _draw_row(chain: Chain, rows: np.ndarray, chances: np.ndarray, sign: float) -> Scalar:
-    """In proportion to the positive values of sign * chances; or -1."""
+    """Draw a row in proportion to max(sign * chances[row], 0), or -1 if all of those are 0."""
     total = 0.0
     for row in rows:
         total += max(sign * chances[row], 0.0)
@@ -89,39 +125,46 @@ def _draw_row(chain: Chain, rows: np.ndarray, chances: np.ndarray, sign: float) 
 
 
 @subroutine
-def _open_subtree(problem: Problem, chain: Chain, top: int) -> None:
-    """Find the rows that reach a node."""
+def _collect_rows(problem: SearchProblem, chain: Chain, top: int) -> None:
+    """Put the rows that reach `top` at the front of chain.rows, by testing its ancestors."""
     nodes, rows, count, node = chain.nodes, chain.rows, len(chain.rows), top
     for at in range(count):
         rows[at] = at
     while node:
-        parent, kept = nodes[node, PARENT], 0
+        parent, n_kept = nodes[node, PARENT], 0
         for row in rows[:count]:
-            rows[kept] = row
-            kept += child_of(nodes, parent, problem.codes[row]) == node
-        spend(chain, 2 * count)
-        node, count = parent, kept
+            rows[n_kept] = row
+            n_kept += child_of(nodes, parent, problem.codes[row]) == node
+        count_work(chain, 2 * count)
+        node, count = parent, n_kept
     nodes[top, BEGIN], nodes[top, END] = 0, count
 
 
 @subroutine
-def _label_to_add(problem: Problem, chain: Chain, top: int, uses: np.ndarray, renew: bool) -> int:
-    """One that no leaf has, perhaps moved to a costly row; or else the best for such a row."""
-    uses[:] = 0
+def _label_to_add(
+    problem: SearchProblem, chain: Chain, top: int, label_uses: np.ndarray, reseed: bool
+) -> int:
+    """Choose the label of a new leaf under `top`, or -1 if no row there has any cost.
+
+    It draws a row in proportion to its cost. If some label has no leaf, that label is chosen, and
+    with `reseed` its centre moves to the row. Otherwise the row's nearest centre is chosen.
+    `label_uses` is scratch space, (n_labels,).
+    """
+    label_uses[:] = 0
     for node in range(len(chain.nodes)):
         if chain.nodes[node, FEATURE] == LEAF:
-            uses[chain.nodes[node, LABEL]] += 1
-    row = _draw_row(chain, rows_of(chain, top), chain.own, 1.0)
+            label_uses[chain.nodes[node, LABEL]] += 1
+    row = _draw_row(chain, rows_of(chain, top), chain.costs, POSITIVE)
     if row < 0:
         return -1
-    first, best, least = below(chain, len(uses)), -1, np.inf
-    for step in range(len(uses) if problem.moves_centers else 0):
-        label = (first + step) % len(uses)
-        if not uses[label]:
-            for channel in range(chain.centers.shape[1] if renew else 0):
+    first, best, least = random_below(chain, len(label_uses)), -1, np.inf
+    for step in range(len(label_uses) if problem.moves_centers else 0):
+        label = (first + step) % len(label_uses)
+        if not label_uses[label]:
+            for channel in range(chain.centers.shape[1] if reseed else 0):
                 chain.centers[label, channel] = problem.values[row, channel]
             return label
-    for label in range(len(uses)):
+    for label in range(len(label_uses)):
         cost = distance(problem, row, chain.centers[label])
         if cost < least:
             best, least = label, cost
@@ -129,80 +172,102 @@ def _label_to_add(problem: Problem, chain: Chain, top: int, uses: np.ndarray, re
 
 
 @subroutine
-def _graft(problem: Problem, chain: Chain, top: int, label: int, anywhere: bool) -> bool:
-    """Add a leaf above the best node, or any, on the path of a row that would gain by it."""
+def _graft(problem: SearchProblem, chain: Chain, top: int, label: int, random_depth: bool) -> bool:
+    """Add a leaf with this label under `top`, and tell whether a place was found for it.
+
+    It draws a row that would gain from the label, and puts the new cut above the node on that row's
+    path where it gains most. With `random_depth`, only one random node of the path is tried.
+    """
     nodes, rows = chain.nodes, rows_of(chain, top)
     for row in rows:
         cost = problem.weights[row] * distance(problem, row, chain.centers[label])
-        chain.other[row] = cost - chain.own[row]
-    spend(chain, len(rows) * (10 + problem.values.shape[1] // 4))
-    row, node = _draw_row(chain, rows, chain.other, -1.0), top
+        chain.changes[row] = cost - chain.costs[row]
+    count_work(chain, len(rows) * (10 + problem.values.shape[1] // 4))
+    row, node = _draw_row(chain, rows, chain.changes, NEGATIVE), top
     if row < 0:
         return False
     while nodes[node, FEATURE] != LEAF:
         node = child_of(nodes, node, problem.codes[row])
-    lowest = nodes[node, DEPTH]
-    only = lowest - below(chain, lowest - nodes[top, DEPTH] + 1) if anywhere else -1
-    tally(problem, chain, rows_of(chain, node), True)
-    best, place, feature, code, side = np.inf, -1, 0, 0, 0
+    leaf_depth = nodes[node, DEPTH]
+    only_depth = (
+        leaf_depth - random_below(chain, leaf_depth - nodes[top, DEPTH] + 1) if random_depth else -1
+    )
+    add_to_histograms(problem, chain, rows_of(chain, node), CLEAR_FIRST)
+    best, best_node, feature, code, side = np.inf, -1, 0, 0, 0
+    # Climb from that row's leaf. Adding each sibling's rows makes the histograms of the parent.
     while True:
         fits = nodes[node, DEPTH] + nodes[node, HEIGHT] < problem.max_depth
-        if fits and (only < 0 or nodes[node, DEPTH] == only):
-            per_weight = problem.per_condition * nodes[node, SIZE]
+        if fits and (only_depth < 0 or nodes[node, DEPTH] == only_depth):
+            per_weight = problem.condition_cost * nodes[node, N_CONDITIONS]
             found = best_cut(problem, chain, 1, nodes[node, N_LEAVES], per_weight)
             cost = found[0]
-            if problem.per_condition:
-                cost += problem.per_condition * weight_of(problem, rows_of(chain, node))
+            if problem.condition_cost:
+                cost += problem.condition_cost * total_weight(problem, rows_of(chain, node))
             if cost < best:
-                best, place, (feature, code, side) = cost, node, found[1:]
-        if node == top or nodes[node, DEPTH] == only:
+                best, best_node, (feature, code, side) = cost, node, found[1:]
+        if node == top or nodes[node, DEPTH] == only_depth:
             break
-        tally(problem, chain, rows_of(chain, sibling(nodes, node)), False)
+        add_to_histograms(problem, chain, rows_of(chain, sibling(nodes, node)), ACCUMULATE)
         node = nodes[node, PARENT]
-    if place >= 0:
-        add_leaf(nodes, place, feature, code, side, label)
-    return place >= 0
+    if best_node >= 0:
+        add_leaf(nodes, best_node, feature, code, side, label)
+    return best_node >= 0
 
 
 @subroutine
-def _regraft(problem: Problem, chain: Chain, top: int, uses: np.ndarray, spare: int) -> None:
+def _regraft(
+    problem: SearchProblem, chain: Chain, top: int, label_uses: np.ndarray, n_missing: int
+) -> None:
+    """Remove a few random leaves under `top`, and add as many again.
+
+    `n_missing` is how far the whole tree is short of max_leaves. Some of those are added too.
+    """
     nodes, count = chain.nodes, 0
-    if not spare or uniform(chain) < 0.5:
+    if not n_missing or uniform(chain) < P_REMOVE_FROM_SHORT_TREE:
         count = 1
-        while uniform(chain) < 0.5:
+        while uniform(chain) < P_REMOVE_ANOTHER:
             count += 1
         count = min(count, nodes[top, N_LEAVES] - 1)
     for _ in range(count):
         remove_leaf(nodes, _random_leaf(chain, top))
-        survey(nodes, top, chain.order, problem.per_condition > 0)
-    for _ in range(count + min(spare, 2)):
-        settle(problem, chain, top, False, False)
-        label = _label_to_add(problem, chain, top, uses, uniform(chain) < 0.4 or spare > 0)
+        index_subtree(nodes, top, chain.order, problem.condition_cost > 0)
+    for _ in range(count + min(n_missing, MAX_EXTRA_LEAVES)):
+        refit_subtree(problem, chain, top, KEEP_CUTS, KEEP_CENTERS)
+        reseed = uniform(chain) < P_RESEED_CENTER or n_missing > 0
+        label = _label_to_add(problem, chain, top, label_uses, reseed)
         n_features = len(chain.features)
-        if uniform(chain) < 0.5:
-            n_features = 1 + below(chain, n_features)
-            _some_features(chain, n_features)
+        if uniform(chain) < P_FEWER_FEATURES:
+            n_features = 1 + random_below(chain, n_features)
+            _shuffle_features(chain, n_features)
         if label >= 0:
-            _graft(problem, _with_features(chain, n_features), top, label, uniform(chain) < 0.3)
+            random_depth = uniform(chain) < P_RANDOM_DEPTH
+            _graft(problem, _with_features(chain, n_features), top, label, random_depth)
 
 
 @subroutine
-def _force_feature(problem: Problem, chain: Chain, top: int) -> None:
+def _force_feature(problem: SearchProblem, chain: Chain, top: int) -> None:
+    """Give `top` its best cut among some random features, other than the one it tests now."""
     features, count = chain.features, len(chain.features)
-    count = 1 + below(chain, count)
-    _some_features(chain, count)
+    count = 1 + random_below(chain, count)
+    _shuffle_features(chain, count)
     for slot in range(count):
         if features[slot] == chain.nodes[top, FEATURE] and count > 1:
             count -= 1
             features[slot], features[count] = features[count], features[slot]
             break
-    recut(problem, _with_features(chain, count), top, True)
+    recut(problem, _with_features(chain, count), top, ALWAYS)
 
 
 @subroutine
-def _rotate(problem: Problem, chain: Chain, top: int) -> None:
-    """Let a cut and one below it change places, so that the branch between them changes parent."""
-    nodes, side, low_side = chain.nodes, LEFT + below(chain, 2), LEFT + below(chain, 2)
+def _rotate(problem: SearchProblem, chain: Chain, top: int) -> None:
+    """Swap the cut at `top` with a child's cut, as in the rotation of a search tree.
+
+    The child's `outer` subtree moves up a level, its `between` subtree changes parent, and the
+    other child of `top`, the `uncle`, moves down. Nothing happens if that would exceed max_depth.
+    """
+    nodes = chain.nodes
+    side = LEFT + random_below(chain, 2)
+    low_side = LEFT + random_below(chain, 2)
     if nodes[nodes[top, side], FEATURE] == LEAF:
         side = LEFT + RIGHT - side
     inner, uncle = nodes[top, side], nodes[top, LEFT + RIGHT - side]
@@ -212,7 +277,7 @@ def _rotate(problem: Problem, chain: Chain, top: int) -> None:
     ):
         return
     outer, between = nodes[inner, low_side], nodes[inner, LEFT + RIGHT - low_side]
-    for column in range(LEFT):
+    for column in range(LEFT):  # FEATURE and BIN
         nodes[top, column], nodes[inner, column] = nodes[inner, column], nodes[top, column]
     nodes[top, low_side], nodes[top, LEFT + RIGHT - low_side] = outer, inner
     nodes[inner, side], nodes[inner, LEFT + RIGHT - side] = between, uncle
@@ -220,71 +285,83 @@ def _rotate(problem: Problem, chain: Chain, top: int) -> None:
 
 @subroutine
 def _move(
-    problem: Problem, chain: Chain, uses: np.ndarray, temperature: float
+    problem: SearchProblem, chain: Chain, label_uses: np.ndarray, temperature: float
 ) -> tuple[float, bool]:
-    """Returns the change of cost, and whether to keep it."""
+    """Make one random move in place. Return the change in cost, and whether to accept it."""
     nodes = chain.nodes
-    survey(nodes, 0, chain.order, problem.per_condition > 0)
-    spend(chain, 20 * len(nodes))
-    spare, top = problem.max_leaves - nodes[0, N_LEAVES], _random_leaf(chain, 0)
+    index_subtree(nodes, 0, chain.order, problem.condition_cost > 0)
+    count_work(chain, 20 * len(nodes))
+    n_missing, top = problem.max_leaves - nodes[0, N_LEAVES], _random_leaf(chain, 0)
     kind = uniform(chain)
-    top, climb, least = nodes[top, PARENT], 0.7 if kind < 0.6 else 0.5, 3 if kind < 0.6 else 2
-    while top and (uniform(chain) < climb or nodes[top, N_LEAVES] < least):
+    top = nodes[top, PARENT]
+    p_climb = P_CLIMB_TO_REGRAFT if kind < REGRAFT_BELOW else P_CLIMB
+    min_leaves = MIN_LEAVES_TO_REGRAFT if kind < REGRAFT_BELOW else MIN_LEAVES
+    while top and (uniform(chain) < p_climb or nodes[top, N_LEAVES] < min_leaves):
         top = nodes[top, PARENT]
-    _open_subtree(problem, chain, top)
-    before, n_leaves = settle(problem, chain, top, False, False), nodes[top, N_LEAVES]
-    if kind < 0.6 or n_leaves == 1:
-        _regraft(problem, chain, top, uses, spare)
-    elif kind < 0.8:
+    _collect_rows(problem, chain, top)
+    before = refit_subtree(problem, chain, top, KEEP_CUTS, KEEP_CENTERS)
+    n_leaves = nodes[top, N_LEAVES]
+    if kind < REGRAFT_BELOW or n_leaves == 1:
+        _regraft(problem, chain, top, label_uses, n_missing)
+    elif kind < FORCED_RECUT_BELOW:
         _force_feature(problem, chain, top)
     else:
         _rotate(problem, chain, top)
 
+    # This is the Metropolis rule. Drawing the limit first lets a hopeless move stop early.
     limit = before - temperature * math.log(1 - uniform(chain))
-    cost = settle(problem, chain, top, False, True)
-    for _ in range(MOST_SWEEPS):
-        last, cost = cost, settle(problem, chain, top, True, True)
-        if last - cost <= 1e-5 * cost or cost - 2 * (last - cost) > limit:
+    cost = refit_subtree(problem, chain, top, KEEP_CUTS, RECENTER)
+    for _ in range(MAX_SWEEPS):
+        last, cost = cost, refit_subtree(problem, chain, top, RECUT, RECENTER)
+        # Stop at convergence, or when two more sweeps as good as this would not reach the limit.
+        if last - cost <= SWEEP_TOLERANCE * cost or cost - 2 * (last - cost) > limit:
             break
-    # Where conditions have a price, fewer leaves could pay; but the leaves asked for come first.
-    if problem.per_condition and not problem.shares_labels and nodes[top, N_LEAVES] != n_leaves:
+    # When conditions cost something, dropping a cluster can lower the cost. The user asked for that
+    # cluster, so more leaves always win.
+    if problem.condition_cost and not problem.shares_labels and nodes[top, N_LEAVES] != n_leaves:
         return cost - before, nodes[top, N_LEAVES] > n_leaves
     return cost - before, cost < limit
 
 
 @inlined
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    """Copy a matrix entry by entry."""
     for row in range(len(source)):
         for column in range(source.shape[1]):
             target[row, column] = source[row, column]
 
 
 def anneal(
-    problem: Problem,
+    problem: SearchProblem,
     nodes: np.ndarray,
     centers: np.ndarray,
     seed: int,
-    most_work: float,
-    most_moves: float,
+    max_work: float,
+    max_moves: float,
     temperatures: tuple[float, float],
 ) -> float:
-    """Improve a tree in place, and return its cost. Temperatures are shares of a leaf's cost."""
+    """Run one chain. Leave the best tree seen in `nodes` and `centers`, and return its cost.
+
+    It stops at `max_work` or at `max_moves`, whichever comes first. On the way the temperature
+    falls linearly from the first of `temperatures` to the second. Both are given as shares of the
+    mean cost of a leaf.
+    """
     n, n_features = problem.codes.shape
-    n_seen = min(n_features, MOST_FEATURES)
-    # The arrays are made here, because Numba would compile each of these functions of NumPy's.
+    n_tried = min(n_features, MAX_FEATURES)
+    # The arrays are made here, since Numba would spend time compiling each of these NumPy calls.
     chain = Chain(
-        nodes,
-        centers,
-        np.empty(len(nodes), np.int32),
-        np.empty(n, np.uint32),
-        np.empty(n, np.float32),
-        np.empty(n, np.float32),
-        np.arange(n_features, dtype=np.uint32),
-        np.zeros((2, max(n_seen, len(problem.levels)), N_BINS), np.float32),
-        np.array([seed, 0], np.uint64),
+        nodes=nodes,
+        centers=centers,
+        order=np.empty(len(nodes), np.int32),
+        rows=np.empty(n, np.uint32),
+        costs=np.empty(n, np.float32),
+        changes=np.empty(n, np.float32),
+        features=np.arange(n_features, dtype=np.uint32),
+        histograms=np.zeros((2, max(n_tried, len(problem.levels)), N_BINS), np.float32),
+        counters=np.array([seed, 0], np.uint64),
     )
-    kept, best = ((np.empty_like(nodes), np.empty_like(centers)) for _ in range(2))
-    return _anneal(problem, chain, kept, best, most_work, most_moves, temperatures)
+    accepted, best = ((np.empty_like(nodes), np.empty_like(centers)) for _ in range(2))
+    return _anneal(problem, chain, accepted, best, max_work, max_moves, temperatures)
 
 
 @inlined
@@ -301,33 +378,41 @@ def _restore(chain: Chain, copy: tuple[np.ndarray, np.ndarray]) -> None:
 
 @compiled
 def _anneal(
-    problem: Problem,
-    everything: Chain,
-    kept: tuple[np.ndarray, np.ndarray],
+    problem: SearchProblem,
+    whole_chain: Chain,
+    accepted: tuple[np.ndarray, np.ndarray],
     best: tuple[np.ndarray, np.ndarray],
-    most_work: float,
-    most_moves: float,
+    max_work: float,
+    max_moves: float,
     temperatures: tuple[float, float],
 ) -> float:
-    nodes, n_seen = everything.nodes, min(len(everything.features), MOST_FEATURES)
-    chain, uses = _with_features(everything, n_seen), np.empty(len(everything.centers), np.int32)
-    _open_subtree(problem, chain, 0)
-    cost = least = settle(problem, chain, 0, False, True)
-    _save(chain, kept)
+    """Run the loop of `anneal`.
+
+    `accepted` and `best` are room for copies of (nodes, centers): the state to return to after a
+    rejected move, and the best state so far.
+    """
+    nodes, n_tried = whole_chain.nodes, min(len(whole_chain.features), MAX_FEATURES)
+    chain = _with_features(whole_chain, n_tried)
+    label_uses = np.empty(len(whole_chain.centers), np.int32)
+    _collect_rows(problem, chain, 0)
+    cost = least = refit_subtree(problem, chain, 0, KEEP_CUTS, RECENTER)
+    _save(chain, accepted)
     _save(chain, best)
     n_moves, most_leaves = 0, nodes[0, N_LEAVES]
-    while cost > 0 and chain.counters[1] < most_work and n_moves < most_moves:
-        done = max(chain.counters[1] / most_work, n_moves / most_moves)
-        _some_features(everything, n_seen)
-        heat = temperatures[0] + done * (temperatures[1] - temperatures[0])
-        change, is_kept = _move(problem, chain, uses, heat * cost / problem.max_leaves)
+    while cost > 0 and chain.counters[WORK_DONE] < max_work and n_moves < max_moves:
+        done = max(chain.counters[WORK_DONE] / max_work, n_moves / max_moves)
+        _shuffle_features(whole_chain, n_tried)
+        temperature = temperatures[0] + done * (temperatures[1] - temperatures[0])
+        change, is_accepted = _move(
+            problem, chain, label_uses, temperature * cost / problem.max_leaves
+        )
         n_moves += 1
-        if not is_kept:
-            _restore(chain, kept)
+        if not is_accepted:
+            _restore(chain, accepted)
             continue
         cost += change
-        survey(nodes, 0, chain.order, problem.per_condition > 0)
-        _save(chain, kept)
+        index_subtree(nodes, 0, chain.order, problem.condition_cost > 0)
+        _save(chain, accepted)
         grew = nodes[0, N_LEAVES] > most_leaves and not problem.shares_labels
         if cost < least or grew:
             least, most_leaves = cost, max(most_leaves, nodes[0, N_LEAVES])

@@ -1,100 +1,126 @@
-"""Judge and refine a tree on all the rows, exactly, with the backend's primitives."""
+"""Evaluate and refine a tree on all the rows, exactly, with the backend's primitives."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuclust.backends.layout import Array, Columns, FlatTree, Measure, SplitCriterion, Terms
-from gpuclust.explainable.builders.best_first import descend
+from gpuclust.explainable.builders.best_first import rows_by_node
 from gpuclust.explainable.builders.tree_builder import TreeBuilder, upload
-from gpuclust.explainable.problem import FIXED_RANGE, TreeProblem, scale_for
+from gpuclust.explainable.problem import (
+    FIXED_POINT_RANGE,
+    UNREACHABLE_WEIGHT,
+    TreeProblem,
+    fixed_point_scale,
+)
+
+ROUNDING = 1e-12  # a relative difference this small may be rounding, and differ between backends
 
 
 class ScoredTree(NamedTuple):
+    """A tree with its best centres, and the value that the search minimises."""
+
     tree: TreeBuilder
-    centers: np.ndarray  # by label
-    value: float  # the cost, and the price of the explanations
+    centers: np.ndarray  # (n_labels, n_features)
+    value: float  # the cost of the clusters, plus that of the conditions in the explanations
 
 
 class Polisher:
-    def __init__(self, task: TreeProblem, moves_centers: bool, per_condition: float) -> None:
-        self._task, self._backend = task, task.sample.backend
-        self._moves_centers, self._per_condition = moves_centers, per_condition
+    """Evaluates and refines the trees of one problem. `improve` describes the arguments."""
 
-    def judge(self, tree: TreeBuilder) -> ScoredTree:
-        """Without its light leaves, and with its labels numbered from 0 or made the best."""
-        task, backend, sample = self._task, self._backend, self._task.sample
+    def __init__(self, problem: TreeProblem, moves_centers: bool, condition_cost: float) -> None:
+        self._problem, self._backend = problem, problem.data.backend
+        self._moves_centers, self._condition_cost = moves_centers, condition_cost
+
+    def evaluate(self, tree: TreeBuilder) -> ScoredTree:
+        """Remove the leaves that are too light, fit the centres or labels, and score the tree.
+
+        If centres may move, the labels are renumbered from 0 and each gets its mean or median. If
+        not, each leaf takes the label of the fixed centre nearest to its mean.
+        """
+        problem, backend, data = self._problem, self._backend, self._problem.data
         tree = self._without_light_leaves(tree)
-        leaves = backend.route(task.cut_rows, upload(backend, tree.flat()))
+        leaves = backend.route(problem.cut_rows, upload(backend, tree.flat()))
         labels, is_leaf = np.array(tree.label), np.array(tree.feature) < 0
         if self._moves_centers:
             labels[is_leaf] = np.unique(labels[is_leaf], return_inverse=True)[1]
-            own = backend.asarray(labels, np.int32)[leaves]
-            centers = sample.best_centers(own, labels[is_leaf].max() + 1)
+            row_labels = backend.asarray(labels, np.int32)[leaves]
+            centers = data.best_centers(row_labels, labels[is_leaf].max() + 1)
         else:
-            means = sample.recenter(leaves, np.zeros((len(labels), sample.X.shape[1])))[is_leaf]
-            centers = task.centers
+            means = data.recenter(leaves, np.zeros((len(labels), data.X.shape[1])))[is_leaf]
+            centers = problem.centers
             found = backend.nearest_centers(
-                backend.asarray(means), backend.asarray(centers), sample.norm
+                backend.asarray(means), backend.asarray(centers), data.norm
             )
             labels[is_leaf] = backend.to_host(found[0])
         tree.label = (labels * is_leaf).tolist()
         rows = backend.xp.arange(len(leaves), dtype=np.int32)
         costs = self._costs(tree, backend.asarray(centers), rows, leaves)
-        return ScoredTree(tree, centers, sample.total(costs))
+        return ScoredTree(tree, centers, data.total(costs))
 
     def sweep(self, start: ScoredTree, columns: Columns) -> ScoredTree:
-        """From the top, give each node the best cut for the subtrees and centres that it has."""
-        task, backend, tree = self._task, self._backend, start.tree.pruned()
-        centers, n_leaves = backend.asarray(start.centers), tree.summed(np.array(tree.feature) < 0)
-        changes, origin = backend.xp.zeros((len(task.cut_rows), 1)), backend.xp.zeros(1)
-        for node, own in descend(backend, tree, columns):
+        """Give each node, from the root down, the best cut for its present subtrees and centres."""
+        problem, backend, tree = self._problem, self._backend, start.tree.pruned()
+        centers = backend.asarray(start.centers)
+        n_leaves = tree.subtree_sums(np.array(tree.feature) < 0)
+        changes, origin = backend.xp.zeros((len(problem.cut_rows), 1)), backend.xp.zeros(1)
+        for node, node_columns in rows_by_node(backend, tree, columns):
             if tree.feature[node] < 0:
                 continue
-            rows, children = own.members, (tree.left[node], tree.right[node])
-            X = task.cut_rows.take(rows, axis=0)
+            rows, children = node_columns.members, (tree.left[node], tree.right[node])
+            X = problem.cut_rows.take(rows, axis=0)
             on_left, on_right = (
-                self._costs(tree, centers, rows, backend.route(X, self._from(tree, child)))
+                self._costs(tree, centers, rows, backend.route(X, self._rooted_at(tree, child)))
                 for child in children
             )
+            # The best cut is the one whose left side has the least sum of these differences.
             changes.ravel()[rows] = on_left - on_right
-            weighted = (on_left - on_right) * task.weights[rows]
-            scale = float(scale_for(float(abs(weighted).sum())))
-            limits = backend.asarray([scale]), backend.asarray([FIXED_RANGE])
-            left, right = (min(task.least_mass * int(n_leaves[child]), 2**61) for child in children)
-            terms, masses = Terms(changes, task.weights, *limits), task.sample.masses
-            cuts = backend.best_split(
-                own, terms, origin, masses, SplitCriterion.LEFT_SUM, (left, right)
+            weighted = (on_left - on_right) * problem.weights[rows]
+            scale = float(fixed_point_scale(float(abs(weighted).sum())))
+            limits = backend.asarray([scale]), backend.asarray([FIXED_POINT_RANGE])
+            # Each side must be heavy enough for all the leaves of its subtree.
+            left, right = (
+                min(problem.min_fixed_point_weight * int(n_leaves[child]), UNREACHABLE_WEIGHT)
+                for child in children
             )
+            min_weights = left, right
+            terms = Terms(changes, problem.weights, *limits)
+            weights, criterion = problem.data.fixed_point_weights, SplitCriterion.LEFT_SUM
+            cuts = backend.best_split(node_columns, terms, origin, weights, criterion, min_weights)
             is_left = X[:, tree.feature[node]].astype(np.float64) <= tree.threshold[node]
-            if cuts.scores[0] < float((weighted * is_left).sum()) * scale - 1e-12 * FIXED_RANGE:
+            present_score = float((weighted * is_left).sum()) * scale
+            if cuts.scores[0] < present_score - ROUNDING * FIXED_POINT_RANGE:
                 tree.feature[node], tree.threshold[node] = int(cuts.features[0]), cuts.thresholds[0]
-        return self.judge(tree)
+        return self.evaluate(tree)
 
-    def _from(self, tree: TreeBuilder, node: int) -> FlatTree:
-        """The tree, with this node as its root."""
+    def _rooted_at(self, tree: TreeBuilder, node: int) -> FlatTree:
+        """Upload the tree with a copy of this node at the root, to send rows down its subtree."""
         flat = tree.flat()
         for field in flat:
             field[0] = field[node]
         return upload(self._backend, flat)
 
     def _costs(self, tree: TreeBuilder, centers: Array, rows: Array, leaves: Array) -> Array:
-        backend, sample = self._backend, self._task.sample
+        """Return each of these rows' unweighted cost at its leaf, conditions included."""
+        backend, data = self._backend, self._problem.data
         labels = backend.asarray(tree.label, np.int32)[leaves]
-        costs = backend.pair_distances(sample.X, rows, centers, labels, Measure(sample.norm))
-        if self._per_condition:
-            costs += backend.asarray(self._per_condition * tree.explanation_sizes())[leaves]
+        costs = backend.pair_distances(data.X, rows, centers, labels, Measure(data.norm))
+        if self._condition_cost:
+            costs += backend.asarray(self._condition_cost * tree.explanation_sizes())[leaves]
         return costs
 
     def _without_light_leaves(self, tree: TreeBuilder) -> TreeBuilder:
-        task, backend = self._task, self._backend
+        """Copy the tree, dropping empty leaves and then, one at a time, underweight ones."""
+        problem, backend = self._problem, self._backend
         while True:
-            leaves = backend.route(task.cut_rows, upload(backend, tree.flat()))
-            weights = None if task.min_samples_leaf == 1 else task.sample.host_weights
-            sizes = tree.summed(np.bincount(backend.to_host(leaves), weights, len(tree.feature)))
+            leaves = backend.route(problem.cut_rows, upload(backend, tree.flat()))
+            weights = None if problem.min_samples_leaf == 1 else problem.data.host_weights
+            sizes = tree.subtree_sums(
+                np.bincount(backend.to_host(leaves), weights, len(tree.feature))
+            )
             if not sizes.all():
                 tree = tree.pruned(sizes == 0)
-            elif len(sizes) > 1 and sizes.min() < task.least_weight * (1 - 1e-12):
+            elif len(sizes) > 1 and sizes.min() < problem.min_leaf_weight * (1 - ROUNDING):
                 is_leaf = np.array(tree.feature) < 0
                 lightest = np.where(is_leaf, sizes, np.inf).argmin()
                 tree = tree.pruned(np.arange(len(sizes)) == lightest)

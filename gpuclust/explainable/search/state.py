@@ -1,4 +1,8 @@
-"""What the compiled search works on: a weighted sample in bins, and a tree in a table."""
+"""The data of the compiled search: a binned sample of the rows, and a tree held in a table.
+
+The table has a row for each node, with the root in row 0. A code is the number of a bin. A channel
+is a column on which costs are measured, and a feature is one that cuts may test.
+"""
 
 from typing import NamedTuple
 
@@ -8,62 +12,80 @@ from gpuclust.backends.jit import inlined, subroutine
 
 N_BINS = 128
 
-# The columns of the table. The first five are the tree, and the others follow from them.
-FEATURE, CODE, LEFT, RIGHT, LABEL, PARENT, DEPTH, HEIGHT, N_LEAVES, SIZE, BEGIN, END = range(12)
-LEAF, FREE = -1, -2  # in the place of a feature
+# The columns of the table. These five define the tree:
+#   FEATURE, BIN   a row goes to the LEFT child if its code in FEATURE is at most BIN
+#   LEFT, RIGHT    the children. LEFT + RIGHT - side is the side opposite to `side`
+#   LABEL          a leaf's centre
+# `index_subtree` derives these five from them:
+#   PARENT, DEPTH, HEIGHT, N_LEAVES, and N_CONDITIONS, the size of the node's explanation
+# `partition_rows` sets BEGIN and END, the node's range in Chain.rows.
+FEATURE, BIN, LEFT, RIGHT, LABEL = range(5)
+PARENT, DEPTH, HEIGHT, N_LEAVES, N_CONDITIONS, BEGIN, END = range(5, 12)
+LEAF, FREE = -1, -2  # the FEATURE of a leaf, and of a row of the table that holds no node
+RANDOM_STATE, WORK_DONE = range(2)  # the entries of Chain.counters
 
 
-class Problem(NamedTuple):
-    codes: np.ndarray  # (n_rows, n_features) uint8: a row goes left if its bin is at most CODE
+class SearchProblem(NamedTuple):
+    """The sample and the options, which all the chains share and none changes."""
+
+    codes: np.ndarray  # (n_rows, n_features) uint8: each row's bin in each feature
     values: np.ndarray  # (n_rows, n_channels) float32, on which costs are measured
-    weights: np.ndarray
-    value_codes: np.ndarray  # for medians, the bins of the values; else empty
+    weights: np.ndarray  # (n_rows,) float32, with a mean of 1
+    value_codes: np.ndarray  # the bins of `values`, to find medians; empty for k-means
     levels: np.ndarray  # (n_channels, N_BINS): a value in each of those bins
     max_leaves: int
     max_depth: int
-    least_weight: float  # of a leaf; 0 for any that has a row
-    per_condition: float  # what a unit of weight pays for each condition of its explanation
-    moves_centers: bool
-    shares_labels: bool
+    min_leaf_weight: float  # 0 if any one row is enough
+    condition_cost: float  # what a unit of weight pays for each condition of its explanation
+    moves_centers: bool  # False for explain_labels, whose centres are the fixed labels
+    shares_labels: bool  # whether several leaves may have the same label
 
 
 class Chain(NamedTuple):
-    """A tree, and the room to change it."""
+    """One chain of simulated annealing: its current tree and centres, and its scratch arrays."""
 
-    nodes: np.ndarray  # (2 * max_leaves - 1, 12) int32; the root is the first
+    nodes: np.ndarray  # (at least 2 * max_leaves - 1, 12) int32: the table
     centers: np.ndarray  # (n_labels, n_channels) float32
-    order: np.ndarray  # the nodes of the subtree at hand, parents first
-    rows: np.ndarray  # its rows: those of a node run from its BEGIN to its END
-    own: np.ndarray  # by row: its weighted cost now
-    other: np.ndarray  # by row: its weighted cost if it went elsewhere
-    features: np.ndarray  # those that this move may cut
-    sums: np.ndarray  # (2, at least as many, N_BINS): changes of cost, and weights
-    counters: np.ndarray  # uint64: the random state, and the work done
+    order: np.ndarray  # the nodes of the subtree being changed, parents first
+    rows: np.ndarray  # that subtree's rows, grouped by node
+    costs: np.ndarray  # (n_rows,): each row's weighted cost at its leaf
+    changes: np.ndarray  # (n_rows,): what that cost would change by if the row went elsewhere
+    features: np.ndarray  # the features that the current move may cut
+    histograms: np.ndarray  # (2, at least len(features), N_BINS): `changes`, and weights, by bin
+    counters: np.ndarray  # (2,) uint64: RANDOM_STATE and WORK_DONE
 
 
 @inlined
 def uniform(chain: Chain) -> float:
-    """SplitMix64 (Steele, Lea and Flood 2014)."""
-    chain.counters[0] += np.uint64(0x9E3779B97F4A7C15)
-    bits = chain.counters[0]
+    """Draw a number in [0, 1) with SplitMix64 (Steele, Lea and Flood 2014)."""
+    chain.counters[RANDOM_STATE] += np.uint64(0x9E3779B97F4A7C15)
+    bits = chain.counters[RANDOM_STATE]
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return ((bits ^ bits >> np.uint64(31)) >> np.uint64(11)) * 2.0**-53
 
 
 @inlined
-def below(chain: Chain, end: int) -> int:
+def random_below(chain: Chain, end: int) -> int:
+    """Draw a whole number from 0 to end - 1."""
     return int(uniform(chain) * end)
 
 
 @inlined
-def spend(chain: Chain, work: int) -> None:
-    chain.counters[1] += np.uint64(work)
+def count_work(chain: Chain, work: int) -> None:
+    """Add to the chain's work, which stands in for time so that runs can be repeated.
+
+    The unit is about one addition to a histogram. Callers pass rough multiples of it.
+    """
+    chain.counters[WORK_DONE] += np.uint64(work)
 
 
 @subroutine
-def survey(nodes: np.ndarray, top: int, order: np.ndarray, with_sizes: bool) -> int:
-    """List a subtree in `order` and bring its derived columns up to date. Returns its nodes."""
+def index_subtree(nodes: np.ndarray, top: int, order: np.ndarray, with_sizes: bool) -> int:
+    """List the subtree under `top` in `order`, and update its derived columns.
+
+    Returns its number of nodes. N_CONDITIONS is counted only if `with_sizes` is set.
+    """
     order[0], count, at = top, 1, 0
     while at < count:
         node, at = order[at], at + 1
@@ -73,12 +95,13 @@ def survey(nodes: np.ndarray, top: int, order: np.ndarray, with_sizes: bool) -> 
             child = nodes[node, side]
             order[count], count = child, count + 1
             nodes[child, PARENT], nodes[child, DEPTH] = node, nodes[node, DEPTH] + 1
+            # The cut adds a condition unless an ancestor tests its feature from the same side.
             is_new, step = with_sizes, node
             while is_new and step:
                 above = nodes[step, PARENT]
                 is_new = nodes[above, FEATURE] != nodes[node, FEATURE] or nodes[above, side] != step
                 step = above
-            nodes[child, SIZE] = nodes[node, SIZE] + is_new
+            nodes[child, N_CONDITIONS] = nodes[node, N_CONDITIONS] + is_new
     for at in range(count - 1, -1, -1):
         node = order[at]
         nodes[node, HEIGHT], nodes[node, N_LEAVES] = 0, 1
@@ -91,22 +114,23 @@ def survey(nodes: np.ndarray, top: int, order: np.ndarray, with_sizes: bool) -> 
 
 @inlined
 def sibling(nodes: np.ndarray, node: int) -> int:
+    """Return the other child of a node's parent."""
     parent = nodes[node, PARENT]
     return nodes[parent, LEFT] + nodes[parent, RIGHT] - node
 
 
 @subroutine
 def remove_leaf(nodes: np.ndarray, leaf: int) -> None:
-    """Its sibling takes their parent's row of the table."""
-    parent, other = nodes[leaf, PARENT], sibling(nodes, leaf)
+    """Remove a leaf and the cut above it. Its sibling moves to their parent's row."""
+    parent, survivor = nodes[leaf, PARENT], sibling(nodes, leaf)
     for column in range(PARENT):
-        nodes[parent, column] = nodes[other, column]
-    nodes[leaf, FEATURE] = nodes[other, FEATURE] = FREE
+        nodes[parent, column] = nodes[survivor, column]
+    nodes[leaf, FEATURE] = nodes[survivor, FEATURE] = FREE
 
 
 @subroutine
 def add_leaf(nodes: np.ndarray, node: int, feature: int, code: int, side: int, label: int) -> None:
-    """Put a cut above the node, with the new leaf on this side (LEFT or RIGHT)."""
+    """Put a new cut at `node`, with a new leaf on `side` and the old subtree opposite."""
     moved = 0
     while nodes[moved, FEATURE] != FREE:
         moved += 1
@@ -116,5 +140,5 @@ def add_leaf(nodes: np.ndarray, node: int, feature: int, code: int, side: int, l
     for column in range(PARENT):
         nodes[moved, column] = nodes[node, column]
     nodes[leaf, FEATURE], nodes[leaf, LABEL] = LEAF, label
-    nodes[node, FEATURE], nodes[node, CODE] = feature, code
+    nodes[node, FEATURE], nodes[node, BIN] = feature, code
     nodes[node, side], nodes[node, LEFT + RIGHT - side] = leaf, moved

@@ -1,0 +1,35 @@
+"""Bisection: each step makes the cut, over all the leaves, that removes most sum of squares."""
+
+import math
+
+from gpuclust.backends.layout import Columns, Measure, Norm, SplitCriterion
+from gpuclust.explainable.builders.best_first import LazySplit, grow_best_first
+from gpuclust.explainable.builders.tree_builder import TreeBuilder
+from gpuclust.explainable.problem import TreeProblem, fixed_point_scale
+from gpuclust.explainable.scorings.leaf_scans import BOUND_SLACK, best_leaf_split, channel_sums
+
+
+def grow_bisect(problem: TreeProblem, start: TreeBuilder | None = None) -> TreeBuilder:
+    """Grow from a single leaf, or extend `start`. Each leaf is a cluster; no centre is read."""
+    backend, X, tree = problem.data.backend, problem.data.X, start or TreeBuilder()
+
+    def score_leaf(leaf: int, columns: Columns, *, is_new: bool) -> LazySplit:
+        tree.label[leaf], rows = leaf, columns.members
+        # Summing about one of the leaf's own rows keeps the mean accurate far from the origin.
+        first_row = problem.data.rows(backend.to_host(rows[:1]))[0]
+        sums = channel_sums(problem, X, rows, first_row)
+        mean = first_row + sums[:-1] / sums[-1]
+        squares = backend.pair_distances(
+            X, rows, backend.asarray(mean[None]), rows * 0, Measure(Norm.SQUARES)
+        )
+        cost = float((squares * problem.weights[rows]).sum())
+        # By Cauchy-Schwarz, no weighted sum of deviations from the mean exceeds this product.
+        scale = float(fixed_point_scale(math.sqrt(cost) * math.sqrt(sums[-1])))
+        # No cut gains more than the leaf's whole cost. The scan's gains divide by fixed-point
+        # weights, so the bound is put in the same unit.
+        return LazySplit(
+            cost * (1 + BOUND_SLACK) / problem.fixed_point_unit,
+            lambda: best_leaf_split(problem, columns, X, mean, SplitCriterion.SQUARED_SUMS, scale),
+        )
+
+    return grow_best_first(problem, tree, score_leaf)

@@ -1,0 +1,138 @@
+"""Local search for a cheaper tree than any that is grown greedily.
+
+1. The other methods' trees are the starts.
+2. Chains of simulated annealing (moves.py) improve them on a binned sample of the rows. This takes
+   three rounds, each cooler than the last and continuing only the best half of the chains.
+3. The last chains' trees, and the best start, are refined on all the rows (polish.py).
+
+The result is the best tree seen, so it is never worse than a start.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from gpuclust.backends.threads import in_parallel
+from gpuclust.explainable.builders.best_first import row_columns
+from gpuclust.explainable.builders.tree_builder import TreeBuilder, largest_on_the_left
+from gpuclust.explainable.problem import TreeProblem
+from gpuclust.explainable.scorings.bisect import grow_bisect
+from gpuclust.explainable.scorings.exkmc import grow_exkmc
+from gpuclust.explainable.scorings.greedy import DEPTH_FACTOR, grow_greedy, grow_shallow
+from gpuclust.explainable.scorings.imm import grow_emn, grow_imm
+from gpuclust.explainable.search.binned_sample import BinnedSample
+from gpuclust.explainable.search.moves import anneal
+from gpuclust.explainable.search.polish import ROUNDING, Polisher, ScoredTree
+from gpuclust.progress import Progress
+
+# At effort 1, the annealing stops at whichever of these two limits it reaches first.
+WORK = 1e10  # in steps of about one addition to a histogram
+MOVES_PER_LEAF = 2000  # on a small problem, this limit comes first
+# Each round's number of chains, and its first and last temperature. The rounds get equal work.
+ROUNDS = ((8, 0.12, 0.06), (4, 0.06, 0.03), (2, 0.03, 0.0))
+MAX_SWEEPS = 8  # a tree is refined on all the rows at most this many times
+SWEEP_TOLERANCE = 1e-5  # and only while a sweep gains more than this share of its value
+# Bisection is a start if features^2 is within the first, or rows * features^2 within the second.
+BISECT_WORK_PER_ROW = 2**16
+BISECT_WORK = 2e10  # at effort 1
+
+
+def grow_search(problem: TreeProblem) -> TreeBuilder:
+    """Grow the other methods' trees, and return the best that the search makes of them."""
+    k, starts = len(problem.centers), []
+    if problem.max_leaves >= k:
+        starts += [grow_imm(problem), grow_emn(problem), grow_greedy(problem)]
+        for factor in sorted({DEPTH_FACTOR, problem.depth_factor or DEPTH_FACTOR}):
+            starts.append(grow_shallow(replace(problem, depth_factor=factor)))
+    starts.append(grow_exkmc(problem))
+    if _can_bisect(problem):
+        starts.append(grow_bisect(replace(problem, max_leaves=min(k, problem.max_leaves))))
+    # The aim is price + depth_factor * WAES. Multiplying by the reference cost makes that a cost.
+    reference_cost = problem.data.cost(problem.nearest, problem.centers)
+    cost_per_weight = reference_cost / problem.data.host_weights.sum()
+    condition_cost = (problem.depth_factor or 0.0) * cost_per_weight
+    return improve(problem, starts, moves_centers=True, condition_cost=condition_cost)
+
+
+def improve(
+    problem: TreeProblem, starts: list[TreeBuilder], *, moves_centers: bool, condition_cost: float
+) -> TreeBuilder:
+    """Anneal and refine the starting trees, and return the best tree seen.
+
+    With `moves_centers`, each cluster is measured from its own mean or median, and otherwise from
+    one of the problem's centres. `condition_cost` is what a unit of weight pays for each condition
+    of its explanation.
+    """
+    polisher = Polisher(problem, moves_centers, condition_cost)
+    one_leaf_per_cluster = moves_centers and problem.max_leaves <= len(problem.centers)
+
+    def rank(scored: ScoredTree) -> tuple[int, float]:
+        # When conditions cost something, dropping a cluster can lower the value. The user asked for
+        # that cluster, so more leaves always win.
+        n_leaves = scored.tree.feature.count(-1) if condition_cost and one_leaf_per_cluster else 0
+        return -n_leaves, scored.value
+
+    found = sorted(map(polisher.evaluate, starts), key=rank)
+    if found[0].value > 0 and problem.max_leaves > 1:
+        annealed = _annealed(problem, BinnedSample(problem, moves_centers, condition_cost), found)
+        columns = row_columns(problem.data.backend, problem.cut_rows)
+        for scored in [*map(polisher.evaluate, annealed), found[0]]:
+            is_short = scored.tree.feature.count(-1) < problem.max_leaves
+            # A tree that has lost some leaves gets them back by bisection.
+            if one_leaf_per_cluster and is_short and _can_bisect(problem):
+                scored = polisher.evaluate(grow_bisect(problem, scored.tree.pruned()))
+            for _ in range(MAX_SWEEPS):
+                last, scored = scored, min(scored, polisher.sweep(scored, columns), key=rank)
+                if scored.value >= last.value * (1 - SWEEP_TOLERANCE):
+                    break
+            found.append(scored)
+    best = found[0]
+    for scored in found:
+        # Ignore a gain within rounding, so that both backends choose the same tree.
+        if rank(scored._replace(value=scored.value * (1 + ROUNDING))) < rank(best):
+            best = scored
+    tree = best.tree.without_redundant_cuts()
+    # A TreeBuilder's threshold is the largest value that goes left, not the edge of a bin.
+    below = largest_on_the_left(problem.data.backend, problem.cut_rows, tree.flat())
+    tree.threshold = np.where(np.array(tree.feature) < 0, 0, below).tolist()
+    return tree
+
+
+def _can_bisect(problem: TreeProblem) -> bool:
+    """Tell whether bisection is affordable. Its work grows with the square of the features."""
+    per_row = problem.data.X.shape[1] * len(problem.features)
+    allowed = BISECT_WORK * max(problem.effort, 1)
+    return per_row <= BISECT_WORK_PER_ROW or per_row * len(problem.data.X) <= allowed
+
+
+def _annealed(
+    problem: TreeProblem, sample: BinnedSample, starts: list[ScoredTree]
+) -> list[TreeBuilder]:
+    """Run the rounds of annealing from these sorted starts. Return the last round's trees."""
+    search_problem = sample.search_problem
+    if not search_problem.codes.size or not search_problem.values.size or not problem.effort:
+        return []
+    # Each chain is its cost, its table of nodes and its centres.
+    chains = [(0.0, sample.to_table(start.tree), sample.centers) for start in starts]
+    # Ctrl-C cannot stop a compiled loop, so a greater effort is split over more calls to it.
+    n_steps = math.ceil(problem.effort)
+
+    def run(start: int, stop: int, seeds: np.ndarray, temperatures: tuple[float, float]) -> None:
+        share = problem.effort / (n_steps * len(ROUNDS) * len(seeds))
+        limits = WORK * share, MOVES_PER_LEAF * search_problem.max_leaves * share
+        for index in range(start, stop):
+            nodes, centers = chains[index][1].copy(), chains[index][2].copy()
+            cost = anneal(search_problem, nodes, centers, seeds[index], *limits, temperatures)
+            chains[index] = cost, nodes, centers
+
+    with Progress("search", n_steps * len(ROUNDS), "rounds") as progress:
+        for count, hottest, coolest in ROUNDS:
+            chains = [chains[index % len(chains)] for index in range(count)]
+            schedule = np.linspace(hottest, coolest, n_steps + 1)
+            for step in range(n_steps):
+                seeds = problem.random.randint(2**62, size=count, dtype=np.int64)
+                in_parallel(run, count, WORK, seeds, (schedule[step], schedule[step + 1]))
+                progress.advance()
+            chains.sort(key=lambda chain: chain[0])
+    return [sample.to_builder(nodes) for _, nodes, _ in chains]

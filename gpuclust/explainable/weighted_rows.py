@@ -1,0 +1,155 @@
+"""The rows that a tree is fitted to, with their weights, and their costs and centres by cluster."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from gpuclust.backends import Backend
+from gpuclust.backends.layout import Array, Measure
+from gpuclust.explainable.objectives import Objective
+from gpuclust.explainable.spanning_tree import SpanningTree
+
+# Between this value and its reciprocal, squares and their sums neither overflow nor underflow.
+LARGEST_VALUE = 1e140
+_LIGHTEST = 1e-300  # the least scaled weight, so that scaling never makes a weight zero
+_FIXED_POINT_BITS = 60  # the fixed-point weights sum to less than 2 to this power
+
+
+class WeightedRows:
+    """Rows of positive weight on a backend's device, measured under one objective.
+
+    `X` is (n_rows, n_features) and `weights` is (n_rows,). Centres are always host arrays.
+
+    The weights are scaled by a power of two that puts the heaviest between 1 and 2, so that no
+    product of a weight and a cost overflows. Costs are in those scaled weights until `unscaled`
+    converts them back.
+    """
+
+    def __init__(
+        self, backend: Backend, X: Array, weights: np.ndarray, objective: Objective
+    ) -> None:
+        self.backend = backend
+        self.X = X
+        self.weight_exponent = math.frexp(weights.max())[1] - 1
+        if self.weight_exponent:
+            weights = np.maximum(np.ldexp(weights, -self.weight_exponent), _LIGHTEST)
+        self.host_weights = weights
+        self.weights = backend.asarray(weights)
+        self.objective = objective
+        self.norm = objective.norm
+
+    @cached_property
+    def fixed_point_exponent(self) -> int:
+        """The exponent of the power of two that turns a scaled weight into a fixed-point weight."""
+        return _FIXED_POINT_BITS - math.frexp(self.host_weights.sum())[1]
+
+    @cached_property
+    def fixed_point_weights(self) -> Array:
+        """The weights as (n_rows,) int64, whose sums are the same in any order.
+
+        Whole weights stay exact. Others are rounded to about 2^-60 of the total weight.
+        """
+        fixed_point_weights = np.maximum(
+            np.rint(np.ldexp(self.host_weights, self.fixed_point_exponent)), 1
+        )
+        return self.backend.asarray(fixed_point_weights, np.int64)
+
+    @cached_property
+    def spanning_tree(self) -> SpanningTree:
+        """The rows' minimum spanning tree, which only the spacing objective needs."""
+        return SpanningTree(self.backend, self.X)
+
+    def nearest(self, centers: np.ndarray, dtype: type = np.float64) -> tuple[Array, Array]:
+        """Return each row's nearest centre and its unweighted cost there, both (n_rows,)."""
+        return self.backend.nearest_centers(self.X, self.backend.asarray(centers, dtype), self.norm)
+
+    def total(self, costs: Array) -> float:
+        """Combine the rows' unweighted costs, (n_rows,), into the cost of the clustering."""
+        if self.objective.is_radius:
+            return math.sqrt(float(costs.max()))
+        return float((costs * self.weights).sum())
+
+    def unscaled(self, cost: float) -> float:
+        """Convert a cost back to the user's weights. A radius or a spacing needs no change."""
+        if not self.objective.is_sum:
+            return cost
+        with np.errstate(over="ignore"):
+            return float(np.ldexp(cost, self.weight_exponent))
+
+    def cost(self, labels: Array, centers: np.ndarray) -> float:
+        """Return the cost of the clustering in which each row has the centre of its label."""
+        backend = self.backend
+        rows = backend.xp.arange(len(self.X), dtype=np.int32)
+        targets = backend.asarray(centers)
+        return self.total(backend.pair_distances(self.X, rows, targets, labels, Measure(self.norm)))
+
+    def objective_value(self, labels: Array, centers: np.ndarray) -> float:
+        """Return the cost of a clustering, or its spacing if that is the objective."""
+        if self.objective.is_spacing:
+            return self.spanning_tree.spacing(labels)
+        return self.cost(labels, centers)
+
+    def recenter(self, labels: Array, centers: np.ndarray) -> np.ndarray:
+        """Return each label's mean or median, (k, n_features), or NaN where it has no rows.
+
+        A mean is summed as offsets from `centers`, so it is most accurate when they are near it.
+        """
+        backend = self.backend
+        if self.objective.uses_medians:
+            return backend.to_host(
+                backend.cluster_medians(self.X, labels, self.fixed_point_weights, len(centers))
+            )
+        sums = backend.cluster_sums(self.X, labels, self.weights, backend.asarray(centers))
+        sums = backend.to_host(sums)
+        with np.errstate(invalid="ignore"):
+            return centers + sums[:, :-1] / sums[:, -1:]
+
+    def best_centers(self, labels: Array, k: int) -> np.ndarray:
+        """Return each label's mean or median, without needing centres to start from.
+
+        A second pass corrects the means, so a cluster of equal rows costs exactly 0.
+        """
+        centers = self.recenter(labels, np.zeros((k, self.X.shape[1])))
+        return centers if self.objective.uses_medians else self.recenter(labels, centers)
+
+    def rows(self, indices: np.ndarray) -> np.ndarray:
+        """Copy the rows with these indices to the host, as float64."""
+        return self.backend.to_host(self.X[self.backend.asarray(indices)]).astype(np.float64)
+
+    def columns(self, features: np.ndarray) -> Array:
+        """Select these distinct, ascending columns of X. Selecting all of them copies nothing."""
+        if len(features) == self.X.shape[1]:
+            return self.X
+        return self.backend.asarray(self.X[:, self.backend.asarray(features)])
+
+
+def positive_rows(
+    backend: Backend, points: Array, weights: np.ndarray, objective: Objective
+) -> WeightedRows:
+    """Keep the rows whose weight is above 0."""
+    if not weights.all():
+        points, weights = points[backend.asarray(np.flatnonzero(weights))], weights[weights > 0]
+    return WeightedRows(backend, points, weights, objective)
+
+
+def distinct_centers(centers: np.ndarray) -> np.ndarray:
+    """Drop repeated centres. The rest keep their order, which breaks ties for the nearest."""
+    return centers[np.sort(np.unique(centers, axis=0, return_index=True)[1])]
+
+
+def check_range(*matrices: Array) -> None:
+    """Refuse values so large, or all so small, that float64 could not hold their squares."""
+    largest = max(max(float(values.max()), -float(values.min())) for values in matrices)
+    if largest and not 1 / LARGEST_VALUE <= largest <= LARGEST_VALUE:
+        raise ValueError(
+            f"the largest value is {largest:.3g}, but costs can be computed only if it is in the "
+            f"range {1 / LARGEST_VALUE:g} to {LARGEST_VALUE:g}; rescale the data"
+        )
+
+
+def cost_ratio(cost: float, reference: float) -> float:
+    """Divide two costs, taking 0 / 0 as 1 and any other division by 0 as infinity."""
+    if cost == reference:
+        return 1.0
+    return cost / reference if reference else math.inf
