@@ -1,7 +1,8 @@
 // The best cut of one node in each stretch of each feature, from running sums of every channel.
 //
 // values: (n_rows, n_channels). sums, before: (n_features, n_stretches, n_channels + 1), with the
-// masses as the last channel. Mapped as in stretches.cuh. Ties go to the lowest position.
+// fixed_point_weights as the last channel. Mapped as in stretches.cuh. Ties go to the lowest
+// position.
 #include "stretches.cuh"
 
 // Lanes take channels, so that each row is read in one piece.
@@ -9,8 +10,8 @@ template <typename T>
 __global__ void __launch_bounds__(THREADS, 4)
     sum_channels(const int* items, const int* starts, int n_stretches, int n_features,
                  const T* values, const double* weights, const double* scales,
-                 const double* ceilings, const double* origin, const i64* masses, int n_channels,
-                 i64* sums) {
+                 const double* ceilings, const double* origin, const i64* fixed_point_weights,
+                 int n_channels, i64* sums) {
   const Stretch own(starts, n_stretches);
   if (own.feature >= n_features) return;
   const double scale = scales[0], ceiling = ceilings[0];
@@ -26,14 +27,15 @@ __global__ void __launch_bounds__(THREADS, 4)
     }
     own_sums[channel] = total;
   }
-  i64 mass = 0;
+  i64 weight = 0;
   for (int at = own.begin + lane_index(); at < own.end; at += WARP)
-    mass += masses[items[own.column + at]];
-  mass = across_lanes(mass, Sum());
-  if (lane_index() == 0) own_sums[n_channels] = mass;
+    weight += fixed_point_weights[items[own.column + at]];
+  weight = across_lanes(weight, Sum());
+  if (lane_index() == 0) own_sums[n_channels] = weight;
 }
 
-// The sum through this lane's term. Lane 0 alone reads and advances the sum of earlier rows.
+// Returns the running sum up to and including this lane's term. Lane 0 alone reads and advances the
+// sum of earlier rows.
 __device__ __forceinline__ i64 carried_sum(i64 term, i64* earlier) {
   const i64 through = running_sum(lane_index() == 0 ? term + *earlier : term);
   const i64 last = __shfl_sync(ALL_LANES, through, WARP - 1);
@@ -42,13 +44,13 @@ __device__ __forceinline__ i64 carried_sum(i64 term, i64* earlier) {
 }
 
 // Lanes take rows, so that each folds the channels of its own cut in registers. Uses up `before`.
-template <typename T, int CHARGE>
+template <typename T, int CRITERION>
 __global__ void __launch_bounds__(THREADS, 4)
     scan_channels(const int* items, const int* starts, int n_stretches, int n_features,
                   const T* values, const double* weights, const double* scales,
-                  const double* ceilings, const double* origin, const i64* masses, int n_channels,
-                  const int* ranks, i64* before, const i64* totals, i64 least_left_mass,
-                  i64 least_right_mass, double* scores, int* positions) {
+                  const double* ceilings, const double* origin, const i64* fixed_point_weights,
+                  int n_channels, const int* ranks, i64* before, const i64* totals,
+                  i64 min_left_weight, i64 min_right_weight, double* scores, int* positions) {
   const Stretch own(starts, n_stretches);
   if (own.feature >= n_features) return;
   const double scale = scales[0], ceiling = ceilings[0];
@@ -67,7 +69,7 @@ __global__ void __launch_bounds__(THREADS, 4)
       const i64 left =
           carried_sum(inside ? fixed_point(value * factor, ceiling) : 0, earlier + channel);
       const i64 right = totals[channel] - left;
-      if constexpr (CHARGE == SQUARED_SUMS) {
+      if constexpr (CRITERION == SQUARED_SUMS) {
         of_left = fma(double(left), double(left), of_left);
         of_right = fma(double(right), double(right), of_right);
       } else {
@@ -76,12 +78,12 @@ __global__ void __launch_bounds__(THREADS, 4)
         uncut = lesser(uncut, totals[channel]);
       }
     }
-    const i64 mass = carried_sum(inside ? masses[row] : 0, earlier + n_channels);
-    const i64 right_mass = totals[n_channels] - mass;
-    double score = double(CHARGE == LEFT_SUM ? least_left : least_left + least_right - uncut);
-    if constexpr (CHARGE == SQUARED_SUMS) score = -(of_left / mass + of_right / right_mass);
-    // With mass on its right, a row is not the last.
-    const bool fits = inside && mass >= least_left_mass && right_mass >= least_right_mass;
+    const i64 weight = carried_sum(inside ? fixed_point_weights[row] : 0, earlier + n_channels);
+    const i64 right_weight = totals[n_channels] - weight;
+    double score = double(CRITERION == LEFT_SUM ? least_left : least_left + least_right - uncut);
+    if constexpr (CRITERION == SQUARED_SUMS) score = -(of_left / weight + of_right / right_weight);
+    // A row with weight on its right is not the last, so the next position can be read.
+    const bool fits = inside && weight >= min_left_weight && right_weight >= min_right_weight;
     if (fits && score < best && ranks[own.column + at] != ranks[own.column + at + 1])
       best = score, position = at;
   }

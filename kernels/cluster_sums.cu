@@ -20,7 +20,7 @@ __device__ __forceinline__ void sum_slice(const int* rows, const int* offsets, i
   out[(i64(blockIdx.y) * k + cluster) * n_columns + column] = total;
 }
 
-// The weighted sum of row - centre, and in one more column the total weight.
+// Sums weight * (row - centre), and in one more column the weight.
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
     cluster_sums(const T* X, const int* rows, const int* offsets, const double* weights,
@@ -32,14 +32,14 @@ __global__ void __launch_bounds__(THREADS)
   });
 }
 
-// The mass above the centre less that below it.
+// Sums the weight of the rows above the centre, less that of the rows below it.
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
-    side_balance(const T* X, const int* rows, const int* offsets, const i64* masses,
+    side_balance(const T* X, const int* rows, const int* offsets, const i64* fixed_point_weights,
                  const double* centers, int k, int n_features, i64* out) {
   sum_slice(rows, offsets, k, n_features, out, [&](i64 row, i64 cluster, int column) {
     const double value = widen(X[row * n_features + column]);
     const double center = centers[cluster * n_features + column];
-    return masses[row] * (int(value > center) - int(value < center));
+    return fixed_point_weights[row] * (int(value > center) - int(value < center));
   });
 }

@@ -6,7 +6,7 @@
 // as their bits do, which the atomics use.
 #include "stretches.cuh"
 
-// Mapped as in stretches.cuh.
+// Fills on_left, on_right and outside. Each warp takes one stretch, as in stretches.cuh.
 __global__ void __launch_bounds__(THREADS, 4)
     side_costs(const int* starts, int n_stretches, int n_features, const int* first_stretch,
                int n_segments, const int* first_center, const int* places, const int* items,
@@ -34,7 +34,8 @@ __global__ void __launch_bounds__(THREADS, 4)
   }
 }
 
-// The largest over this lane, those below it and `earlier`, which then covers the whole warp.
+// Returns the largest of `earlier` and the values of this lane and those below it. `earlier` is
+// then raised to the largest of the whole warp.
 __device__ __forceinline__ double carried_max(double value, double& earlier) {
   value = greater(value, earlier);
 #pragma unroll

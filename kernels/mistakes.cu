@@ -1,14 +1,16 @@
 // The cut with the fewest mistakes in each stretch of each feature, for all the nodes of a level.
 //
-// items, ranks: cuda.cuts.SortedColumns. balance, center_ranks: (n_features, k). The mistakes of a cut
-// are a prefix sum: a row below its centre adds its mass, a row above takes it away, and the centre
+// items, ranks: cuda.cuts.SortedColumns. balance, center_ranks: (n_features, k). The mistakes of a
+// cut
+// are a prefix sum: a row below its centre adds its weight, a row above takes it away, and the
+// centre
 // adds its balance. Three passes, mapped as in stretches.cuh: locate the centres, sum each stretch,
 // and scan each stretch from the sums before it. Ties go to the lowest position.
 #include "stretches.cuh"
 
 struct MistakeTerms {
   const int* labels;
-  const i64* masses;
+  const i64* fixed_point_weights;
   const i64* balance;       // of this feature
   const int* center_ranks;  // of this feature
   int n_rows;
@@ -16,7 +18,7 @@ struct MistakeTerms {
   __device__ __forceinline__ i64 operator()(int item, int rank) const {
     if (item >= n_rows) return balance[item - n_rows];
     const int center = center_ranks[labels[item]];
-    return masses[item] * (int(rank < center) - int(rank > center));
+    return fixed_point_weights[item] * (int(rank < center) - int(rank > center));
   }
 };
 
@@ -40,11 +42,11 @@ __global__ void __launch_bounds__(THREADS)
 __global__ void __launch_bounds__(THREADS)
     sum_mistakes(const int* items, const int* ranks, const int* starts, int n_stretches,
                  int n_features, int n_rows, int k, const int* center_ranks, const int* labels,
-                 const i64* masses, const i64* balance, i64* sums) {
+                 const i64* fixed_point_weights, const i64* balance, i64* sums) {
   const Stretch own(starts, n_stretches);
   if (own.feature >= n_features) return;
   const i64 row = i64(own.feature) * k;
-  const MistakeTerms term{labels, masses, balance + row, center_ranks + row, n_rows};
+  const MistakeTerms term{labels, fixed_point_weights, balance + row, center_ranks + row, n_rows};
   i64 total = 0;
 #pragma unroll 4
   for (int at = own.begin + lane_index(); at < own.end; at += WARP)
@@ -58,13 +60,13 @@ __global__ void __launch_bounds__(THREADS)
 __global__ void __launch_bounds__(THREADS)
     scan_mistakes(const int* items, const int* ranks, const int* starts, int n_stretches,
                   int n_features, int n_rows, int k, const int* center_ranks, const int* labels,
-                  const i64* masses, const i64* balance, const int* first_stretch, int n_segments,
-                  const i64* mistakes_before, const i64* centers_before,
+                  const i64* fixed_point_weights, const i64* balance, const int* first_stretch,
+                  int n_segments, const i64* mistakes_before, const i64* centers_before,
                   const int* least_centers, int per_center, double* scores, int* positions) {
   const Stretch own(starts, n_stretches);
   if (own.feature >= n_features) return;
   const i64 row = i64(own.feature) * k;
-  const MistakeTerms term{labels, masses, balance + row, center_ranks + row, n_rows};
+  const MistakeTerms term{labels, fixed_point_weights, balance + row, center_ranks + row, n_rows};
   const int segment = own.segment(first_stretch, n_segments);
   const i64* centers = centers_before + (own.task - own.index);
   const int n_centers = centers[first_stretch[segment + 1]] - centers[first_stretch[segment]];

@@ -4,30 +4,31 @@
 // positions: one kernel counts, the caller sums the counts, and one scatters.
 #include "stretches.cuh"
 
-// Each member's side under its node's cut, or -1 to drop it. A thread for each member.
-// kept: (n_nodes, 2). fates, by position: 2 * node + side; 2 * n_nodes for a row that leaves its
-// centre, which is dropped; and 2 * n_nodes + 1 for any other dropped member.
+// Finds each member's side under its node's cut, or -1 to drop it. One thread takes each member.
+// kept is (n_nodes, 2). A position's destination is 2 * node + side; or 2 * n_nodes for a row that
+// is separated from its centre and dropped; or 2 * n_nodes + 1 for any other dropped member.
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
     choose_sides(const int* members, const T* X, const double* centers, int n_rows, int n_features,
                  const int* offsets, int n_nodes, const i8* kept, const int* features,
-                 const double* thresholds, const int* labels, int n_labels, i8* sides, int* fates) {
+                 const double* thresholds, const int* labels, int n_labels, i8* sides,
+                 int* destinations) {
   const i64 at = thread_index();
   if (at >= offsets[n_nodes]) return;
   const int node = count_at_most(offsets, n_nodes, int(at)) - 1;
   const int member = members[at], feature = features[node];
-  int side = -1, fate = 2 * n_nodes + 1;
+  int side = -1, destination = 2 * n_nodes + 1;
   if (feature >= 0) {
     const double threshold = thresholds[node];
     const bool right = member_value(X, centers, n_rows, n_features, member, feature) > threshold;
     if (member < n_labels &&
         (centers[i64(labels[member]) * n_features + feature] > threshold) != right)
-      fate = 2 * n_nodes;
+      destination = 2 * n_nodes;
     else if (kept[2 * node + right])
-      side = right, fate = 2 * node + right;
+      side = right, destination = 2 * node + right;
   }
   sides[member] = side;
-  fates[at] = fate;
+  destinations[at] = destination;
 }
 
 // counts: (2, n_features, n_stretches).
@@ -51,7 +52,7 @@ __global__ void __launch_bounds__(THREADS)
   counts[n_features * n_stretches + task] = right;
 }
 
-// before: as counts, summed over the feature's earlier stretches.
+// `before` has the shape of `counts`, and holds their sums over the feature's earlier stretches.
 __global__ void __launch_bounds__(THREADS)
     scatter_sides(const int* items, const int* ranks, const i8* sides, const i64* before,
                   int n_features, int length, int span, int n_left, int n_right, int* new_items,

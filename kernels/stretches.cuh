@@ -43,7 +43,7 @@ __device__ __forceinline__ double member_value(const T* X, const double* centers
   return centers[(member - n_rows) * n_features + feature];
 }
 
-// One of layout.Terms.
+// Clips a scaled value and truncates it to an integer, as layout.Terms describes.
 __device__ __forceinline__ i64 fixed_point(double value, double ceiling) {
   return i64(value < ceiling ? value : ceiling);
 }

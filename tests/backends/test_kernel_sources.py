@@ -14,7 +14,7 @@ VALUES = {
     "typename": ["float", "double"],
     "bool": ["false", "true"],
     "NORM": [str(int(norm)) for norm in Norm],
-    "CHARGE": [str(int(charge)) for charge in SplitCriterion],
+    "CRITERION": [str(int(criterion)) for criterion in SplitCriterion],
 }
 # Minkowski in float64 between clusters of several points: close calls only, and bound by pow.
 MAY_SPILL = "nearest_clustersIdLi3ELb1E"

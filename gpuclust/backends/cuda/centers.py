@@ -13,6 +13,7 @@ VALUES_PER_BLOCK = 8192
 
 
 def _against_centers(kernel: str, X: Array, centers: Array, norm: int, *results: Array) -> None:
+    """Launch a kernel of center_distances.cu, which fills `results`."""
     sizes = len(X), len(centers), X.shape[1]
     launch(kernel, -(-len(X) // TILE), X, centers, *sizes, *results, SQUARED=norm == Norm.SQUARES)
 
@@ -30,14 +31,17 @@ def nearest_centers(X: Array, centers: Array, norm: int) -> tuple[Array, Array]:
 
 
 def count_values(values: Array, n_bins: int) -> Array:
-    """Not cupy.bincount: it waits twice, and CUB's histogram has miscounted with many bins."""
+    """Count with our own kernel.
+
+    cupy.bincount waits for the device twice, and CUB's histogram has miscounted with many bins.
+    """
     counts, grid = cupy.zeros(n_bins, np.int64), -(-len(values) // VALUES_PER_BLOCK)
     launch("count_values", grid, values, len(values), n_bins, VALUES_PER_BLOCK, counts)
     return counts
 
 
 def _group(labels: Array, k: int) -> tuple[Array, Array]:
-    """The order that groups the labels, which is stable, and where each group starts."""
+    """Return the stable order that groups the labels, and the (k + 1,) starts of the groups."""
     order = cupy.argsort(labels)
     offsets = cupy.searchsorted(labels[order], cupy.arange(k + 1, dtype=np.int32))
     return order.astype(np.int32), offsets.astype(np.int32)
@@ -46,6 +50,7 @@ def _group(labels: Array, k: int) -> tuple[Array, Array]:
 def _sum_by_cluster(
     kernel: str, X: Array, rows: Array, offsets: Array, weights: Array, centers: Array, width: int
 ) -> Array:
+    """Launch a kernel of cluster_sums.cu on grouped rows, and add its slices up to (k, width)."""
     k = len(centers)
     n_blocks = warps(k * -(-width // WARP))
     n_slices = slices_for(n_blocks, len(rows) // (16 * k))
@@ -59,10 +64,12 @@ def cluster_sums(X: Array, labels: Array, weights: Array, centers: Array) -> Arr
     return _sum_by_cluster("cluster_sums", X, rows, offsets, weights, centers, X.shape[1] + 1)
 
 
-def side_balance(columns: Columns, rows: Array, labels: Array, masses: Array) -> Array:
+def side_balance(columns: Columns, rows: Array, labels: Array, fixed_point_weights: Array) -> Array:
     X, centers = columns.X, columns.centers
     order, offsets = _group(labels[rows], len(centers))
-    sums = _sum_by_cluster("side_balance", X, rows[order], offsets, masses, centers, X.shape[1])
+    sums = _sum_by_cluster(
+        "side_balance", X, rows[order], offsets, fixed_point_weights, centers, X.shape[1]
+    )
     return cupy.ascontiguousarray(sums.T)[:, :, None]
 
 
@@ -72,10 +79,10 @@ def write_keys(X: Array, rows: Array, first: int, keys: Any) -> None:
     launch("column_keys", -(-len(rows) // WARP), X, rows, *sizes, keys)
 
 
-def cluster_medians(X: Array, labels: Array, masses: Array, k: int) -> Array:
+def cluster_medians(X: Array, labels: Array, fixed_point_weights: Array, k: int) -> Array:
     rows, offsets = _group(labels, k)
     keys = cupy.empty(X.shape[::-1], np.uint64)
     write_keys(X, rows, 0, keys)
     out = cupy.empty((k, X.shape[1]))
-    launch("cluster_medians", out.size, keys, masses[rows], offsets, *X.shape, out)
+    launch("cluster_medians", out.size, keys, fixed_point_weights[rows], offsets, *X.shape, out)
     return out

@@ -13,7 +13,7 @@ SPAN = 1024  # positions that one warp scans
 
 
 class SortedColumns(NamedTuple):
-    """The GPU's columns: the members of each segment in each feature's order."""
+    """The GPU's index of the columns: the members of each segment, sorted by each feature."""
 
     X: Array
     centers: Array
@@ -26,7 +26,7 @@ class SortedColumns(NamedTuple):
 
     @property
     def values(self) -> tuple[Array, Array, int, int]:
-        """What a kernel needs to look up a member's value."""
+        """The arguments that a kernel needs to look up a member's value."""
         return self.X, self.centers, *self.X.shape
 
 
@@ -36,7 +36,7 @@ def index_columns(X: Array, centers: Array) -> SortedColumns:
     write_keys(X, cupy.arange(len(X), dtype=np.int32), 0, keys)
     write_keys(centers, cupy.arange(len(centers), dtype=np.int32), len(X), keys)
     columns = SortedColumns(X, centers, cupy.empty(shape, np.int32), cupy.zeros(shape, np.int32))
-    # One feature at a time: CuPy's sort of a matrix takes six times its size in scratch memory.
+    # Sort one feature at a time, since CuPy takes six times a matrix's size to sort it whole.
     for feature in range(X.shape[1]):
         order = cupy.argsort(keys[feature])
         ordered = keys[feature][order]
@@ -50,14 +50,18 @@ def split_columns(
 ) -> Parts:
     (n_features, length), n_nodes = columns.items.shape, len(kept)
     sides = cupy.empty(len(columns.X) + len(columns.centers), np.int8)
-    fates = cupy.empty(length, np.int32)
+    destinations = cupy.empty(length, np.int32)
     nodes = cupy.asarray(offsets, np.int32), n_nodes, cupy.asarray(kept, np.int8, order="C")
     tests = cupy.asarray(cuts.features, np.int32), cupy.asarray(cuts.thresholds, np.float64)
     given = columns.members, *columns.values, *nodes, *tests, labels, len(labels)
-    launch("choose_sides", blocks_for(length), *given, sides, fates)
-    tally = cupy.asnumpy(count_values(fates, 2 * n_nodes + 2))
-    sizes = tally[:-2].reshape(n_nodes, 2)
-    parted = columns.members[cupy.flatnonzero(fates == 2 * n_nodes) if tally[-2] else slice(0)]
+    launch("choose_sides", blocks_for(length), *given, sides, destinations)
+    # Two destinations for each node, then one for rows that left their centres, and one for the
+    # rest.
+    n_by_destination = cupy.asnumpy(count_values(destinations, 2 * n_nodes + 2))
+    sizes = n_by_destination[:-2].reshape(n_nodes, 2)
+    parted = columns.members[
+        cupy.flatnonzero(destinations == 2 * n_nodes) if n_by_destination[-2] else slice(0)
+    ]
 
     n_left, n_right = sizes.sum(axis=0)
     counts = cupy.empty((2, n_features, -(-length // SPAN)), np.int32)
@@ -70,15 +74,15 @@ def split_columns(
     return Parts(SortedColumns(columns.X, columns.centers, *out), sizes, parted)
 
 
-def _walk(X: Array, tree: FlatTree, gaps: bool) -> tuple[Array, Array]:
+def _walk(X: Array, tree: FlatTree, *, gaps: bool) -> tuple[Array, Array]:
     leaves, above = cupy.empty(len(X), np.int32), cupy.full(len(tree.feature), np.inf)
     launch("walk_tree", blocks_for(len(X)), X, *tree, *X.shape, leaves, above, GAPS=gaps)
     return leaves, above
 
 
 def route(X: Array, tree: FlatTree) -> Array:
-    return _walk(X, tree, False)[0]
+    return _walk(X, tree, gaps=False)[0]
 
 
 def cut_gaps(X: Array, tree: FlatTree) -> tuple[Array, Array]:
-    return _walk(X, tree, True)
+    return _walk(X, tree, gaps=True)

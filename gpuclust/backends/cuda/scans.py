@@ -1,4 +1,8 @@
-"""The cut scans. Each scores stretches of the sorted columns, and keeps every node's best."""
+"""The cut scans on the GPU.
+
+Each warp scores one stretch, which is a run of consecutive positions in one feature's sorted order
+within one node. A last kernel keeps the best cut of each node.
+"""
 
 from collections.abc import Iterator
 
@@ -9,11 +13,16 @@ from gpuclust.backends.cuda.cuts import SPAN, SortedColumns
 from gpuclust.backends.cuda.launcher import launch, warps
 from gpuclust.backends.layout import Array, Cuts, Nodes, Terms
 
-ENTRIES_AT_ONCE = 2**25  # of the columns, where a scan needs 16 bytes of scratch for each
+# Some scans need 16 bytes of scratch for each entry of the columns, and take only this many at
+# once.
+ENTRIES_AT_ONCE = 2**25
 
 
 class _Stretches:
-    """The segments in pieces of at most `span` positions, as kernels/stretches.cuh describes."""
+    """Divides the segments into stretches of at most `span` positions (kernels/stretches.cuh).
+
+    `scores` and `positions` are (n_features, count), for a kernel to fill with each one's best cut.
+    """
 
     def __init__(self, offsets: np.ndarray, n_features: int, span: int = SPAN) -> None:
         counts = -(-np.diff(offsets) // span)
@@ -26,6 +35,7 @@ class _Stretches:
         self.positions = cupy.empty((n_features, self.count), np.int32)
 
     def best_cuts(self, columns: SortedColumns) -> Cuts:
+        """Reduce the stretches' best cuts to one for each segment, on the host."""
         best = cupy.empty((3, self.n_segments))
         found = self.scores, self.positions, self.first, self.n_segments
         members = columns.items, columns.items.shape[1], *columns.values
@@ -35,7 +45,7 @@ class _Stretches:
 
 
 def _sums_before(values: Array) -> Array:
-    """Exclusive int64 prefix sums, with the total at the end."""
+    """Return the exclusive int64 prefix sums, with the total at the end."""
     return cupy.concatenate([cupy.zeros(1, np.int64), cupy.cumsum(values, dtype=np.int64)])
 
 
@@ -43,7 +53,7 @@ def fewest_mistakes(
     columns: SortedColumns,
     nodes: Nodes,
     labels: Array,
-    masses: Array,
+    fixed_point_weights: Array,
     balance: Array,
     per_center: bool,
 ) -> Cuts:
@@ -55,17 +65,17 @@ def fewest_mistakes(
     located = (*order, work.starts, work.count, n_features, len(labels), k, center_ranks)
     launch("locate_centers", warps(n_tasks), *located, counts)
 
-    terms, sums = (*located, labels, masses, balance), cupy.empty(n_tasks, np.int64)
+    terms, sums = (*located, labels, fixed_point_weights, balance), cupy.empty(n_tasks, np.int64)
     launch("sum_mistakes", warps(n_tasks), *terms, sums)
 
     before = work.first, work.n_segments, _sums_before(sums), _sums_before(counts)
-    rule = cupy.asarray(nodes.least_centers, np.int32), per_center
-    launch("scan_mistakes", warps(n_tasks), *terms, *before, *rule, work.scores, work.positions)
+    scoring = cupy.asarray(nodes.least_centers, np.int32), per_center
+    launch("scan_mistakes", warps(n_tasks), *terms, *before, *scoring, work.scores, work.positions)
     return work.best_cuts(columns)
 
 
 def _center_orders(columns: SortedColumns, n_rows: int) -> Iterator[tuple[slice, Array, Array]]:
-    """A few features at a time: the positions of the centres along each, and which they are."""
+    """Yield each block of features, with the centres' positions along them and their indices."""
     n_features, length = columns.items.shape
     step = max(ENTRIES_AT_ONCE // length, 1)
     for first in range(0, n_features, step):
@@ -75,6 +85,7 @@ def _center_orders(columns: SortedColumns, n_rows: int) -> Iterator[tuple[slice,
 
 
 def _center_counts(nodes: Nodes) -> tuple[Array, Array]:
+    """Upload where each node's centres start, and how many each side of its cut must get."""
     first_center = cupy.asarray(np.append(0, nodes.n_centers.cumsum()), np.int32)
     return first_center, cupy.asarray(nodes.least_centers, np.int32)
 
@@ -93,9 +104,9 @@ def cheapest_cuts(
         rows = items, centers, *terms, *terms.values.shape
         launch("gap_costs", grid, *layout, places, *rows, opening, steps)
         costs = opening, cupy.cumsum(steps.ravel(), dtype=np.uint64)
-        rule = least_centers, depth_factor, tested[part]
+        scoring = least_centers, depth_factor, tested[part]
         found = work.scores[part], work.positions[part]
-        launch("score_gaps", grid, *layout, places, ranks, *costs, *rule, *found)
+        launch("score_gaps", grid, *layout, places, ranks, *costs, *scoring, *found)
     return work.best_cuts(columns)
 
 
@@ -110,8 +121,10 @@ def least_radii(columns: SortedColumns, nodes: Nodes, costs: Array) -> Array:
         rows = items, centers, costs, *costs.shape
         grid = warps(len(items) * work.count)
         launch("side_costs", grid, *stretches, len(items), work.first, *gaps, *rows, *sides)
-        rule = ranks, least_centers
-        launch("scan_radii", warps(len(places)), offsets, len(items), *gaps, *rule, *sides, radii)
+        scoring = ranks, least_centers
+        launch(
+            "scan_radii", warps(len(places)), offsets, len(items), *gaps, *scoring, *sides, radii
+        )
     return radii
 
 
@@ -119,21 +132,30 @@ def best_split(
     columns: SortedColumns,
     terms: Terms,
     origin: Array,
-    masses: Array,
-    charge: int,
-    least_masses: tuple[int, int],
+    fixed_point_weights: Array,
+    criterion: int,
+    min_weights: tuple[int, int],
 ) -> Cuts:
     (n_features, length), n_channels = columns.items.shape, len(origin)
-    # A stretch has as many rows as sums, so that these take no more room than the columns.
+    # With at least as many rows as channels in a stretch, its sums take no more room than its rows.
     work = _Stretches(np.array([0, length]), n_features, max(SPAN, n_channels))
     grid = warps(work.scores.size)
-    rows = columns.items, work.starts, work.count, n_features, *terms, origin, masses, n_channels
+    rows = (
+        columns.items,
+        work.starts,
+        work.count,
+        n_features,
+        *terms,
+        origin,
+        fixed_point_weights,
+        n_channels,
+    )
     sums = cupy.empty((n_features, work.count, n_channels + 1), np.int64)
     launch("sum_channels", grid, *rows, sums)
     before = cupy.ascontiguousarray(cupy.cumsum(sums, axis=1))
     totals = before[0, -1].copy()
     before -= sums
     found = work.scores, work.positions
-    rule = columns.ranks, before, totals, *least_masses
-    launch("scan_channels", grid, *rows, *rule, *found, CHARGE=charge)
+    scoring = columns.ranks, before, totals, *min_weights
+    launch("scan_channels", grid, *rows, *scoring, *found, CRITERION=criterion)
     return work.best_cuts(columns)

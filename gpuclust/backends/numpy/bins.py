@@ -1,7 +1,7 @@
-"""The CPU's columns: each value's bin, in place of a sorted order.
+"""The CPU's index of the columns: each value's bin, instead of a sorted order.
 
-Bin b of a feature holds the values from edges[b] up to, but without, edges[b + 1]. Each centre's
-value has a bin to itself, and so has a value that is common.
+Bin b of a feature holds the values v with edges[b] <= v < edges[b + 1]. A value's code is the
+number of its bin. Each centre's value has a bin to itself, and so has any value that is common.
 """
 
 from typing import NamedTuple
@@ -12,14 +12,20 @@ from gpuclust.backends.jit import compiled, inlined, subroutine
 from gpuclust.backends.layout import Array, Cuts, Parts, Scalar
 from gpuclust.backends.threads import in_parallel
 
-MOST_QUANTILES = 180  # before the bins are rounded up to a power of two
+MAX_QUANTILES = 180  # before the bins are rounded up to a power of two
 ROWS_PER_BIN = 16
-LANES = 128  # searches that run side by side
+LANES = 128  # this many binary searches run side by side, so that they vectorise
+GOLDEN_RATIO = 0.6180339887498949  # its fractional part
+# Where a cut sends a member. _PARTED is a row that was separated from its centre, and _CLOSED is a
+# member of a child that will not be cut again.
 _LEFT, _RIGHT, _PARTED, _CLOSED = range(4)
 
 
 class BinnedColumns(NamedTuple):
-    """In each node the rows come first, ascending, and then the centres."""
+    """The bins of all the rows and centres, and the members of each open node.
+
+    Within a node's segment of `members`, the rows come first, ascending, and then the centres.
+    """
 
     X: Array
     centers: Array
@@ -29,11 +35,11 @@ class BinnedColumns(NamedTuple):
 
 
 class Node(NamedTuple):
-    """One node of the columns."""
+    """The rows, centres and bins of one open node, as a scan reads them."""
 
     X: Array
     rows: Array
-    centers: Array  # their numbers
+    centers: Array  # the indices of the node's centres
     edges: Array
     codes: Array  # the rows' bins are codes[:, places]
     places: Array
@@ -41,17 +47,20 @@ class Node(NamedTuple):
 
 
 def _bins_for(n_rows: int, k: int) -> int:
-    return 1 << (2 * k + min(max(n_rows // ROWS_PER_BIN, 7), MOST_QUANTILES)).bit_length()
+    """Choose a power of two of bins, with two edges for each centre and the rest quantiles."""
+    return 1 << (2 * k + min(max(n_rows // ROWS_PER_BIN, 7), MAX_QUANTILES)).bit_length()
 
 
 def _edges(X: Array, rows: Array, centers: Array) -> Array:
+    """Choose the lower edge of every bin, (n_features, n_bins), from a sample of the rows."""
     n_bins = _bins_for(len(rows), len(centers))
     n_quantiles = n_bins - 1 - 2 * len(centers)
-    # Steps of the golden ratio follow no period that the rows might have.
-    shares = np.arange(min(ROWS_PER_BIN // 2 * n_quantiles, len(rows))) * 0.6180339887498949 % 1
+    # Sample in steps of the golden ratio, which cannot line up with a period in the rows.
+    shares = np.arange(min(ROWS_PER_BIN // 2 * n_quantiles, len(rows))) * GOLDEN_RATIO % 1
     sample = X[rows[(shares * len(rows)).astype(int)]] if len(rows) else centers
     sample = np.sort(np.array(sample.T, np.float64, order="C"))
     quantiles = sample[:, np.arange(1, n_quantiles + 1) * sample.shape[1] // (n_quantiles + 1)]
+    # A repeated quantile is a common value. An edge just above it gives it a bin to itself.
     repeats = quantiles[:, 1:] == quantiles[:, :-1]
     quantiles[:, 1:][repeats] = np.nextafter(quantiles[:, 1:][repeats], np.inf)
     lowest = np.full((X.shape[1], 1), -np.inf)
@@ -61,25 +70,28 @@ def _edges(X: Array, rows: Array, centers: Array) -> Array:
 
 @inlined
 def _cell(value: float, low: float, scale: float, n_cells: int) -> Scalar:
+    """Return the cell of the lookup table in which a value falls."""
     place = (value - low) * scale  # NaN where the range overflows, which makes one cell of all
     return np.uint64(min(place, n_cells - 1.0) if place > 0 else 0.0)
 
 
 @subroutine
-def _lay_cells(edges: Array, firsts: Array) -> tuple[float, float, int]:
-    """Even cells over the edges, each with the bin before its own edges.
+def _build_lookup(edges: Array, first_bins: Array) -> tuple[float, float, int]:
+    """Build a table that shortens the search for a value's bin in one feature.
 
-    Returns where they start, their scale, and the first step of a search within one.
+    The range of the edges is divided into equal cells, and `first_bins` gets the lowest bin that a
+    value in each cell can have. Returns where the cells start, the number of cells per unit, and
+    the first step of a binary search within one cell.
     """
     low, most = edges[1], 0
-    scale = len(firsts) / max(edges[-1] - low, 1e-300)
-    firsts[:] = 0
+    scale = len(first_bins) / max(edges[-1] - low, 1e-300)
+    first_bins[:] = 0
     for edge in edges[1:]:
-        firsts[_cell(edge, low, scale, len(firsts))] += 1
+        first_bins[_cell(edge, low, scale, len(first_bins))] += 1
     before, step = 0, 1
-    for cell in range(len(firsts)):
-        count = firsts[cell]
-        firsts[cell], before, most = before, before + count, max(most, count)
+    for cell in range(len(first_bins)):
+        count = first_bins[cell]
+        first_bins[cell], before, most = before, before + count, max(most, count)
     while 2 * step <= most:
         step *= 2
     return low, scale, step
@@ -87,12 +99,14 @@ def _lay_cells(edges: Array, firsts: Array) -> tuple[float, float, int]:
 
 @subroutine
 def _find_bins(
-    X: Array, rows: Array, edges: Array, firsts: Array, cells: Array, found: Array, out: Array
+    X: Array, rows: Array, edges: Array, first_bins: Array, cells: Array, found: Array, out: Array
 ) -> None:
-    """X is one column."""
+    """Write the codes of some rows to `out`. X is one column, and `cells` is from _build_lookup."""
     step, last = np.uint64(cells[2]), np.uint64(len(edges) - 1)
     for lane in range(len(rows)):
-        found[lane] = firsts[_cell(X[np.uint32(rows[lane])], cells[0], cells[1], len(firsts))]
+        found[lane] = first_bins[
+            _cell(X[np.uint32(rows[lane])], cells[0], cells[1], len(first_bins))
+        ]
     while step:
         for lane in range(len(rows)):
             trial = min(found[lane] + step, last)
@@ -108,19 +122,24 @@ def _find_bins(
 def _encode(
     start: int, stop: int, X: Array, rows: Array, edges: Array, codes: Array, first: int
 ) -> None:
+    """Write the codes of rows[start:stop] in every feature, to codes[:, first + start :]."""
     n_features, found = len(edges), np.empty(LANES, np.uint64)
-    firsts, cells = np.empty((n_features, 8 * edges.shape[1]), np.uint32), np.empty((n_features, 3))
+    first_bins, cells = (
+        np.empty((n_features, 8 * edges.shape[1]), np.uint32),
+        np.empty((n_features, 3)),
+    )
     for feature in range(n_features):
-        low, scale, step = _lay_cells(edges[feature], firsts[feature])
+        low, scale, step = _build_lookup(edges[feature], first_bins[feature])
         cells[feature, 0], cells[feature, 1], cells[feature, 2] = low, scale, step
     for begin in range(start, stop, LANES):
         own = rows[begin : min(begin + LANES, stop)]
         for at in range(n_features):
             out = codes[at, first + begin :]
-            _find_bins(X[:, at], own, edges[at], firsts[at], cells[at], found, out)
+            _find_bins(X[:, at], own, edges[at], first_bins[at], cells[at], found, out)
 
 
 def _binned(X: Array, rows: Array, centers: Array) -> tuple[Array, Array]:
+    """Return the edges for these rows and centres, and the codes of the rows and then centres."""
     edges = _edges(X, rows, centers)
     dtype = np.uint16 if edges.shape[1] <= 2**16 else np.uint32
     codes = np.empty((X.shape[1], len(rows) + len(centers)), dtype)
@@ -136,6 +155,7 @@ def index_columns(X: Array, centers: Array) -> BinnedColumns:
 
 
 def node_of(columns: BinnedColumns, begin: int, end: int, k: int) -> Node:
+    """Collect the node whose segment runs from `begin` to `end`, and has k centres."""
     X, edges, codes = columns.X, columns.edges, columns.codes
     places, n = columns.members[begin:end], end - begin - k
     rows, centers = places[:n], places[n:] - len(X)
@@ -149,19 +169,20 @@ def node_of(columns: BinnedColumns, begin: int, end: int, k: int) -> Node:
 
 @inlined
 def _value(columns: BinnedColumns, member: Scalar, feature: int) -> float:
+    """Look up the value of a member, which is a row or a centre, in one feature."""
     if member < len(columns.X):
         return np.float64(columns.X[member, feature])
     return columns.centers[member - len(columns.X), feature]
 
 
 @compiled
-def _sort_out(
+def _partition(
     columns: BinnedColumns, offsets: Array, cuts: Cuts, kept: Array, labels: Array
 ) -> tuple[Array, Array, Array]:
-    """The children's members, their sizes, and the parted rows."""
+    """Return the children's members, their (n_nodes, 2) sizes, and the rows that were dropped."""
     n_rows, sizes = len(columns.X), np.zeros(kept.shape, np.int64)
     lists = np.empty((3, len(columns.members) + 1), np.int32)
-    center_sides, fates = np.empty(len(columns.centers), np.uint8), np.empty(2, np.uint8)
+    center_sides, destinations = np.empty(len(columns.centers), np.uint8), np.empty(2, np.uint8)
     n_left = n_right = n_parted = np.uint64(0)
     for node in range(len(kept)):
         feature, threshold = cuts.features[node], cuts.thresholds[node]
@@ -176,20 +197,21 @@ def _sort_out(
                 break
             center_sides[member - n_rows] = _value(columns, member, feature) > threshold
         for side in range(2):
-            fates[side] = side if kept[node, side] else _CLOSED
+            destinations[side] = side if kept[node, side] else _CLOSED
         before = n_left, n_right
         for at in range(len(members)):
             member = np.uint32(members[at])
             goes_right = codes[member] > cut_code
             if codes[member] == cut_code:
                 goes_right = _value(columns, member, feature) > threshold
-            fate = fates[np.uint8(goes_right)]
+            destination = destinations[np.uint8(goes_right)]
             if member < len(labels) and center_sides[np.uint32(labels[member])] != goes_right:
-                fate, lists[_PARTED, n_parted] = _PARTED, member
+                destination, lists[_PARTED, n_parted] = _PARTED, member
                 n_parted += np.uint64(1)
+            # Write to both lists and advance only the one it belongs to, which avoids a branch.
             lists[_LEFT, n_left] = lists[_RIGHT, n_right] = member
-            n_left += np.uint64(fate == _LEFT)
-            n_right += np.uint64(fate == _RIGHT)
+            n_left += np.uint64(destination == _LEFT)
+            n_right += np.uint64(destination == _RIGHT)
         sizes[node, 0], sizes[node, 1] = n_left - before[0], n_right - before[1]
     for at in range(n_right):
         lists[_LEFT, n_left + np.uint64(at)] = lists[_RIGHT, at]
@@ -199,5 +221,5 @@ def _sort_out(
 def split_columns(
     columns: BinnedColumns, offsets: np.ndarray, cuts: Cuts, kept: np.ndarray, labels: Array
 ) -> Parts:
-    members, sizes, parted = _sort_out(columns, offsets, cuts, kept, labels)
+    members, sizes, parted = _partition(columns, offsets, cuts, kept, labels)
     return Parts(columns._replace(members=members), sizes, parted)

@@ -13,6 +13,7 @@ from gpuclust.backends.tiled.layout import TILE
 
 @inlined
 def load_panel(X: Array, first: int, panel: Array) -> int:
+    """Transpose up to TILE rows of X, from row `first`, into `panel`. Return how many."""
     count = min(TILE, len(X) - first)
     for begin in range(0, X.shape[1], 16):
         for lane in range(count):
@@ -26,7 +27,11 @@ def load_panel(X: Array, first: int, panel: Array) -> int:
 def _scan_centers(
     start: int, stop: int, X: Array, centers: Array, measure: Measure, labels: Array, out: Array
 ) -> None:
-    """Fill `out` with every distance or, where there are `labels` to fill, with the least."""
+    """Measure the rows of tiles start..stop-1 against every centre.
+
+    If `labels` is empty, `out` gets every distance, (k, n_rows). Otherwise `labels` gets each row's
+    nearest centre and out[0] its distance.
+    """
     k = len(centers)
     panel = np.zeros((X.shape[1] + 1, TILE), centers.dtype)
     strip = np.empty((STRIP, TILE), centers.dtype)
@@ -79,6 +84,7 @@ def nearest_centers(X: Array, centers: Array, norm: int) -> tuple[Array, Array]:
 def _partial_sums(
     start: int, stop: int, X: Array, labels: Array, weights: Array, centers: Array, sums: Array
 ) -> None:
+    """Add pieces start..stop-1 of the rows to their own slices of `sums`, by label."""
     for piece in range(start, stop):
         for row in range(piece * len(X) // len(sums), (piece + 1) * len(X) // len(sums)):
             total, point, weight = sums[piece, labels[row]], X[row], weights[row]
@@ -103,20 +109,29 @@ def cluster_sums(X: Array, labels: Array, weights: Array, centers: Array) -> Arr
 
 @compiled
 def _cluster_medians(
-    start: int, stop: int, X: Array, order: Array, offsets: Array, masses: Array, out: Array
+    start: int,
+    stop: int,
+    X: Array,
+    order: Array,
+    offsets: Array,
+    fixed_point_weights: Array,
+    out: Array,
 ) -> None:
-    for task in range(start, stop):
-        cluster, feature = divmod(task, X.shape[1])
+    """Fill the flat entries start..stop-1 of `out`. `order` groups the rows by cluster."""
+    for entry in range(start, stop):
+        cluster, feature = divmod(entry, X.shape[1])
         rows = order[offsets[cluster] : offsets[cluster + 1]]
-        values, own_masses = np.empty(len(rows)), np.empty(len(rows), np.int64)
+        values, gathered_weights = np.empty(len(rows)), np.empty(len(rows), np.int64)
         for at in range(len(rows)):
-            values[at], own_masses[at] = X[rows[at], feature], masses[rows[at]]
-        out[cluster, feature] = weighted_median(values, own_masses) if len(rows) else np.nan
+            values[at], gathered_weights[at] = X[rows[at], feature], fixed_point_weights[rows[at]]
+        out[cluster, feature] = weighted_median(values, gathered_weights) if len(rows) else np.nan
 
 
-def cluster_medians(X: Array, labels: Array, masses: Array, k: int) -> Array:
+def cluster_medians(X: Array, labels: Array, fixed_point_weights: Array, k: int) -> Array:
     order = np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")
     offsets = np.concatenate([[0], np.bincount(labels, minlength=k).cumsum()])
     out = np.empty((k, X.shape[1]))
-    in_parallel(_cluster_medians, out.size, 60 * len(X) / k, X, order, offsets, masses, out)
+    in_parallel(
+        _cluster_medians, out.size, 60 * len(X) / k, X, order, offsets, fixed_point_weights, out
+    )
     return out

@@ -1,7 +1,9 @@
-"""The cut scan that charges each row for the cheapest centre on its side.
+"""The cut scan in which each row pays for the cheapest centre on its side.
 
-Left of a cut in gap g, a row pays the least of its terms at the first g centres; right of it, the
-least of the others.
+With a node's centres in order along a feature, gap g lies after the first g of them. To the left of
+a cut in gap g, a row pays its least term among those g centres, and to the right its least among
+the others. As in gaps.py, the opening of a gap is the cost of its first cut, and a row's step is
+the change in cost when the cut moves past that row.
 """
 
 import numpy as np
@@ -9,22 +11,24 @@ import numpy as np
 from gpuclust.backends.jit import compiled, inlined, subroutine
 from gpuclust.backends.layout import Array, Cuts, Nodes, Terms
 from gpuclust.backends.numpy.bins import BinnedColumns, Node
-from gpuclust.backends.numpy.gaps import COUNT, GapScan, Rule, best_cuts
+from gpuclust.backends.numpy.gaps import COUNT, GapScan, GapScoring, best_cuts
 from gpuclust.backends.numpy.pruning import Window, fixed_point
 from gpuclust.backends.numpy.tiles import fetch_ahead
 from gpuclust.backends.threads import in_parallel
 
-LANES = 256
-_NO_CENTER = 2**62
+LANES = 256  # rows that are processed side by side
+_NO_CENTER = 2**62  # a row's least term before any centre has been seen
+_FROM_LEFT, _FROM_RIGHT = True, False
 
 
 @subroutine
-def _load_terms(terms: Terms, place: int, rows: Array, centers: Array, tile: Array) -> None:
-    ceiling = terms.ceilings[place]
+def _load_terms(terms: Terms, node_index: int, rows: Array, centers: Array, tile: Array) -> None:
+    """Fill `tile`, (k, LANES), with these rows' fixed-point costs at the node's centres."""
+    ceiling = terms.ceilings[node_index]
     for lane in range(len(rows)):
         fetch_ahead(terms.values, rows, lane)
         row = np.uint32(rows[lane])
-        values, factor = terms.values[row], terms.weights[row] * terms.scales[place]
+        values, factor = terms.values[row], terms.weights[row] * terms.scales[node_index]
         for at in range(len(centers)):
             tile[at, lane] = fixed_point(values[np.uint32(centers[at])] * factor, ceiling)
     tile[:, len(rows) :] = 0
@@ -32,7 +36,10 @@ def _load_terms(terms: Terms, place: int, rows: Array, centers: Array, tile: Arr
 
 @inlined
 def _pass_center(terms: Array, lanes: Array, gap: int, from_left: bool) -> int:
-    """Lower the running least terms, and sum those on this side of the gap's opening."""
+    """Take one more centre, whose costs are `terms`, into each row's running least cost.
+
+    Returns the total cost of the rows on the side of the gap's first cut that the sweep came from.
+    """
     total = 0
     for lane in range(LANES):
         own_gap, least = lanes[0, lane], min(lanes[1, lane], terms[lane])
@@ -44,13 +51,17 @@ def _pass_center(terms: Array, lanes: Array, gap: int, from_left: bool) -> int:
 
 @subroutine
 def _sweep(tile: Array, order: Array, lanes: Array, opening: Array) -> None:
-    """lanes[0] holds the rows' gaps. Adds to the openings, and leaves their steps in lanes[2]."""
+    """Sweep the centres from both ends, to find the openings and steps of one tile of rows.
+
+    `lanes` is (3, LANES). Row 0 is given, and holds each row's gap. Row 1 is the running least
+    cost, and row 2 gets the steps. The rows' costs are added to `opening`, by gap.
+    """
     lanes[1], lanes[2] = _NO_CENTER, 0
     for gap in range(1, len(order)):
-        opening[gap] += _pass_center(tile[order[gap - 1]], lanes, gap, True)
+        opening[gap] += _pass_center(tile[order[gap - 1]], lanes, gap, _FROM_LEFT)
     lanes[1] = _NO_CENTER
     for gap in range(len(order) - 1, 0, -1):
-        opening[gap] += _pass_center(tile[order[gap]], lanes, gap, False)
+        opening[gap] += _pass_center(tile[order[gap]], lanes, gap, _FROM_RIGHT)
 
 
 @compiled
@@ -60,19 +71,22 @@ def _sum_steps(
     node: Node,
     first_feature: int,
     terms: Terms,
-    place: int,
+    node_index: int,
     order: Array,
     gaps: Array,
     tables: Array,
 ) -> None:
-    """The last place of a table's first k bins collects the openings."""
+    """Add the steps of pieces start..stop-1 of the rows to their tables, by feature and bin.
+
+    The opening of gap g is collected in the spare last entry of bin g.
+    """
     n, k, codes = len(node.rows), len(node.centers), np.empty(LANES, np.uint32)
     tile, lanes = np.empty((k, LANES), np.int64), np.zeros((3, LANES), np.int64)
     for piece in range(start, stop):
         end = (piece + 1) * n // len(tables)
         for begin in range(piece * n // len(tables), end, LANES):
             rows, places = node.rows[begin : min(begin + LANES, end)], node.places[begin:]
-            _load_terms(terms, place, rows, node.centers, tile)
+            _load_terms(terms, node_index, rows, node.centers, tile)
             for slot in range(tables.shape[1]):
                 feature, table = first_feature + slot, tables[piece, slot]
                 all_codes, gap_of = node.codes[feature], gaps[feature]
@@ -88,33 +102,38 @@ def _sum_steps(
 
 @compiled
 def _steps(
-    rows: Array, gaps: Array, terms: Terms, place: int, centers: Array, order: Array
+    rows: Array, gaps: Array, terms: Terms, node_index: int, centers: Array, order: Array
 ) -> Array:
+    """Compute the step of each of these rows, given its gap along one feature."""
     tile, lanes = np.empty((len(order), LANES), np.int64), np.zeros((3, LANES), np.int64)
     steps, opening = np.empty(len(rows), np.int64), np.zeros((len(order), 2), np.int64)
     for begin in range(0, len(rows), LANES):
-        own = rows[begin : begin + LANES]
-        _load_terms(terms, place, own, centers, tile)
-        for lane in range(len(own)):
+        batch = rows[begin : begin + LANES]
+        _load_terms(terms, node_index, batch, centers, tile)
+        for lane in range(len(batch)):
             lanes[0, lane] = gaps[begin + lane]
         _sweep(tile, order, lanes, opening[:, -1])
-        for lane in range(len(own)):
+        for lane in range(len(batch)):
             steps[begin + lane] = lanes[2, lane]
     return steps
 
 
 @compiled
-def _least_terms(start: int, stop: int, node: Node, terms: Terms, place: int, out: Array) -> None:
+def _least_terms(
+    start: int, stop: int, node: Node, terms: Terms, node_index: int, out: Array
+) -> None:
+    """Write each row's fixed-point cost at the cheapest of all the node's centres."""
     for at in range(start, stop):
         row, least = np.uint32(node.rows[at]), np.inf
         for center in node.centers:
             least = min(least, terms.values[row, np.uint32(center)])
-        factor = terms.weights[row] * terms.scales[place]
-        out[at] = fixed_point(least * factor, terms.ceilings[place])
+        factor = terms.weights[row] * terms.scales[node_index]
+        out[at] = fixed_point(least * factor, terms.ceilings[node_index])
 
 
 @compiled
 def _gaps_of_bins(center_codes: Array, n_bins: int) -> Array:
+    """Find the gap in which each bin lies, (n_features, n_bins)."""
     gaps = np.zeros((len(center_codes), n_bins), np.int32)
     for feature in range(len(gaps)):
         for code in center_codes[feature]:
@@ -124,12 +143,16 @@ def _gaps_of_bins(center_codes: Array, n_bins: int) -> Array:
     return gaps
 
 
-class _Costs(GapScan):
+class _CostScan(GapScan):
+    """Scans one node. Each bin of its table has the three sums of gaps.py, and an opening."""
+
     width = 4
 
-    def __init__(self, node: Node, rule: Rule, tested: Array, terms: Terms, place: int) -> None:
-        super().__init__(node, rule, tested)
-        self.work, self._terms = 2 * len(node.centers) + 8, (terms, place)
+    def __init__(
+        self, node: Node, scoring: GapScoring, tested: Array, terms: Terms, node_index: int
+    ) -> None:
+        super().__init__(node, scoring, tested)
+        self.work, self._terms = 2 * len(node.centers) + 8, (terms, node_index)
         self._gaps = _gaps_of_bins(self.center_codes, node.edges.shape[1])
 
     def sums(self, features: range) -> tuple[Array, Array]:
@@ -144,12 +167,15 @@ class _Costs(GapScan):
 def cheapest_cuts(
     columns: BinnedColumns, nodes: Nodes, terms: Terms, depth_factor: float, tested: Array
 ) -> Cuts:
-    def scan(place: int, node: Node) -> _Costs:
+    def scan(node_index: int, node: Node) -> _CostScan:
         uncut = np.zeros(len(node.rows), np.int64)
         if depth_factor:
-            in_parallel(_least_terms, len(uncut), 4 * len(node.centers), node, terms, place, uncut)
-        per_condition = float(depth_factor) * max(int(uncut.sum()), 1)
-        rule = Rule(int(nodes.least_centers[place]), False, True, per_condition)
-        return _Costs(node, rule, tested[place], terms, place)
+            in_parallel(
+                _least_terms, len(uncut), 4 * len(node.centers), node, terms, node_index, uncut
+            )
+        condition_cost = float(depth_factor) * max(int(uncut.sum()), 1)
+        least_centers = int(nodes.least_centers[node_index])
+        scoring = GapScoring(least_centers, needs_rows=True, condition_cost=condition_cost)
+        return _CostScan(node, scoring, tested[node_index], terms, node_index)
 
     return best_cuts(columns, nodes, scan)

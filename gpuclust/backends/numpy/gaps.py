@@ -20,18 +20,18 @@ RISE, FALL, COUNT = range(3)  # a bin's sums of positive and negative steps, and
 _COST, _N_LEFT, _GAP = range(3)  # of the cut that has passed a bin's centres but not its rows
 
 
-class Rule(NamedTuple):
-    """From a cut's cost to its score."""
+class GapScoring(NamedTuple):
+    """How a cut's cost becomes its score, and which cuts are allowed."""
 
     least_centers: int
     per_center: bool = False
     needs_rows: bool = False  # each side must have as many rows as centres
-    per_condition: float = 0.0
+    condition_cost: float = 0.0
 
 
 @inlined
-def _score(cost: int, gap: int, k: int, rule: Rule) -> float:
-    return np.float64(cost) / (min(gap, k - gap) if rule.per_center else 1)
+def _score(cost: int, gap: int, k: int, scoring: GapScoring) -> float:
+    return np.float64(cost) / (min(gap, k - gap) if scoring.per_center else 1)
 
 
 @compiled
@@ -40,7 +40,7 @@ def _bound(
     opening: Array,
     center_codes: Array,
     n: int,
-    rule: Rule,
+    scoring: GapScoring,
     tested: Array,
     best: float,
 ) -> tuple[Array, Array, Array]:
@@ -59,30 +59,30 @@ def _bound(
                 cost = opening[slot, gap]
             start = starts[slot, code]
             start[_COST], start[_N_LEFT], start[_GAP] = cost, n_left, gap
-            least = _score(cost + fall, gap, k, rule)
+            least = _score(cost + fall, gap, k, scoring)
             cost, n_left = cost + rise + fall, n_left + count
             is_empty = gap == gap_before and not (count or rise or fall)
-            if is_empty or min(gap, k - gap) < rule.least_centers or least > best:
+            if is_empty or min(gap, k - gap) < scoring.least_centers or least > best:
                 continue
-            score = _score(cost, gap, k, rule)
-            if rule.needs_rows and (n_left < gap or n - n_left < k - gap):
+            score = _score(cost, gap, k, scoring)
+            if scoring.needs_rows and (n_left < gap or n - n_left < k - gap):
                 score = np.inf
-            if rule.per_condition:
+            if scoring.condition_cost:
                 counts = n_left - count, n_left, n
                 size = least_explanation_size(*counts, gap, k, tested[slot], scratch)
-                least += rule.per_condition * size
+                least += scoring.condition_cost * size
                 if least > best:
                     continue
                 if score < np.inf:
                     size = explanation_size(n_left, n, gap, k, tested[slot], stack)
-                    score += rule.per_condition * size
+                    score += scoring.condition_cost * size
             lower[slot, code], reached[slot, code], best = least, score, min(best, score)
     return lower, reached, starts
 
 
 @compiled
 def _scan(
-    window: Window, steps: Array, starts: Array, n: int, k: int, rule: Rule, tested: int
+    window: Window, steps: Array, starts: Array, n: int, k: int, scoring: GapScoring, tested: int
 ) -> tuple[float, int]:
     best, place, stack = np.inf, -1, np.empty((32, 2), np.int64)
     cost = gap = n_left = 0
@@ -91,13 +91,13 @@ def _scan(
             start = starts[window.codes[at]]
             cost, n_left, gap = start[_COST], start[_N_LEFT], start[_GAP]
         cost, n_left = cost + steps[at], n_left + 1
-        score = _score(cost, gap, k, rule)
+        score = _score(cost, gap, k, scoring)
         if score >= best or (at + 1 < len(steps) and window.values[at] == window.values[at + 1]):
             continue
-        if rule.needs_rows and (n_left < gap or n - n_left < k - gap):
+        if scoring.needs_rows and (n_left < gap or n - n_left < k - gap):
             continue
-        if rule.per_condition:
-            score += rule.per_condition * explanation_size(n_left, n, gap, k, tested, stack)
+        if scoring.condition_cost:
+            score += scoring.condition_cost * explanation_size(n_left, n, gap, k, tested, stack)
         if score < best:
             best, place = score, at
     return best, place
@@ -106,8 +106,8 @@ def _scan(
 class GapScan(Scan):
     width = 3
 
-    def __init__(self, node: Node, rule: Rule, tested: Array) -> None:
-        self.node, self.rule, self._tested = node, rule, tested
+    def __init__(self, node: Node, scoring: GapScoring, tested: Array) -> None:
+        self.node, self.scoring, self._tested = node, scoring, tested
         self.order = np.ascontiguousarray(node.center_codes.argsort(axis=1))
         self.center_codes = np.ascontiguousarray(np.sort(node.center_codes))
 
@@ -122,14 +122,19 @@ class GapScan(Scan):
         sums, self._first = self.sums(features), features.start
         own = slice(features.start, features.stop)
         lower, reached, self._starts = _bound(
-            *sums, self.center_codes[own], len(self.node.rows), self.rule, self._tested[own], best
+            *sums,
+            self.center_codes[own],
+            len(self.node.rows),
+            self.scoring,
+            self._tested[own],
+            best,
         )
         return lower, reached
 
     def scan(self, feature: int, window: Window) -> tuple[float, int]:
         steps, starts = self.steps(feature, window), self._starts[feature - self._first]
         sizes = len(self.node.rows), len(self.node.centers)
-        return _scan(window, steps, starts, *sizes, self.rule, self._tested[feature])
+        return _scan(window, steps, starts, *sizes, self.scoring, self._tested[feature])
 
 
 def best_cuts(columns: BinnedColumns, nodes: Nodes, scan: Callable[[int, Node], Scan]) -> Cuts:

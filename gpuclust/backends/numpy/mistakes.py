@@ -1,7 +1,10 @@
-"""The cut scan that counts the rows parted from their centres.
+"""The cut scan that counts mistakes: the rows that a cut separates from their centres.
 
-Where there are many rows, side_balance also keeps each cluster's mass by bin. A node's sums then
-come from those of its centres, with no pass over its rows.
+As a cut moves up a feature, a row below its centre becomes a mistake when the cut passes the row,
+and a row above its centre stops being one. Those changes are the rows' steps (see gaps.py).
+
+Where there are many rows, side_balance also keeps each cluster's weight in each bin. A node's sums
+then come from those of its centres, with no pass over its rows.
 """
 
 import numpy as np
@@ -9,26 +12,32 @@ import numpy as np
 from gpuclust.backends.jit import compiled, subroutine
 from gpuclust.backends.layout import Array, Cuts, Nodes
 from gpuclust.backends.numpy.bins import BinnedColumns, Node
-from gpuclust.backends.numpy.gaps import FALL, RISE, GapScan, Rule, best_cuts
+from gpuclust.backends.numpy.gaps import FALL, RISE, GapScan, GapScoring, best_cuts
 from gpuclust.backends.numpy.pruning import Window
 from gpuclust.backends.numpy.tiles import fetch_ahead
 from gpuclust.backends.threads import in_parallel, thread_count
 
-BATCH = 1024  # rows whose labels and masses are gathered once for all the features
-ROWS_PER_SUM = 8  # with fewer, the sums by cluster and bin cost more than they save
+BATCH = 1024  # rows whose labels and fixed_point_weights are gathered once for all the features
+ROWS_PER_SUM = 8  # with fewer rows for each, the sums by cluster and bin cost more than they save
 
 
 @subroutine
 def _add_sides(
-    X: Array, rows: Array, labels: Array, masses: Array, centers: Array, out: Array
+    X: Array, rows: Array, labels: Array, fixed_point_weights: Array, centers: Array, out: Array
 ) -> None:
+    """Add each row's weight to out[its centre], (k, n_features): plus if above, minus if below."""
     for at in range(len(rows)):
         fetch_ahead(X, rows, at)
         row = np.uint32(rows[at])
-        point, center, total, mass = X[row], centers[labels[row]], out[labels[row]], masses[row]
+        point, center, total, weight = (
+            X[row],
+            centers[labels[row]],
+            out[labels[row]],
+            fixed_point_weights[row],
+        )
         for feature in range(len(point)):
             above, below = point[feature] > center[feature], point[feature] < center[feature]
-            total[feature] += mass if above else -mass if below else 0
+            total[feature] += weight if above else -weight if below else 0
 
 
 @compiled
@@ -38,13 +47,14 @@ def _side_balance(
     X: Array,
     rows: Array,
     labels: Array,
-    masses: Array,
+    fixed_point_weights: Array,
     centers: Array,
     out: Array,
 ) -> None:
+    """Run _add_sides on pieces start..stop-1 of the rows, each with its own slice of `out`."""
     for piece in range(start, stop):
         own = rows[piece * len(rows) // len(out) : (piece + 1) * len(rows) // len(out)]
-        _add_sides(X, own, labels, masses, centers, out[piece])
+        _add_sides(X, own, labels, fixed_point_weights, centers, out[piece])
 
 
 @compiled
@@ -54,55 +64,75 @@ def _count_by_bin(
     columns: BinnedColumns,
     rows: Array,
     labels: Array,
-    masses: Array,
+    fixed_point_weights: Array,
     out: Array,
 ) -> None:
+    """Fill out[start:stop], (features, k, 1 + n_bins): the balance, then the weight in each bin."""
     for feature in range(start, stop):
         codes, sums = columns.codes[feature], out[feature]
         for at in range(len(rows)):
             row = np.uint32(rows[at])
-            sums[np.uint32(labels[row]), np.uint64(codes[row]) + np.uint64(1)] += masses[row]
+            sums[np.uint32(labels[row]), np.uint64(codes[row]) + np.uint64(1)] += (
+                fixed_point_weights[row]
+            )
         for center in range(len(sums)):
-            bins, pivot = sums[center, 1:], codes[len(columns.X) + center]
-            sums[center, 0] = bins[pivot + 1 :].sum() - bins[:pivot].sum()
+            bins, center_code = sums[center, 1:], codes[len(columns.X) + center]
+            sums[center, 0] = bins[center_code + 1 :].sum() - bins[:center_code].sum()
 
 
-def side_balance(columns: BinnedColumns, rows: Array, labels: Array, masses: Array) -> Array:
+def side_balance(
+    columns: BinnedColumns, rows: Array, labels: Array, fixed_point_weights: Array
+) -> Array:
     X, centers, (n_features, n_bins) = columns.X, columns.centers, columns.edges.shape
     if len(X) >= ROWS_PER_SUM * len(centers) * n_bins:
         out = np.zeros((n_features, len(centers), 1 + n_bins), np.int64)
         work = 4 * len(rows) + out[0].size
-        in_parallel(_count_by_bin, n_features, work, columns, rows, labels, masses, out)
+        in_parallel(
+            _count_by_bin, n_features, work, columns, rows, labels, fixed_point_weights, out
+        )
         return out
     pieces = np.zeros((thread_count(), *centers.shape), np.int64)
     work = 4 * len(rows) * n_features / len(pieces)
-    in_parallel(_side_balance, len(pieces), work, X, rows, labels, masses, centers, pieces)
+    in_parallel(
+        _side_balance, len(pieces), work, X, rows, labels, fixed_point_weights, centers, pieces
+    )
     return np.ascontiguousarray(pieces.sum(axis=0).T[..., None])
 
 
 @compiled
 def _steps_of_clusters(node: Node, first_feature: int, count: int, balance: Array) -> Array:
+    """Build a node's table of steps, (count, n_bins, 3), from its clusters' weights by bin."""
     table = np.zeros((count, node.edges.shape[1], 3), np.int64)
     for slot in range(count):
         for at, center in enumerate(node.centers):
             feature, own = first_feature + slot, table[slot]
-            bins, pivot = balance[feature, center, 1:], node.center_codes[feature, at]
-            for code in range(pivot):
+            bins, center_code = balance[feature, center, 1:], node.center_codes[feature, at]
+            for code in range(center_code):
                 own[code, RISE] += bins[code]
-            for code in range(pivot + 1, len(bins)):
+            for code in range(center_code + 1, len(bins)):
                 own[code, FALL] -= bins[code]
     return table
 
 
 @subroutine
 def _add_steps(
-    codes: Array, places: Array, pivots: Array, owners: Array, masses: Array, table: Array
+    codes: Array,
+    places: Array,
+    center_bins: Array,
+    row_centers: Array,
+    fixed_point_weights: Array,
+    table: Array,
 ) -> None:
-    """A row opens a mistake if the cut passes it before its centre, and closes one if after."""
-    for at in range(len(owners)):
-        code, pivot = np.uint64(codes[np.uint32(places[at])]), np.uint64(pivots[owners[at]])
-        # Rows at their centre's value fall in the middle place, which is not read.
-        table[code, np.uint64(code >= pivot) + np.uint64(code > pivot)] += masses[at]
+    """Add each row's weight to its bin: in column 0 if below its centre, and in 2 if above."""
+    for at in range(len(row_centers)):
+        code, center_code = (
+            np.uint64(codes[np.uint32(places[at])]),
+            np.uint64(center_bins[row_centers[at]]),
+        )
+        # Rows at their centre's value fall in column 1. They are never mistakes.
+        table[code, np.uint64(code >= center_code) + np.uint64(code > center_code)] += (
+            fixed_point_weights[at]
+        )
 
 
 @compiled
@@ -112,27 +142,37 @@ def _sum_steps(
     node: Node,
     first_feature: int,
     labels: Array,
-    masses: Array,
+    fixed_point_weights: Array,
     center_codes: Array,
     tables: Array,
 ) -> None:
-    n, owners, own_masses = len(node.rows), np.empty(BATCH, np.uint32), np.empty(BATCH, np.int64)
+    """Add the weights of pieces start..stop-1 of the rows to their tables, by feature and bin."""
+    n, row_centers, gathered_weights = (
+        len(node.rows),
+        np.empty(BATCH, np.uint32),
+        np.empty(BATCH, np.int64),
+    )
     for piece in range(start, stop):
         end = (piece + 1) * n // len(tables)
         for begin in range(piece * n // len(tables), end, BATCH):
             rows, places = node.rows[begin : min(begin + BATCH, end)], node.places[begin:]
             for at in range(len(rows)):
                 row = np.uint32(rows[at])
-                owners[at], own_masses[at] = labels[row], masses[row]
+                row_centers[at], gathered_weights[at] = labels[row], fixed_point_weights[row]
             for slot in range(tables.shape[1]):
                 feature, table = first_feature + slot, tables[piece, slot]
-                codes, pivots = node.codes[feature], center_codes[feature]
-                _add_steps(codes, places, pivots, owners[: len(rows)], own_masses, table)
+                codes, center_bins = node.codes[feature], center_codes[feature]
+                _add_steps(
+                    codes, places, center_bins, row_centers[: len(rows)], gathered_weights, table
+                )
 
 
 @compiled
 def _openings(table: Array, center_codes: Array, balance: Array) -> Array:
-    """`center_codes` and `balance` are in each feature's order."""
+    """Count the mistakes of the first cut in each gap, (n_features, k).
+
+    `center_codes` and `balance` list the node's centres in their order along each feature.
+    """
     opening = np.zeros(center_codes.shape, np.int64)
     for slot in range(len(table)):
         mistakes = code = 0
@@ -145,43 +185,55 @@ def _openings(table: Array, center_codes: Array, balance: Array) -> Array:
     return opening
 
 
-class _Mistakes(GapScan):
+class _MistakeScan(GapScan):
+    """Scans one node for the cut with the fewest mistakes."""
+
     work = 4
 
     def __init__(
-        self, node: Node, rule: Rule, labels: Array, masses: Array, balance: Array
+        self,
+        node: Node,
+        scoring: GapScoring,
+        labels: Array,
+        fixed_point_weights: Array,
+        balance: Array,
     ) -> None:
-        super().__init__(node, rule, np.zeros(len(balance), np.int8))
-        self._labels, self._masses, self._by_cluster = labels, masses, balance
+        super().__init__(node, scoring, np.zeros(len(balance), np.int8))
+        self._labels, self._fixed_point_weights, self._by_cluster = (
+            labels,
+            fixed_point_weights,
+            balance,
+        )
         self._balance = np.take_along_axis(balance[..., 0], node.centers[self.order], axis=1)
-        self._codes = np.empty(balance.shape[:2], np.uint32)  # by the centre's number
+        self._codes = np.empty(balance.shape[:2], np.uint32)  # (n_features, k), by centre
         self._codes[:, node.centers] = node.center_codes
 
     def sums(self, features: range) -> tuple[Array, Array]:
         own = slice(features.start, features.stop)
-        # A node with bins of its own has fewer.
+        # The sums by cluster serve only if they were kept, and the node has the root's bins.
         if self._by_cluster.shape[2] == 1 + self.node.edges.shape[1]:
             table = _steps_of_clusters(self.node, features.start, len(features), self._by_cluster)
         else:
-            rows = self._labels, self._masses, self._codes
+            rows = self._labels, self._fixed_point_weights, self._codes
+            # Reorder the columns to RISE, FALL and COUNT, and make the falls negative.
             table = self.tabulate(_sum_steps, features, *rows).take([0, 2, 1], axis=2) * (1, -1, 0)
         return table, _openings(table, self.center_codes[own], self._balance[own])
 
     def steps(self, feature: int, window: Window) -> Array:
-        pivots = self._codes[feature, self._labels[window.rows]].astype(np.int64)
-        return self._masses[window.rows] * np.sign(pivots - window.codes)
+        center_bins = self._codes[feature, self._labels[window.rows]].astype(np.int64)
+        return self._fixed_point_weights[window.rows] * np.sign(center_bins - window.codes)
 
 
 def fewest_mistakes(
     columns: BinnedColumns,
     nodes: Nodes,
     labels: Array,
-    masses: Array,
+    fixed_point_weights: Array,
     balance: Array,
     per_center: bool,
 ) -> Cuts:
-    def scan(place: int, node: Node) -> _Mistakes:
-        rule = Rule(int(nodes.least_centers[place]), per_center)
-        return _Mistakes(node, rule, labels, masses, balance)
+    def scan(node_index: int, node: Node) -> _MistakeScan:
+        scoring = GapScoring(int(nodes.least_centers[node_index]), per_center)
+        return _MistakeScan(node, scoring, labels, fixed_point_weights, balance)
 
     return best_cuts(columns, nodes, scan)

@@ -1,7 +1,8 @@
-"""The cut scan that keeps a running sum of every channel.
+"""The cut scan that keeps a running sum of every channel (a column of Terms.values).
 
-A row's terms are laid out as its channels, its mass, and its floor: a number that bounds what the
-row can add to a score, on either side.
+Each row becomes a vector of int64: its term in each channel, its weight, and its floor. The floor
+is a lower bound on what the row adds to the score, whichever side it goes to. Summed by bin, the
+vectors give the bounds with which pruning.py skips most bins.
 """
 
 from typing import NamedTuple
@@ -16,22 +17,26 @@ from gpuclust.backends.numpy.pruning import Scan, Window, as_cuts, best_cut, fix
 from gpuclust.backends.numpy.tiles import fetch_ahead
 
 BATCH = 128  # rows whose terms are computed once for all the features
-# With more, a table outgrows the cache. Each feature is then one bin, which is sorted whole.
-MOST_CHANNELS = 200
+# With more channels than this, the sums by bin outgrow the processor's cache. Each feature is then
+# a single bin, and all its rows are sorted.
+MAX_CHANNELS = 200
 
 
-class _Rule(NamedTuple):
+class _SplitScoring(NamedTuple):
+    """The arguments of best_split, in one value for the compiled loops."""
+
     terms: Terms
     origin: Array
-    masses: Array
-    charge: int
-    least_left: int
+    fixed_point_weights: Array
+    criterion: int
+    least_left: int  # the least weight on each side
     least_right: int
-    unit: float  # of the floors under SQUARED_SUMS, which would not fit in 64 bits as they are
+    unit: float  # under SQUARED_SUMS, floors are divided by this so that they fit in int64
 
 
 @reassociated
 def _rough_squares(terms: Array) -> float:
+    """Sum the squares of the terms, in whatever order vectorises best."""
     total = 0.0
     for term in terms:
         total += np.float64(term) * np.float64(term)
@@ -40,6 +45,7 @@ def _rough_squares(terms: Array) -> float:
 
 @reassociated
 def _squared_sums(left: Array, through: Array, totals: Array) -> tuple[float, float]:
+    """Return the squared lengths of `left` and of `totals - through`."""
     of_left = of_right = 0.0
     for channel in range(len(left)):
         a, b = np.float64(left[channel]), np.float64(totals[channel] - through[channel])
@@ -48,62 +54,70 @@ def _squared_sums(left: Array, through: Array, totals: Array) -> tuple[float, fl
 
 
 @inlined
-def _load_row(rule: _Rule, row: Scalar, out: Array) -> None:
-    terms, origin = rule.terms, rule.origin
+def _load_row(scoring: _SplitScoring, row: Scalar, out: Array) -> None:
+    """Write a row's term in each channel, and then its weight, to `out`."""
+    terms, origin = scoring.terms, scoring.origin
     values, factor = terms.values[row], terms.weights[row] * terms.scales[0]
     ceiling = terms.ceilings[0]
     for channel in range(len(origin)):
         out[channel] = fixed_point((values[channel] - origin[channel]) * factor, ceiling)
-    out[len(origin)] = rule.masses[row]
+    out[len(origin)] = scoring.fixed_point_weights[row]
 
 
 @inlined
-def _floor(rule: _Rule, terms: Array, mass: int) -> int:
-    if rule.charge == SplitCriterion.SQUARED_SUMS:
-        return -1 - int(_rough_squares(terms) / (mass * rule.unit))
+def _floor(scoring: _SplitScoring, terms: Array, weight: int) -> int:
+    """Return a lower bound on what a row with these terms adds to the score, on either side."""
+    if scoring.criterion == SplitCriterion.SQUARED_SUMS:
+        return -1 - int(_rough_squares(terms) / (weight * scoring.unit))
     least = terms[0]
     for term in terms:
         least = min(least, term)
-    return min(least, 0) if rule.charge == SplitCriterion.LEFT_SUM else least
+    return min(least, 0) if scoring.criterion == SplitCriterion.LEFT_SUM else least
 
 
 @subroutine
 def _add_rows(
-    rule: _Rule, rows: Array, codes: Array, places: Array, batch: Array, table: Array
+    scoring: _SplitScoring, rows: Array, codes: Array, places: Array, batch: Array, table: Array
 ) -> None:
-    n_channels, width = len(rule.origin), batch.shape[1]
+    """Add a batch of rows' vectors to `table`, (n_features, n_bins, width), by their bins."""
+    n_channels, width = len(scoring.origin), batch.shape[1]
     for at in range(len(rows)):
-        fetch_ahead(rule.terms.values, rows, at)
-        own = batch[at]
-        _load_row(rule, np.uint32(rows[at]), own)
-        own[n_channels + 1] = _floor(rule, own[:n_channels], own[n_channels])
+        fetch_ahead(scoring.terms.values, rows, at)
+        row_terms = batch[at]
+        _load_row(scoring, np.uint32(rows[at]), row_terms)
+        row_terms[n_channels + 1] = _floor(scoring, row_terms[:n_channels], row_terms[n_channels])
     for slot in range(len(table)):
-        own_codes, sums = codes[slot], table[slot]
+        feature_codes, sums = codes[slot], table[slot]
         for at in range(len(rows)):
-            first = own_codes[np.uint32(places[at])] * width
+            first = feature_codes[np.uint32(places[at])] * width
             for lane in range(0, width, 8):
                 simd.add_octet(sums, first + lane, batch, at * width + lane)
 
 
 @compiled
 def _sum_terms(
-    start: int, stop: int, node: Node, first_feature: int, rule: _Rule, tables: Array
+    start: int, stop: int, node: Node, first_feature: int, scoring: _SplitScoring, tables: Array
 ) -> None:
+    """Add pieces start..stop-1 of the node's rows, each to its own table."""
     n, batch = len(node.rows), np.zeros((BATCH, tables.shape[3]), np.int64)
     for piece in range(start, stop):
         end = (piece + 1) * n // len(tables)
         for begin in range(piece * n // len(tables), end, BATCH):
             rows, codes = node.rows[begin : min(begin + BATCH, end)], node.codes[first_feature:]
-            _add_rows(rule, rows, codes, node.places[begin:], batch, tables[piece])
+            _add_rows(scoring, rows, codes, node.places[begin:], batch, tables[piece])
 
 
 @inlined
-def _score(rule: _Rule, left: Array, through: Array, totals: Array, floor: int) -> float:
-    """With `left` on the left, the rows beyond `through` on the right, and `floor` added."""
-    n_channels = len(rule.origin)
-    if rule.charge == SplitCriterion.LEFT_SUM:
+def _score(scoring: _SplitScoring, left: Array, through: Array, totals: Array, floor: int) -> float:
+    """Score a cut whose left side sums to `left`, and whose right side to `totals - through`.
+
+    For an exact score the two vectors are the same and `floor` is 0. For a bound on a bin, its rows
+    are on neither side, and `floor` is the sum of their floors.
+    """
+    n_channels = len(scoring.origin)
+    if scoring.criterion == SplitCriterion.LEFT_SUM:
         return np.float64(left[0] + floor)
-    if rule.charge == SplitCriterion.BEST_CHANNEL:
+    if scoring.criterion == SplitCriterion.BEST_CHANNEL:
         least_left = least_right = uncut = 2**62
         for channel in range(n_channels):
             least_left, uncut = min(least_left, left[channel]), min(uncut, totals[channel])
@@ -112,66 +126,83 @@ def _score(rule: _Rule, left: Array, through: Array, totals: Array, floor: int) 
     of_left, of_right = _squared_sums(left[:n_channels], through, totals)
     on_left, on_right = left[n_channels], totals[n_channels] - through[n_channels]
     score = -(of_left / max(on_left, 1) + of_right / max(on_right, 1))
-    return (score + floor * rule.unit) * (1 + 1e-9) if floor else score
+    return (score + floor * scoring.unit) * (1 + 1e-9) if floor else score
 
 
 @subroutine
-def _bound_feature(sums: Array, rule: _Rule, nothing: Array, lower: Array, reached: Array) -> None:
-    (n_bins, width), mass, totals = sums.shape, len(rule.origin), sums[-1]
+def _bound_feature(
+    sums: Array, scoring: _SplitScoring, zeros: Array, lower: Array, reached: Array
+) -> None:
+    """Make one feature's sums cumulative, and fill in `lower` and `reached` for each bin.
+
+    `lower` bounds the score of every cut in the bin, and `reached` is the score of its last cut.
+    """
+    (n_bins, width), weight_at, totals = sums.shape, len(scoring.origin), sums[-1]
     for at in range(width, sums.size, 8):
         simd.add_octet(sums, at, sums, at - width)
-    most_left = totals[mass] - rule.least_right
+    most_left = totals[weight_at] - scoring.least_right
     for code in range(n_bins):
-        before, through = sums[code - 1] if code else nothing, sums[code]
-        if through[mass] < max(rule.least_left, before[mass] + 1) or before[mass] >= most_left:
+        before, through = sums[code - 1] if code else zeros, sums[code]
+        least_through = max(scoring.least_left, before[weight_at] + 1)
+        if through[weight_at] < least_through or before[weight_at] >= most_left:
             continue
-        lower[code] = _score(rule, before, through, totals, through[mass + 1] - before[mass + 1])
-        if through[mass] <= most_left:
-            reached[code] = _score(rule, through, through, totals, 0)
+        floor = through[weight_at + 1] - before[weight_at + 1]
+        lower[code] = _score(scoring, before, through, totals, floor)
+        if through[weight_at] <= most_left:
+            reached[code] = _score(scoring, through, through, totals, 0)
 
 
 @compiled
-def _bound(table: Array, rule: _Rule, lower: Array, reached: Array) -> None:
-    """Leaves the table with the sums through each bin."""
-    nothing = np.zeros(table.shape[2], np.int64)
+def _bound(table: Array, scoring: _SplitScoring, lower: Array, reached: Array) -> None:
+    """Run _bound_feature on each feature. It leaves cumulative sums in the table."""
+    zeros = np.zeros(table.shape[2], np.int64)
     for slot in range(len(table)):
-        _bound_feature(table[slot], rule, nothing, lower[slot], reached[slot])
+        _bound_feature(table[slot], scoring, zeros, lower[slot], reached[slot])
 
 
 @subroutine
 def _scan_rows(
-    window: Window, sums: Array, rule: _Rule, left: Array, own: Array
+    window: Window, sums: Array, scoring: _SplitScoring, left: Array, row_terms: Array
 ) -> tuple[float, int]:
-    best, place, mass, totals = np.inf, -1, len(rule.origin), sums[-1]
+    """Score the cut after each row of a window. Return the best score and its first position.
+
+    `sums` is cumulative by bin. `left` and `row_terms` are scratch vectors.
+    """
+    best, position, weight_at, totals = np.inf, -1, len(scoring.origin), sums[-1]
     for at in range(len(window.rows)):
         code = window.codes[at]
         if code and (at == 0 or code != window.codes[at - 1]):
             for lane in range(len(left)):
                 left[lane] = sums[code - 1, lane]
-        _load_row(rule, np.uint32(window.rows[at]), own)
+        _load_row(scoring, np.uint32(window.rows[at]), row_terms)
         for lane in range(0, len(left), 8):
-            simd.add_octet(left, lane, own, lane)
+            simd.add_octet(left, lane, row_terms, lane)
         if at + 1 < len(window.rows) and window.values[at] == window.values[at + 1]:
             continue
-        if rule.least_left <= left[mass] <= totals[mass] - rule.least_right:
-            score = _score(rule, left, left, totals, 0)
+        if scoring.least_left <= left[weight_at] <= totals[weight_at] - scoring.least_right:
+            score = _score(scoring, left, left, totals, 0)
             if score < best:
-                best, place = score, at
-    return best, place
+                best, position = score, at
+    return best, position
 
 
 @compiled
-def _scan(window: Window, sums: Array, rule: _Rule) -> tuple[float, int]:
+def _scan(window: Window, sums: Array, scoring: _SplitScoring) -> tuple[float, int]:
     scratch = np.zeros((2, sums.shape[1]), np.int64)
-    return _scan_rows(window, sums, rule, scratch[0], scratch[1])
+    return _scan_rows(window, sums, scoring, scratch[0], scratch[1])
 
 
-class _Sums(Scan):
-    def __init__(self, node: Node, rule: _Rule) -> None:
-        if rule.charge == SplitCriterion.SQUARED_SUMS:
-            rule = rule._replace(unit=2.0**62 / rule.masses.take(node.rows).sum())
-        self.node, self._rule = node, rule
-        self.work = self.width = (len(rule.origin) + 9) // 8 * 8
+class _ChannelScan(Scan):
+    """Scans one leaf for the best cut under a SplitCriterion."""
+
+    def __init__(self, node: Node, scoring: _SplitScoring) -> None:
+        if scoring.criterion == SplitCriterion.SQUARED_SUMS:
+            scoring = scoring._replace(
+                unit=2.0**62 / scoring.fixed_point_weights.take(node.rows).sum()
+            )
+        self.node, self._rule = node, scoring
+        # Room for the channels, the weight and the floor, in whole vectors of 8.
+        self.work = self.width = (len(scoring.origin) + 9) // 8 * 8
 
     def bound(self, features: range, best: float) -> tuple[Array, Array]:
         self._sums, self._first = self.tabulate(_sum_terms, features, self._rule), features.start
@@ -187,13 +218,15 @@ def best_split(
     columns: BinnedColumns,
     terms: Terms,
     origin: Array,
-    masses: Array,
-    charge: int,
-    least_masses: tuple[int, int],
+    fixed_point_weights: Array,
+    criterion: int,
+    min_weights: tuple[int, int],
 ) -> Cuts:
-    rule = _Rule(terms, origin, masses, int(charge), *least_masses, 0.0)
+    scoring = _SplitScoring(
+        terms, origin, fixed_point_weights, int(criterion), *min_weights, unit=0.0
+    )
     node = node_of(columns, 0, len(columns.members), 0)
-    if len(origin) > MOST_CHANNELS:
+    if len(origin) > MAX_CHANNELS:
         edges, codes = node.edges[:, :1].copy(), np.zeros((len(node.edges), 1), node.codes.dtype)
         node = node._replace(edges=edges, codes=codes, places=np.zeros_like(node.places))
-    return as_cuts([best_cut(_Sums(node, rule))])
+    return as_cuts([best_cut(_ChannelScan(node, scoring))])

@@ -6,12 +6,16 @@ from gpuclust.backends.jit import compiled, subroutine
 from gpuclust.backends.layout import Array, FlatTree
 from gpuclust.backends.threads import in_parallel, thread_count
 
-BATCH = 128
+BATCH = 128  # rows that walk down the tree together
 
 
 @subroutine
 def _walk_batch(X: Array, tree: FlatTree, nodes: Array, above: Array, moving: Array) -> None:
-    """The rows take each step together, with no branch that depends on their way."""
+    """Move a batch of rows down one level at a time, until `nodes` holds their leaves.
+
+    No branch depends on the side that a row takes, so none is mispredicted. `above` is lowered to
+    the least value that each node sends right. `moving` lists the rows not yet at a leaf.
+    """
     count = np.uint64(len(X) if tree.feature[0] >= 0 else 0)
     for row in range(len(X)):
         nodes[row], moving[row] = 0, row
@@ -30,6 +34,7 @@ def _walk_batch(X: Array, tree: FlatTree, nodes: Array, above: Array, moving: Ar
 
 @compiled
 def _walk(start: int, stop: int, X: Array, tree: FlatTree, leaves: Array, above: Array) -> None:
+    """Walk pieces start..stop-1 of the rows. Each piece has its own row of `above`."""
     moving = np.empty(BATCH, np.uint32)
     for piece in range(start, stop):
         end = (piece + 1) * len(X) // len(above)

@@ -14,7 +14,7 @@ from gpuclust.backends.protocols.pairwise import PairwisePrimitives
 class Backend(CenterPrimitives, CutScanPrimitives, PairwisePrimitives, Protocol):
     """Points are float32 or float64 and indices int32. Other floats are float64 unless said.
 
-    "Masses" are row weights as int64, whose sums are exact in any order.
+    `fixed_point_weights` are row weights as int64, whose sums are exact in any order.
     """
 
     name: str  # "numpy" or "cuda"

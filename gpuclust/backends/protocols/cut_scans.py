@@ -8,16 +8,24 @@ from gpuclust.backends.layout import Array, Columns, Cuts, FlatTree, Nodes, Part
 
 
 class CutScanPrimitives(Protocol):
-    """Each call serves all the open nodes of a level, or one leaf."""
+    """Each call serves all the open nodes of a level, or one leaf.
+
+    `Columns` is the backend's index of the features. Its members are the rows and the centres, and
+    each open node has one contiguous segment of them. A scan tries every cut of a node, which is
+    every feature and every gap between two distinct values, and returns the best.
+    """
 
     def index_columns(self, X: Array, centers: Array) -> Columns:
-        """One segment, of all the rows and centres."""
+        """Index the rows of X and the centres by each feature, as the root's one segment."""
 
-    def side_balance(self, columns: Columns, rows: Array, labels: Array, masses: Array) -> Array:
-        """(n_features, k, width) int64 sums over `rows`, by their own centre.
+    def side_balance(
+        self, columns: Columns, rows: Array, labels: Array, fixed_point_weights: Array
+    ) -> Array:
+        """Sum `rows` by their centre, as (n_features, k, width) int64, for fewest_mistakes.
 
-        The first is the mass above that centre less the mass below it. Any others are the backend's
-        own, and add up over rows in the same way.
+        Entry [feature, centre, 0] is the weight of the centre's rows that lie above it in that
+        feature, less the weight of those below it. Any further entries are the backend's own. All
+        of them add up over rows, so dropped rows can be subtracted.
         """
 
     def fewest_mistakes(
@@ -25,56 +33,71 @@ class CutScanPrimitives(Protocol):
         columns: Columns,
         nodes: Nodes,
         labels: Array,
-        masses: Array,
+        fixed_point_weights: Array,
         balance: Array,
         per_center: bool,
     ) -> Cuts:
-        """The cuts that part the least mass from its centre.
+        """Find each node's cut that separates the least weight of rows from their centres.
 
-        Every row's centre is in the row's segment, and `balance` is their side_balance. With
-        `per_center`, the mass is divided by the number of centres on the side with fewer.
+        `labels` gives each row's centre, which must be in the row's segment, and `balance` is the
+        rows' side_balance. With `per_center`, the weight is divided by the number of centres on the
+        side that has fewer.
         """
 
     def cheapest_cuts(
         self, columns: Columns, nodes: Nodes, terms: Terms, depth_factor: float, tested: Array
     ) -> Cuts:
-        """The cuts with the least sum of each row's least term among the centres on its side.
+        """Find each node's cheapest cut, where a row pays for the cheapest centre on its side.
 
-        The channels are the centres, in float64. Each side must have as many rows as centres. The
-        score adds depth_factor times that sum before the cut (at least 1) times ExShallow's
-        estimate of the explanation size. `tested` is (n_nodes, n_features) int8, with bit 0 set if
-        the node's path goes left on that feature, and bit 1 if it goes right.
+        `terms.values` is (n_rows, k) float64: each row's cost at each centre. Each side must get at
+        least as many rows as centres.
+
+        The score is that total cost plus a penalty. The penalty is depth_factor, times the node's
+        cost before the cut (at least 1), times ExShallow's estimate of the explanation size.
+        `tested` is (n_nodes, n_features) int8, with bit 0 set if the node's path goes left on that
+        feature, and bit 1 if it goes right.
         """
 
     def least_radii(self, columns: Columns, nodes: Nodes, costs: Array) -> Array:
-        """Over each node's cuts as above, the least of the largest cost; infinite with no cut."""
+        """Find the least radius that a cut of each node can reach, (n_nodes,).
+
+        A cut's radius is the largest cost of a row at the cheapest centre on its side. `costs` is
+        (n_rows, k), and the cuts are those that cheapest_cuts allows. With none it is infinite.
+        """
 
     def best_split(
         self,
         columns: Columns,
         terms: Terms,
         origin: Array,
-        masses: Array,
-        charge: int,
-        least_masses: tuple[int, int],
+        fixed_point_weights: Array,
+        criterion: int,
+        min_weights: tuple[int, int],
     ) -> Cuts:
-        """The best cut of one segment of rows alone, from each side's sums of the terms by channel.
+        """Find the best cut of one segment that has rows and no centres.
 
-        `origin` is subtracted from the values first. The left and the right side must each have
-        their least mass, which is at least 1. Under SQUARED_SUMS, the rows' squared terms over
-        their masses must sum to at most 2^122 over the node's mass.
+        Each side sums the terms of `terms.values - origin` in each channel (a column of the
+        values), and `criterion`, a SplitCriterion, turns those sums into a score. The left and
+        right sides must have the fixed-point weights in `min_weights`, each at least 1.
+
+        To prevent overflow under SQUARED_SUMS, each row's squared terms divided by its weight must
+        sum, over the rows, to at most 2^122 divided by the node's weight.
         """
 
     def split_columns(
         self, columns: Columns, offsets: np.ndarray, cuts: Cuts, kept: np.ndarray, labels: Array
     ) -> Parts:
-        """Apply the cuts. `kept` is (n_nodes, 2) bool, and False for a node with no cut.
+        """Apply each node's cut, and give each child that is kept a segment of its own.
 
-        `labels` gives each row's centre, to drop the rows that leave theirs; or it is empty.
+        `kept` is (n_nodes, 2) bool, by side, and False for a node with no cut. `labels` gives each
+        row's centre, so that rows separated from theirs are dropped; if it is empty, none are.
         """
 
     def route(self, X: Array, tree: FlatTree) -> Array:
-        """The leaf that each row reaches."""
+        """Find the leaf that each row reaches, (n_rows,) int32."""
 
     def cut_gaps(self, X: Array, tree: FlatTree) -> tuple[Array, Array]:
-        """As route; and for each node, the least value that it sends right, or infinity."""
+        """Route the rows, and also find the least value that each node sends right.
+
+        Returns the leaves and those values, (n_nodes,), which are infinite where there is none.
+        """

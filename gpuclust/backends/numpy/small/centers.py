@@ -17,7 +17,8 @@ def center_distances(X: Array, centers: Array, norm: int) -> Array:
 def nearest_centers(X: Array, centers: Array, norm: int) -> tuple[Array, Array]:
     distances = center_distances(X, centers, norm)
     if norm == Norm.SQUARES and centers.dtype == np.float64:
-        # Rows of decimals often lie midway between two centres, and then rounding decides.
+        # Rows of decimals often lie midway between two centres, where rounding picks the nearest.
+        # Round those close calls as the other backends do.
         is_close = distances <= distances.min(axis=0) * (1 + 1e-12)
         labels, rows = np.nonzero(is_close & (is_close.sum(axis=0) > 1))
         if len(rows):
@@ -26,7 +27,10 @@ def nearest_centers(X: Array, centers: Array, norm: int) -> tuple[Array, Array]:
 
 
 def _fused_squares(differences: Array) -> Array:
-    """Each row's sum of squares, rounded as by the fused multiply-adds of the loops and kernels."""
+    """Sum each row's squares, rounded as the compiled loops' and kernels' fused multiply-adds do.
+
+    The rounding errors of each square and each sum are computed exactly, and added back.
+    """
     spread = _VELTKAMP * differences
     high = spread - (spread - differences)
     low, squares = differences - high, differences * differences
@@ -45,7 +49,7 @@ def cluster_sums(X: Array, labels: Array, weights: Array, centers: Array) -> Arr
     terms = np.ones((n, X.shape[1] + 1))
     np.subtract(X, centers[labels], out=terms[:, :-1])
     terms *= weights[:, None]
-    # The compiled loop's pieces, so that both round alike.
+    # Sum in the same pieces as the compiled loop does, so that both round alike.
     n_pieces = min(max(n // (64 * k), 1), 64)
     pieces = ((np.arange(n) + 1) * n_pieces - 1) // max(n, 1)
     groups = np.ones(n), pieces * k + labels, np.arange(n + 1)
@@ -53,13 +57,16 @@ def cluster_sums(X: Array, labels: Array, weights: Array, centers: Array) -> Arr
     return sums.reshape(n_pieces, k, -1).sum(axis=0)
 
 
-def cluster_medians(X: Array, labels: Array, masses: Array, k: int) -> Array:
+def cluster_medians(X: Array, labels: Array, fixed_point_weights: Array, k: int) -> Array:
     medians, features = np.full((k, X.shape[1]), np.nan), np.arange(X.shape[1])
     for label in np.unique(labels):
         rows = np.flatnonzero(labels == label)
         values = np.ascontiguousarray(X[rows].T, np.float64)
         order = values.argsort(axis=1)
-        doubled, total = 2 * masses[rows][order].cumsum(axis=1), masses[rows].sum()
+        doubled, total = (
+            2 * fixed_point_weights[rows][order].cumsum(axis=1),
+            fixed_point_weights[rows].sum(),
+        )
         lower, upper = (
             values[features, order[features, is_past.argmax(axis=1)]]
             for is_past in (doubled >= total, doubled > total)

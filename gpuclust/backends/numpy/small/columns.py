@@ -8,7 +8,7 @@ from gpuclust.backends.layout import Array, Cuts, FlatTree, Parts
 
 
 class SortedColumns(NamedTuple):
-    """The members of each segment in each feature's order."""
+    """The members of each segment, sorted by each feature, with their values in that order."""
 
     X: Array
     centers: Array
@@ -17,13 +17,14 @@ class SortedColumns(NamedTuple):
     members: Array  # in each segment the rows come first, ascending, and then the centres
 
     def segment(self, begin: int, end: int) -> "SortedColumns":
+        """Return a view of one node's part of the columns."""
         own = slice(begin, end)
         return SortedColumns(
             self.X, self.centers, self.items[:, own], self.values[:, own], self.members[own]
         )
 
     def gaps(self) -> Array:
-        """Whether a cut fits after each position but the last."""
+        """Tell whether a cut fits after each position but the last, (n_features, length - 1)."""
         return self.values[:, :-1] != self.values[:, 1:]
 
 
@@ -39,8 +40,8 @@ def split_columns(
 ) -> Parts:
     members, n_rows = columns.members, len(columns.X)
     nodes = np.repeat(np.arange(len(kept)), np.diff(offsets))
-    features = cuts.features[nodes]
-    items, values = (array[features, np.arange(len(nodes))] for array in columns[2:4])
+    features, positions = cuts.features[nodes], np.arange(len(nodes))
+    items, values = columns.items[features, positions], columns.values[features, positions]
     goes_right = np.zeros(n_rows + len(columns.centers), bool)
     goes_right[items] = values > cuts.thresholds[nodes]
 
@@ -52,9 +53,9 @@ def split_columns(
     stays = kept[nodes, sides] & ~is_parted
     sizes = np.bincount(2 * nodes[stays] + sides[stays], minlength=kept.size).reshape(-1, 2)
 
-    fates = np.empty(len(goes_right), np.int8)
-    fates[members] = np.where(stays, sides, -1)
-    by_position: Array = fates.take(columns.items)
+    destinations = np.empty(len(goes_right), np.int8)
+    destinations[members] = np.where(stays, sides, -1)
+    by_position: Array = destinations.take(columns.items)
     order = np.hstack(
         [np.flatnonzero(by_position == side).reshape(len(by_position), -1) for side in (0, 1)]
     )

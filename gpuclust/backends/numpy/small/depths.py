@@ -6,13 +6,14 @@ from gpuclust.backends.layout import Array
 
 
 def explanation_sizes(n_left: Array, n: int, k_left: Array, k: int, tested: Array) -> Array:
+    """Compute numpy.depths.explanation_size for arrays of cuts, once for each distinct shape."""
     shapes, inverse = np.unique(n_left * k + k_left, return_inverse=True)
     depths = _depth_sums(shapes // k, n, shapes % k, k)[inverse]
     return (depths - n_left * (tested & 1) - (n - n_left) * (tested >> 1)) / n
 
 
 def _depth_sums(n_left: Array, n: int, k_left: Array, k: int) -> Array:
-    """The summed depths of n rows among k leaves, if all the cuts had the first's proportions."""
+    """For each cut, sum the depths of n rows among k leaves if all cuts had its proportions."""
     # The authors round the proportions to float32.
     row_shares, center_shares = np.array([n_left / n, k_left / k], np.float32).astype(np.float64)
     totals, cuts = np.full(len(n_left), float(n)), np.arange(len(n_left))

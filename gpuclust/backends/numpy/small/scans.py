@@ -1,7 +1,7 @@
-"""The cut scans that part centres, as prefix sums along sorted columns.
+"""The cut scans that separate centres, as prefix sums along sorted columns.
 
-Arrays are (n_features, length - 1): an entry for the cut after each position of a node. With the
-node's centres in order along a feature, gap g lies after the first g of them.
+Most arrays are (n_features, length - 1), with an entry for the cut after each position of a node.
+With the node's centres in order along a feature, gap g lies after the first g of them.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,10 +14,12 @@ from gpuclust.backends.numpy.pruning import Cut, as_cuts
 from gpuclust.backends.numpy.small.columns import SortedColumns
 from gpuclust.backends.numpy.small.depths import explanation_sizes
 
-BLOCK_ENTRIES = 2**19  # of a table by centre, feature and row
+BLOCK_ENTRIES = 2**19  # features go in blocks, to keep a (k, features, rows) table this small
 
 
 class _Node:
+    """One open node, with the counts of rows and centres on the left of each possible cut."""
+
     def __init__(self, columns: SortedColumns, k: int, least_centers: int) -> None:
         self.columns, self.k, self.n = columns, k, len(columns.members) - k
         self.rows, self.centers = np.split(columns.members, [self.n])
@@ -28,11 +30,12 @@ class _Node:
         self.fewer_centers = np.minimum(self.gaps, k - self.gaps)
         self.is_cut = columns.gaps() & (self.fewer_centers >= least_centers)
 
-    def need_rows(self) -> None:
-        """Each side must have as many rows as centres."""
+    def require_rows(self) -> None:
+        """Rule out the cuts that leave either side fewer rows than centres."""
         self.is_cut &= (self.n_left >= self.gaps) & (self.n - self.n_left >= self.k - self.gaps)
 
     def best(self, scores: Array) -> Cut:
+        """Return the allowed cut with the least score."""
         scores = np.where(self.is_cut, scores, np.inf)
         feature, position = divmod(int(scores.argmin()), scores.shape[1])
         if not self.is_cut[feature, position]:
@@ -45,13 +48,20 @@ def _nodes(columns: SortedColumns, nodes: Nodes) -> Iterator[_Node]:
         yield _Node(columns.segment(*span), int(k), int(least))
 
 
-def side_balance(columns: SortedColumns, rows: Array, labels: Array, masses: Array) -> Array:
+def side_balance(
+    columns: SortedColumns, rows: Array, labels: Array, fixed_point_weights: Array
+) -> Array:
     balance, own = np.zeros(columns.centers.shape, np.int64), labels[rows]
-    np.add.at(balance, own, _sides(columns.X[rows], columns.centers[own]) * masses[rows, None])
+    np.add.at(
+        balance,
+        own,
+        _sides(columns.X[rows], columns.centers[own]) * fixed_point_weights[rows, None],
+    )
     return np.ascontiguousarray(balance.T[..., None])
 
 
 def _sides(values: Array, centers: Array) -> Array:
+    """Return 1, 0 or -1 where a value is above, at or below its centre."""
     return (values > centers).view(np.int8) - (values < centers).view(np.int8)
 
 
@@ -59,12 +69,13 @@ def fewest_mistakes(
     columns: SortedColumns,
     nodes: Nodes,
     labels: Array,
-    masses: Array,
+    fixed_point_weights: Array,
     balance: Array,
     per_center: bool,
 ) -> Cuts:
-    # A row opens a mistake if the cut passes it before its centre, and closes one if after.
-    by_row = _sides(columns.centers[labels], columns.X).T * masses
+    # As the cut moves up, a row below its centre becomes a mistake, and a row above stops being
+    # one. Passing the centre itself adds its balance.
+    by_row = _sides(columns.centers[labels], columns.X).T * fixed_point_weights
     steps, found = np.hstack([by_row, balance[..., 0]]), []
     for node in _nodes(columns, nodes):
         mistakes = np.take_along_axis(steps, node.columns.items[:, :-1], axis=1).cumsum(axis=1)
@@ -73,9 +84,10 @@ def fewest_mistakes(
 
 
 def _cut_costs(node: _Node, costs: Array, fold: np.ufunc) -> Array:
-    """Each cut's sum, or its largest, of the rows' costs at the cheapest centre on their side.
+    """Combine, for each cut, the rows' costs at the cheapest centre on their side.
 
-    `costs` is (k, n), for the node's own centres and rows. Entries that are no cut are arbitrary.
+    `fold` is np.add or np.maximum. `costs` is (k, n), for the node's own centres and rows. Entries
+    where no cut is allowed are arbitrary.
     """
     items, (k, n) = node.columns.items, costs.shape
     places = np.empty(len(node.columns.X) + len(node.columns.centers), np.int64)
@@ -96,9 +108,9 @@ def _cut_costs(node: _Node, costs: Array, fold: np.ufunc) -> Array:
 def _left_costs(
     costs: Array, centers: Array, rows: Array, row_gaps: Array, fold: np.ufunc
 ) -> Callable[[Array, Array], Array]:
-    """By a cut's gap and its number of rows on the left, the cost of those rows.
+    """Return a function from a cut's gap and number of rows on the left to those rows' cost.
 
-    `centers`, `rows` and the rows' gaps are in order along each of some features.
+    `centers`, `rows` and `row_gaps` are in order along each feature of a block.
     """
     (n_features, k), n = centers.shape, rows.shape[1]
     features = np.arange(n_features)[:, None]
@@ -117,29 +129,34 @@ def cheapest_cuts(
     columns: SortedColumns, nodes: Nodes, terms: Terms, depth_factor: float, tested: Array
 ) -> Cuts:
     found = []
-    for place, node in enumerate(_nodes(columns, nodes)):
-        node.need_rows()
+    for index, node in enumerate(_nodes(columns, nodes)):
+        node.require_rows()
         if not node.is_cut.any():
             found.append(Cut())
             continue
-        factors = terms.weights[node.rows] * terms.scales[place]
+        factors = terms.weights[node.rows] * terms.scales[index]
         with np.errstate(over="ignore", invalid="ignore"):
             values = terms.values[np.ix_(node.rows, node.centers)].T * factors
-        costs = np.fmin(values, terms.ceilings[place]).astype(np.int64, order="C")
+        costs = np.fmin(values, terms.ceilings[index]).astype(np.int64, order="C")
         scores = np.where(node.is_cut, _cut_costs(node, costs, np.add), np.inf)
         if depth_factor:
-            per_condition = float(depth_factor) * max(int(costs.min(axis=0).sum()), 1)
-            _add_explanation_sizes(node, scores, per_condition, tested[place])
+            condition_cost = float(depth_factor) * max(int(costs.min(axis=0).sum()), 1)
+            _add_explanation_sizes(node, scores, condition_cost, tested[index])
         found.append(node.best(scores))
     return as_cuts(found)
 
 
-def _add_explanation_sizes(node: _Node, scores: Array, per_condition: float, tested: Array) -> None:
-    """Only to the cuts that can still win. The others keep a score above the winner's."""
+def _add_explanation_sizes(
+    node: _Node, scores: Array, condition_cost: float, tested: Array
+) -> None:
+    """Add ExShallow's penalty to `scores`, but only for the cuts that can still win.
+
+    The other cuts cost more than the winner even without their penalty.
+    """
 
     def penalties(cuts: Array) -> Array:
         counts = node.n_left.ravel()[cuts], node.n, node.gaps.ravel()[cuts], node.k
-        return per_condition * explanation_sizes(*counts, tested[cuts // scores.shape[1]])
+        return condition_cost * explanation_sizes(*counts, tested[cuts // scores.shape[1]])
 
     cheapest = np.array([scores.argmin()])
     rivals = np.flatnonzero(scores <= scores.flat[cheapest] + penalties(cheapest))
@@ -148,9 +165,9 @@ def _add_explanation_sizes(node: _Node, scores: Array, per_condition: float, tes
 
 def least_radii(columns: SortedColumns, nodes: Nodes, costs: Array) -> Array:
     radii = np.full(len(nodes.n_centers), np.inf)
-    for place, node in enumerate(_nodes(columns, nodes)):
-        node.need_rows()
+    for index, node in enumerate(_nodes(columns, nodes)):
+        node.require_rows()
         if node.is_cut.any():
             own = np.ascontiguousarray(costs[np.ix_(node.rows, node.centers)].T)
-            radii[place] = _cut_costs(node, own, np.maximum)[node.is_cut].min()
+            radii[index] = _cut_costs(node, own, np.maximum)[node.is_cut].min()
     return radii

@@ -6,23 +6,26 @@ from gpuclust.backends.layout import Array, Cuts, SplitCriterion, Terms
 from gpuclust.backends.numpy.pruning import Cut, as_cuts
 from gpuclust.backends.numpy.small.columns import SortedColumns
 
-BLOCK_ENTRIES = 2**16  # of the running sums for a block of features
-BOUND_CHANNELS = 16  # from this many, bounds on all the features cost less than their scans
-RUN = 16  # rows, in a bound
+BLOCK_ENTRIES = 2**16  # features go in blocks, to keep their running sums this small
+BOUND_CHANNELS = 16  # with this many channels, it pays to bound the features before scanning
+RUN = 16  # _least_scores takes the rows in runs of this length
 
 
 def best_split(
     columns: SortedColumns,
     terms: Terms,
     origin: Array,
-    masses: Array,
-    charge: int,
-    least_masses: tuple[int, int],
+    fixed_point_weights: Array,
+    criterion: int,
+    min_weights: tuple[int, int],
 ) -> Cuts:
     rows = columns.members
-    on_left, mass = masses[columns.items[:, :-1]].cumsum(axis=1), masses[rows].sum()
-    on_right = mass - on_left
-    is_cut = columns.gaps() & (on_left >= least_masses[0]) & (on_right >= least_masses[1])
+    on_left, weight = (
+        fixed_point_weights[columns.items[:, :-1]].cumsum(axis=1),
+        fixed_point_weights[rows].sum(),
+    )
+    on_right = weight - on_left
+    is_cut = columns.gaps() & (on_left >= min_weights[0]) & (on_right >= min_weights[1])
     features = np.flatnonzero(is_cut.any(axis=1))
     if not len(features):
         return as_cuts([Cut()])
@@ -35,11 +38,12 @@ def best_split(
 
     bounds = np.full(len(order), -np.inf)
     if (
-        charge == SplitCriterion.SQUARED_SUMS
+        criterion == SplitCriterion.SQUARED_SUMS
         and values.shape[1] >= BOUND_CHANNELS
         and step < len(features)
     ):
         bounds = np.where(is_cut, _least_scores(values, order, on_left, on_right), 0).min(axis=1)
+    # Scan the most promising features first, and stop when no bound can beat the best cut.
     features, best = features[bounds[features].argsort(kind="stable")], Cut()
     for first in range(0, len(features), step):
         block = np.sort(features[first : first + step])
@@ -47,7 +51,7 @@ def best_split(
             break
         left = values.take(order[block, :-1], axis=0)
         np.cumsum(left, axis=1, out=left)
-        scores = _scores(left, values.sum(axis=0), on_left[block], on_right[block], charge)
+        scores = _scores(left, values.sum(axis=0), on_left[block], on_right[block], criterion)
         scores[~is_cut[block]] = np.inf
         slot, position = divmod(int(scores.argmin()), scores.shape[1])
         feature = int(block[slot])
@@ -55,10 +59,11 @@ def best_split(
     return as_cuts([best])
 
 
-def _scores(left: Array, totals: Array, on_left: Array, on_right: Array, charge: int) -> Array:
-    if charge == SplitCriterion.LEFT_SUM:
+def _scores(left: Array, totals: Array, on_left: Array, on_right: Array, criterion: int) -> Array:
+    """Score each cut from its left side's sums by channel, and the weight on each side."""
+    if criterion == SplitCriterion.LEFT_SUM:
         return left[..., 0].astype(np.float64)
-    if charge == SplitCriterion.BEST_CHANNEL:
+    if criterion == SplitCriterion.BEST_CHANNEL:
         return (left.min(axis=2) + (totals - left).min(axis=2) - totals.min()).astype(np.float64)
     return -(_squares(left) / on_left + _squares(totals - left) / on_right)
 
@@ -69,10 +74,12 @@ def _squares(sums: Array) -> Array:
 
 
 def _least_scores(values: Array, order: Array, on_left: Array, on_right: Array) -> Array:
-    """The scores under SQUARED_SUMS from inner products, lowered by what those may be off.
+    """Bound each cut's score under SQUARED_SUMS from below, using inner products.
 
-    A row adds to a squared sum its own square, and twice its product with the rows before it. The
-    sum at the start of its run stands for most of those, and the Gram matrix has the rest.
+    Adding a row to a sum raises the sum's squared length by the row's own square, and by twice its
+    product with the rows before it. The sum at the start of the row's run covers most of those
+    rows, and the Gram matrix gives the rest. The result is lowered by a bound on its rounding
+    error.
     """
     n, n_channels = values.shape
     rough = np.vstack([values, np.zeros(n_channels)])  # the last row fills the last run
