@@ -1,8 +1,7 @@
 // The best cut of one node in each stretch of each feature, from running sums of every channel.
 //
 // values: (n_rows, n_channels). sums, before: (n_features, n_stretches, n_channels + 1), with the
-// fixed_point_weights as the last channel. Mapped as in stretches.cuh. Ties go to the lowest
-// position.
+// weights as the last channel. Mapped as in stretches.cuh. Ties go to the lowest position.
 #include "stretches.cuh"
 
 // Lanes take channels, so that each row is read in one piece.

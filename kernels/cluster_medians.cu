@@ -1,8 +1,7 @@
 // Each cluster's weighted median of each feature: the midpoint of the lower and the upper one.
 //
 // keys: (n_features, n_rows) from column_keys, and fixed_point_weights: (n_rows,), both grouped by
-// cluster.
-// out: (k, n_features), NaN for a cluster without rows.
+// cluster. out: (k, n_features), NaN for a cluster without rows.
 // A block for each cluster and feature finds the lower median a hexadecimal digit at a time. Each
 // thread has its own histogram, so there are no atomics.
 #include "common.cuh"

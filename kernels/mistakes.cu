@@ -1,11 +1,9 @@
 // The cut with the fewest mistakes in each stretch of each feature, for all the nodes of a level.
 //
 // items, ranks: cuda.cuts.SortedColumns. balance, center_ranks: (n_features, k). The mistakes of a
-// cut
-// are a prefix sum: a row below its centre adds its weight, a row above takes it away, and the
-// centre
-// adds its balance. Three passes, mapped as in stretches.cuh: locate the centres, sum each stretch,
-// and scan each stretch from the sums before it. Ties go to the lowest position.
+// cut are a prefix sum: a row below its centre adds its weight, a row above takes it away, and the
+// centre adds its balance. There are three passes, mapped as in stretches.cuh: locate the centres,
+// sum each stretch, and scan each stretch from the sums before it. Ties go to the lowest position.
 #include "stretches.cuh"
 
 struct MistakeTerms {

@@ -17,7 +17,7 @@ def feature_importances(tree: ThresholdTree, data: WeightedRows, leaves: Array) 
     weights = data.weights / data.host_weights.max()
     sums = backend.to_host(backend.cluster_sums(data.X, leaves, weights, origins))
     gains = np.zeros(tree.n_features)
-    # From the leaves up. A row of `sums` is a node's weighted sums by feature, then its weight.
+    # Children are visited before their parents. A node's `sums` are by feature, then its weight.
     for node in np.flatnonzero(tree.feature >= 0)[::-1]:
         left, right = sums[tree.left[node]], sums[tree.right[node]]
         sums[node] = left + right

@@ -97,10 +97,18 @@ def explain_labels(
     labels : array of shape (n_samples,)
         Numbers or strings. A noise label such as -1 is explained like any other.
     max_leaves : int or None, default=None
-        The most leaves. None is the number of distinct labels.
-        Leaves that would gain nothing are not made.
-    max_depth, min_samples_leaf, effort, backend, random_state
-        As for ExplainableClustering with method="search".
+        The most leaves. None is the number of distinct labels. Leaves that would gain nothing are
+        not made.
+    max_depth : int or None, default=None
+        The most cuts on the way to a leaf.
+    min_samples_leaf : int, default=1
+        The fewest rows in a leaf.
+    effort : float, default=1.0
+        Multiplies the work of the search. At 0, it only refines CART's tree.
+    backend : {"auto", "numpy", "cuda", "cuda:<device>"}, default="auto"
+        Where the fit runs.
+    random_state : int, numpy.random.RandomState or None, default=None
+        Seeds the search. None is the seed 0, so the tree is the same on every run.
 
     Returns
     -------

@@ -26,9 +26,8 @@ def fit_centers(
     middle = data.recenter(one_label, np.zeros((1, data.X.shape[1])))
     mean_cost = data.cost(one_label, middle) / data.host_weights.sum()
     # Float32 is enough to assign float32 rows, as long as it can hold their costs.
-    dtype = (
-        data.X.dtype.type if 1 / FLOAT32_COST_RANGE < mean_cost < FLOAT32_COST_RANGE else np.float64
-    )
+    fits_float32 = 1 / FLOAT32_COST_RANGE < mean_cost < FLOAT32_COST_RANGE
+    dtype = data.X.dtype.type if fits_float32 else np.float64
     tolerance = TOLERANCE * mean_cost / data.X.shape[1]
     with Progress(f"{data.objective.name} centres", None, "steps") as progress:
         runs = [

@@ -50,10 +50,8 @@ class WeightedRows:
 
         Whole weights stay exact. Others are rounded to about 2^-60 of the total weight.
         """
-        fixed_point_weights = np.maximum(
-            np.rint(np.ldexp(self.host_weights, self.fixed_point_exponent)), 1
-        )
-        return self.backend.asarray(fixed_point_weights, np.int64)
+        rounded = np.rint(np.ldexp(self.host_weights, self.fixed_point_exponent))
+        return self.backend.asarray(np.maximum(rounded, 1), np.int64)
 
     @cached_property
     def spanning_tree(self) -> SpanningTree:

@@ -55,13 +55,13 @@ def split_columns(
     tests = cupy.asarray(cuts.features, np.int32), cupy.asarray(cuts.thresholds, np.float64)
     given = columns.members, *columns.values, *nodes, *tests, labels, len(labels)
     launch("choose_sides", blocks_for(length), *given, sides, destinations)
-    # Two destinations for each node, then one for rows that left their centres, and one for the
-    # rest.
+    # Each node has two destinations. The last two take the rows that were separated from their
+    # centres, and all the other dropped members.
     n_by_destination = cupy.asnumpy(count_values(destinations, 2 * n_nodes + 2))
     sizes = n_by_destination[:-2].reshape(n_nodes, 2)
-    parted = columns.members[
-        cupy.flatnonzero(destinations == 2 * n_nodes) if n_by_destination[-2] else slice(0)
-    ]
+    n_parted = n_by_destination[-2]
+    positions = cupy.flatnonzero(destinations == 2 * n_nodes) if n_parted else slice(0)
+    parted = columns.members[positions]
 
     n_left, n_right = sizes.sum(axis=0)
     counts = cupy.empty((2, n_features, -(-length // SPAN)), np.int32)

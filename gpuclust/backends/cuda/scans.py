@@ -13,8 +13,7 @@ from gpuclust.backends.cuda.cuts import SPAN, SortedColumns
 from gpuclust.backends.cuda.launcher import launch, warps
 from gpuclust.backends.layout import Array, Cuts, Nodes, Terms
 
-# Some scans need 16 bytes of scratch for each entry of the columns, and take only this many at
-# once.
+# Some scans need 16 bytes of scratch for each entry of the columns, so they take this many at once.
 ENTRIES_AT_ONCE = 2**25
 
 
@@ -140,16 +139,8 @@ def best_split(
     # With at least as many rows as channels in a stretch, its sums take no more room than its rows.
     work = _Stretches(np.array([0, length]), n_features, max(SPAN, n_channels))
     grid = warps(work.scores.size)
-    rows = (
-        columns.items,
-        work.starts,
-        work.count,
-        n_features,
-        *terms,
-        origin,
-        fixed_point_weights,
-        n_channels,
-    )
+    stretches = columns.items, work.starts, work.count, n_features
+    rows = *stretches, *terms, origin, fixed_point_weights, n_channels
     sums = cupy.empty((n_features, work.count, n_channels + 1), np.int64)
     launch("sum_channels", grid, *rows, sums)
     before = cupy.ascontiguousarray(cupy.cumsum(sums, axis=1))

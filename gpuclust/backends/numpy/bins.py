@@ -124,10 +124,8 @@ def _encode(
 ) -> None:
     """Write the codes of rows[start:stop] in every feature, to codes[:, first + start :]."""
     n_features, found = len(edges), np.empty(LANES, np.uint64)
-    first_bins, cells = (
-        np.empty((n_features, 8 * edges.shape[1]), np.uint32),
-        np.empty((n_features, 3)),
-    )
+    first_bins = np.empty((n_features, 8 * edges.shape[1]), np.uint32)
+    cells = np.empty((n_features, 3))
     for feature in range(n_features):
         low, scale, step = _build_lookup(edges[feature], first_bins[feature])
         cells[feature, 0], cells[feature, 1], cells[feature, 2] = low, scale, step

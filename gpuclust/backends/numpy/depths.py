@@ -53,8 +53,8 @@ def least_explanation_size(
     """Return a lower bound on explanation_size for every n_left from `fewest` to `most`.
 
     Without rounding, a subtree's mean depth is linear in the share of rows on its left. Rounding
-    moves at most one row at each cut, by at most the height of the subtree. `scratch` is (3, k +
-    1).
+    moves at most one row at each cut, by at most the height of the subtree.
+    `scratch` is (3, k + 1).
     """
     depths, heights, errors = scratch[0], scratch[1], scratch[2]
     low, high = np.float64(np.float32(fewest / n)), np.float64(np.float32(most / n))

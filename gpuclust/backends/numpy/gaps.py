@@ -1,7 +1,8 @@
-"""What the scans that part centres share.
+"""The part that mistakes.py and cut_costs.py share: scoring the cuts that separate centres.
 
-With a node's centres in order along a feature, gap g lies after the first g of them. A cut's cost
-is that of the cut that opens its gap, plus a step for each row that it has passed in the gap.
+With a node's centres in order along a feature, gap g lies after the first g of them. The opening of
+a gap is the cost of its first cut. A row's step is the change in cost when the cut moves past that
+row. So any cut costs the opening of its gap, plus the steps of the rows before it in that gap.
 """
 
 from abc import abstractmethod
@@ -16,21 +17,24 @@ from gpuclust.backends.numpy.bins import BinnedColumns, Node, node_of
 from gpuclust.backends.numpy.depths import explanation_size, least_explanation_size
 from gpuclust.backends.numpy.pruning import Scan, Window, as_cuts, best_cut
 
-RISE, FALL, COUNT = range(3)  # a bin's sums of positive and negative steps, and its rows
-_COST, _N_LEFT, _GAP = range(3)  # of the cut that has passed a bin's centres but not its rows
+# A table holds these for each bin: the sums of its positive and its negative steps, and its rows.
+RISE, FALL, COUNT = range(3)
+# A bin's start holds these for the cut that has passed the bin's centres, but none of its rows.
+_COST, _N_LEFT, _GAP = range(3)
 
 
 class GapScoring(NamedTuple):
     """How a cut's cost becomes its score, and which cuts are allowed."""
 
-    least_centers: int
-    per_center: bool = False
+    least_centers: int  # each side must have this many centres
+    per_center: bool = False  # the cost is divided by the centres on the side with fewer
     needs_rows: bool = False  # each side must have as many rows as centres
-    condition_cost: float = 0.0
+    condition_cost: float = 0.0  # the penalty for each unit of estimated explanation size
 
 
 @inlined
 def _score(cost: int, gap: int, k: int, scoring: GapScoring) -> float:
+    """Turn the cost of a cut in this gap into its score, before any penalty."""
     return np.float64(cost) / (min(gap, k - gap) if scoring.per_center else 1)
 
 
@@ -44,6 +48,11 @@ def _bound(
     tested: Array,
     best: float,
 ) -> tuple[Array, Array, Array]:
+    """Pass over the bins of a block of features, and return three arrays by feature and bin.
+
+    They are a lower bound on the scores of the bin's cuts, the score of its last cut, and its
+    start. The first two are infinite where no cut in the bin can reach the score `best`.
+    """
     n_features, n_bins, k = len(table), table.shape[1], center_codes.shape[1]
     lower, reached = np.full((n_features, n_bins), np.inf), np.full((n_features, n_bins), np.inf)
     starts = np.empty((n_features, n_bins, 3), np.int64)
@@ -59,6 +68,7 @@ def _bound(
                 cost = opening[slot, gap]
             start = starts[slot, code]
             start[_COST], start[_N_LEFT], start[_GAP] = cost, n_left, gap
+            # No cut in the bin is cheaper than one that takes all its falls and none of its rises.
             least = _score(cost + fall, gap, k, scoring)
             cost, n_left = cost + rise + fall, n_left + count
             is_empty = gap == gap_before and not (count or rise or fall)
@@ -84,6 +94,7 @@ def _bound(
 def _scan(
     window: Window, steps: Array, starts: Array, n: int, k: int, scoring: GapScoring, tested: int
 ) -> tuple[float, int]:
+    """Score the cut after each row of a window. Return the best score and its first position."""
     best, place, stack = np.inf, -1, np.empty((32, 2), np.int64)
     cost = gap = n_left = 0
     for at in range(len(steps)):
@@ -104,6 +115,8 @@ def _scan(
 
 
 class GapScan(Scan):
+    """Scans one node for a cut between its centres. A subclass supplies the openings and steps."""
+
     width = 3
 
     def __init__(self, node: Node, scoring: GapScoring, tested: Array) -> None:
@@ -113,10 +126,11 @@ class GapScan(Scan):
 
     @abstractmethod
     def sums(self, features: range) -> tuple[Array, Array]:
-        """The table, (n_features, n_bins, 3); and the cost of the cut that opens each gap."""
+        """Return these features' table, (n_features, n_bins, width), and their gaps' openings."""
 
     @abstractmethod
-    def steps(self, feature: int, window: Window) -> Array: ...
+    def steps(self, feature: int, window: Window) -> Array:
+        """Return the step of each row of a window, along this feature."""
 
     def bound(self, features: range, best: float) -> tuple[Array, Array]:
         sums, self._first = self.sums(features), features.start
@@ -138,5 +152,6 @@ class GapScan(Scan):
 
 
 def best_cuts(columns: BinnedColumns, nodes: Nodes, scan: Callable[[int, Node], Scan]) -> Cuts:
+    """Find the best cut of each open node. `scan` makes a node's Scan from its index and rows."""
     spans = zip(nodes.offsets[:-1], nodes.offsets[1:], nodes.n_centers.tolist(), strict=True)
     return as_cuts(best_cut(scan(at, node_of(columns, *span))) for at, span in enumerate(spans))

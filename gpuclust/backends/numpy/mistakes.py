@@ -17,8 +17,9 @@ from gpuclust.backends.numpy.pruning import Window
 from gpuclust.backends.numpy.tiles import fetch_ahead
 from gpuclust.backends.threads import in_parallel, thread_count
 
-BATCH = 1024  # rows whose labels and fixed_point_weights are gathered once for all the features
-ROWS_PER_SUM = 8  # with fewer rows for each, the sums by cluster and bin cost more than they save
+BATCH = 1024  # rows whose labels and weights are gathered once for all the features
+# Sums by cluster and bin save time only if there are at least this many rows for each of them.
+ROWS_PER_SUM = 8
 
 
 @subroutine
@@ -29,12 +30,8 @@ def _add_sides(
     for at in range(len(rows)):
         fetch_ahead(X, rows, at)
         row = np.uint32(rows[at])
-        point, center, total, weight = (
-            X[row],
-            centers[labels[row]],
-            out[labels[row]],
-            fixed_point_weights[row],
-        )
+        point, weight = X[row], fixed_point_weights[row]
+        center, total = centers[labels[row]], out[labels[row]]
         for feature in range(len(point)):
             above, below = point[feature] > center[feature], point[feature] < center[feature]
             total[feature] += weight if above else -weight if below else 0
@@ -72,9 +69,8 @@ def _count_by_bin(
         codes, sums = columns.codes[feature], out[feature]
         for at in range(len(rows)):
             row = np.uint32(rows[at])
-            sums[np.uint32(labels[row]), np.uint64(codes[row]) + np.uint64(1)] += (
-                fixed_point_weights[row]
-            )
+            entry = np.uint64(codes[row]) + np.uint64(1)
+            sums[np.uint32(labels[row]), entry] += fixed_point_weights[row]
         for center in range(len(sums)):
             bins, center_code = sums[center, 1:], codes[len(columns.X) + center]
             sums[center, 0] = bins[center_code + 1 :].sum() - bins[:center_code].sum()
@@ -125,14 +121,11 @@ def _add_steps(
 ) -> None:
     """Add each row's weight to its bin: in column 0 if below its centre, and in 2 if above."""
     for at in range(len(row_centers)):
-        code, center_code = (
-            np.uint64(codes[np.uint32(places[at])]),
-            np.uint64(center_bins[row_centers[at]]),
-        )
+        code = np.uint64(codes[np.uint32(places[at])])
+        center_code = np.uint64(center_bins[row_centers[at]])
         # Rows at their centre's value fall in column 1. They are never mistakes.
-        table[code, np.uint64(code >= center_code) + np.uint64(code > center_code)] += (
-            fixed_point_weights[at]
-        )
+        column = np.uint64(code >= center_code) + np.uint64(code > center_code)
+        table[code, column] += fixed_point_weights[at]
 
 
 @compiled
@@ -147,11 +140,8 @@ def _sum_steps(
     tables: Array,
 ) -> None:
     """Add the weights of pieces start..stop-1 of the rows to their tables, by feature and bin."""
-    n, row_centers, gathered_weights = (
-        len(node.rows),
-        np.empty(BATCH, np.uint32),
-        np.empty(BATCH, np.int64),
-    )
+    n = len(node.rows)
+    row_centers, gathered_weights = np.empty(BATCH, np.uint32), np.empty(BATCH, np.int64)
     for piece in range(start, stop):
         end = (piece + 1) * n // len(tables)
         for begin in range(piece * n // len(tables), end, BATCH):
@@ -199,11 +189,8 @@ class _MistakeScan(GapScan):
         balance: Array,
     ) -> None:
         super().__init__(node, scoring, np.zeros(len(balance), np.int8))
-        self._labels, self._fixed_point_weights, self._by_cluster = (
-            labels,
-            fixed_point_weights,
-            balance,
-        )
+        self._labels, self._fixed_point_weights = labels, fixed_point_weights
+        self._by_cluster = balance
         self._balance = np.take_along_axis(balance[..., 0], node.centers[self.order], axis=1)
         self._codes = np.empty(balance.shape[:2], np.uint32)  # (n_features, k), by centre
         self._codes[:, node.centers] = node.center_codes

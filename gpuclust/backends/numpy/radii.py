@@ -1,4 +1,8 @@
-"""The scan of cut_costs.py, with the largest cost in the place of the sum."""
+"""The cut scan for k-center, which scores a cut by its rows' largest cost instead of their sum.
+
+As in cut_costs.py, each row pays for the cheapest centre on its side, and gap g lies after the
+first g centres along a feature.
+"""
 
 import numpy as np
 
@@ -10,12 +14,17 @@ from gpuclust.backends.threads import in_parallel
 
 @compiled
 def _least_radius(items: Array, values: Array, costs: Array, least_centers: int) -> float:
-    """`items` are a node's members, in the order of their `values` along one feature."""
+    """Return the least radius of any allowed cut along one feature, or infinity if there is none.
+
+    `items` are the node's members in the order of their `values`, and `costs` is (n_rows, k).
+    """
     n_rows, end = len(costs), len(items)
     places = np.flatnonzero(items >= n_rows)
     centers, k = (items[places] - n_rows).astype(np.uint32), len(places)
+    # A cut in a row's own gap may leave it on either side, so both of its costs are kept.
     on_left, on_right = np.zeros(end), np.zeros(end)
-    outside, own_gap = np.zeros(k + 1), 0  # by gap: the largest cost in the other gaps
+    # All the cuts of a gap treat the rows of other gaps alike, so only their largest cost is kept.
+    outside, own_gap = np.zeros(k + 1), 0
     for at in range(end):
         if items[at] >= n_rows:
             own_gap += 1
@@ -35,6 +44,7 @@ def _least_radius(items: Array, values: Array, costs: Array, least_centers: int)
             elif gap < own_gap and least > outside[gap]:
                 outside[gap] = least
 
+    # In each gap, running maxima from its two ends give the radius of every cut.
     radius = np.inf
     for gap in range(least_centers, k - least_centers + 1):
         largest = outside[gap]

@@ -1,4 +1,4 @@
-"""Quickselect on float64 values that carry a companion array along."""
+"""Quickselect on float64 values. A second array, their companions, is reordered with them."""
 
 import numpy as np
 
@@ -8,12 +8,13 @@ from gpuclust.backends.layout import Array
 
 @inlined
 def _next_random(state: int) -> int:
+    """Advance the "minimal standard" linear congruential generator, which picks the pivots."""
     return state * 48271 % 2147483647
 
 
 @inlined
 def _move_down(values: Array, companions: Array, start: int, stop: int, bound: float) -> int:
-    """Move the values below the bound to the front, without a branch. Returns where they end."""
+    """Move the values below `bound` to the front of start..stop-1, and return where they end."""
     end = np.uint64(start)
     for at in range(np.uint64(start), np.uint64(stop)):
         value, companion = values[at], companions[at]
@@ -25,7 +26,7 @@ def _move_down(values: Array, companions: Array, start: int, stop: int, bound: f
 
 @subroutine
 def select(values: Array, companions: Array, count: int) -> None:
-    """Put the `count` least values first."""
+    """Reorder both arrays so that the `count` least values come first, in any order."""
     start, stop, random = 0, len(values), 1
     while start < count < stop:
         random = _next_random(random)
@@ -40,20 +41,23 @@ def select(values: Array, companions: Array, count: int) -> None:
 
 
 @subroutine
-def weighted_median(values: Array, masses: Array) -> float:
-    """The midpoint of the lower and upper medians. Reorders both arrays; masses are positive."""
-    total = masses.sum()
+def weighted_median(values: Array, weights: Array) -> float:
+    """Return the midpoint of the lower and upper medians.
+
+    The weights must be positive integers. Both arrays are reordered.
+    """
+    total = weights.sum()
     start, stop, below, random = 0, len(values), 0, 1
     while True:
         random = _next_random(random)
         pivot = values[start + random % (stop - start)]
-        less = _move_down(values, masses, start, stop, pivot)
-        through = below + masses[start:less].sum()
+        less = _move_down(values, weights, start, stop, pivot)
+        through = below + weights[start:less].sum()
         if 2 * through >= total:
             stop = less
             continue
-        start = _move_down(values, masses, less, stop, np.nextafter(pivot, np.inf))
-        below = through + masses[less:start].sum()
+        start = _move_down(values, weights, less, stop, np.nextafter(pivot, np.inf))
+        below = through + weights[less:start].sum()
         if 2 * below > total:
             return pivot
         if 2 * below == total:

@@ -29,8 +29,8 @@ class _SplitScoring(NamedTuple):
     origin: Array
     fixed_point_weights: Array
     criterion: int
-    least_left: int  # the least weight on each side
-    least_right: int
+    min_left_weight: int
+    min_right_weight: int
     unit: float  # under SQUARED_SUMS, floors are divided by this so that they fit in int64
 
 
@@ -140,10 +140,10 @@ def _bound_feature(
     (n_bins, width), weight_at, totals = sums.shape, len(scoring.origin), sums[-1]
     for at in range(width, sums.size, 8):
         simd.add_octet(sums, at, sums, at - width)
-    most_left = totals[weight_at] - scoring.least_right
+    most_left = totals[weight_at] - scoring.min_right_weight
     for code in range(n_bins):
         before, through = sums[code - 1] if code else zeros, sums[code]
-        least_through = max(scoring.least_left, before[weight_at] + 1)
+        least_through = max(scoring.min_left_weight, before[weight_at] + 1)
         if through[weight_at] < least_through or before[weight_at] >= most_left:
             continue
         floor = through[weight_at + 1] - before[weight_at + 1]
@@ -179,7 +179,11 @@ def _scan_rows(
             simd.add_octet(left, lane, row_terms, lane)
         if at + 1 < len(window.rows) and window.values[at] == window.values[at + 1]:
             continue
-        if scoring.least_left <= left[weight_at] <= totals[weight_at] - scoring.least_right:
+        if (
+            scoring.min_left_weight
+            <= left[weight_at]
+            <= totals[weight_at] - scoring.min_right_weight
+        ):
             score = _score(scoring, left, left, totals, 0)
             if score < best:
                 best, position = score, at
@@ -197,21 +201,21 @@ class _ChannelScan(Scan):
 
     def __init__(self, node: Node, scoring: _SplitScoring) -> None:
         if scoring.criterion == SplitCriterion.SQUARED_SUMS:
-            scoring = scoring._replace(
-                unit=2.0**62 / scoring.fixed_point_weights.take(node.rows).sum()
-            )
-        self.node, self._rule = node, scoring
+            node_weight = scoring.fixed_point_weights.take(node.rows).sum()
+            scoring = scoring._replace(unit=2.0**62 / node_weight)
+        self.node, self._scoring = node, scoring
         # Room for the channels, the weight and the floor, in whole vectors of 8.
         self.work = self.width = (len(scoring.origin) + 9) // 8 * 8
 
     def bound(self, features: range, best: float) -> tuple[Array, Array]:
-        self._sums, self._first = self.tabulate(_sum_terms, features, self._rule), features.start
+        self._sums = self.tabulate(_sum_terms, features, self._scoring)
+        self._first = features.start
         lower, reached = np.full((2, *self._sums.shape[:2]), np.inf)
-        _bound(self._sums, self._rule, lower, reached)
+        _bound(self._sums, self._scoring, lower, reached)
         return lower, reached
 
     def scan(self, feature: int, window: Window) -> tuple[float, int]:
-        return _scan(window, self._sums[feature - self._first], self._rule)
+        return _scan(window, self._sums[feature - self._first], self._scoring)
 
 
 def best_split(
@@ -223,7 +227,7 @@ def best_split(
     min_weights: tuple[int, int],
 ) -> Cuts:
     scoring = _SplitScoring(
-        terms, origin, fixed_point_weights, int(criterion), *min_weights, unit=0.0
+        terms, origin, fixed_point_weights, int(SplitCriterion(criterion)), *min_weights, unit=0.0
     )
     node = node_of(columns, 0, len(columns.members), 0)
     if len(origin) > MAX_CHANNELS:

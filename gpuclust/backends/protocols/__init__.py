@@ -12,9 +12,11 @@ from gpuclust.backends.protocols.pairwise import PairwisePrimitives
 
 
 class Backend(CenterPrimitives, CutScanPrimitives, PairwisePrimitives, Protocol):
-    """Points are float32 or float64 and indices int32. Other floats are float64 unless said.
+    """Everything that an algorithm may ask of a device: its arrays, its memory and the primitives.
 
-    `fixed_point_weights` are row weights as int64, whose sums are exact in any order.
+    Points are float32 or float64, and indices are int32. Other floats are float64 unless a contract
+    says otherwise. `fixed_point_weights` are row weights as int64, whose sums are exact in any
+    order.
     """
 
     name: str  # "numpy" or "cuda"
@@ -26,19 +28,19 @@ class Backend(CenterPrimitives, CutScanPrimitives, PairwisePrimitives, Protocol)
         """Make this backend's device current. Every other call belongs inside."""
 
     def asarray(self, values: Any, dtype: Any = None) -> Array:
-        """A C-contiguous array on the device, copied only if need be."""
+        """Return the values as a C-contiguous array on the device, copying only if need be."""
 
     def to_host(self, array: Array) -> np.ndarray:
-        """Wait for the array and return it as NumPy's."""
+        """Wait until the array has been computed, and return it as a NumPy array."""
 
     def synchronize(self) -> None:
         """Wait for all queued work."""
 
     def memory(self) -> tuple[int, int]:
-        """The bytes that this process may use on the device: in all, and free now."""
+        """Return how many bytes this process may use on the device, and how many are free now."""
 
     def peak_memory(self) -> int | None:
-        """The most bytes that this process has held there since the reset, if that is known."""
+        """Return the most bytes held on the device since the last reset, or None if unknown."""
 
     def reset_peak_memory(self) -> None:
-        """Start from what is held now."""
+        """Lower the recorded peak to the memory that is held now."""

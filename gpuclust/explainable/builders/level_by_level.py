@@ -26,8 +26,8 @@ class Scoring(ABC):
     """What distinguishes one level-by-level method from another: how it chooses its cuts."""
 
     rows: Array  # (n_rows, n_cut_features)
-    # (n_rows,): each row's centre, if a row is dropped once a cut separates it from that centre. A
-    # method that keeps all its rows has an empty array.
+    # A method that drops a row once a cut separates it from its centre lists each row's centre
+    # here, (n_rows,). A method that keeps all its rows has an empty array.
     row_centers: Array
 
     def start(self, columns: Columns) -> None:  # noqa: B027

@@ -61,9 +61,8 @@ def grow_random(problem: TreeProblem) -> TreeBuilder:
         allowed = np.logical_or.reduce([gaps_within(leaves[node][1]) for node in chosen])
         if form.is_filtered:
             safe = allowed.copy()
-            for pair in _close_pairs(
-                centers, [leaf_centers for leaf_centers, _ in leaves.values()]
-            ):
+            centers_by_leaf = [leaf_centers for leaf_centers, _ in leaves.values()]
+            for pair in _close_pairs(centers, centers_by_leaf):
                 safe &= ~gaps_within(np.sort(centers[pair], axis=0))
             allowed = safe if safe.any() else allowed
         feature, threshold = _draw(lows, highs, allowed, form.power, problem.random)
@@ -86,17 +85,11 @@ def grow_random(problem: TreeProblem) -> TreeBuilder:
 def _close_pairs(centers: np.ndarray, leaves: list[np.ndarray]) -> np.ndarray:
     """List the pairs of centres that share a leaf and are very close, (n_pairs, 2).
 
-    Their L1 distance is at most 1 / k^4 of the largest between two centres in any one leaf.
+    `leaves` has the indices of each leaf's centres. A pair is close if its L1 distance is at most
+    1 / k^4 of the largest between two centres in any one leaf.
     """
-    pairs = np.concatenate(
-        [
-            leaf_centers[np.transpose(np.triu_indices(len(leaf_centers), 1))]
-            for leaf_centers in leaves
-        ]
-    )
-    distances = np.concatenate(
-        [pdist(centers[leaf_centers], "cityblock") for leaf_centers in leaves]
-    )
+    pairs = np.concatenate([leaf[np.transpose(np.triu_indices(len(leaf), 1))] for leaf in leaves])
+    distances = np.concatenate([pdist(centers[leaf], "cityblock") for leaf in leaves])
     return pairs[distances <= distances.max() / float(len(centers)) ** 4]
 
 

@@ -79,11 +79,11 @@ class Polisher:
             scale = float(fixed_point_scale(float(abs(weighted).sum())))
             limits = backend.asarray([scale]), backend.asarray([FIXED_POINT_RANGE])
             # Each side must be heavy enough for all the leaves of its subtree.
-            left, right = (
+            left_weight, right_weight = (
                 min(problem.min_fixed_point_weight * int(n_leaves[child]), UNREACHABLE_WEIGHT)
                 for child in children
             )
-            min_weights = left, right
+            min_weights = left_weight, right_weight
             terms = Terms(changes, problem.weights, *limits)
             weights, criterion = problem.data.fixed_point_weights, SplitCriterion.LEFT_SUM
             cuts = backend.best_split(node_columns, terms, origin, weights, criterion, min_weights)

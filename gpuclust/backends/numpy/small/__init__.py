@@ -7,7 +7,10 @@ from gpuclust.backends.numpy.small import centers, columns, pairs, scans, splits
 
 
 class SmallBackend(NumpyBackend):
-    """The primitives of the linkage engines stay compiled, since small input does without them."""
+    """Replaces every compiled primitive that small input uses.
+
+    The primitives of the linkage engines stay compiled, since small input never calls them.
+    """
 
     for_small_input = True
 
@@ -19,7 +22,7 @@ class SmallBackend(NumpyBackend):
     cluster_totals = staticmethod(pairs.cluster_totals)
     route = staticmethod(columns.route)
     cut_gaps = staticmethod(columns.cut_gaps)
-    # These take sorted columns, where the compiled forms take bins.
+    # These are typed as Any because they take sorted columns, where the compiled forms take bins.
     index_columns: Any = staticmethod(columns.index_columns)
     split_columns: Any = staticmethod(columns.split_columns)
     side_balance: Any = staticmethod(scans.side_balance)

@@ -63,10 +63,8 @@ def cluster_medians(X: Array, labels: Array, fixed_point_weights: Array, k: int)
         rows = np.flatnonzero(labels == label)
         values = np.ascontiguousarray(X[rows].T, np.float64)
         order = values.argsort(axis=1)
-        doubled, total = (
-            2 * fixed_point_weights[rows][order].cumsum(axis=1),
-            fixed_point_weights[rows].sum(),
-        )
+        weights = fixed_point_weights[rows]
+        doubled, total = 2 * weights[order].cumsum(axis=1), weights.sum()
         lower, upper = (
             values[features, order[features, is_past.argmax(axis=1)]]
             for is_past in (doubled >= total, doubled > total)

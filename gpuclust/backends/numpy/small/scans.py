@@ -52,11 +52,8 @@ def side_balance(
     columns: SortedColumns, rows: Array, labels: Array, fixed_point_weights: Array
 ) -> Array:
     balance, own = np.zeros(columns.centers.shape, np.int64), labels[rows]
-    np.add.at(
-        balance,
-        own,
-        _sides(columns.X[rows], columns.centers[own]) * fixed_point_weights[rows, None],
-    )
+    sides = _sides(columns.X[rows], columns.centers[own])
+    np.add.at(balance, own, sides * fixed_point_weights[rows, None])
     return np.ascontiguousarray(balance.T[..., None])
 
 

@@ -20,11 +20,8 @@ def best_split(
     min_weights: tuple[int, int],
 ) -> Cuts:
     rows = columns.members
-    on_left, weight = (
-        fixed_point_weights[columns.items[:, :-1]].cumsum(axis=1),
-        fixed_point_weights[rows].sum(),
-    )
-    on_right = weight - on_left
+    on_left = fixed_point_weights[columns.items[:, :-1]].cumsum(axis=1)
+    on_right = fixed_point_weights[rows].sum() - on_left
     is_cut = columns.gaps() & (on_left >= min_weights[0]) & (on_right >= min_weights[1])
     features = np.flatnonzero(is_cut.any(axis=1))
     if not len(features):
@@ -65,7 +62,9 @@ def _scores(left: Array, totals: Array, on_left: Array, on_right: Array, criteri
         return left[..., 0].astype(np.float64)
     if criterion == SplitCriterion.BEST_CHANNEL:
         return (left.min(axis=2) + (totals - left).min(axis=2) - totals.min()).astype(np.float64)
-    return -(_squares(left) / on_left + _squares(totals - left) / on_right)
+    if criterion == SplitCriterion.SQUARED_SUMS:
+        return -(_squares(left) / on_left + _squares(totals - left) / on_right)
+    raise ValueError(f"there is no split criterion {criterion!r}")
 
 
 def _squares(sums: Array) -> Array:
