@@ -31,7 +31,9 @@ def test_one_seed_gives_the_same_fixed_point_on_each_backend(backend, dtype, obj
 
 def test_more_starts_give_a_lower_cost():
     X = data.blobs(500, 2, 30)
-    one, many = (ExplainableClustering(30, n_init=n, random_state=0).fit(X) for n in (1, 10))
+    one, many = (
+        ExplainableClustering(30, method="imm", n_init=n, random_state=0).fit(X) for n in (1, 10)
+    )
     assert many.reference_cost_ < one.reference_cost_
 
 
