@@ -43,7 +43,7 @@ class SplitCriterion(IntEnum):
     """How the sums by channel on a cut's two sides become its score."""
 
     BEST_CHANNEL = 0  # the two sides' least sums, less the node's least sum
-    SQUARED_SUMS = 1  # minus each side's squared sums over its mass
+    SQUARED_SUMS = 1  # minus each side's squared sums over its weight
     LEFT_SUM = 2  # the left side's sum of its one channel
 
 

@@ -10,8 +10,8 @@ from sklearn.base import clone
 
 from gpuclust.backends import backend_holding, to_host
 from gpuclust.explainable import ExplainableClustering, ThresholdTree
-from gpuclust.explainable.reference import distinct_centers
-from gpuclust.metrics.costs import Sample
+from gpuclust.explainable.objectives import KMEDIANS, OBJECTIVES
+from gpuclust.explainable.weighted_rows import WeightedRows, distinct_centers
 from gpuclust.theory.verdicts import Row, harmonic, judge
 from gpuclust.validation import check_points, check_weights
 
@@ -31,11 +31,9 @@ def tree_rows(
         return
     leaves, points = to_host(model.tree_.apply(X)), to_host(check_points(X))
     weights = check_weights(sample_weight, len(points))
-    sample = Sample(backend_holding(points), points, weights, model.objective)
-    nearest, costs = sample.nearest(centers)
-    if not np.isclose(
-        sample.unscaled(sample.total(costs)), model.reference_cost_, rtol=1e-6, atol=0
-    ):
+    data = WeightedRows(backend_holding(points), points, weights, OBJECTIVES[model.objective])
+    nearest, costs = data.nearest(centers)
+    if not np.isclose(data.unscaled(data.total(costs)), model.reference_cost_, rtol=1e-6, atol=0):
         raise ValueError("X and sample_weight must be those that the model was fitted to")
 
     k, reference, is_l1 = len(centers), model.reference_cost_, model.objective == "kmedians"
@@ -45,18 +43,20 @@ def tree_rows(
     why_unproved = (
         None if is_unlimited else "proved only with no limit on depth, features or leaf size"
     )
-    if model.method_ in ("imm", "emn", "greedy", "shallow", "random"):
-        yield from _mistake_rows(model, sample, centers, nearest, leaves, why_unproved)
+    # A user's function has no guarantee, whatever it is called.
+    method = None if callable(model.method) else model.method_
+    if method in ("imm", "emn", "greedy", "shallow", "random"):
+        yield from _mistake_rows(model, data, centers, nearest, leaves, why_unproved)
     # The search never costs more than IMM, so IMM's bound holds for it too, unless it also
     # minimises depth or has fewer than k leaves.
     minimises_cost_alone = not model.depth_factor and (model.max_leaves or k) >= k
-    if model.method_ == "imm" or (model.method_ == "search" and minimises_cost_alone):
+    if method == "imm" or (method == "search" and minimises_cost_alone):
         text, factor = ("2k + 1", 2 * k + 1) if is_l1 else ("8k^2 + 2", 8 * k * k + 2)
         text = f"cost <= ({text}) reference"
         yield judge(text, _IMM, k, model.cost_, factor * reference, TOLERANCE, doubt=why_unproved)
     if is_l1:
-        yield _one_cut_row(sample, centers, nearest, reference)
-    if is_l1 and model.method_ == "random" and model.random_cuts in ("auto", "uniform"):
+        yield _one_cut_row(data, centers, nearest, reference)
+    if is_l1 and method == "random" and model.random_cuts in ("auto", "uniform"):
         rival = clone(model).set_params(centers=centers, n_clusters=k)
         rivals = (rival.set_params(random_state=seed) for seed in range(seeds))
         draws = [each.fit(X, sample_weight=sample_weight).cost_ for each in rivals]
@@ -69,7 +69,7 @@ def tree_rows(
 
 def _mistake_rows(
     model: ExplainableClustering,
-    sample: Sample,
+    data: WeightedRows,
     centers: np.ndarray,
     nearest: np.ndarray,
     leaves: np.ndarray,
@@ -82,7 +82,7 @@ def _mistake_rows(
     of that node's centres. For k-means the triangle inequality adds a factor of 2.
     """
     tree, k, reference = model.tree_, len(centers), model.reference_cost_
-    weights = np.ldexp(sample.weights, sample.weight_exponent)
+    weights = np.ldexp(data.weights, data.weight_exponent)
     power = 1 if model.objective == "kmedians" else 2
     twice, box = ("", "L1 diameter") if power == 1 else ("2 ", "squared diameter")
     center_leaves = tree.apply(centers)
@@ -93,7 +93,7 @@ def _mistake_rows(
     center_of[center_leaves] = np.arange(k)
     wrong = np.flatnonzero(center_leaves[nearest] != leaves)
     own, ends = (
-        abs(sample.X[wrong] - centers[c[wrong]]) ** power for c in (nearest, center_of[leaves])
+        abs(data.X[wrong] - centers[c[wrong]]) ** power for c in (nearest, center_of[leaves])
     )
     excess = weights[wrong] * (ends - power * own).sum(axis=1)
     separated_at = _lowest_common(tree, center_leaves[nearest[wrong]], leaves[wrong])
@@ -130,7 +130,9 @@ def _lowest_common(tree: ThresholdTree, a: np.ndarray, b: np.ndarray) -> np.ndar
     return a
 
 
-def _one_cut_row(sample: Sample, centers: np.ndarray, nearest: np.ndarray, reference: float) -> Row:
+def _one_cut_row(
+    data: WeightedRows, centers: np.ndarray, nearest: np.ndarray, reference: float
+) -> Row:
     """Check the expected number of points that one uniform random cut separates from their centres.
 
     The expectation is exact. A point is separated by the thresholds between it and its centre that
@@ -138,9 +140,9 @@ def _one_cut_row(sample: Sample, centers: np.ndarray, nearest: np.ndarray, refer
     over the box's diameter.
     """
     low, high = centers.min(axis=0), centers.max(axis=0)
-    within = Sample(sample.backend, np.clip(sample.X, low, high), sample.weights, "kmedians")
+    within = WeightedRows(data.backend, np.clip(data.X, low, high), data.weights, KMEDIANS)
     diameter = float((high - low).sum())
-    value = sample.unscaled(within.cost(nearest, centers)) / diameter
+    value = data.unscaled(within.cost(nearest, centers)) / diameter
     text = "expected rows parted by one uniform cut <= reference / L1 diameter"
     row = judge(text, _ONE_CUT, len(centers), value, reference / diameter, TOLERANCE)
     return row | {"low": value, "high": value}

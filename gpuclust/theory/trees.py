@@ -18,7 +18,7 @@ from gpuclust.backends import get_backend, to_host
 from gpuclust.distances.enclosing_ball import smallest_ball
 from gpuclust.explainable import ExplainableClustering, ThresholdTree
 from gpuclust.explainable.builders.tree_builder import TreeBuilder, count_rows, finish
-from gpuclust.explainable.methods import METHODS
+from gpuclust.explainable.objectives import OBJECTIVES
 from gpuclust.theory.partitions import best_partition
 from gpuclust.validation import check_choice, check_count, check_points, column_names
 
@@ -66,7 +66,7 @@ def best_tree(X: Any, k: int, objective: str = "kmeans") -> BestTree:
     cluster 0 (2 rows): x0 <= 5
     cluster 1 (2 rows): x0 > 5
     """
-    check_choice("objective", objective, METHODS)
+    check_choice("objective", objective, OBJECTIVES)
     points = to_host(check_points(X)).astype(np.float64)
     k = check_count("k", k, len(points))
     if objective == "spacing":
@@ -115,7 +115,7 @@ def true_price(X: Any, k: int, objective: str = "kmeans") -> float:
     >>> round(theory.true_price([[0, 1], [1, 0], [1, 2], [2, 1]], 2), 2)
     1.33
     """
-    check_choice("objective", objective, METHODS)
+    check_choice("objective", objective, OBJECTIVES)
     criterion = "min_spacing" if objective == "spacing" else f"{objective}_cost"
     optima = best_partition(X, k, criterion).value, best_tree(X, k, objective).cost
     return max(optima) / min(optima) if all(optima) else 1.0

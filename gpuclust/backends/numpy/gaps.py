@@ -1,7 +1,8 @@
-"""What the scans that part centres share.
+"""The part that mistakes.py and cut_costs.py share: scoring the cuts that separate centres.
 
-With a node's centres in order along a feature, gap g lies after the first g of them. A cut's cost
-is that of the cut that opens its gap, plus a step for each row that it has passed in the gap.
+With a node's centres in order along a feature, gap g lies after the first g of them. The opening of
+a gap is the cost of its first cut. A row's step is the change in cost when the cut moves past that
+row. So any cut costs the opening of its gap, plus the steps of the rows before it in that gap.
 """
 
 from abc import abstractmethod
@@ -16,22 +17,25 @@ from gpuclust.backends.numpy.bins import BinnedColumns, Node, node_of
 from gpuclust.backends.numpy.depths import explanation_size, least_explanation_size
 from gpuclust.backends.numpy.pruning import Scan, Window, as_cuts, best_cut
 
-RISE, FALL, COUNT = range(3)  # a bin's sums of positive and negative steps, and its rows
-_COST, _N_LEFT, _GAP = range(3)  # of the cut that has passed a bin's centres but not its rows
+# A table holds these for each bin: the sums of its positive and its negative steps, and its rows.
+RISE, FALL, COUNT = range(3)
+# A bin's start holds these for the cut that has passed the bin's centres, but none of its rows.
+_COST, _N_LEFT, _GAP = range(3)
 
 
-class Rule(NamedTuple):
-    """From a cut's cost to its score."""
+class GapScoring(NamedTuple):
+    """How a cut's cost becomes its score, and which cuts are allowed."""
 
-    least_centers: int
-    per_center: bool = False
+    least_centers: int  # each side must have this many centres
+    per_center: bool = False  # the cost is divided by the centres on the side with fewer
     needs_rows: bool = False  # each side must have as many rows as centres
-    per_condition: float = 0.0
+    condition_cost: float = 0.0  # the penalty for each unit of estimated explanation size
 
 
 @inlined
-def _score(cost: int, gap: int, k: int, rule: Rule) -> float:
-    return np.float64(cost) / (min(gap, k - gap) if rule.per_center else 1)
+def _score(cost: int, gap: int, k: int, scoring: GapScoring) -> float:
+    """Turn the cost of a cut in this gap into its score, before any penalty."""
+    return np.float64(cost) / (min(gap, k - gap) if scoring.per_center else 1)
 
 
 @compiled
@@ -40,10 +44,15 @@ def _bound(
     opening: Array,
     center_codes: Array,
     n: int,
-    rule: Rule,
+    scoring: GapScoring,
     tested: Array,
     best: float,
 ) -> tuple[Array, Array, Array]:
+    """Pass over the bins of a block of features, and return three arrays by feature and bin.
+
+    They are a lower bound on the scores of the bin's cuts, the score of its last cut, and its
+    start. The first two are infinite where no cut in the bin can reach the score `best`.
+    """
     n_features, n_bins, k = len(table), table.shape[1], center_codes.shape[1]
     lower, reached = np.full((n_features, n_bins), np.inf), np.full((n_features, n_bins), np.inf)
     starts = np.empty((n_features, n_bins, 3), np.int64)
@@ -59,31 +68,33 @@ def _bound(
                 cost = opening[slot, gap]
             start = starts[slot, code]
             start[_COST], start[_N_LEFT], start[_GAP] = cost, n_left, gap
-            least = _score(cost + fall, gap, k, rule)
+            # No cut in the bin is cheaper than one that takes all its falls and none of its rises.
+            least = _score(cost + fall, gap, k, scoring)
             cost, n_left = cost + rise + fall, n_left + count
             is_empty = gap == gap_before and not (count or rise or fall)
-            if is_empty or min(gap, k - gap) < rule.least_centers or least > best:
+            if is_empty or min(gap, k - gap) < scoring.least_centers or least > best:
                 continue
-            score = _score(cost, gap, k, rule)
-            if rule.needs_rows and (n_left < gap or n - n_left < k - gap):
+            score = _score(cost, gap, k, scoring)
+            if scoring.needs_rows and (n_left < gap or n - n_left < k - gap):
                 score = np.inf
-            if rule.per_condition:
+            if scoring.condition_cost:
                 counts = n_left - count, n_left, n
                 size = least_explanation_size(*counts, gap, k, tested[slot], scratch)
-                least += rule.per_condition * size
+                least += scoring.condition_cost * size
                 if least > best:
                     continue
                 if score < np.inf:
                     size = explanation_size(n_left, n, gap, k, tested[slot], stack)
-                    score += rule.per_condition * size
+                    score += scoring.condition_cost * size
             lower[slot, code], reached[slot, code], best = least, score, min(best, score)
     return lower, reached, starts
 
 
 @compiled
 def _scan(
-    window: Window, steps: Array, starts: Array, n: int, k: int, rule: Rule, tested: int
+    window: Window, steps: Array, starts: Array, n: int, k: int, scoring: GapScoring, tested: int
 ) -> tuple[float, int]:
+    """Score the cut after each row of a window. Return the best score and its first position."""
     best, place, stack = np.inf, -1, np.empty((32, 2), np.int64)
     cost = gap = n_left = 0
     for at in range(len(steps)):
@@ -91,47 +102,56 @@ def _scan(
             start = starts[window.codes[at]]
             cost, n_left, gap = start[_COST], start[_N_LEFT], start[_GAP]
         cost, n_left = cost + steps[at], n_left + 1
-        score = _score(cost, gap, k, rule)
+        score = _score(cost, gap, k, scoring)
         if score >= best or (at + 1 < len(steps) and window.values[at] == window.values[at + 1]):
             continue
-        if rule.needs_rows and (n_left < gap or n - n_left < k - gap):
+        if scoring.needs_rows and (n_left < gap or n - n_left < k - gap):
             continue
-        if rule.per_condition:
-            score += rule.per_condition * explanation_size(n_left, n, gap, k, tested, stack)
+        if scoring.condition_cost:
+            score += scoring.condition_cost * explanation_size(n_left, n, gap, k, tested, stack)
         if score < best:
             best, place = score, at
     return best, place
 
 
 class GapScan(Scan):
+    """Scans one node for a cut between its centres. A subclass supplies the openings and steps."""
+
     width = 3
 
-    def __init__(self, node: Node, rule: Rule, tested: Array) -> None:
-        self.node, self.rule, self._tested = node, rule, tested
+    def __init__(self, node: Node, scoring: GapScoring, tested: Array) -> None:
+        self.node, self.scoring, self._tested = node, scoring, tested
         self.order = np.ascontiguousarray(node.center_codes.argsort(axis=1))
         self.center_codes = np.ascontiguousarray(np.sort(node.center_codes))
 
     @abstractmethod
     def sums(self, features: range) -> tuple[Array, Array]:
-        """The table, (n_features, n_bins, 3); and the cost of the cut that opens each gap."""
+        """Return these features' table, (n_features, n_bins, width), and their gaps' openings."""
 
     @abstractmethod
-    def steps(self, feature: int, window: Window) -> Array: ...
+    def steps(self, feature: int, window: Window) -> Array:
+        """Return the step of each row of a window, along this feature."""
 
     def bound(self, features: range, best: float) -> tuple[Array, Array]:
         sums, self._first = self.sums(features), features.start
         own = slice(features.start, features.stop)
         lower, reached, self._starts = _bound(
-            *sums, self.center_codes[own], len(self.node.rows), self.rule, self._tested[own], best
+            *sums,
+            self.center_codes[own],
+            len(self.node.rows),
+            self.scoring,
+            self._tested[own],
+            best,
         )
         return lower, reached
 
     def scan(self, feature: int, window: Window) -> tuple[float, int]:
         steps, starts = self.steps(feature, window), self._starts[feature - self._first]
         sizes = len(self.node.rows), len(self.node.centers)
-        return _scan(window, steps, starts, *sizes, self.rule, self._tested[feature])
+        return _scan(window, steps, starts, *sizes, self.scoring, self._tested[feature])
 
 
 def best_cuts(columns: BinnedColumns, nodes: Nodes, scan: Callable[[int, Node], Scan]) -> Cuts:
+    """Find the best cut of each open node. `scan` makes a node's Scan from its index and rows."""
     spans = zip(nodes.offsets[:-1], nodes.offsets[1:], nodes.n_centers.tolist(), strict=True)
     return as_cuts(best_cut(scan(at, node_of(columns, *span))) for at, span in enumerate(spans))

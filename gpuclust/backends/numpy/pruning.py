@@ -1,4 +1,4 @@
-"""A node's best cut, exactly, with next to no sorting.
+"""Find a node's best cut exactly, with next to no sorting.
 
 Sums by bin give the score of the cut at each bin's end, and a bound on those of the cuts inside it.
 Only the bins whose bound can beat the best end have their rows sorted and scanned.
@@ -16,11 +16,11 @@ from gpuclust.backends.numpy.bins import Node
 from gpuclust.backends.numpy.tiles import aligned_empty
 from gpuclust.backends.threads import in_parallel, thread_count
 
-TABLE_ENTRIES = 2**17  # for a block of features, in each thread: about its cache
+TABLE_ENTRIES = 2**17  # for a block of features; that is about the size of a core's cache
 
 
 class Cut(NamedTuple):
-    """The least of these is the best, by the rule for ties."""
+    """A cut and its score. The least of several is the best, with ties broken by the rule."""
 
     score: float = np.inf
     feature: int = -1
@@ -44,20 +44,20 @@ class Scan(ABC):
 
     @abstractmethod
     def bound(self, features: range, best: float) -> tuple[Array, Array]:
-        """By feature and bin: at most the score of any cut in it, and that of the last one.
+        """Return, by feature and bin, a lower bound on its cuts' scores, and its last cut's score.
 
-        Both are infinite without a cut, and may be where they would be above `best`.
+        Both are infinite for a bin with no cut. They may also be where they would exceed `best`.
         """
 
     @abstractmethod
     def scan(self, feature: int, window: Window) -> tuple[float, int]:
-        """The best score of a cut after a row of the window, and its first place.
+        """Return the best score of a cut after a row of the window, and the first such row.
 
-        The feature is in the last block.
+        The feature must be in the block that was bounded last.
         """
 
     def tabulate(self, loop: Callable[..., None], features: range, *arguments: Any) -> Array:
-        """(n_features, n_bins, width) sums, from a loop that fills one table a piece of rows."""
+        """Return (n_features, n_bins, width) sums. The loop fills a table for each row range."""
         n, n_bins = len(self.node.rows), self.node.edges.shape[1]
         count = max(min(thread_count(), n // (16 * n_bins)), 1)
         tables = aligned_empty((count, len(features), n_bins, self.width), np.int64)
@@ -92,8 +92,8 @@ def _best_inside(scan: Scan, feature: int, is_open: Array) -> Cut:
     rows, codes, values = _gather(scan.node, feature, is_open)
     order = values.argsort()
     window = Window(rows[order], codes[order], values[order])
-    score, place = scan.scan(feature, window)
-    return Cut(score, feature, window.values[place]) if place >= 0 else Cut()
+    score, position = scan.scan(feature, window)
+    return Cut(score, feature, window.values[position]) if position >= 0 else Cut()
 
 
 def _best_of_block(scan: Scan, features: range, best: float) -> Cut:
@@ -105,20 +105,20 @@ def _best_of_block(scan: Scan, features: range, best: float) -> Cut:
     if target < best:
         is_open.flat[: leader + 1] = lower.flat[: leader + 1] <= target
     edges, found = scan.node.edges[features.start : features.stop], [Cut()]
-    slots, codes = np.nonzero(is_open[:, :-1])
-    is_single = np.nextafter(edges[slots, codes], np.inf) == edges[slots, codes + 1]
-    slots, codes = slots[is_single], codes[is_single]
-    is_open[slots, codes] = False
-    if (slots * edges.shape[1] + codes == leader).any():
+    in_block, codes = np.nonzero(is_open[:, :-1])
+    is_single = np.nextafter(edges[in_block, codes], np.inf) == edges[in_block, codes + 1]
+    in_block, codes = in_block[is_single], codes[is_single]
+    is_open[in_block, codes] = False
+    if (in_block * edges.shape[1] + codes == leader).any():
         found.append(Cut(target, features[leader // edges.shape[1]], edges.flat[leader]))
-    open_slots = np.flatnonzero(is_open.any(axis=1))
+    open_features = np.flatnonzero(is_open.any(axis=1))
 
     def refine(start: int, stop: int) -> None:
-        for slot in open_slots[start:stop]:
-            found.append(_best_inside(scan, features[slot], is_open[slot]))
+        for at in open_features[start:stop]:
+            found.append(_best_inside(scan, features[at], is_open[at]))
 
-    share = np.count_nonzero(is_open) / (max(len(open_slots), 1) * edges.shape[1])
-    in_parallel(refine, len(open_slots), len(scan.node.rows) * (2 + 400 * share))
+    share = np.count_nonzero(is_open) / (max(len(open_features), 1) * edges.shape[1])
+    in_parallel(refine, len(open_features), len(scan.node.rows) * (2 + 400 * share))
     return min(found)
 
 

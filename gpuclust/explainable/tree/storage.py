@@ -2,24 +2,23 @@
 
 import json
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gpuclust.backends.layout import FlatTree
-
-if TYPE_CHECKING:
-    from gpuclust.explainable.tree.threshold_tree import ThresholdTree
+from gpuclust.explainable.tree.checks import MAX_LABELS, checked_names, checked_nodes
+from gpuclust.explainable.tree.nodes import TreeNodes, depths
 
 FORMAT = "gpuclust.ThresholdTree"
 VERSION = 1
 # A few bytes of JSON could otherwise ask for any amount of memory or time.
 MAX_FEATURES = 2**24
-MAX_LABELS = 2**20
-MAX_TOTAL_DEPTH = 10**7  # summed over the leaves; it is how many tests their rules pass through
+MAX_TOTAL_DEPTH = 10**7  # the sum of the leaves' depths, which bounds the work of their rules
 
 
-def dump(tree: "ThresholdTree") -> str:
+def dump(tree: TreeNodes) -> str:
+    """Write a tree as a JSON document."""
     nodes = []
     for node, feature in enumerate(tree.feature):
         fields = ("label",) if feature < 0 else ("feature", "threshold", "left", "right")
@@ -38,7 +37,7 @@ def dump(tree: "ThresholdTree") -> str:
 def load(
     text: str | bytes,
 ) -> tuple[FlatTree, np.ndarray, np.ndarray, int, list[str] | None, list | None]:
-    """The arguments of ThresholdTree. Anything that the walk could not follow is refused."""
+    """Parse and check a JSON document, and return the arguments of ThresholdTree's constructor."""
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -53,9 +52,6 @@ def load(
         )
     n_features = _whole(document, "n_features", 1, MAX_FEATURES + 1, "the tree")
     names, nodes = document.get("feature_names"), document.get("nodes")
-    all_text = isinstance(names, list) and all(isinstance(name, str) for name in names)
-    if names is not None and not (all_text and len(names) == n_features):
-        raise _malformed(f"feature_names must be null or {n_features} strings")
     if not (isinstance(nodes, list) and nodes and all(isinstance(node, dict) for node in nodes)):
         raise _malformed("nodes must be a list of objects")
     classes = document.get("classes")
@@ -63,44 +59,40 @@ def load(
     if classes is not None and kinds not in ({str}, {int}, {float}, {bool}):
         raise _malformed("classes must be a list of strings, or of numbers of one type")
 
+    n_labels = len(classes) if classes else MAX_LABELS
     feature, left, right = np.full((3, len(nodes)), -1, np.int32)
     label, n_rows = np.full((2, len(nodes)), -1)
     threshold = np.zeros(len(nodes))
     for index, node in enumerate(nodes):
-        place = f"node {index}"
-        n_rows[index] = _whole(node, "n_rows", 0, 2**63, place)
+        where = f"node {index}"
+        n_rows[index] = _whole(node, "n_rows", 0, 2**63, where)
         if "feature" not in node:
-            label[index] = _whole(node, "label", 0, len(classes) if classes else MAX_LABELS, place)
+            label[index] = _whole(node, "label", 0, n_labels, where)
             continue
-        feature[index] = _whole(node, "feature", 0, n_features, place)
-        left[index] = _whole(node, "left", index + 1, len(nodes), place)
-        right[index] = _whole(node, "right", index + 1, len(nodes), place)
+        feature[index] = _whole(node, "feature", 0, n_features, where)
+        left[index] = _whole(node, "left", index + 1, len(nodes), where)
+        right[index] = _whole(node, "right", index + 1, len(nodes), where)
         value = node.get("threshold")
         if type(value) not in (int, float) or not abs(value) <= sys.float_info.max:
-            raise _malformed(f"{place} needs a finite threshold, not {value!r}")
+            raise _malformed(f"{where} needs a finite threshold, not {value!r}")
         threshold[index] = value
-    children = np.sort(np.concatenate([left, right])[np.tile(feature >= 0, 2)])
-    if not np.array_equal(children, np.arange(1, len(nodes))):
-        raise _malformed("every node but the first must be the child of exactly one node")
+    try:
+        names = checked_names(names, n_features)
+        flat, label = checked_nodes(feature, threshold, left, right, label, n_features, n_labels)
+    except ValueError as error:
+        raise _malformed(str(error)) from None
     if (total := depths(left, right)[feature < 0].sum()) > MAX_TOTAL_DEPTH:
         raise ValueError(
             f"the depths of its leaves add up to {total:,}; the limit is {MAX_TOTAL_DEPTH:,}"
         )
-    return FlatTree(feature, threshold, left, right), label, n_rows, n_features, names, classes
+    return flat, label, n_rows, n_features, names, classes
 
 
-def depths(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The number of cuts above each node. Children come after their parents."""
-    found = np.zeros(len(left), np.int64)
-    for node in np.flatnonzero(left >= 0):
-        found[left[node]] = found[right[node]] = found[node] + 1
-    return found
-
-
-def _whole(fields: dict[str, Any], name: str, least: int, end: int, place: str) -> int:
+def _whole(fields: dict[str, Any], name: str, least: int, end: int, where: str) -> int:
+    """Read an integer field in range(least, end). `where` names its object in the error."""
     value = fields.get(name)
     if type(value) is not int or not least <= value < end:
-        raise _malformed(f"{place} needs a whole {name!r} from {least} to {end - 1}, not {value!r}")
+        raise _malformed(f"{where} needs a whole {name!r} from {least} to {end - 1}, not {value!r}")
     return value
 
 
