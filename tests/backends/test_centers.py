@@ -65,15 +65,13 @@ def test_cluster_sums(device, dtype, random):
 
 def test_cluster_medians_are_those_of_repeated_rows(device, dtype, random):
     X = np.c_[random.normal(size=(401, 4)), random.integers(-2, 2, 401)].astype(dtype)
-    labels, fixed_point_weights = random.choice(np.int32([0, 2]), 401), random.integers(1, 4, 401)
-    labels[:150], fixed_point_weights[:150] = 3, 2  # its medians lie between two rows
+    labels, whole_weights = random.choice(np.int32([0, 2]), 401), random.integers(1, 4, 401)
+    labels[:150], whole_weights[:150] = 3, 2  # its medians lie between two rows
     found = device.to_host(
-        device.cluster_medians(*map(device.asarray, (X, labels, fixed_point_weights)), 4)
+        device.cluster_medians(*map(device.asarray, (X, labels, whole_weights)), 4)
     )
     for label in (0, 2, 3):
-        copies = np.repeat(
-            X[labels == label].astype(float), fixed_point_weights[labels == label], axis=0
-        )
+        copies = np.repeat(X[labels == label].astype(float), whole_weights[labels == label], axis=0)
         np.testing.assert_allclose(found[label], np.median(copies, axis=0), rtol=1e-15)
     assert np.isnan(found[1]).all()
 
@@ -81,15 +79,13 @@ def test_cluster_medians_are_those_of_repeated_rows(device, dtype, random):
 @pytest.mark.parametrize("n", [517, 8200])  # with many rows, a CPU sums by bin
 def test_side_balance(device, dtype, random, n):
     X, centers = random.integers(5, size=(n, 35)).astype(dtype), np.full((4, 35), 2.0)
-    labels, fixed_point_weights = (
+    labels, whole_weights = (
         random.integers(3, size=n, dtype=np.int32),
         random.integers(1, 2**50, n),
     )
     rows = random.permutation(n)[:300].astype(np.int32)
     columns = device.index_columns(device.asarray(X), device.asarray(centers))
-    found = device.side_balance(columns, *map(device.asarray, (rows, labels, fixed_point_weights)))
+    found = device.side_balance(columns, *map(device.asarray, (rows, labels, whole_weights)))
     expected = np.zeros((4, 35), np.int64)
-    np.add.at(
-        expected, labels[rows], np.sign(X[rows] - 2).astype(int) * fixed_point_weights[rows, None]
-    )
+    np.add.at(expected, labels[rows], np.sign(X[rows] - 2).astype(int) * whole_weights[rows, None])
     np.testing.assert_array_equal(device.to_host(found)[..., 0], expected.T)

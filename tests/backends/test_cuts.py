@@ -89,7 +89,7 @@ class Level:
         ]
         self.centers[8] = self.centers[7]
         self.labels = random.integers(11, size=n, dtype=np.int32)
-        self.X, self.fixed_point_weights = self.centers[self.labels], random.integers(1, 4, n)
+        self.X, self.whole_weights = self.centers[self.labels], random.integers(1, 4, n)
         self.X[:, :3] += np.rint(random.normal(size=(n, 3)) * n_values / 4)
         columns, offsets = (
             device.index_columns(*map(device.asarray, (self.X, self.centers))),
@@ -115,21 +115,21 @@ def test_fewest_mistakes_in_every_segment(
 ):
     monkeypatch.setattr("gpuclust.backends.numpy.mistakes.ROWS_PER_SUM", rows_per_sum)
     level = Level(device, random, 3001, n_values, least)
-    X, labels, fixed_point_weights, centers = (
+    X, labels, whole_weights, centers = (
         level.X,
         level.labels,
-        level.fixed_point_weights,
+        level.whole_weights,
         level.centers,
     )
     rows = np.arange(len(X), dtype=np.int32)
     balance = device.side_balance(
-        level.columns, *map(device.asarray, (rows, labels, fixed_point_weights))
+        level.columns, *map(device.asarray, (rows, labels, whole_weights))
     )
-    arrays = device.asarray(labels), device.asarray(fixed_point_weights), balance
+    arrays = device.asarray(labels), device.asarray(whole_weights), balance
     cuts = device.fewest_mistakes(level.columns, level.nodes, *arrays, per_center)
     for node, own in enumerate(level.owners):
         inside, fewest = np.isin(labels, own), level.nodes.least_centers[node]
-        own_rows = labels[inside], fixed_point_weights[inside]
+        own_rows = labels[inside], whole_weights[inside]
         expected = best_imm_cut(X[inside], centers, *own_rows, own, per_center, fewest)
         assert level.found(cuts, node) == expected
 
@@ -145,7 +145,7 @@ def test_cheapest_cuts_in_every_segment(
     values = ((level.X[:, None] - level.centers) ** 2).sum(axis=2) / 3
     scales, ceilings = np.array([4.0, 1, 2, 1]), np.array([n_values**2, 1e9, 1e9, 1e9])
     terms = Terms(
-        *map(device.asarray, (values, level.fixed_point_weights.astype(float), scales, ceilings))
+        *map(device.asarray, (values, level.whole_weights.astype(float), scales, ceilings))
     )
     tested = random.integers(4, size=(4, 4), dtype=np.int8)
     cuts = device.cheapest_cuts(
@@ -153,7 +153,7 @@ def test_cheapest_cuts_in_every_segment(
     )
     for node, own in enumerate(level.owners):
         inside = np.isin(level.labels, own)
-        costs = values[inside][:, own] * (level.fixed_point_weights[inside, None] * scales[node])
+        costs = values[inside][:, own] * (level.whole_weights[inside, None] * scales[node])
         costs = np.minimum(costs, ceilings[node]).astype(int)
         options = []
         for feature, value, paid, left, own_left in greedy_cuts(
@@ -192,22 +192,20 @@ def test_best_split(device, dtype, random, criterion, n, n_channels, n_values, l
     values = np.sin(X * 4.5 / n_values) @ random.normal(size=(3, n_channels)) + 9
     values = (values + random.normal(size=values.shape)).astype(dtype)
     origin = values.mean(axis=0, dtype=float) * (criterion != SplitCriterion.BEST_CHANNEL)
-    fixed_point_weights, ceiling = random.integers(1, 4, n), 2.0**61 if squares else 25_000.0
-    least = tuple(max(int(share % 1 * fixed_point_weights.sum()), 1) for share in least)
-    arrays = values, fixed_point_weights.astype(float), np.array([1024.0]), np.array([ceiling])
+    whole_weights, ceiling = random.integers(1, 4, n), 2.0**61 if squares else 25_000.0
+    least = tuple(max(int(share % 1 * whole_weights.sum()), 1) for share in least)
+    arrays = values, whole_weights.astype(float), np.array([1024.0]), np.array([ceiling])
     columns = device.index_columns(device.asarray(X), device.xp.empty((0, 3)))
     terms = Terms(*map(device.asarray, arrays))
     cuts = device.best_split(
-        columns, terms, *map(device.asarray, (origin, fixed_point_weights)), criterion, least
+        columns, terms, *map(device.asarray, (origin, whole_weights)), criterion, least
     )
 
-    parts = np.minimum((values - origin) * (fixed_point_weights[:, None] * 1024.0), ceiling).astype(
-        int
-    )
+    parts = np.minimum((values - origin) * (whole_weights[:, None] * 1024.0), ceiling).astype(int)
 
     def cost(rows):
         sums = parts[rows].sum(axis=0)
-        return -(sums**2).sum() / fixed_point_weights[rows].sum() if squares else sums.min()
+        return -(sums**2).sum() / whole_weights[rows].sum() if squares else sums.min()
 
     def score(left):
         uncut = 0 if squares else cost(np.arange(n))
@@ -219,8 +217,8 @@ def test_best_split(device, dtype, random, criterion, n, n_channels, n_values, l
         (score(column <= value), feature, value)
         for feature, column in enumerate(X.T)
         for value in np.unique(column)
-        if fixed_point_weights[column <= value].sum() >= least[0]
-        and fixed_point_weights[column > value].sum() >= least[1]
+        if whole_weights[column <= value].sum() >= least[0]
+        and whole_weights[column > value].sum() >= least[1]
     ]
     best, *cut = min(options, default=(np.inf, -1, 0))
     assert [cuts.features[0], cuts.thresholds[0]] == cut

@@ -5,7 +5,15 @@ import pytest
 from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist, pdist, squareform
 
-from gpuclust import AgglomerativeClustering, ExplainableClustering, cut, data, linkage, theory
+from gpuclust import (
+    AgglomerativeClustering,
+    ExplainableClustering,
+    ThresholdTree,
+    cut,
+    data,
+    linkage,
+    theory,
+)
 from gpuclust.theory import check_bounds
 
 pytestmark = pytest.mark.filterwarnings("ignore:found")
@@ -105,6 +113,14 @@ def test_the_nodes_of_imm():
     own = np.array(centers)[costs.argmin(axis=1)]
     parted = np.mean([np.sum((X[:, f] <= t) != (own[:, f] <= t)) for f, t in cuts])
     assert row(table, "expected rows").value == pytest.approx(parted)
+
+
+def test_a_users_function_does_not_get_the_guarantee_of_its_namesake():
+    def imm(X, centers, random):
+        return ThresholdTree.split(0, 0, *(ThresholdTree.leaf(label, 3) for label in (0, 1)))
+
+    X = data.blobs(300, 3)
+    assert check_bounds(ExplainableClustering(8, method=imm, random_state=0).fit(X), X).empty
 
 
 def test_a_tree_under_limits_is_not_covered():

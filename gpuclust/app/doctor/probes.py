@@ -24,7 +24,7 @@ class Case:
         self.centers = random.integers(-80, 80, (N_CENTERS, N_FEATURES)) / 8
         self.labels = random.integers(N_CENTERS, size=n, dtype=np.int32)
         self.X = self.centers[self.labels] + random.integers(-40, 40, (n, N_FEATURES)) / 8
-        self.fixed_point_weights, self.rows = random.integers(1, 4, n), np.arange(n, dtype=np.int32)
+        self.whole_weights, self.rows = random.integers(1, 4, n), np.arange(n, dtype=np.int32)
         self.points = self.up(self.X, dtype)
         self.packer = Packer(device, device.xp.zeros(N_FEATURES), dtype)
         self.root = layout.Nodes(np.array([0, n + N_CENTERS]), np.array([N_CENTERS]), np.array([1]))
@@ -39,7 +39,7 @@ class Case:
     @property
     def balance(self) -> Any:
         return self.device.side_balance(
-            self.columns, *self.all_up(self.rows, self.labels, self.fixed_point_weights)
+            self.columns, *self.all_up(self.rows, self.labels, self.whole_weights)
         )
 
     @property
@@ -48,9 +48,7 @@ class Case:
 
     def terms(self, values: np.ndarray) -> layout.Terms:
         scale, ceiling = np.array([8.0]), np.array([2.0**50])
-        return layout.Terms(
-            *self.all_up(values, self.fixed_point_weights.astype(float), scale, ceiling)
-        )
+        return layout.Terms(*self.all_up(values, self.whole_weights.astype(float), scale, ceiling))
 
     @property
     def tree(self) -> layout.FlatTree:
@@ -119,14 +117,14 @@ def count_values(case: Case) -> Any:
 
 @probe
 def cluster_sums(case: Case) -> Any:
-    arrays = case.all_up(case.labels, case.fixed_point_weights.astype(float), case.centers)
+    arrays = case.all_up(case.labels, case.whole_weights.astype(float), case.centers)
     return case.device.cluster_sums(case.points, *arrays)
 
 
 @probe
 def cluster_medians(case: Case) -> Any:
     return case.device.cluster_medians(
-        case.points, *case.all_up(case.labels, case.fixed_point_weights), N_CENTERS
+        case.points, *case.all_up(case.labels, case.whole_weights), N_CENTERS
     )
 
 
@@ -146,7 +144,7 @@ def fewest_mistakes(case: Case) -> Any:
     given = (
         case.columns,
         case.root,
-        *case.all_up(case.labels, case.fixed_point_weights),
+        *case.all_up(case.labels, case.whole_weights),
         case.balance,
     )
     return [case.device.fewest_mistakes(*given, per_center) for per_center in (False, True)]
@@ -167,7 +165,7 @@ def least_radii(case: Case) -> Any:
 def best_split(case: Case) -> Any:
     device = case.device
     columns = device.index_columns(case.points, device.xp.empty((0, N_FEATURES)))
-    given = case.terms(case.costs), device.xp.zeros(N_CENTERS), case.up(case.fixed_point_weights)
+    given = case.terms(case.costs), device.xp.zeros(N_CENTERS), case.up(case.whole_weights)
     criteria = SplitCriterion.BEST_CHANNEL, SplitCriterion.SQUARED_SUMS
     return [device.best_split(columns, *given, criterion, (1, 1)) for criterion in criteria]
 

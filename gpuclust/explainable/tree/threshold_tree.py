@@ -22,6 +22,13 @@ class ThresholdTree(TreeNodes):
     `ExplainableClustering.fit`, `explain_labels` and `from_json`. To build one yourself, use
     `from_arrays`, or `leaf` and `split`: they check their input, and the constructor does not.
 
+    Parameters
+    ----------
+    nodes : tuple of four arrays
+        The attributes `feature`, `threshold`, `left` and `right`.
+    label, n_rows, n_features, feature_names, classes
+        The attributes of those names.
+
     Attributes
     ----------
     feature : int array of shape (n_nodes,)

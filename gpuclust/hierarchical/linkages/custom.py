@@ -55,6 +55,25 @@ class ClusterDistance:
             )
 
     def __call__(self, rows_of_a: np.ndarray, rows_of_b: np.ndarray, **weights: Any) -> float:
+        """Return the distance between two clusters.
+
+        Parameters
+        ----------
+        rows_of_a, rows_of_b : ndarray of shape (cluster size, n_features)
+            The points of the two clusters.
+        **weights
+            Passed on to the function.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import gpuclust
+        >>> gpuclust.ClusterDistance(lambda a, b: len(a) * len(b))([[0], [1]], [[5]])
+        2
+        """
         return self.function(rows_of_a, rows_of_b, **weights)
 
 
@@ -89,6 +108,26 @@ class GaussianMisfit:
             raise ValueError(f"noise must be a positive number; got {self.noise!r}")
 
     def __call__(self, rows: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
+        """Return the score of one cluster, in nats.
+
+        Parameters
+        ----------
+        rows : ndarray of shape (cluster size, n_features)
+            The cluster's points.
+        sample_weight : ndarray of shape (cluster size,), default=None
+            Their weights.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import gpuclust
+        >>> round(gpuclust.GaussianMisfit()(np.array([[-1.0], [1.0]])), 3)  # log(2) / 2
+        0.347
+        """
         weights = np.ones(len(rows)) if sample_weight is None else sample_weight
         shares = weights / weights.sum()
         offsets = (rows - rows[0]).astype(np.float64, copy=False) / self.noise
