@@ -9,6 +9,10 @@ seed: 0
 backend: auto # auto, numpy, cuda or cuda:<device>
 data:
   scale: none # or standard, minmax; rules stay in the data's own units
+model: # For model=custom. Other models drop these keys, so one sweep can hold both kinds.
+  estimator:
+    _target_: null # a class, such as sklearn.cluster.KMeans
+  name: null # in tables and plots; by default the class and its arguments
 tree: null # a saved tree or its run folder, to apply instead of fitting a model
 report:
   enabled: true # report.html
@@ -49,7 +53,11 @@ hydra:
       A sweep. The same command again does only what is missing:
         gpuclust -m data=blobs data.n=1e4,1e5 model=imm,ward seed=0,1,2 hydra.sweep.dir=sweep
         gpuclust -m hydra/launcher=local ...     a job on each GPU; or hydra/launcher=slurm
-        gpuclust-report sweep                    one table and one page, finished or not
+        gpuclust-report sweep                    tables, plots and one page, finished or not
+
+      Your own method, from mine.py in this folder or from any library:
+        gpuclust model.method=mine.grow          grow(X, centers, random) returns a ThresholdTree
+        gpuclust model=custom model.estimator._target_=sklearn.cluster.DBSCAN +model.estimator.eps=20
 
       Experiments:
         gpuclust +experiment=scaling             or lower_bounds, large_k

@@ -65,7 +65,7 @@ def apply_tree(settings: Settings, backend: Backend, meter: Meter) -> Outcome:
     with meter.watching_memory(), meter.timing("fit"), backend.activate():
         leaves = backend.route(backend.asarray(X, np.float64), upload(backend, nodes))
         tree.n_rows = count_rows(backend, nodes, leaves)
-    return Outcome(data, X, tree.label[to_host(leaves)], tree)
+    return Outcome(data, X, tree.label[to_host(leaves)], tree, classes=tree.classes)
 
 
 def _read_tree(settings: Settings) -> ThresholdTree:

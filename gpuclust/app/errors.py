@@ -33,6 +33,9 @@ def one_line(error: BaseException) -> str:
             f"cannot parse {override!r}; a value with a bracket, = or an accent needs inner "
             "quotes, as in \"data.path='a (1).csv'\""
         )
+    elif message.startswith("Could not override 'model.estimator."):
+        key = message.split("'")[1]
+        message = f"an argument of the estimator needs a + before it, as in +{key}=..."
     elif message.startswith("Could not override"):
         hint = _KEY_HINTS.get(message.partition("'")[2].partition(".")[0], "")
         message = message.partition("\n")[0] + f" There is no such key{hint}; --help lists them."

@@ -1,11 +1,15 @@
-"""What tells one job from another: its keys, and the content of the files that it reads."""
+"""Identify a job by its keys, the content of the files that it reads, and the user's own code."""
 
 import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
+from gpuclust.app import own_code
 from gpuclust.app.settings import Settings, input_files
+
+FINGERPRINT_DIGITS = 32
+CONTENT_DIGITS = 12  # Short, because tables show these hashes.
 
 
 def digest(value: Any) -> str:
@@ -13,11 +17,17 @@ def digest(value: Any) -> str:
 
 
 def fingerprints(settings: Settings) -> dict[str, Any]:
-    """The job's `fingerprint`, and that of its `input` files, if it has any."""
-    contents = [content_digest(file) for file in input_files(settings) if file.is_file()]
-    inputs = digest(contents)[:12] if contents else None
-    keys = settings | {"time_limit": None}  # more time changes no result
-    return {"fingerprint": digest([keys, inputs])[:32], "input": inputs}
+    """Hash the whole job (`fingerprint`), its data files (`input`) and any own code (`code`)."""
+    contents = {"input": _digest_of_files(input_files(settings))}
+    if code := _digest_of_files(own_code.source_files(settings)):
+        contents["code"] = code
+    keys = settings | {"time_limit": None}  # More time changes no result.
+    return {"fingerprint": digest([keys, *contents.values()])[:FINGERPRINT_DIGITS], **contents}
+
+
+def _digest_of_files(files: list[Path]) -> str | None:
+    contents = [content_digest(file) for file in files if file.is_file()]
+    return digest(contents)[:CONTENT_DIGITS] if contents else None
 
 
 def content_digest(file: Path) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from numba.core import event
 
 from gpuclust import show_progress
-from gpuclust.app import experiments, run_folder, summary
+from gpuclust.app import experiments, own_code, run_folder, summary
 from gpuclust.app.applying import apply_tree
 from gpuclust.app.fingerprint import fingerprints
 from gpuclust.app.fitting import fit
@@ -35,6 +35,7 @@ def run(
     settings = settings | {"backend": device or settings["backend"]}
     with (
         _warnings(has_log=sweep is not None) as said,
+        own_code.importable(settings),
         show_progress(),
         event.install_listener("numba:compile", CompileNotice()),
     ):

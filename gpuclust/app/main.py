@@ -1,6 +1,7 @@
 """The gpuclust command."""
 
 import os
+import sys
 from contextlib import chdir, nullcontext, suppress
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,23 +14,31 @@ from omegaconf import DictConfig, OmegaConf
 
 from gpuclust.app import errors, experiments, job, run_folder
 from gpuclust.app.reports.command import gather
-from gpuclust.app.settings import Settings, tidy
+from gpuclust.app.settings import CUSTOM, CUSTOM_KEYS, Settings, model_kind, tidy
 from gpuclust.app.sweeps import devices, launchers, supervisor
 
 OmegaConf.register_new_resolver("jobs_at_once", devices.jobs_at_once, replace=True)
 
+_NEEDS_CUSTOM = "model.estimator and model.name are read only by model=custom"
+
 
 class _PastHydra(BaseException):
-    """Carries an error out, since Hydra adds a line of its own to any that it catches."""
+    """Carries an error past Hydra, which adds a line of its own to any Exception it catches."""
 
 
 class NoteSweep(Callback):
-    """Keeps the folder for main, which reports on it once Hydra has returned."""
+    """Remembers the sweep's folder, so that `main` can report on it once Hydra has returned."""
 
     folders: ClassVar[list[Path]] = []
 
     def on_multirun_start(self, config: Any, **_: Any) -> None:
         self.folders.append(Path(str(config.hydra.sweep.dir)))
+        typed = list(config.hydra.overrides.task)
+        has_custom = OmegaConf.select(config, "model.method") == CUSTOM or any(
+            override.startswith("model=") and CUSTOM in override for override in typed
+        )
+        if _sets_custom_keys(typed) and not has_custom:
+            print(f"warning: {_NEEDS_CUSTOM}", file=sys.stderr)
 
 
 @hydra.main(version_base="1.3", config_path="pkg://gpuclust.conf", config_name="config")
@@ -47,7 +56,7 @@ def _run(config: DictConfig, context: Any) -> None:
         supervisor.run(_settings(config), context.job.num, folder, sweep, launcher)
         return
     try:
-        _run_alone(_settings(config), folder)
+        _run_alone(_settings(config), folder, context.overrides.task)
     except Exception as error:
         raise _PastHydra(error) from None
 
@@ -56,25 +65,32 @@ def _settings(config: DictConfig) -> Settings:
     return tidy(OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
 
 
-def _run_alone(settings: Settings, folder: Path) -> None:
+def _sets_custom_keys(overrides: list[str]) -> bool:
+    keys = tuple(f"model.{key}" for key in CUSTOM_KEYS)
+    return any(override.lstrip("+").startswith(keys) for override in overrides)
+
+
+def _run_alone(settings: Settings, folder: Path, overrides: list[str]) -> None:
+    if _sets_custom_keys(overrides) and model_kind(settings["model"]) != "custom":
+        raise ValueError(f"{_NEEDS_CUSTOM}; add that")
     if settings["time_limit"] is not None:
         raise ValueError("time_limit is for the jobs of a sweep; add -m")
     job.run(settings, folder)
     if "experiment" in settings:
-        print(experiments.report([run_folder.peek(folder).document], folder))
+        print(experiments.report([run_folder.peek(folder).document], folder).text)
 
 
 def main() -> None:
     NoteSweep.folders.clear()
     with errors.as_a_command():
-        os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra passes errors on
+        os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors, and does not print them.
         try:
             with launchers.past_failures():
                 _launch()
         except _PastHydra as carrier:
             raise carrier.args[0] from None
         except errors.JobError:
-            with suppress(FileNotFoundError):  # every task may have died before it began
+            with suppress(FileNotFoundError):  # Every task may have died before it began.
                 _gather_sweep()
             raise
         _gather_sweep()

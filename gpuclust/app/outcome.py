@@ -14,13 +14,16 @@ from gpuclust.explainable import LabelRules
 
 @dataclass
 class Outcome:
-    data: Dataset  # in its own units, as are the trees
-    clustered: Any  # the points as they were scaled
-    labels: np.ndarray  # from 0; for a tree with classes, places in that list
+    """The clustering that a run found. Its trees are in the data's own units."""
+
+    data: Dataset  # As it was loaded, before any scaling.
+    clustered: Any  # The points after scaling.
+    labels: np.ndarray  # Each row's cluster, from 0. With `classes`, an index into that list.
     tree: ThresholdTree | None = None
     linkage: np.ndarray | None = None
-    rules: LabelRules | None = None  # for the clusters of a linkage
-    figures: dict[str, Any] = field(default_factory=dict)  # those that only the model knows
+    rules: LabelRules | None = None  # These explain the clusters of a linkage.
+    figures: dict[str, Any] = field(default_factory=dict)  # Those that only the model knows.
+    classes: list[Any] | None = None  # The labels to show, where they are not 0, 1, 2, ...
 
     def files(self) -> dict[str, run_folder.Writer]:
         writers = {"labels.csv": run_folder.spreadsheet(self._labelled_rows())}
@@ -33,8 +36,7 @@ class Outcome:
         return writers
 
     def _labelled_rows(self) -> pd.DataFrame:
-        classes = self.tree and self.tree.classes
-        labels = pd.Series(np.array(classes)[self.labels] if classes else self.labels)
+        labels = pd.Series(np.array(self.classes)[self.labels] if self.classes else self.labels)
         if (kept := self.data.kept) is not None:
             labels = labels.astype(object).set_axis(np.flatnonzero(kept)).reindex(range(len(kept)))
         if (ids := self.data.ids) is None:

@@ -1,21 +1,22 @@
-"""From the command's keys to data and a model."""
+"""Check the command's keys, and load the data that they name."""
 
 import inspect
-import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gpuclust import AgglomerativeClustering, ExplainableClustering, data
+from gpuclust import data
 from gpuclust.backends import to_host
 from gpuclust.data import units
 from gpuclust.data.published import SOURCES, stored_copy
-from gpuclust.explainable import LabelRules, explain_labels
-from gpuclust.validation import check_amount, check_choice, check_count, check_seed
+from gpuclust.validation import check_choice, check_count
 
 Settings = dict[str, Any]
 
+CUSTOM = "custom"  # The model.method of model=custom.
+CUSTOM_KEYS = {"estimator", "name"}  # Every model accepts these keys, but only that one reads them.
+_KIND_BY_KEY = {"estimator": "custom", "linkage": "linkage"}
 _LOADERS: dict[str, Callable[..., Any]] = {
     "blobs": data.blobs,
     "file": data.read_dataset,
@@ -24,11 +25,20 @@ _LOADERS: dict[str, Callable[..., Any]] = {
 
 
 def tidy(config: Any) -> Settings:
-    """The resolved keys, once those that every job reads are checked."""
-    settings = _whole(config)
+    """Check the resolved keys that every job reads, and return them as a job stores them."""
+    settings = _with_integers(config)
     for group in ("data", "model", "explain", "report"):
-        if not isinstance(settings.get(group), dict):
+        if not isinstance(settings.get(group), dict) or settings[group].keys() <= CUSTOM_KEYS:
             raise ValueError(f"{group} must be a group of keys; --help lists them")
+    model = settings["model"]
+    if model.get("method") == CUSTOM:
+        # An estimator gets its arguments as they were typed, since 1.0 and 1 may differ to it.
+        model["estimator"] = config["model"].get("estimator")
+        if not isinstance(model["estimator"], dict):
+            raise ValueError("model.estimator is a group of keys; set model.estimator._target_")
+    else:
+        # These keys do nothing here, and must not change the job's fingerprint.
+        settings["model"] = {key: value for key, value in model.items() if key not in CUSTOM_KEYS}
     report = settings["report"]
     switches = {"report.enabled": report["enabled"], "warm_up": settings["warm_up"]}
     switches["explain.enabled"] = settings["explain"]["enabled"]
@@ -39,17 +49,17 @@ def tidy(config: Any) -> Settings:
     return settings
 
 
-def _whole(value: Any) -> Any:
-    """Hydra reads 1e6 as a float."""
+def _with_integers(value: Any) -> Any:
+    """Turn whole floats into integers, because Hydra reads 1e6 as a float."""
     if isinstance(value, dict):
-        return {key: _whole(item) for key, item in value.items()}
+        return {key: _with_integers(item) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(_whole, value))
+        return list(map(_with_integers, value))
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def flattened(settings: Settings, prefix: str = "") -> dict[str, Any]:
-    """By dotted key, with lists as they are typed."""
+    """Flatten nested keys to dotted ones, and write each list as it would be typed."""
     flat: dict[str, Any] = {}
     for key, value in settings.items():
         if isinstance(value, dict):
@@ -60,39 +70,21 @@ def flattened(settings: Settings, prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def make_model(settings: Settings) -> ExplainableClustering | AgglomerativeClustering:
-    k, seed = check_count("k", settings["k"]), check_seed(settings["seed"])
-    options = settings["model"]
-    is_linkage = "linkage" in options
-    model: Any = (
-        AgglomerativeClustering() if is_linkage else ExplainableClustering(random_state=seed)
-    )
-    return model.set_params(n_clusters=k, backend=settings["backend"]).set_params(**options)
+def model_kind(model: Settings) -> str:
+    """Tell from a model's keys whether it is a "tree", a "linkage" or "custom"."""
+    return next((kind for key, kind in _KIND_BY_KEY.items() if key in model), "tree")
 
 
-def make_explainer(settings: Settings) -> Callable[[Any, Any], LabelRules | None] | None:
-    """What finds the rules of a linkage's clusters, if they are wanted."""
-    options, model = settings["explain"], settings["model"]
-    if not options["enabled"] or "linkage" not in model or model["metric"] == "precomputed":
-        return None
-    most, effort = options["max_leaves"], check_amount("explain.effort", options["effort"])
-    most = None if most is None else check_count("explain.max_leaves", most)
-    shared = {"backend": settings["backend"], "random_state": settings["seed"]}
-
-    def explain(X: Any, labels: Any) -> LabelRules | None:
-        try:
-            return explain_labels(X, labels, most, effort=effort, **shared)
-        except MemoryError as error:
-            warnings.warn(f"the clusters get no rules: {error}", stacklevel=1)
-            return None
-
-    return explain
+def objective_of(model: Settings) -> str | None:
+    """Return the model's objective. A custom estimator's own argument comes before the key."""
+    return model.get("estimator", {}).get("objective", model.get("objective"))
 
 
-def listed(settings: Settings, key: str, example: str) -> list[Any]:
-    """One of the experiment's lists, with no repeats."""
+def listed(settings: Settings, key: str, example: str, *, may_be_empty: bool = False) -> list[str]:
+    """Check one of the experiment's lists of names, and return it without repeats."""
     values = settings["experiment"][key]
-    if not isinstance(values, list) or not values or not all(isinstance(v, str) for v in values):
+    are_names = isinstance(values, list) and all(isinstance(value, str) for value in values)
+    if not are_names or not (values or may_be_empty):
         raise ValueError(f"experiment.{key} must be a list, as in {example}")
     return list(dict.fromkeys(values))
 
@@ -116,7 +108,7 @@ def scale_of(settings: Settings) -> str:
 
 
 def tree_file(given: Any) -> Path:
-    """In a run's folder, its own tree or else the rules of its linkage."""
+    """Find the file that the key `tree` means. A run folder gives its tree, or else its rules."""
     path = Path(str(given)).expanduser()
     if not path.is_dir():
         return path
@@ -133,7 +125,7 @@ def input_files(settings: Settings) -> list[Path]:
 
 
 def load_dataset(settings: Settings, **overrides: Any) -> data.Dataset:
-    """In its own units."""
+    """Load the data, without scaling it."""
     options = settings["data"] | overrides
     check_choice("data.name", options["name"], _LOADERS)
     loader = _LOADERS[options["name"]]
@@ -150,5 +142,5 @@ def load_dataset(settings: Settings, **overrides: Any) -> data.Dataset:
 
 
 def load_points(settings: Settings) -> Any:
-    """Scaled and on the host, as the experiments use them."""
+    """Load the points, scaled and on the host, as the experiments use them."""
     return units.scaled(to_host(load_dataset(settings).points), scale_of(settings))

@@ -1,23 +1,30 @@
-"""What a run found, as figures to store and as text for the terminal."""
+"""Summarise a run, as figures to store and as text for the terminal."""
 
 from typing import Any
 
 import numpy as np
 
+from gpuclust.app.names import method_name
 from gpuclust.app.outcome import Outcome
-from gpuclust.app.settings import Settings, data_name
+from gpuclust.app.settings import Settings, data_name, model_kind, objective_of
 from gpuclust.backends import Backend
 from gpuclust.explainable.tree.conditions import printable
 
-MOST_SIZES = 30
+MAX_SIZES_SHOWN = 30
+_DESCRIPTIONS = {
+    "tree": "{method} tree, {objective}, k = {k}",
+    "linkage": "{linkage} linkage, {metric}, k = {k}",
+    "custom": "{method}",  # It may choose its own number of clusters.
+}
 
 
 def work(settings: Settings) -> str:
+    """Describe the run's model in a few words."""
     model = settings["model"]
     if settings["tree"] is not None:
         return f"the saved tree {settings['tree']}"
-    kind = "{linkage} linkage, {metric}" if "linkage" in model else "{method} tree, {objective}"
-    return f"{kind.format(**model)}, k = {settings['k']}"
+    words = model | {"method": printable(method_name(model)), "k": settings["k"]}
+    return _DESCRIPTIONS[model_kind(model)].format_map(words)
 
 
 def heading(settings: Settings, shape: tuple[int, int], backend: Backend) -> str:
@@ -48,7 +55,7 @@ def figures(outcome: Outcome) -> dict[str, Any]:
 
 
 def _agreement(outcome: Outcome) -> dict[str, float]:
-    """With the true classes, over the rows that have one."""
+    """Compare the clusters with the true classes, over the rows that have a class."""
     if (classes := outcome.data.classes) is None:
         return {}
     from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score  # slow to import
@@ -59,35 +66,49 @@ def _agreement(outcome: Outcome) -> dict[str, float]:
 
 
 def verdicts(document: dict[str, Any]) -> list[str]:
-    """How good the clustering is, in a sentence for each measure that it has."""
+    """Say how good the clustering is, in a sentence for each measure that it has."""
     found, settings, lines = document["figures"], document["config"], []
+    units = "" if settings["data"]["scale"] in ("none", None) else ", in scaled units"
     if "price" in found:
         compared = "cost {cost:.6g}, the reference centres {reference_cost:.6g}"
-        if settings["model"]["objective"] == "spacing":
+        if objective_of(settings["model"]) == "spacing":
             compared = "are {cost:.6g} apart, single linkage's {reference_cost:.6g}"
-        units = "" if settings["data"]["scale"] in ("none", None) else ", in scaled units"
         lines.append(f"price {{price:.4f}}: the tree's clusters {compared}{units}".format(**found))
+    elif "cost" in found:
+        lines.append(f"the {settings['model']['objective']} cost is {found['cost']:.6g}{units}")
+    if "n_noise" in found:
+        lines.append(
+            "noise, labelled -1: {n_noise:,} of {n_rows:,} rows, "
+            "which every measure counts as one more cluster".format(**found)
+        )
     if "ari" in found:
         lines.append("against the true classes: ARI {ari:.4f}, NMI {nmi:.4f}".format(**found))
     return lines
 
 
 def findings(document: dict[str, Any], outcome: Outcome) -> str:
-    parts = [str(outcome.tree.rules())] if outcome.tree else _merges(document["figures"])
+    """Write what the run prints: its rules or its cluster sizes, and then the verdicts."""
+    found = document["figures"]
+    parts = [str(outcome.tree.rules()) if outcome.tree else _sizes(found["cluster_sizes"])]
+    if "top_merges" in found:
+        parts.append(_merges(found["top_merges"]))
     if outcome.rules:
         parts.append(f"rules for these clusters:\n{outcome.rules}")
     return "\n" + "\n\n".join(filter(None, [*parts, "\n".join(verdicts(document))]))
 
 
-def _merges(found: dict[str, Any]) -> list[str]:
-    sizes = found["cluster_sizes"]
-    shown = "  ".join(f"{size:,}" for size in sizes[:MOST_SIZES])
-    more = f"  and {len(sizes) - MOST_SIZES:,} more" if len(sizes) > MOST_SIZES else ""
-    merges = [
+def _sizes(sizes: list[int]) -> str:
+    shown = "  ".join(f"{size:,}" for size in sizes[:MAX_SIZES_SHOWN])
+    n_hidden = len(sizes) - MAX_SIZES_SHOWN
+    return f"cluster sizes: {shown}" + (f"  and {n_hidden:,} more" if n_hidden > 0 else "")
+
+
+def _merges(merges: list[dict[str, Any]]) -> str:
+    lines = [
         f"  at height {merge['height']:<12.6g} {merge['sizes'][0]:,} + {merge['sizes'][1]:,} rows"
-        for merge in found["top_merges"]
+        for merge in merges
     ]
-    return [f"cluster sizes: {shown}{more}", "\n".join(["top merges:", *merges])]
+    return "\n".join(["top merges:", *lines])
 
 
 def duration(document: dict[str, Any]) -> str:

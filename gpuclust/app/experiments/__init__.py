@@ -1,12 +1,18 @@
-"""Experiments: jobs that each store many runs, and a table of them all.
+"""The experiments. Each job of one stores many runs, and its report gathers them into tables.
 
-An experiment is a module with FORMAT, plan(settings) and report(documents, folder).
+An experiment is a module with three names:
+
+- FORMAT, the `format` of its result.json;
+- plan(settings), which checks the keys and returns a function that does the runs;
+- report(documents), which turns stored results into Exhibits.
 """
 
 from pathlib import Path
 from typing import Any
 
+from gpuclust.app import run_folder
 from gpuclust.app.experiments import explainable_table, large_k, linkage_table, lower_bounds
+from gpuclust.app.reports.exhibits import Exhibits
 from gpuclust.app.settings import Settings
 from gpuclust.data import DataUnavailableError
 from gpuclust.validation import check_choice
@@ -20,7 +26,7 @@ _EXPERIMENTS: dict[str, Any] = {
 
 
 def run(settings: Settings) -> dict[str, Any]:
-    """The fields of its result.json."""
+    """Run the experiment, and return the fields of its result.json."""
     name = settings["experiment"].get("name") if isinstance(settings["experiment"], dict) else None
     check_choice("experiment.name", name, _EXPERIMENTS)
     experiment = _EXPERIMENTS[str(name)]
@@ -31,12 +37,18 @@ def run(settings: Settings) -> dict[str, Any]:
         return {"format": experiment.FORMAT, "runs": [], "missing": str(error)}
 
 
-def report(documents: list[dict[str, Any]], folder: Path) -> str:
-    """Writes one experiment's tables and figures. Of two runs that are alike, the last counts."""
-    lines = ["No data set could be loaded."]
+def report(documents: list[dict[str, Any]], folder: Path) -> Exhibits:
+    """Save one experiment's tables and figures. Of two runs that are alike, the later counts."""
+    found = Exhibits(notes=["No data set could be loaded."])
     if any(stored["runs"] for stored in documents):
-        lines = _EXPERIMENTS[documents[0]["config"]["experiment"]["name"]].report(documents, folder)
+        found = _EXPERIMENTS[documents[0]["config"]["experiment"]["name"]].report(documents)
+    lines = [found.text, *found.notes]
+    if writers := found.writers(figure_formats=("png", "pdf")):
+        run_folder.save_derived(folder, writers)
+        lines.append(f"Saved in {folder}: {', '.join(writers)}")
     missing = {stored["config"]["data"]["name"]: stored["missing"] for stored in documents}
     if reasons := sorted(filter(None, missing.values())):
-        lines += ["", "Not loaded:", *(f"  {reason}" for reason in reasons)]
-    return "\n".join(lines)
+        lines.append("\n  ".join(["\nNot loaded:", *reasons]))
+        found.notes += [f"Not loaded: {reason}" for reason in reasons]
+    found.text = "\n".join(filter(None, lines))
+    return found

@@ -5,15 +5,22 @@ One job takes one data set, so that its methods share each seed's reference cent
 
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from gpuclust import ExplainableClustering, metrics, show_progress
-from gpuclust.app import run_folder
-from gpuclust.app.settings import Settings, listed, load_points, make_model
+from gpuclust.app import own_code
+from gpuclust.app.experiments.estimators import name_fields, with_distinct_names
+from gpuclust.app.foreign import ForeignClusterer
+from gpuclust.app.models import make_custom, make_model, reference_model
+from gpuclust.app.reports.exhibits import Exhibits
+from gpuclust.app.reports.tables import Table, cells_of, side_by_side
+from gpuclust.app.settings import Settings, data_name, listed, load_points, model_kind
+from gpuclust.app.sweeps.references import DECIDING_PARAMETERS
+from gpuclust.explainable.tree.conditions import printable
+from gpuclust.metrics.costs import cost_ratio
 from gpuclust.progress import Progress
 from gpuclust.validation import check_count
 
@@ -40,74 +47,137 @@ PUBLISHED = pd.DataFrame.from_dict(
     orient="index",
     columns=["shallow", "bisect", "greedy", "imm", "exkmc", "random"],
 )
+# For each measure: the stem of its table's file, its title, its meaning and its number format.
+_TABLES = {
+    "price": ("explainable_table", "Price", "The cost over that of the reference centres", ".3f"),
+    "wad": ("explainable_table_wad", "WAD", "The cuts on the way to a row's leaf", ".2f"),
+    "waes": ("explainable_table_waes", "WAES", "The conditions in a row's rule", ".2f"),
+}
 
 
 def plan(settings: Settings) -> Callable[[], list[dict]]:
-    model = make_model(settings)
-    if not isinstance(model, ExplainableClustering):
+    model, is_custom = make_model(settings), model_kind(settings["model"]) == "custom"
+    tree_model = reference_model(settings) if is_custom else model
+    if not isinstance(tree_model, ExplainableClustering):
         raise ValueError("this experiment is about trees; choose them with experiment.methods")
-    first, count = (
-        settings["seed"],
-        check_count("experiment.seeds", settings["experiment"]["seeds"]),
-    )
-    methods = listed(settings, "methods", "[imm,greedy]")
+    n_seeds = check_count("experiment.seeds", settings["experiment"]["seeds"])
+    names = listed(settings, "methods", "[imm,greedy]", may_be_empty=is_custom)
+    methods = {name: own_code.load_method(name) for name in names}
 
     def run() -> list[dict]:
         X, runs = load_points(settings), []
-        with show_progress(), Progress(settings["data"]["name"], count, "seeds") as progress:
-            for seed in range(first, first + count):
+        with show_progress(), Progress(settings["data"]["name"], n_seeds, "seeds") as progress:
+            for seed in range(settings["seed"], settings["seed"] + n_seeds):
                 with show_progress(False), warnings.catch_warnings():
                     # exkmc often has fewer than k clusters. Each run records its number.
                     warnings.simplefilter("ignore", ConvergenceWarning)
-                    runs += _runs(model, X, seed, methods)
+                    tree_model.set_params(random_state=seed, centers=None)
+                    found = [_method_run(tree_model, X, *method) for method in methods.items()]
+                    if is_custom:
+                        found.append(_custom_run(settings | {"seed": seed}, X, tree_model))
+                runs += [{"seed": seed} | each for each in found]
                 progress.advance()
         return runs
 
     return run
 
 
-def _runs(model: ExplainableClustering, X: Any, seed: int, methods: list[str]) -> list[dict]:
-    model.set_params(random_state=seed, centers=None)
-    runs = []
-    for method in methods:
-        tree = model.set_params(method=method).fit(X).tree_
-        if len(model.reference_centers_) == model.n_clusters:
-            model.set_params(centers=model.reference_centers_)
-        sizes = {
-            "n_clusters": model.n_clusters_,
-            "wad": metrics.wad(tree, X),
-            "waes": metrics.waes(tree, X),
-        }
-        runs.append({"seed": seed, "method": method, "price": model.price_, **sizes})
-    return runs
+def _method_run(model: ExplainableClustering, X: Any, name: str, method: Any) -> dict[str, Any]:
+    """Fit one method, and leave its reference centres in the model for the next."""
+    model.set_params(method=method).fit(X)
+    if len(model.reference_centers_) == model.n_clusters:
+        model.set_params(centers=model.reference_centers_)
+    return {"method": name} | _tree_measures(model, X)
 
 
-def report(documents: list[dict[str, Any]], folder: Path) -> list[str]:
-    """Write explainable_table.csv, and return the table as text. The last of a run counts."""
-    runs = []
-    for stored in documents:
-        name, k = stored["config"]["data"]["name"], stored["config"]["k"]
-        runs += [
-            run | {"data": name, "k": k, "price": float(run["price"])} for run in stored["runs"]
-        ]
-    latest = pd.DataFrame(runs).drop_duplicates(["data", "k", "method", "seed"], keep="last")
-    table = latest.groupby(["data", "k", "method"], sort=False).agg(
-        seeds=("seed", "size"),
-        price=("price", "mean"),
-        wad=("wad", "mean"),
-        waes=("waes", "mean"),
+def _custom_run(settings: Settings, X: Any, tree_model: ExplainableClustering) -> dict[str, Any]:
+    """Fit the custom estimator, and measure it against the same centres as the other methods."""
+    model = make_custom(settings)
+    reference = model.reference if isinstance(model, ForeignClusterer) else model
+    if reference.centers is None and all(
+        getattr(reference, name) == getattr(tree_model, name) for name in DECIDING_PARAMETERS
+    ):
+        reference.set_params(centers=tree_model.centers)
+    model.fit(X)
+    if isinstance(model, ExplainableClustering):
+        return name_fields(settings) | _tree_measures(model, X)
+    if tree := model.tree(X):
+        return name_fields(settings) | _tree_measures(model.measured(tree, X), X)
+    reference_cost = reference.set_params(method="imm").fit(X).reference_cost_
+    price = cost_ratio(model.cost(X), reference_cost)
+    measures = {"price": price, "n_clusters": model.n_clusters_, "wad": None, "waes": None}
+    return name_fields(settings) | measures
+
+
+def _tree_measures(model: ExplainableClustering, X: Any) -> dict[str, Any]:
+    return {
+        "price": model.price_,
+        "n_clusters": model.n_clusters_,
+        "wad": metrics.wad(model.tree_, X),
+        "waes": metrics.waes(model.tree_, X),
+    }
+
+
+def report(documents: list[dict[str, Any]]) -> Exhibits:
+    """Make a table for each measure, with a row for each data set and a column for each method."""
+    runs = pd.DataFrame(
+        run | {"data": data_name(stored["config"]["data"]), "k": stored["config"]["k"]}
+        for stored in documents
+        for run in stored["runs"]
     )
+    runs = with_distinct_names(runs).astype(dict.fromkeys(_TABLES, float))
+    runs = runs.drop_duplicates(["data", "k", "method", "seed"], keep="last")
+    groups = runs.groupby(["data", "k", "method"], sort=False)
+    summary = groups[list(_TABLES)].mean()
+    summary.insert(0, "seeds", groups.size())
     published = PUBLISHED.stack()
-    table["published"] = [published.get((name, method)) for name, _, method in table.index]
-    run_folder.save_derived(
-        folder, {"explainable_table.csv": run_folder.spreadsheet(table.reset_index())}
+    summary["published"] = [published.get((name, method)) for name, _, method in summary.index]
+    summary = summary.join(groups[list(_TABLES)].std().add_suffix("_std"))
+
+    tables = [_table(summary, measure) for measure in _TABLES]
+    return Exhibits(
+        text=f"Mean price, with the published one in brackets:\n{_as_text(tables[0])}",
+        tables=tables,
+        spreadsheets={"explainable_table": summary.reset_index()},
+        notes=_notes(runs),
     )
-    cells = table["price"].map("{:.3f}".format) + [
-        "" if pd.isna(price) else f" ({price:.2f})" for price in table["published"]
+
+
+def _table(summary: pd.DataFrame, measure: str) -> Table:
+    name, title, meaning, number_format = _TABLES[measure]
+    cells = cells_of(
+        summary[measure],
+        number_format,
+        deviations=summary[f"{measure}_std"],
+        published=summary["published"] if measure == "price" else None,
+        best="min",
+        within=["data", "k"],
+    )
+    caption = f"{meaning}: mean and standard deviation over the seeds, with the lowest in bold."
+    return Table(name, title, caption, side_by_side(cells, ["method"]))
+
+
+def _as_text(table: Table) -> str:
+    rows = [
+        [*map(printable, keys)]
+        + [f"{cell.mean} ({cell.published})" if cell.published else cell.mean for cell in cells]
+        for keys, cells in table.rows
     ]
-    wide = cells.unstack("method")[list(latest["method"].unique())].rename_axis(columns=None)
+    header = [*table.key_names, *map(printable, table.column_names)]
+    return pd.DataFrame(rows, columns=header).to_string(index=False)
+
+
+def _notes(runs: pd.DataFrame) -> list[str]:
+    """Point out the columns whose prices do not compare like with like."""
+    without_tree = runs["method"][runs["wad"].isna()].unique()
+    with_more = runs["method"][runs["n_clusters"] > runs["k"]].unique()
     return [
-        "Mean price, with the published one in brackets:",
-        wide.reset_index().to_string(index=False),
-        f"Saved in {folder / 'explainable_table.csv'}",
+        *(
+            f"{printable(name)} has no tree, so its price is only a cost ratio."
+            for name in without_tree
+        ),
+        *(
+            f"{printable(name)} made more than k clusters, which lowers its price."
+            for name in with_more
+        ),
     ]

@@ -1,24 +1,23 @@
 """An open question: are the linkages' diameters within O(log n) of the optimum when k is large?
 
-The farthest-first bound is between a half and the whole of OPT_DM, so each ratio here is one to
-two times the true one.
+The lower bound comes from a farthest-first traversal, and is at least half of the optimal maximum
+diameter. So each ratio here is one to two times the true ratio.
 """
 
 from collections.abc import Callable
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpuclust import linkage, metrics, theory
-from gpuclust.app import run_folder
+from gpuclust.app.reports.exhibits import Exhibits
+from gpuclust.app.reports.tables import Table, cells_of, side_by_side
 from gpuclust.app.settings import Settings, data_name, listed, load_points, sizes_in
 from gpuclust.validation import check_choice, check_seed
 
 FORMAT = "gpuclust.diameters"
-LEAST_ROWS = 8
+MIN_ROWS = 8
 
 
 def plan(settings: Settings) -> Callable[[], list[dict]]:
@@ -30,8 +29,8 @@ def plan(settings: Settings) -> Callable[[], list[dict]]:
     def run() -> list[dict]:
         points = np.unique(np.asarray(load_points(settings)), axis=0)
         np.random.default_rng(seed).shuffle(points)
-        if min(len(points), *sizes) < LEAST_ROWS:
-            raise ValueError(f"this experiment needs at least {LEAST_ROWS} distinct rows")
+        if min(len(points), *sizes) < MIN_ROWS:
+            raise ValueError(f"this experiment needs at least {MIN_ROWS} distinct rows")
         runs = []
         for n in sorted({min(size, len(points)) for size in sizes}):
             X, ks = points[:n], [n >> halvings for halvings in range(1, n.bit_length() - 1)]
@@ -46,8 +45,8 @@ def plan(settings: Settings) -> Callable[[], list[dict]]:
     return run
 
 
-def report(documents: list[dict[str, Any]], folder: Path) -> list[str]:
-    from gpuclust.plot.growth import diameter_growth  # loads matplotlib
+def report(documents: list[dict[str, Any]]) -> Exhibits:
+    from gpuclust.plot.growth import diameter_growth  # This loads matplotlib.
 
     rows = pd.DataFrame(
         run | {"data": data_name(stored["config"]["data"])}
@@ -57,13 +56,13 @@ def report(documents: list[dict[str, Any]], folder: Path) -> list[str]:
     rows["ratio"] = rows["max_diam"] / rows["lower_bound"]
     large = rows[rows["k"] ** 2 >= rows["n"]]
     worst = large.pivot_table("ratio", ["data", "n"], "method", "max", sort=False)
-    writers: dict[str, run_folder.Writer] = {
-        "large_k.csv": run_folder.spreadsheet(rows),
-        "large_k.png": partial(diameter_growth(rows, worst).savefig, dpi=100),
-    }
-    run_folder.save_derived(folder, writers)
-    return [
-        "The worst max_diam over a lower bound on its optimum, for k from sqrt(n) to n/2:",
-        worst.rename_axis(columns=None).reset_index().to_string(index=False, float_format="%.2f"),
-        f"Saved in {folder}: {', '.join(writers)}",
-    ]
+    caption = "The worst max_diam over a lower bound on its optimum, for k from sqrt(n) to n/2"
+    cells = cells_of(worst.stack(), ".2f", best="min", within=["data", "n"])
+    cells = side_by_side(cells, ["method"])
+    text = worst.rename_axis(columns=None).reset_index().to_string(index=False, float_format="%.2f")
+    return Exhibits(
+        text=f"{caption}:\n{text}",
+        tables=[Table("large_k", "Diameters at large k", f"{caption}.", cells)],
+        spreadsheets={"large_k": rows},
+        figures={"large_k": diameter_growth(rows, worst)},
+    )

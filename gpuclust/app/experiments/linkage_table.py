@@ -1,10 +1,9 @@
-"""The table of Laber and Batista (2024): how near each linkage comes to the best of them."""
+"""The table of Laber and Batista (2024): how near each linkage comes to the best one."""
 
 import math
-from collections.abc import Callable
-from functools import partial
+import warnings
+from collections.abc import Callable, Iterator
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,15 +11,20 @@ import pandas as pd
 from sklearn.preprocessing import minmax_scale
 
 from gpuclust import linkage, metrics
-from gpuclust.app import run_folder
-from gpuclust.app.settings import Settings, data_name, listed, load_points
+from gpuclust.app import custom, own_code
+from gpuclust.app.experiments.estimators import name_fields, with_distinct_names
+from gpuclust.app.models import make_custom, make_model
+from gpuclust.app.reports.exhibits import Exhibits
+from gpuclust.app.reports.tables import Table, cells_of, side_by_side
+from gpuclust.app.settings import Settings, data_name, listed, load_points, model_kind
 from gpuclust.distances.metric import check_metric
+from gpuclust.explainable.tree.conditions import printable
 
 FORMAT = "gpuclust.criteria"
-LEAST_ROWS = 36  # so that every k is at least 2
+MIN_ROWS = 36  # With fewer rows, a medium k would be below 2.
 _GROUPS, _METHODS = ("small", "medium", "large"), ("average", "complete", "single")
 _SETS = "airfoil banknote collins concrete digits geomusic mice qsarfish tripadvisor vowel"
-# Euclidean.
+# The paper's scores with Euclidean distance.
 PUBLISHED = pd.DataFrame(
     {
         "sep_min": [0.99, 0.82, 0.76, 1, 0.81, 0.68, 1, 0.81, 0.72],
@@ -33,77 +37,145 @@ PUBLISHED = pd.DataFrame(
     pd.MultiIndex.from_product([_GROUPS, _METHODS], names=["group", "method"]),
 ).rename_axis(columns="criterion")
 CRITERIA = list(PUBLISHED)
+_HIGHER_IS_BETTER = ("sep_min", "sep_av")
 
 
 def plan(settings: Settings) -> Callable[[], list[dict]]:
-    methods = listed(settings, "methods", "[average,ward]")
+    is_custom = model_kind(settings["model"]) == "custom"
+    names = listed(settings, "methods", "[average,ward]", may_be_empty=is_custom)
+    methods = {name: own_code.load_method(name) for name in names}
     checked = [check_metric(name) for name in listed(settings, "metrics", "[euclidean,l1]")]
-    names = dict.fromkeys(metric.name for metric in checked)
+    metric_names = list(dict.fromkeys(metric.name for metric in checked))
     backend, limit = settings["backend"], settings["model"].get("memory_limit")
+    if is_custom:
+        make_model(settings)  # A bad target then fails before any work is done.
 
     def run() -> list[dict]:
         X = minmax_scale(load_points(settings))
-        n = len(X)
-        if n < LEAST_ROWS:
-            raise ValueError(f"this experiment needs at least {LEAST_ROWS} rows; got {n}")
-        ks = [*range(2, 11), *range(math.isqrt(n) - 4, math.isqrt(n) + 5)]
-        ks += [n // part for part in range(2, 11)]
+        if len(X) < MIN_ROWS:
+            raise ValueError(f"this experiment needs at least {MIN_ROWS} rows; got {len(X)}")
+        groups, ks = zip(*_levels(len(X)), strict=True)
         runs = []
-        for metric, method in product(names, methods):
+        for metric, (name, method) in product(metric_names, methods.items()):
             Z = linkage(X, method, metric, backend=backend, memory_limit=limit)
             found = metrics.profile(X, Z, ks, metric, backend=backend)[CRITERIA].reset_index()
-            found = found.assign(group=np.repeat(_GROUPS, 9), metric=metric, method=method)
-            runs += found.to_dict("records")
+            runs += found.assign(group=groups, metric=metric, method=name).to_dict("records")
+        if is_custom:
+            runs += _custom_runs(settings, X, metric_names)
         return runs
 
     return run
 
 
-def report(documents: list[dict[str, Any]], folder: Path) -> list[str]:
-    """Write linkage_table.csv and the charts, and return the tables as text."""
-    from gpuclust.plot.ratios import ratio_bars  # loads matplotlib
+def _levels(n_rows: int) -> list[tuple[str, int]]:
+    """List the paper's nine small, nine medium and nine large k, each after its group."""
+    root = math.isqrt(n_rows)
+    small, medium = range(2, 11), range(root - 4, root + 5)
+    groups = zip(_GROUPS, (small, medium, [n_rows // part for part in small]), strict=True)
+    return [(group, k) for group, ks in groups for k in ks]
 
-    scores = _scores(documents)
-    table = scores.groupby(["metric", "criterion", "group", "method"], sort=False)[["score"]].mean()
-    published = PUBLISHED.stack()
-    table["published"] = [
+
+def _custom_runs(settings: Settings, X: np.ndarray, metric_names: list[str]) -> Iterator[dict]:
+    """Fit the custom estimator for each k, and for each metric if it takes one."""
+    if custom.added_arguments(settings).keys().isdisjoint(custom.K_ARGUMENTS):
+        message = "the estimator is not given k, so one clustering of it is scored at every k"
+        warnings.warn(message, stacklevel=1)
+    labels_by_arguments = {}
+    for metric, (group, k) in product(metric_names, _levels(len(X))):
+        at_k = settings | {"k": k}
+        arguments = tuple(custom.added_arguments(at_k, metric=metric).items())
+        if arguments not in labels_by_arguments:
+            labels_by_arguments[arguments] = make_custom(at_k, metric=metric).fit(X).labels_
+        labels = labels_by_arguments[arguments]
+        found = metrics.criteria(X, labels, metric, backend=settings["backend"])
+        run = {"k": k, "group": group, "metric": metric, **name_fields(settings)}
+        yield run | {criterion: found[criterion] for criterion in CRITERIA}
+
+
+def report(documents: list[dict[str, Any]]) -> Exhibits:
+    """Make a table of mean scores and a chart for each metric."""
+    scores = _scores(_latest_runs(documents))
+    groups = scores.groupby(["metric", "criterion", "group", "method"], sort=False)["score"]
+    summary, published = groups.mean().to_frame(), PUBLISHED.stack()
+    summary["published"] = [
         published.get((group, method, criterion)) if metric == "euclidean" else None
-        for metric, criterion, group, method in table.index
+        for metric, criterion, group, method in summary.index
     ]
-    writers: dict[str, run_folder.Writer] = {
-        "linkage_table.csv": run_folder.spreadsheet(table.reset_index())
-    }
-    lines = []
+    summary["score_std"] = groups.std()
+
+    found, texts = Exhibits(spreadsheets={"linkage_table": summary.reset_index()}), []
     for metric, own in scores.groupby("metric", sort=False):
-        title = f"Each linkage's value over the best, averaged over k, with {metric} distance"
-        writers[f"linkage_table_{metric}.png"] = partial(ratio_bars(own, title).savefig, dpi=100)
-        wide = table["score"].xs(metric).unstack(["group", "method"], sort=False)[list(_GROUPS)]
-        text = wide.rename_axis(index=None, columns=[None, None]).to_string(float_format="%.2f")
-        lines += [f"Mean score, 1 at best, with {metric} distance:", text, ""]
-    is_as_published = set(scores["method"]) == set(_METHODS) and set(scores["data"]) == set(
-        _SETS.split()
-    )
-    if is_as_published and table["published"].notna().any():
-        difference = (table["score"] - table["published"]).abs().mean()
-        lines.append(
+        table = _table(summary.xs(metric), str(metric))
+        found.tables.append(table)
+        found.figures[table.name] = _chart(own, str(metric))
+        texts.append(f"Mean score, 1 at best, with {metric} distance:\n{_as_text(table)}\n")
+    found.text = "\n".join(texts)
+    is_complete = set(scores["data"]) == set(_SETS.split())
+    if (
+        is_complete
+        and set(scores["method"]) == set(_METHODS)
+        and summary["published"].notna().any()
+    ):
+        difference = (summary["score"] - summary["published"]).abs().mean()
+        found.notes.append(
             f"Mean absolute difference from the published euclidean table: {difference:.4f}"
         )
-    run_folder.save_derived(folder, writers)
-    return [*lines, f"Saved in {folder}: {', '.join(writers)}"]
+    return found
 
 
-def _scores(documents: list[dict[str, Any]]) -> pd.DataFrame:
-    """A row for each run and criterion. The last document on a data set counts."""
-    latest = {}
-    for stored in filter(lambda stored: stored["runs"], documents):
-        latest[data_name(stored["config"]["data"])] = stored["runs"]
-    runs = pd.DataFrame([run | {"data": name} for name, runs in latest.items() for run in runs])
+def _table(summary: pd.DataFrame, metric: str) -> Table:
+    cells = cells_of(
+        summary["score"],
+        ".2f",
+        deviations=summary["score_std"],
+        published=summary["published"],
+        best="max",
+        within=["criterion", "group"],
+    )
+    wide = side_by_side(cells, ["group", "method"])[list(_GROUPS)]
+    caption = (
+        f"Each method's score with {metric} distance, for small, medium and large k: mean and "
+        "standard deviation over the data sets and k. 1 is best, and the highest is in bold."
+    )
+    return Table(f"linkage_table_{metric}", f"Scores with {metric} distance", caption, wide)
+
+
+def _as_text(table: Table) -> str:
+    means = [[cell.mean for cell in cells] for _, cells in table.rows]
+    text = pd.DataFrame(means, table.cells.index, table.cells.columns).rename(columns=printable)
+    return text.rename_axis(index=None, columns=[None, None]).to_string()
+
+
+def _chart(scores: pd.DataFrame, metric: str) -> Any:
+    from gpuclust.plot.ratios import ratio_bars  # This loads matplotlib.
+
+    title = f"Each linkage's value over the best, averaged over k, with {metric} distance"
+    figure = ratio_bars(scores, title)
+    for name in figure.legends[0].get_texts():
+        name.set_parse_math(False)
+    return figure
+
+
+def _latest_runs(documents: list[dict[str, Any]]) -> pd.DataFrame:
+    """For each data set, take the last job that ran linkages and the last of each estimator."""
+    latest: dict[tuple[str, str | None], list[dict[str, Any]]] = {}
+    for stored in documents:
+        name = data_name(stored["config"]["data"])
+        for estimator in dict.fromkeys(run.get("estimator") for run in stored["runs"]):
+            latest[name, estimator] = [
+                run | {"data": name} for run in stored["runs"] if run.get("estimator") == estimator
+            ]
+    return with_distinct_names(pd.DataFrame(run for runs in latest.values() for run in runs))
+
+
+def _scores(runs: pd.DataFrame) -> pd.DataFrame:
+    """Make a row for each run and criterion, with its ratio to the best method and its score."""
     setting = ["data", "metric", "group", "k"]
     rows = runs.melt([*setting, "method"], CRITERIA, "criterion")
     values = rows["value"].astype(float)
     rivals = values.groupby([rows[key] for key in (*setting, "criterion")])
     best = rivals.transform("max").where(
-        rows["criterion"].str.startswith("sep"), rivals.transform("min")
+        rows["criterion"].isin(_HIGHER_IS_BETTER), rivals.transform("min")
     )
     ratios = (values / best).mask(values == best, 1)
     return rows.assign(ratio=ratios, score=np.minimum(ratios, 1 / ratios))

@@ -1,15 +1,14 @@
-"""Each hard instance's ratio as it grows, and the price of trees on the hypercube."""
+"""Measure each hard instance's ratio as it grows, and the price of trees on the hypercube."""
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from gpuclust import ExplainableClustering, theory
-from gpuclust.app import run_folder
+from gpuclust.app.reports.exhibits import Exhibits
+from gpuclust.app.reports.tables import Table, cells_of
 from gpuclust.app.settings import Settings, sizes_in
 from gpuclust.validation import check_choice, check_count, check_seed
 
@@ -62,16 +61,19 @@ def _prices(k: int, d: int, seeds: range, backend: str) -> Iterator[dict]:
             yield fields | {"ratio": price, "rate": "log k", "predicted": math.log(k)}
 
 
-def report(documents: list[dict[str, Any]], folder: Path) -> list[str]:
-    from gpuclust.plot.growth import ratio_growth  # loads matplotlib
+def report(documents: list[dict[str, Any]]) -> Exhibits:
+    from gpuclust.plot.growth import ratio_growth  # This loads matplotlib.
 
     runs = pd.DataFrame([run for stored in documents for run in stored["runs"]])
     keys = [column for column in runs if column != "ratio"]
     table = runs.groupby(keys, sort=False, as_index=False).mean()
-    writers: dict[str, run_folder.Writer] = {
-        "lower_bounds.csv": run_folder.spreadsheet(table),
-        "lower_bounds.png": partial(ratio_growth(table).savefig, dpi=100),
-    }
-    run_folder.save_derived(folder, writers)
-    shown = table.drop(columns="predicted").to_string(index=False, float_format="%.3f")
-    return [shown, f"Saved in {folder}: {', '.join(writers)}"]
+    shown = table.drop(columns="predicted")
+    ratios = shown.set_index([key for key in keys if key != "predicted"])["ratio"]
+    caption = "Each method's ratio on its hard instance, beside the rate at which it should grow."
+    cells = cells_of(ratios, ".3f").to_frame("ratio")
+    return Exhibits(
+        text=shown.to_string(index=False, float_format="%.3f"),
+        tables=[Table("lower_bounds", "Lower bounds", caption, cells)],
+        spreadsheets={"lower_bounds": table},
+        figures={"lower_bounds": ratio_growth(table)},
+    )

@@ -1,4 +1,4 @@
-"""Pages that need no other file, and in which users' text stays text."""
+"""Render HTML pages that need no other file, and in which users' text is escaped."""
 
 import base64
 import io
@@ -6,6 +6,8 @@ import warnings
 from typing import Any
 
 import jinja2
+
+PAGE_DPI = 130
 
 
 def render(template: str, **values: Any) -> str:
@@ -15,12 +17,9 @@ def render(template: str, **values: Any) -> str:
 
 
 def embedded(figure: Any) -> str:
-    """A matplotlib figure as the source of an image."""
+    """Encode a matplotlib figure as the `src` of an image."""
     png = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # of glyphs that the font lacks
-        figure.savefig(png, format="png", dpi=130)
-    return embedded_png(png.getvalue())
-
-
-def embedded_png(png: bytes) -> str:
-    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    # matplotlib warns of each character of a user's name that its font lacks.
+    with warnings.catch_warnings(action="ignore"):
+        figure.savefig(png, format="png", dpi=PAGE_DPI)
+    return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"

@@ -1,4 +1,4 @@
-"""The report.html of one run."""
+"""Write the report.html of one run."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from gpuclust.app.reports.pages import embedded, render
 from gpuclust.app.settings import data_name, flattened
 from gpuclust.explainable.tree.export import branches, row_count
 
-MOST_CLUSTERS = 1000
+MAX_CLUSTERS_SHOWN = 1000
 
 
 def run_page(document: dict[str, Any], outcome: Outcome, backend: str) -> str:
@@ -32,7 +32,7 @@ def run_page(document: dict[str, Any], outcome: Outcome, backend: str) -> str:
         duration=summary.duration(document),
         verdicts=summary.verdicts(document),
         clusters=[row | {"color": reports.color(row["label"])} for row in _clusters(figures, tree)],
-        n_hidden=max(len(figures["cluster_sizes"]) - MOST_CLUSTERS, 0),
+        n_hidden=max(len(figures["cluster_sizes"]) - MAX_CLUSTERS_SHOWN, 0),
         outline=tree and [row | {"color": reports.color(row["label"])} for row in _outline(tree)],
         dendrogram=Z is not None and embedded(reports.cut_dendrogram(Z, k, ids)),
         criteria=profile is not None and embedded(reports.marked_criteria(profile, settings["k"])),
@@ -44,8 +44,9 @@ def run_page(document: dict[str, Any], outcome: Outcome, backend: str) -> str:
 def _clusters(figures: dict[str, Any], tree: ThresholdTree | None) -> list[dict[str, Any]]:
     sizes, rows = figures["cluster_sizes"], []
     largest = max(sizes)
-    for label, size in enumerate(sizes[:MOST_CLUSTERS]):
-        row = {"label": label, "name": label, "size": size, "share": size / largest}
+    for label, size in enumerate(sizes[:MAX_CLUSTERS_SHOWN]):
+        name = figures["cluster_labels"][label] if "cluster_labels" in figures else label
+        row = {"label": label, "name": name, "size": size, "share": size / largest}
         if tree:
             row["name"] = tree.name_of(label)
             row["cells"] = list(map(tree.explanation, np.flatnonzero(tree.label == label).tolist()))
@@ -56,7 +57,7 @@ def _clusters(figures: dict[str, Any], tree: ThresholdTree | None) -> list[dict[
 
 
 def _outline(tree: ThresholdTree) -> list[dict[str, Any]]:
-    """As text, so that a browser can search it and has fonts for any column's name."""
+    """Draw the tree as lines of text, which a browser can search and has every font for."""
     lines: list[dict[str, Any]] = []
     stems: list[str] = []
     for node, depth, test in branches(tree):

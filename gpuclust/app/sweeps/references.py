@@ -9,11 +9,12 @@ import numpy as np
 
 from gpuclust import ExplainableClustering
 from gpuclust.app import run_folder
-from gpuclust.app.fingerprint import digest
+from gpuclust.app.fingerprint import FINGERPRINT_DIGITS, digest
 from gpuclust.app.meter import Meter
 from gpuclust.app.sweeps.locks import locked
 
-_DECIDING = ("n_clusters", "objective", "reference", "n_init", "random_state")
+# Two models with the same values of these have the same reference centres.
+DECIDING_PARAMETERS = ("n_clusters", "objective", "reference", "n_init", "random_state")
 
 
 class SharedCenters(NamedTuple):
@@ -31,7 +32,8 @@ class SharedCenters(NamedTuple):
             model.set_params(centers=np.array(found["centers"]))
 
     def _load(self, model: ExplainableClustering, X: Any, meter: Meter) -> dict[str, Any]:
-        name = f"centers-{digest([self.data, [getattr(model, key) for key in _DECIDING]])[:32]}"
+        parameters = [getattr(model, key) for key in DECIDING_PARAMETERS]
+        name = f"centers-{digest([self.data, parameters])[:FINGERPRINT_DIGITS]}"
         file = Path(str(self.sweep), run_folder.SHARED, f"{name}.json")
         with locked(file.parents[1], name):
             with suppress(FileNotFoundError, ValueError):  # not there yet, or cut short

@@ -1,0 +1,111 @@
+"""Fit a clusterer that is not a gpuclust tree, and measure it as gpuclust's own are measured."""
+
+import warnings
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+from gpuclust import ExplainableClustering, ThresholdTree
+from gpuclust.backends import to_host
+
+NOISE = -1  # scikit-learn's label for a row that is in no cluster
+# For each objective: a cluster's centre, and the power of each coordinate's deviation from it.
+COSTS = {"kmeans": ("mean", 2), "kmedians": ("median", 1)}
+
+
+@dataclass
+class ForeignClusterer:
+    """Any estimator with scikit-learn's interface, and the clustering that it found.
+
+    Noise counts as one more cluster in every measure, so that leaving rows out lowers no cost.
+    """
+
+    estimator: Any
+    reference: ExplainableClustering  # Holds the objective and finds the reference centres.
+    classes_: list[Any] = field(init=False)  # The estimator's distinct labels, in order.
+    labels_: np.ndarray = field(init=False)  # Each row's index into classes_.
+
+    @property
+    def metric(self) -> Any:
+        return getattr(self.estimator, "metric", None)
+
+    @property
+    def n_clusters_(self) -> int:
+        return sum(label != NOISE for label in self.classes_)
+
+    def fit(self, X: Any) -> Self:
+        """Fit the estimator to a NumPy copy of X, which it is free to change."""
+        labels = np.asarray(to_host(self._fit_predict(np.array(to_host(X), order="C"))))
+        if labels.shape != (len(X),):
+            raise ValueError(
+                f"{self._name} must give a label to each of the {len(X):,} rows; "
+                f"its labels have shape {labels.shape}"
+            )
+        if labels.dtype.kind == "f" and not (np.isfinite(labels).all() and (labels % 1 == 0).all()):
+            raise ValueError(f"{self._name} must give labels that are whole numbers or text")
+        labels = labels.astype(np.int64 if labels.dtype.kind in "fbiu" else str)
+        classes, self.labels_ = np.unique(labels, return_inverse=True)
+        self.classes_ = classes.tolist()
+        return self
+
+    def cost(self, X: Any) -> float:
+        """Compute the objective's cost of the clusters, each about its own best centre."""
+        center, power = COSTS[self.reference.objective]
+        points = pd.DataFrame(np.asarray(to_host(X), np.float64))
+        deviations = points - points.groupby(self.labels_).transform(center)
+        return float((deviations.abs().to_numpy() ** power).sum())
+
+    def tree(self, X: Any) -> ThresholdTree | None:
+        """Convert the estimator's `tree_`, if it has one that gives the rows their labels."""
+        if (found := getattr(self.estimator, "tree_", None)) is None:
+            return None
+        try:
+            tree = _unlabelled_copy(found, X.shape[1])
+            leaves = to_host(tree.apply(X))
+            tree.label[leaves] = self.labels_
+            if not np.array_equal(tree.label[leaves], self.labels_):
+                raise ValueError("it puts rows with different labels in one leaf")
+        except ValueError as error:
+            message = f"{self._name} gets no price, since its tree_ cannot be used: {error}"
+            warnings.warn(message, stacklevel=1)
+            return None
+        return tree
+
+    def measured(self, tree: ThresholdTree, X: Any) -> ExplainableClustering:
+        """Wrap the tree in a fitted model, which has its price, its row counts and its names."""
+        model = clone(self.reference).set_params(method=lambda *_: tree)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return model.fit(X)
+
+    @property
+    def _name(self) -> str:
+        return type(self.estimator).__name__
+
+    def _fit_predict(self, X: np.ndarray) -> Any:
+        if hasattr(self.estimator, "fit_predict"):
+            return self.estimator.fit_predict(X)
+        self.estimator.fit(X)
+        if hasattr(self.estimator, "labels_"):
+            return self.estimator.labels_
+        if hasattr(self.estimator, "predict"):
+            return self.estimator.predict(X)
+        raise ValueError(
+            f"{self._name} is not a clusterer: it has no fit_predict, labels_ or predict"
+        )
+
+
+def _unlabelled_copy(tree: Any, n_features: int) -> ThresholdTree:
+    """Copy the cuts of a ThresholdTree or of a scikit-learn tree, with 0 as every leaf's label."""
+    tree = getattr(tree, "tree_", tree)  # A DecisionTreeClassifier holds its nodes one level down.
+    if isinstance(tree, ThresholdTree):
+        left, right = tree.left, tree.right
+    elif hasattr(tree, "children_left"):
+        left, right = tree.children_left, tree.children_right
+    else:
+        raise ValueError(f"a {type(tree).__name__} is not a ThresholdTree or a scikit-learn tree")
+    feature, label = np.where(left < 0, -1, tree.feature), np.zeros(len(left))
+    return ThresholdTree.from_arrays(feature, tree.threshold, left, right, label, n_features)

@@ -1,0 +1,54 @@
+"""The tables and figures of a report, and the files that they are saved in."""
+
+import warnings
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+import pandas as pd
+
+from gpuclust.app import run_folder
+from gpuclust.app.reports import latex
+from gpuclust.app.reports.tables import Table
+
+PNG_DPI = 100
+_SAVE_OPTIONS: dict[str, dict[str, Any]] = {
+    "png": {"dpi": PNG_DPI},
+    "pdf": {"metadata": {"CreationDate": None}},  # The same figure then gives the same bytes.
+}
+_TRUETYPE = 42  # Many publishers refuse matplotlib's default, Type 3 fonts.
+
+
+@dataclass
+class Exhibits:
+    """What one part of a report shows. Spreadsheets and figures are keyed by their files' stems."""
+
+    text: str = ""  # For the terminal.
+    tables: list[Table] = field(default_factory=list)
+    spreadsheets: dict[str, pd.DataFrame] = field(default_factory=dict)
+    figures: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)  # For both the terminal and the page.
+
+    def writers(self, figure_formats: tuple[str, ...]) -> dict[str, run_folder.Writer]:
+        """Return a writer for each file, by the file's name."""
+        writers = {
+            f"{name}.csv": run_folder.spreadsheet(rows) for name, rows in self.spreadsheets.items()
+        }
+        writers |= {
+            f"{each.name}.tex": run_folder.text(latex.tabular(each)) for each in self.tables
+        }
+        return writers | {
+            f"{name}.{suffix}": _figure_writer(figure, suffix)
+            for name, figure in self.figures.items()
+            for suffix in figure_formats
+        }
+
+
+def _figure_writer(figure: Any, suffix: str) -> run_folder.Writer:
+    from matplotlib import rc_context  # Slow to import, and only figures need it.
+
+    def write(file: IO[bytes]) -> None:
+        # matplotlib warns of each character of a user's name that its font lacks.
+        with rc_context({"pdf.fonttype": _TRUETYPE}), warnings.catch_warnings(action="ignore"):
+            figure.savefig(file, format=suffix, **_SAVE_OPTIONS[suffix])
+
+    return write

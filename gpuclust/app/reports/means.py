@@ -1,0 +1,120 @@
+"""Average a sweep's runs over their seeds, and fit how their time grows with the rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gpuclust.app.reports import results
+from gpuclust.app.reports.exhibits import Exhibits
+from gpuclust.app.reports.tables import Table, cells_of
+from gpuclust.app.run_folder import Record
+from gpuclust.app.settings import objective_of
+from gpuclust.explainable.tree.conditions import printable
+
+
+class Measure(NamedTuple):
+    number_format: str
+    best: str | None  # "min", "max", or None where no value is better than another
+
+
+MEASURES = {
+    "n_clusters": Measure(",.1f", None),
+    "n_noise": Measure(",.0f", None),
+    "cost": Measure(",.6g", "min"),
+    "price": Measure(".4f", "min"),
+    "wad": Measure(".2f", "min"),
+    "waes": Measure(".2f", "min"),
+    "fidelity": Measure(".4f", "max"),
+    "ari": Measure(".3f", "max"),
+    "nmi": Measure(".3f", "max"),
+    "fit_seconds": Measure(",.3f", "min"),
+    "peak_host_mb": Measure(",.0f", "min"),
+    "peak_device_mb": Measure(",.0f", "min"),
+}
+SIZE_KEY = "data.n"
+MEANS_CAPTION = (
+    "Runs that differ only in their seeds share a row, which has their mean and standard "
+    "deviation. Among the methods on one problem, the best mean is in bold."
+)
+GROWTH_CAPTION = (
+    "Fit time grows as rows^exponent, fitted over all the sizes and between the last two."
+)
+_GROWTH_FORMATS = {"least_rows": ",d", "most_rows": ",d", "exponent": ".2f", "last_exponent": ".2f"}
+
+
+def exhibits(records: list[Record]) -> Exhibits:
+    """Make the table and the plot of the means, and the table of growth if the size varies."""
+    runs = [each for each in records if each.status == "finished" and "figures" in each.document]
+    if not runs:
+        return Exhibits()
+    from gpuclust.plot.sweeps import measures_by_keys  # This loads matplotlib.
+
+    means = _means(runs)
+    table = _means_table(means)
+    found = Exhibits(_as_text(table), [table], figures={"means": measures_by_keys(means)})
+    if (growth := _growth(means)) is not None:
+        cells = {name: cells_of(growth[name], form) for name, form in _GROWTH_FORMATS.items()}
+        table = Table("growth", "Growth", GROWTH_CAPTION, pd.DataFrame(cells))
+        found.tables.append(table)
+        found.spreadsheets["growth"] = growth.reset_index()
+        found.text += f"\n\n{GROWTH_CAPTION}\n{_as_text(table)}"
+    return found
+
+
+def _means(runs: list[Record]) -> pd.DataFrame:
+    """Find each measure's `mean`, `std` and `count`, indexed by the distinguishing keys."""
+    measures, keys = _measures(runs), results.distinguishing_keys(runs)
+    with np.errstate(invalid="ignore"):  # A price can be infinite.
+        groups = measures.groupby([keys[name] for name in keys], sort=False)
+        return groups.agg(["mean", "std", "count"])
+
+
+def _measures(runs: list[Record]) -> pd.DataFrame:
+    """Make a row for each run, leaving out the measures that would add nothing to the others."""
+    measures = pd.DataFrame(results.figures_of(run.document) for run in runs)
+    measures = measures.reindex(columns=list(MEASURES)).astype(float)
+    configs = [run.document["config"] for run in runs]
+    # A tree for spacing stores its spacing as its cost, and there more is better.
+    is_spacing = [objective_of(config["model"]) == "spacing" for config in configs]
+    measures["cost"] = measures["cost"].mask(np.array(is_spacing))
+    if not (measures["cost"].notna() & measures["price"].isna()).any():
+        del measures["cost"]
+    if measures["n_clusters"].tolist() == [config["k"] for config in configs]:
+        del measures["n_clusters"]
+    return measures.dropna(axis="columns", how="all")
+
+
+def _means_table(means: pd.DataFrame) -> Table:
+    problem_keys = [key for key in means.index.names if not results.is_method_key(str(key))]
+    columns = {"runs": cells_of(means["fit_seconds", "count"], ",d")}
+    for name in means.columns.unique(0):
+        number_format, best = MEASURES[name]
+        mean, std = means[name, "mean"], means[name, "std"]
+        columns[name] = cells_of(
+            mean, number_format, deviations=std, best=best, within=problem_keys
+        )
+    return Table("means", "Means", MEANS_CAPTION, pd.DataFrame(columns))
+
+
+def _growth(means: pd.DataFrame) -> pd.DataFrame | None:
+    """Fit the slope of log(seconds) against log(rows), over all sizes and over the last two."""
+    if SIZE_KEY not in means.index.names:
+        return None
+    other_keys, rows = [name for name in means.index.names if name != SIZE_KEY], []
+    for keys, seconds in means["fit_seconds", "mean"].groupby(other_keys, sort=False):
+        sizes = seconds.index.get_level_values(SIZE_KEY)
+        sizes = pd.to_numeric(sizes, errors="coerce").to_numpy(float)
+        order = np.argsort(sizes)
+        if len(order) > 1 and np.isfinite(sizes).all():
+            x, y = np.log(sizes[order]), np.log(seconds.to_numpy()[order])
+            row = {"least_rows": int(sizes.min()), "most_rows": int(sizes.max())}
+            row["exponent"] = np.polyfit(x, y, 1)[0]
+            row["last_exponent"] = (y[-1] - y[-2]) / (x[-1] - x[-2])
+            rows.append(dict(zip(other_keys, keys, strict=True)) | row)
+    return pd.DataFrame(rows).set_index(other_keys) if rows else None
+
+
+def _as_text(table: Table) -> str:
+    cells = table.cells.reset_index().map(str)
+    return cells.map(lambda cell: cell and printable(cell)).to_string(index=False)
