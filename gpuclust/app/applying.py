@@ -1,4 +1,4 @@
-"""The work of a run that applies a saved tree to new rows."""
+"""Apply a saved tree to new rows."""
 
 import re
 from dataclasses import dataclass
@@ -18,13 +18,20 @@ from gpuclust.explainable.builders.tree_builder import count_rows, upload
 
 @dataclass
 class _Matching:
+    """Finds the data's columns that correspond to those that the tree tests."""
+
     tree: ThresholdTree
     tested: list[str]
-    asked: Names  # data.columns
-    found: list[str] | None = None  # the data's name for each tested column; None to go by place
+    asked: Names  # The value of data.columns.
+    # The data's name for each tested column, or None if columns are matched by position.
+    found: list[str] | None = None
 
     def choose(self, header: list[str]) -> Names:
-        """The columns to read. A tree's x0, x1, ... are names only to a header that has such."""
+        """Choose the columns to read.
+
+        A tree with only the default names x0, x1, ... is matched by position, unless the header
+        has such names too.
+        """
         is_unnamed = all(map(_is_invented, self.tree.feature_names or ()))
         if is_unnamed and not any(map(_is_invented, header)):
             return self.asked
@@ -37,7 +44,7 @@ class _Matching:
 
 
 def apply_tree(settings: Settings, backend: Backend, meter: Meter) -> Outcome:
-    """Columns are matched by name, and only those that the tree tests need be there."""
+    """Label the rows with the saved tree. The data needs only the columns that the tree tests."""
     tree = _read_tree(settings)
     tested = np.unique(tree.feature[tree.feature >= 0])
     matching = _Matching(

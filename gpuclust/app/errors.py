@@ -1,7 +1,8 @@
-"""A user's mistake as one line."""
+"""Report a user's mistake in one line, without a traceback."""
 
 import io
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,15 +16,17 @@ class JobError(Exception):
 
 _MISTAKES = (ValueError, OSError, MemoryError, BackendUnavailableError, JobError)
 _KEY_HINTS = {"data": " for this data (a file needs data=file)", "model": " for every chosen model"}
-_LAUNCHERS = ("hydra", "omegaconf", "submitit", "joblib")  # whose errors are about the command
+# An error from one of these libraries is about the command that was typed.
+_LAUNCHERS = ("hydra", "omegaconf", "submitit", "joblib")
 
 
 def is_mistake(error: BaseException) -> bool:
-    """As against a fault in gpuclust, which deserves its traceback."""
+    """Tell a user's mistake from a fault in the code, which deserves its traceback."""
     return isinstance(error, _MISTAKES) or type(error).__module__.partition(".")[0] in _LAUNCHERS
 
 
 def one_line(error: BaseException) -> str:
+    """Shorten an error to one line, and replace Hydra's advice with some that fits here."""
     message = str(error).partition("Config search path")[0].partition("See https://")[0]
     override = getattr(error, "override", "")
     if type(error).__name__ == "OverrideParseException" and "=" not in override:
@@ -54,15 +57,16 @@ def one_line(error: BaseException) -> str:
 
 @contextmanager
 def as_a_command() -> Iterator[None]:
-    """Turns a mistake into one line and a non-zero exit, unless HYDRA_FULL_ERROR is 1."""
+    """Turn a mistake into one line and a non-zero exit, unless HYDRA_FULL_ERROR is 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # for column names, in any locale
+        # A column's name may have characters that the locale lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     wants_traceback = os.environ.get("HYDRA_FULL_ERROR") == "1"
     try:
         yield
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
-        sys.exit(130)
+        sys.exit(128 + signal.SIGINT)
     except Exception as error:
         if wants_traceback or not is_mistake(error):
             raise

@@ -1,4 +1,4 @@
-"""Whether the files of a run are still as it wrote them."""
+"""Check that the files of a run are still as it wrote them."""
 
 import json
 from collections.abc import Callable
@@ -13,7 +13,7 @@ Document = dict[str, Any]
 
 
 def damaged_files(folder: Path, document: Document) -> list[Path]:
-    """Those of the files listed in a result.json that are gone, cut short or changed."""
+    """List the files that a result.json names but that are gone, cut short or changed."""
     files = (folder / name for name in document.get("files", ()))
     return [file for file in files if not (file.is_file() and _is_whole(file, document))]
 
@@ -30,7 +30,7 @@ def _is_whole(file: Path, document: Document) -> bool:
 
 def _has_every_label(file: Path, document: Document) -> bool:
     n_rows = document["figures"]["n_rows"] + document["figures"].get("n_dropped", 0)
-    unquoted = file.read_bytes().split(b'"')[::2]  # a quoted id may hold line breaks
+    unquoted = file.read_bytes().split(b'"')[::2]  # A quoted id may hold line breaks.
     return sum(part.count(b"\n") for part in unquoted) >= 1 + n_rows
 
 

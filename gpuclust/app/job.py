@@ -1,4 +1,4 @@
-"""One run: load the data, cluster it, save the folder and print a summary."""
+"""Do one run: load the data, cluster it, save the folder and print a summary."""
 
 import sys
 import warnings
@@ -27,7 +27,11 @@ _ARGUMENT, _KEY = "pass metric='precomputed'", "set model.metric=precomputed"
 def run(
     settings: Settings, folder: Path, sweep: Path | None = None, device: str | None = None
 ) -> None:
-    """A job of a `sweep` shares reference centres there. `device` overrides the key `backend`."""
+    """Do the run that the keys describe, and save it in `folder`.
+
+    `sweep` is the folder in which a sweep's jobs share their reference centres. `device`, if given,
+    overrides the key `backend`.
+    """
     outputs = (folder / name for name in run_folder.FILES)
     run_folder.check_inputs_are_safe(outputs, input_files(settings), "hydra.run.dir")
     # A sweep has hashed the input already, but it may have changed while the job waited for a GPU.
@@ -39,7 +43,7 @@ def run(
         show_progress(),
         event.install_listener("numba:compile", CompileNotice()),
     ):
-        # A fit opens a GPU that it was not told to use only once its data prove large.
+        # With backend=auto, a fit starts on the CPU, and opens a GPU only if its data is large.
         is_fit = "experiment" not in settings and settings["tree"] is None
         backend = get_backend(settings["backend"], n_rows=0 if is_fit else None)
         document |= {"backend": backend.name, "device": backend.device, "warnings": said}
@@ -64,8 +68,11 @@ def run(
 
 
 @contextmanager
-def _warnings(has_log: bool) -> Iterator[list[str]]:
-    """Prints each as one line, and lists them. With `has_log`, the standard output is job.log."""
+def _warnings(*, has_log: bool) -> Iterator[list[str]]:
+    """Print each distinct warning as one line, and collect them in a list.
+
+    With `has_log`, the standard output is job.log, so the warnings are printed there too.
+    """
     said: list[str] = []
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -1,4 +1,4 @@
-"""The time and the memory that a job's work takes."""
+"""Measure the time and the memory that a job's work takes."""
 
 import sys
 import threading
@@ -32,7 +32,7 @@ class _Compiling(event.Listener):
 
 
 class CompileNotice(event.Listener):
-    """Explains the wait of a first run."""
+    """Prints one line when compiling starts, to explain why a first run is slow."""
 
     announced = False
 
@@ -42,10 +42,12 @@ class CompileNotice(event.Listener):
             print("compiling loops for this CPU; later runs reuse them", file=sys.stderr)
 
     def on_end(self, _: Any) -> None:
-        """Nothing to say."""
+        """Do nothing. Numba requires a listener to have this method."""
 
 
 class Meter:
+    """Records the seconds of each stage of a job, and the peak memory of its fit."""
+
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self.seconds: Any = Counter({"compile": 0.0})
@@ -53,7 +55,7 @@ class Meter:
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:
-        """Until the device is done. Compiling is counted apart."""
+        """Time a stage until the device is done. Any compiling counts as the stage "compile"."""
         compiling = _Compiling()
         self._wait()
         started = perf_counter()
@@ -68,6 +70,7 @@ class Meter:
 
     @contextmanager
     def watching_memory(self) -> Iterator[None]:
+        """Record the peak memory of the host and of the device, in bytes."""
         host, device = get_backend("numpy"), self.backend
         for each in (host, device):
             each.reset_peak_memory()

@@ -19,17 +19,17 @@ def estimator_name(model: Settings) -> str:
     return _as_call(model["estimator"], with_modules=True)
 
 
-def _as_call(value: Any, with_modules: bool) -> str:
+def _as_call(value: Any, *, with_modules: bool) -> str:
     """Write a config as the Python call that Hydra makes of it."""
     if isinstance(value, list):
-        return f"[{', '.join(_as_call(item, with_modules) for item in value)}]"
+        return f"[{', '.join(_as_call(item, with_modules=with_modules) for item in value)}]"
     if not isinstance(value, dict):
         return str(value)
     target = str(value.get("_target_", "dict"))
     name = target if with_modules else target.rpartition(".")[2]
-    arguments = [_as_call(item, with_modules) for item in value.get("_args_", ())]
+    arguments = [_as_call(item, with_modules=with_modules) for item in value.get("_args_", ())]
     arguments += [
-        f"{key}={_as_call(value[key], with_modules)}"
+        f"{key}={_as_call(value[key], with_modules=with_modules)}"
         for key in sorted(value, key=str)
         if key not in ("_target_", "_args_", "_partial_")
     ]

@@ -1,4 +1,4 @@
-"""The files that a run leaves. docs/formats.md describes them."""
+"""Read and write the files of a run. docs/formats.md describes them."""
 
 import hashlib
 import json
@@ -24,17 +24,19 @@ FORMAT, STATUS_FORMAT = "gpuclust.run", "gpuclust.status"
 VERSION = 1
 RESULT, STATUS, REPLACED = "result.json", "status.json", "replaced"
 FILES = (RESULT, "labels.csv", "tree.json", "linkage.npy", "rules.json", "report.html")
-SHARED = ".shared"  # in the folder of a sweep: what its jobs and reports keep for each other
-_WRITTEN = f"{SHARED}/written"  # an empty file, named by its hash, for each table and page
+# This folder of a sweep holds what its jobs and reports keep for each other.
+SHARED = ".shared"
+# For each table and page that a report wrote, this holds an empty file named by its hash.
+_WRITTEN = f"{SHARED}/written"
 _LIBRARIES = ("gpuclust", "numpy", "scipy", "sklearn", "numba", "pandas", "hydra", "cupy", "cuml")
-# A spreadsheet runs a cell that starts so, unless it is a plain number.
+# A spreadsheet runs a cell as a formula if it starts with one of these, and is not a number.
 _FORMULA = r"^(?![-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?\Z)(?=\s*[-+=@]|\t)"
 
 Writer = Callable[[IO[bytes]], object]
 
 
 class Record(NamedTuple):
-    """What a folder says of its run."""
+    """The state of the run in one folder, and its result.json or status.json."""
 
     folder: Path
     status: str  # finished, failed, unfinished, no data, unreadable or empty
@@ -47,7 +49,7 @@ class Record(NamedTuple):
 
 
 def read(folder: Path) -> Record:
-    """A run is finished only while all its files are whole."""
+    """Read a folder's record. The run counts as finished only if all its files are whole."""
     record = peek(folder)
     if damaged := damaged_files(folder, record.document):
         fault = "was cut short or changed" if damaged[0].exists() else "is gone"
@@ -56,7 +58,7 @@ def read(folder: Path) -> Record:
 
 
 def peek(folder: Path) -> Record:
-    """As `read`, but without opening the run's other files, which may be large."""
+    """Read a folder's record without checking the run's other files, which may be large."""
     file = folder / (RESULT if (folder / RESULT).exists() else STATUS)
     try:
         document = json.loads(file.read_bytes())
@@ -76,13 +78,14 @@ def peek(folder: Path) -> Record:
 
 
 def check_inputs_are_safe(outputs: Iterable[Path], inputs: list[Path], key: str) -> None:
+    """Refuse to write over an input file, and advise setting `key` to another folder."""
     own = [file.resolve() for file in outputs]
     if clashes := [file for file in inputs if file.resolve() in own]:
         raise ValueError(f"this run would replace its input, {clashes[0]}; set another {key}")
 
 
 def save(folder: Path, document: dict[str, Any], files: dict[str, Writer]) -> None:
-    """Whatever is in the way, and not of this same job, moves to replaced/."""
+    """Write a run's files and its result.json. Any other job's files move to replaced/."""
     checksums: dict[str, str] = {}
     fields = {"files": list(files), "checksums": checksums, "versions": _versions()}
 
@@ -92,7 +95,7 @@ def save(folder: Path, document: dict[str, Any], files: dict[str, Writer]) -> No
         checksums[name] = hashlib.file_digest(file, "sha256").hexdigest()
 
     writers: dict[str, Writer] = {name: partial(write_and_hash, name) for name in files}
-    # result.json marks a folder as complete, so it goes first and comes back last.
+    # result.json marks a folder as complete, so it is removed first and written last.
     writers[RESULT] = lambda file: _json(document | fields)(file)
 
     def make_room() -> None:
@@ -109,7 +112,7 @@ def save(folder: Path, document: dict[str, Any], files: dict[str, Writer]) -> No
 
 
 def set_aside(folder: Path, files: list[Path]) -> Path:
-    """Moves the files to a new folder under replaced/, and returns that."""
+    """Move the files to a new folder under replaced/, and return that folder."""
     places = (folder / REPLACED / str(number) for number in count(1))
     place = next(place for place in places if not place.exists())
     place.mkdir(parents=True)
@@ -119,7 +122,7 @@ def set_aside(folder: Path, files: list[Path]) -> Path:
 
 
 def save_derived(folder: Path, writers: dict[str, Writer]) -> None:
-    """Tables and pages that can be made again. They overwrite only what this function wrote."""
+    """Write a report's files, overwriting only those that this function wrote before."""
     known = {mark.name for mark in (folder / _WRITTEN).glob("*")}
     old = [folder / name for name in writers if (folder / name).exists()]
     foreign = [file for file in old if content_digest(file) not in known]
@@ -133,6 +136,7 @@ def save_derived(folder: Path, writers: dict[str, Writer]) -> None:
 
 
 def save_status(folder: Path, job: dict[str, Any], status: str, error: str, **more: str) -> None:
+    """Write the status.json of a job that is not finished."""
     fields = {"format": STATUS_FORMAT, "status": status, "error": error, **more}
     replace_files(folder, {STATUS: _json(fields | job)})
 
@@ -147,7 +151,7 @@ def npy(array: np.ndarray) -> Writer:
 
 
 def spreadsheet(table: pd.DataFrame) -> Writer:
-    """CSV in which an apostrophe keeps text from running as a formula."""
+    """Make a writer of CSV, which puts an apostrophe before text that looks like a formula."""
 
     def as_text(cells: pd.Series) -> pd.Series:
         if cells.dtype.kind in "fiub":
@@ -166,7 +170,7 @@ def _json(fields: dict[str, Any]) -> Writer:
 
 
 def _strict(value: Any) -> Any:
-    """JSON has no infinity, which a price or Minkowski's p can be."""
+    """Turn floats that JSON lacks into text. A price or Minkowski's p can be infinite."""
     if isinstance(value, dict):
         return {key: _strict(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -37,6 +37,7 @@ def heading(settings: Settings, shape: tuple[int, int], backend: Backend) -> str
 
 
 def figures(outcome: Outcome) -> dict[str, Any]:
+    """Collect the `figures` of result.json."""
     sizes = np.bincount(
         outcome.labels, minlength=outcome.tree.label.max() + 1 if outcome.tree else 0
     )
@@ -58,7 +59,7 @@ def _agreement(outcome: Outcome) -> dict[str, float]:
     """Compare the clusters with the true classes, over the rows that have a class."""
     if (classes := outcome.data.classes) is None:
         return {}
-    from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score  # slow to import
+    from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score  # A slow import.
 
     codes = classes.factorize()[0][slice(None) if outcome.data.kept is None else outcome.data.kept]
     pair = codes[codes >= 0], outcome.labels[codes >= 0]

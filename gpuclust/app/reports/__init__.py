@@ -1,1 +1,1 @@
-"""Pages and tables for a run and for a sweep."""
+"""The pages, tables and figures of a run and of a sweep."""

@@ -90,7 +90,7 @@ def figures_of(stored: dict[str, Any]) -> dict[str, Any]:
     return found | {f"{key}_mb": size / BYTES_PER_MB for key, size in memory.items() if size}
 
 
-def distinguishing_keys(records: list[Record], with_seeds: bool = False) -> pd.DataFrame:
+def distinguishing_keys(records: list[Record], *, with_seeds: bool = False) -> pd.DataFrame:
     """Make a row of text for each job, with just enough keys to tell unlike jobs apart."""
     keys = pd.DataFrame(map(keys_of, records), dtype=object)
     keys = keys.where(keys.notna(), "").astype(str)

@@ -16,7 +16,7 @@ MAX_CLUSTERS_SHOWN = 1000
 
 
 def run_page(document: dict[str, Any], outcome: Outcome, backend: str) -> str:
-    from gpuclust.plot import reports  # loads matplotlib
+    from gpuclust.plot import reports  # This loads matplotlib.
 
     settings, figures = document["config"], document["figures"]
     tree = outcome.tree or (outcome.rules.tree if outcome.rules else None)

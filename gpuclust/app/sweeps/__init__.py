@@ -1,1 +1,1 @@
-"""What the jobs of a sweep add to a run: a folder and a process of their own, a GPU, sharing."""
+"""Give each job of a sweep a folder, a process and a GPU, and share centres between jobs."""

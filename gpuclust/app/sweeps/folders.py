@@ -1,4 +1,4 @@
-"""Which folder a job gets: that of its earlier attempt, and never that of another finished run."""
+"""Choose a job's folder: that of its earlier attempt, and never that of another finished run."""
 
 import os
 from collections.abc import Iterator
@@ -17,20 +17,21 @@ LOG = "job.log"
 
 @contextmanager
 def claim(sweep: Path, numbered: Path, fingerprint: str) -> Iterator[Record]:
-    """Holds a folder for the job, where it is either finished already or free to run."""
+    """Lock a folder for the job. Either the job is finished there already, or it may run there."""
     # Hydra numbers the jobs anew when the grid changes, so an index remembers where each went.
     index, beside = sweep / SHARED / fingerprint, f"{numbered}-{fingerprint[:8]}"
-    with locked(sweep, fingerprint):  # waits for a twin, such as one that outlived its launcher
+    # This waits for any other copy of the job, such as one that outlived its launcher.
+    with locked(sweep, fingerprint):
         known = [index.read_text("utf-8", "replace").removesuffix("\n")] if index.exists() else []
         own = [*(sweep / name for name in known), numbered, Path(beside)]
         own = [folder for folder in own if run_folder.peek(folder).fingerprint == fingerprint]
         others = (Path(f"{beside}-{number}") for number in count(2))
         for folder in chain(own, [numbered, Path(beside)], others):
             name = os.path.relpath(folder, sweep)
-            with locked(sweep, f"folder-{digest(name)[:16]}", wait=folder in own) as is_had:
+            with locked(sweep, f"folder-{digest(name)[:16]}", wait=folder in own) as is_held:
                 record = run_folder.peek(folder)
                 is_taken = record.status == "unreadable" or _holds_results(record)
-                if not is_had or (is_taken and record.fingerprint != fingerprint):
+                if not is_held or (is_taken and record.fingerprint != fingerprint):
                     continue
                 run_folder.replace_files(index.parent, {index.name: run_folder.text(name)})
                 record = run_folder.read(folder)
@@ -39,13 +40,14 @@ def claim(sweep: Path, numbered: Path, fingerprint: str) -> Iterator[Record]:
                 try:
                     yield record
                 finally:
+                    # Hydra made the numbered folder, which is empty if the job went elsewhere.
                     with suppress(OSError):
-                        numbered.rmdir()  # Hydra made it, and it is empty if the job went elsewhere
+                        numbered.rmdir()
                 return
 
 
 def last_asked(sweep: Path, record: Record) -> float:
-    """When a command last asked for this job, whether it then had to run or not."""
+    """Return the time when a command last asked for this job, whether it had to run or not."""
     index = sweep / SHARED / str(record.fingerprint)
     return (index if index.exists() else record.folder).stat().st_mtime
 

@@ -1,4 +1,4 @@
-"""Hydra's launchers, made to go on past a job that fails or is killed.
+"""Make Hydra's launchers go on past a job that fails or is killed.
 
 Hydra ends a sweep with the first batch that has a failure, and its submitit launcher stops waiting
 at the first task that dies. It has no hook for either, and version 1.3 loads no plugin from outside
@@ -23,7 +23,7 @@ from gpuclust.app.errors import JobError
 
 @contextmanager
 def past_failures() -> Iterator[None]:
-    """A sweep inside runs all its jobs, and only then raises the JobError of the first failure."""
+    """Let a sweep run all its jobs, and only then raise the JobError of the first failure."""
     failures: list[JobError] = []
     instantiate = Plugins.instantiate_launcher
 
@@ -47,7 +47,7 @@ class _TolerantLauncher:
         try:
             with _safe_imports(), self._outlasting_dead_tasks() if is_submitit else nullcontext():
                 returns = self._launcher.launch(job_overrides, initial_job_idx)
-        except BrokenExecutor:  # joblib gives up its whole queue
+        except BrokenExecutor:  # joblib then gives up its whole queue.
             error = JobError(
                 "a process of the launcher was killed; run the sweep again for the rest"
             )
@@ -55,12 +55,12 @@ class _TolerantLauncher:
         return list(map(self._checked, returns))
 
     def _checked(self, job: JobReturn) -> JobReturn:
-        """A mistake in the command itself still ends the sweep."""
+        """Excuse a job that failed, but let a mistake in the command itself end the sweep."""
         try:
             _ = job.return_value
         except JobError as error:
             return self._excuse(error)
-        except OSError as error:  # the job could not read its input, or make its folder
+        except OSError as error:  # The job could not read its input, or make its folder.
             return self._excuse(JobError(str(error)))
         return job
 
@@ -88,7 +88,7 @@ class _TolerantLauncher:
 
 
 def _safe_imports() -> AbstractContextManager[Any]:
-    """Keeps the current folder off the path of every Python process that a launcher starts.
+    """Keep the current folder off the path of every Python process that a launcher starts.
 
     They start with -m, so a user's select.py there would be run in the place of Python's own.
     """

@@ -8,17 +8,17 @@ from gpuclust.app.run_folder import SHARED
 
 
 @contextmanager
-def locked(sweep: Path, name: str, wait: bool = True) -> Iterator[bool]:
-    """Yields whether the lock was had, which without `wait` it may not be."""
+def locked(sweep: Path, name: str, *, wait: bool = True) -> Iterator[bool]:
+    """Take the named lock, and yield whether it is held. Only `wait=False` can give False."""
     try:
-        import fcntl  # only here, so that single runs and reports work on Windows
+        import fcntl  # Windows lacks it, and single runs and reports must work there.
     except ImportError:
         raise OSError("a sweep needs flock, which this system lacks; run without -m") from None
     (sweep / SHARED).mkdir(parents=True, exist_ok=True)
     with (sweep / SHARED / f"{name}.lock").open("a") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            is_had = True
+            is_held = True
         except BlockingIOError:
-            is_had = False
-        yield is_had
+            is_held = False
+        yield is_held

@@ -1,4 +1,4 @@
-"""Reference centres that are computed once, for all the jobs with the same data, k and seed."""
+"""Compute reference centres once for all the jobs with the same data, k and seed."""
 
 import json
 from contextlib import suppress
@@ -18,11 +18,13 @@ DECIDING_PARAMETERS = ("n_clusters", "objective", "reference", "n_init", "random
 
 
 class SharedCenters(NamedTuple):
-    sweep: Path | None  # None for a run that is alone
-    data: Any  # whatever tells this job's points from others
+    """The store of reference centres that a job shares with the rest of its sweep."""
+
+    sweep: Path | None  # The sweep's folder, or None for a single run.
+    data: Any  # Any JSON value that tells this job's points from other jobs'.
 
     def give_to(self, model: ExplainableClustering, X: Any, meter: Meter) -> None:
-        """Every job reports the seconds that the first one took to find them."""
+        """Set the model's centres. Each job reports the seconds that the first took to find them."""
         if model.centers is not None:
             return
         found = self._load(model, X, meter) if self.sweep else _compute(model, X, meter)
@@ -36,7 +38,7 @@ class SharedCenters(NamedTuple):
         name = f"centers-{digest([self.data, parameters])[:FINGERPRINT_DIGITS]}"
         file = Path(str(self.sweep), run_folder.SHARED, f"{name}.json")
         with locked(file.parents[1], name):
-            with suppress(FileNotFoundError, ValueError):  # not there yet, or cut short
+            with suppress(FileNotFoundError, ValueError):  # The file is missing or cut short.
                 return json.loads(file.read_bytes())
             found = _compute(model, X, meter)
             run_folder.replace_files(file.parent, {file.name: run_folder.text(json.dumps(found))})

@@ -1,4 +1,4 @@
-"""A job of a sweep, run in a process of its own so that no crash takes other jobs with it."""
+"""Run a job of a sweep in a process of its own, so that no crash takes other jobs with it."""
 
 import json
 import multiprocessing
@@ -20,11 +20,13 @@ from gpuclust.validation import check_amount
 
 _UNFINISHED = "still running, or killed before it could say why"
 _TERMINATED = "stopped by SIGTERM, as when a job is preempted or cancelled"
-REQUEUE_SECONDS = 10  # for the signal on which submitit requeues a task, which may follow SIGTERM
+# After SIGTERM, a task waits this long for the signal on which submitit requeues it.
+REQUEUE_SECONDS = 10
+PARENT_POLL_SECONDS = 0.2
 
 
 def run(settings: Settings, number: int, numbered: Path, sweep: Path, launcher: str) -> None:
-    """Returns once the job is finished, now or earlier. Otherwise raises JobError."""
+    """Run the job unless it is finished already. Raise JobError if it does not finish."""
     if settings["time_limit"] is not None:
         check_amount("time_limit", settings["time_limit"])
     tables = sweep / "results.csv", sweep / "growth.csv"
@@ -41,7 +43,7 @@ def run(settings: Settings, number: int, numbered: Path, sweep: Path, launcher: 
             with devices.free_gpu(sweep, settings["backend"], launcher) as device:
                 request = {"job": job, "folder": str(folder), "sweep": str(sweep), "device": device}
                 ending = _run_worker(request, settings["time_limit"])
-        except Exception as error:  # submitit raises here when Slurm is about to end the job
+        except Exception as error:  # submitit raises here when Slurm is about to end the job.
             ending = errors.one_line(error)
         is_terminated = ending == _TERMINATED
         if run_folder.peek(folder).status == "unfinished":
@@ -59,19 +61,19 @@ def run(settings: Settings, number: int, numbered: Path, sweep: Path, launcher: 
 
 
 def _leave_to_be_requeued() -> NoReturn:
-    """Ends the task without a result. With one, the sweep would not wait for its next attempt."""
+    """End the task without a result, so that the sweep waits for the task's next attempt."""
     time.sleep(REQUEUE_SECONDS)
     sys.exit(128 + signal.SIGTERM)
 
 
 @cache
 def _end_with_the_pools_parent() -> None:
-    """After kill -9, joblib's processes would go on with the jobs in their queue."""
+    """End a joblib process when its parent dies. After kill -9 it would go on with its queue."""
     parent = os.getppid()
 
     def watch() -> None:
         while os.getppid() == parent:
-            time.sleep(0.2)
+            time.sleep(PARENT_POLL_SECONDS)
         os._exit(1)
 
     if multiprocessing.current_process().name.startswith("Loky"):
@@ -79,7 +81,7 @@ def _end_with_the_pools_parent() -> None:
 
 
 def _run_worker(request: dict[str, Any], time_limit: float | None) -> str:
-    """How it ended, in case it left no word of its own."""
+    """Run the worker, and describe how it ended, in case it stored no reason of its own."""
     command = [sys.executable, "-m", "gpuclust.app.sweeps.worker", json.dumps(request)]
     with (
         Path(request["folder"], folders.LOG).open("w") as log,

@@ -13,13 +13,16 @@ from gpuclust.backends import BackendUnavailableError, get_backend
 
 
 def _end_with_the_supervisor() -> None:
-    """Its locks are gone once it is, and this pipe closes then, even after kill -9."""
+    """Exit when the supervisor dies, since it holds the job's locks.
+
+    The standard input is a pipe from the supervisor, which closes even after kill -9.
+    """
     os.read(sys.stdin.fileno(), 1)
     os._exit(1)
 
 
 def _usable(device: str | None) -> str | None:
-    """Otherwise the job's own `backend` decides whether to fall back or to fail."""
+    """Return the device if it works. With None, the key `backend` decides whether to fall back."""
     try:
         return device if device and get_backend(device) else None
     except BackendUnavailableError:
@@ -27,7 +30,7 @@ def _usable(device: str | None) -> str | None:
 
 
 def work(request: dict[str, Any]) -> bool:
-    """Whether the job is finished. If not, its folder says why."""
+    """Run the job, and return whether it finished. If it did not, its folder says why."""
     folder, sweep = Path(request["folder"]), Path(request["sweep"])
     try:
         job.run(request["job"]["config"], folder, sweep, _usable(request["device"]))
