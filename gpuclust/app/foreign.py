@@ -1,6 +1,8 @@
 """Fit a clusterer that is not a gpuclust tree, and measure it as gpuclust's own are measured."""
 
+import inspect
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -88,6 +90,12 @@ class ForeignClusterer:
     def _fit_predict(self, X: np.ndarray) -> Any:
         if hasattr(self.estimator, "fit_predict"):
             return self.estimator.fit_predict(X)
+        try:
+            with suppress(ValueError):  # A compiled method may have no signature.
+                inspect.signature(self.estimator.fit).bind(X)
+        except TypeError as error:
+            message = f"{self._name} is not a clusterer: its fit needs more than the rows ({error})"
+            raise ValueError(message) from None
         self.estimator.fit(X)
         if hasattr(self.estimator, "labels_"):
             return self.estimator.labels_

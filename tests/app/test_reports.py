@@ -1,6 +1,7 @@
 """The page of a run, and gpuclust-report."""
 
 import base64
+import re
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
@@ -100,6 +101,20 @@ def test_a_sweep_has_means_and_spreads(run, worked, report):
         assert text.count("got 9999") == 6
         assert "from a newer gpuclust" in text
     assert len(page.sources) == 1
+    spread = rf"${np.mean(prices):.4f}\,{{\scriptstyle\pm {np.std(prices, ddof=1):.4f}}}$"
+    assert spread in Path("out/means.tex").read_text()
+    assert Path("out/means.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_published_table_is_a_table_with_deviations(run, worked):
+    keys = "data=iris", "experiment.seeds=3", "experiment.methods=[imm,random]"
+    run("-m", "+experiment=explainable_table", *keys)
+    prices = pd.read_csv("out/results.csv").groupby("method")["price"].agg(["mean", "std"])
+    page, tabular = Page("out/report.html"), Path("out/explainable_table.tex").read_text()
+    assert "pre" not in page.tags
+    assert "{mean:.3f} ± {std:.3f}(1.45)".format(**prices.loc["random"]) in page.text
+    assert f"<b>{prices['mean']['imm']:.3f}</b>" in Path("out/report.html").read_text()
+    assert re.findall(r"mathbf{(.*?)}", tabular) == [f"{prices['mean']['imm']:.3f}"]
 
 
 def test_users_text_stays_text_in_a_sweep(run, worked):
@@ -109,6 +124,8 @@ def test_users_text_stays_text_in_a_sweep(run, worked):
         run("-m", "data=file", "data.path='=1+1.csv','<script>$\\x$.csv','<i>.csv'", "k=2")
     assert pd.read_csv("out/results.csv")["data"][0] == "'=1+1.csv"
     assert "there is no file '<i>.csv'" in Page("out/report.html").text
+    tabular = Path("out/means.tex").read_text()
+    assert r"\textless{}script\textgreater{}\$\textbackslash{}x\$.csv" in tabular
 
 
 def test_a_single_run_keeps_its_own_page(run, report):

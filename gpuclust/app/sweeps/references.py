@@ -24,7 +24,7 @@ class SharedCenters(NamedTuple):
     data: Any  # Any JSON value that tells this job's points from other jobs'.
 
     def give_to(self, model: ExplainableClustering, X: Any, meter: Meter) -> None:
-        """Set the model's centres. Each job reports the seconds that the first took to find them."""
+        """Set the model's centres. Each job reports the time the first took to find them."""
         if model.centers is not None:
             return
         found = self._load(model, X, meter) if self.sweep else _compute(model, X, meter)
