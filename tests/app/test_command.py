@@ -241,6 +241,8 @@ def test_the_lower_bounds(run):
     assert 1 < table["hypercube", 2, "imm"] < table["hypercube", 4, "imm"]
     assert "sqrt n" in printed
     assert Path("out/lower_bounds.png").read_bytes().startswith(b"\x89PNG")
+    assert Path("out/lower_bounds.pdf").read_bytes().startswith(b"%PDF")
+    assert r"single\_diameter" in Path("out/lower_bounds.tex").read_text()
 
 
 def test_large_k(run):

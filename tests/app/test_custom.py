@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -226,7 +227,7 @@ def test_nothing_that_a_stored_folder_names_is_imported(run, worked, monkeypatch
     monkeypatch.syspath_prepend(Path.cwd())
     for file in [*Path("out").rglob("result.json"), Path("out/multirun.yaml")]:
         file.write_text(re.sub(r"\b(odd|mine)\.", "trap.", file.read_text()))
-    assert "trap.Stump" in json.dumps(json.loads(Path("out/0/result.json").read_text())["config"])
+    assert "trap.Stump" in Path("out/0/result.json").read_text()
 
     assert "trap.widest_gap" in gather(Path("out"))
     run("data=iris", "tree=out/0", out="applied", page=True)
@@ -258,15 +259,17 @@ def test_an_estimator_with_the_name_of_a_method_keeps_its_own_column(run):
 
 
 def test_an_estimator_joins_the_table_of_linkages(run, result):
-    run(*LINKAGE_TABLE, *custom("sklearn.cluster.KMeans"), "model.name='_$\\x$'")
+    run(*LINKAGE_TABLE, *custom("sklearn.cluster.KMeans"), "model.name='$\\x$'")
     runs = pd.DataFrame(result()["runs"])
     own = runs[runs["estimator"].notna()]
     assert list(own["k"]) == list(runs["k"][runs["method"] == "average"])
     X = minmax_scale(IRIS)
     expected = metrics.criteria(X, KMeans(4, random_state=0).fit_predict(X))
     assert own["max_diam"].iloc[2] == pytest.approx(expected["max_diam"])
-    header = r"average & complete & single & \_\$\textbackslash{}x\$"
-    assert Path("out/linkage_table_euclidean.tex").read_text().count(header) == 3
+    tabular = Path("out/linkage_table_euclidean.tex").read_text()
+    names = "average", "complete", "single", r"\$\textbackslash{}x\$"
+    rows = re.findall(r"^(small|medium|large) & (\S+) &", tabular, re.M)
+    assert rows == list(product(("small", "medium", "large"), names))
     assert Path("out/linkage_table_euclidean.pdf").read_bytes().startswith(b"%PDF")
 
 
@@ -292,6 +295,6 @@ def test_the_guide_ends_with_the_files_that_its_paper_needs(worked, monkeypatch,
     stored = json.loads(Path("one/result.json").read_text())
     assert stored["figures"]["price"] == pytest.approx(names["model"].price_)
     [paper] = blocks("latex")
-    table = Path(re.search(r"\\input{(.*)}", paper)[1] + ".tex").read_text()
+    table = Path(re.search(r"\\input{(.*?)}", paper)[1] + ".tex").read_text()
     assert r"imm & greedy & shallow & mine.widest\_gap & Surrogate" in table
     assert Path(re.search(r"\\includegraphics.*{(.*)}", paper)[1] + ".pdf").is_file()

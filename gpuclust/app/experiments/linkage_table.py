@@ -105,10 +105,11 @@ def report(documents: list[dict[str, Any]]) -> Exhibits:
 
     found, texts = Exhibits(spreadsheets={"linkage_table": summary.reset_index()}), []
     for metric, own in scores.groupby("metric", sort=False):
-        table = _table(summary.xs(metric), str(metric))
+        means = summary.xs(metric)
+        table = _table(means, str(metric))
         found.tables.append(table)
         found.figures[table.name] = _chart(own, str(metric))
-        texts.append(f"Mean score, 1 at best, with {metric} distance:\n{_as_text(table)}\n")
+        texts.append(f"Mean score, 1 at best, with {metric} distance:\n{_as_text(means)}\n")
     found.text = "\n".join(texts)
     is_complete = set(scores["data"]) == set(_SETS.split())
     if (
@@ -132,18 +133,21 @@ def _table(summary: pd.DataFrame, metric: str) -> Table:
         best="max",
         within=["criterion", "group"],
     )
-    wide = side_by_side(cells, ["group", "method"])[list(_GROUPS)]
+    # Methods are rows, so that the table stays as wide as a page however many there are.
+    wide = side_by_side(cells, ["criterion"]).loc[list(_GROUPS)].rename_axis(index={"group": "k"})
     caption = (
         f"Each method's score with {metric} distance, for small, medium and large k: mean and "
         "standard deviation over the data sets and k. 1 is best, and the highest is in bold."
     )
+    if summary["published"].notna().any():
+        caption += " The paper's scores are over ten data sets and three linkages."
     return Table(f"linkage_table_{metric}", f"Scores with {metric} distance", caption, wide)
 
 
-def _as_text(table: Table) -> str:
-    means = [[cell.mean for cell in cells] for _, cells in table.rows]
-    text = pd.DataFrame(means, table.cells.index, table.cells.columns).rename(columns=printable)
-    return text.rename_axis(index=None, columns=[None, None]).to_string()
+def _as_text(summary: pd.DataFrame) -> str:
+    wide = side_by_side(summary["score"], ["group", "method"])[list(_GROUPS)]
+    wide = wide.rename(columns=printable).rename_axis(index=None, columns=[None, None])
+    return wide.to_string(float_format="%.2f")
 
 
 def _chart(scores: pd.DataFrame, metric: str) -> Any:

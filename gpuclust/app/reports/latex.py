@@ -35,7 +35,6 @@ def tabular(table: Table) -> str:
         r"% Needs \usepackage{booktabs}.",
         rf"\begin{{tabular}}{{{'l' * len(keys)}{'r' * len(columns)}}}",
         r"\toprule",
-        *_group_headings(table),
         _row([escaped(name) for name in (*keys, *columns)]),
         r"\midrule",
         *(_row([*map(escaped, names), *map(_number, cells)]) for names, cells in table.rows),
@@ -43,18 +42,6 @@ def tabular(table: Table) -> str:
         r"\end{tabular}",
     ]
     return "\n".join(lines)
-
-
-def _group_headings(table: Table) -> list[str]:
-    if not table.column_groups:
-        return []
-    headings, rules = [""] * len(table.key_names), ""
-    last_column = len(headings)
-    for name, width in table.column_groups:
-        headings.append(rf"\multicolumn{{{width}}}{{c}}{{{escaped(name)}}}")
-        rules += rf"\cmidrule(lr){{{last_column + 1}-{last_column + width}}}"
-        last_column += width
-    return [_row(headings), rules]
 
 
 def _row(cells: list[str]) -> str:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -22,10 +21,7 @@ class Cell(NamedTuple):
 
 @dataclass
 class Table:
-    """Rows that are named by the index of `cells`, and hold a Cell for each column.
-
-    Columns with two levels are shown in groups, under the names of their first level.
-    """
+    """Rows that are named by the index of `cells`, and hold a Cell for each column."""
 
     name: str  # The stem of its file.
     title: str
@@ -38,15 +34,7 @@ class Table:
 
     @property
     def column_names(self) -> list[str]:
-        return list(map(str, self.cells.columns.get_level_values(-1)))
-
-    @property
-    def column_groups(self) -> list[tuple[str, int]]:
-        """The name of each group of columns, and the number of columns in it."""
-        if self.cells.columns.nlevels == 1:
-            return []
-        groups = groupby(self.cells.columns.get_level_values(0))
-        return [(str(name), len(list(columns))) for name, columns in groups]
+        return list(map(str, self.cells.columns))
 
     @property
     def has_published(self) -> bool:
@@ -82,17 +70,11 @@ def cells_of(
         rounded = pd.Series([float(text.replace(",", "") or "nan") for text in shown], means.index)
         rivals = rounded.groupby(level=within) if within else rounded.groupby(lambda _: "all")
         is_best = ((rounded == rivals.transform(best)) & (rivals.transform("count") > 1)).tolist()
-    missing = [None] * len(means)
-    cells = map(
-        Cell,
-        shown,
-        [
-            _formatted(each, number_format)
-            for each in (missing if deviations is None else deviations)
-        ],
-        [_formatted(each, ".2f") for each in (missing if published is None else published)],
-        is_best,
-    )
+
+    def texts(values: pd.Series | None, form: str) -> list[str]:
+        return [""] * len(means) if values is None else [_formatted(each, form) for each in values]
+
+    cells = map(Cell, shown, texts(deviations, number_format), texts(published, ".2f"), is_best)
     return pd.Series(list(cells), means.index, dtype=object)
 
 
