@@ -220,6 +220,7 @@ def test_without_flock_only_sweeps_are_refused(run, result, monkeypatch):
         run("-m", "data=iris", out="sweep")
 
 
+@pytest.mark.slow
 def test_a_first_run_says_that_it_is_compiling(run, tmp_path):
     run("data=iris")
     keys = "data=iris", "tree=out", "report.enabled=false"  # which needs the fewest loops
@@ -233,6 +234,7 @@ def test_a_first_run_says_that_it_is_compiling(run, tmp_path):
     assert "compiling" not in second.stderr + second.stdout
 
 
+@pytest.mark.slow
 def test_the_lower_bounds(run):
     sizes = "{average_separation:[6],average_diameter:[3],complete_diameter:[],hypercube:[2,4]}"
     printed = run("+experiment=lower_bounds", f"experiment.sizes={sizes}", "experiment.seeds=2")

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field
+from functools import partial
 from typing import IO, Any
 
 import pandas as pd
@@ -37,18 +38,17 @@ class Exhibits:
             f"{each.name}.tex": run_folder.text(latex.tabular(each)) for each in self.tables
         }
         return writers | {
-            f"{name}.{suffix}": _figure_writer(figure, suffix)
+            f"{name}.{suffix}": partial(save_figure, figure, format=suffix, **_SAVE_OPTIONS[suffix])
             for name, figure in self.figures.items()
             for suffix in figure_formats
         }
 
 
-def _figure_writer(figure: Any, suffix: str) -> run_folder.Writer:
+def save_figure(figure: Any, file: IO[bytes], **options: Any) -> None:
+    """Save a matplotlib figure, with the options of its savefig."""
     from matplotlib import rc_context  # Slow to import, and only figures need it.
 
-    def write(file: IO[bytes]) -> None:
-        # matplotlib warns of each character of a user's name that its font lacks.
-        with rc_context({"pdf.fonttype": _TRUETYPE}), warnings.catch_warnings(action="ignore"):
-            figure.savefig(file, format=suffix, **_SAVE_OPTIONS[suffix])
-
-    return write
+    # matplotlib warns of each character of a user's name that its font lacks.
+    with rc_context({"pdf.fonttype": _TRUETYPE}), warnings.catch_warnings(action="ignore"):
+        figure.savefig(file, **options)
+    figure.set_layout_engine("none")  # Laying out is slow, so further formats reuse this layout.

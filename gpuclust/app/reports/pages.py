@@ -2,10 +2,11 @@
 
 import base64
 import io
-import warnings
 from typing import Any
 
 import jinja2
+
+from gpuclust.app.reports.exhibits import save_figure
 
 PAGE_DPI = 130
 
@@ -19,7 +20,5 @@ def render(template: str, **values: Any) -> str:
 def embedded(figure: Any) -> str:
     """Encode a matplotlib figure as the `src` of an image."""
     png = io.BytesIO()
-    # matplotlib warns of each character of a user's name that its font lacks.
-    with warnings.catch_warnings(action="ignore"):
-        figure.savefig(png, format="png", dpi=PAGE_DPI)
+    save_figure(figure, png, format="png", dpi=PAGE_DPI)
     return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
