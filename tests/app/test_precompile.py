@@ -31,6 +31,7 @@ def loops():
     yield from vars(gpuclust.forests).values()
 
 
+@pytest.mark.slow
 def test_its_tasks_reach_every_loop(tmp_path):
     """In a process of its own, where no other test has loaded a loop."""
     program = """

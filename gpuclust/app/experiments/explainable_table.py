@@ -93,7 +93,7 @@ def _method_run(model: ExplainableClustering, X: Any, name: str, method: Any) ->
 def _custom_run(settings: Settings, X: Any, tree_model: ExplainableClustering) -> dict[str, Any]:
     """Fit the custom estimator, and measure it against the same centres as the other methods."""
     model = make_custom(settings)
-    reference = model.reference if isinstance(model, ForeignClusterer) else model
+    reference: Any = model.reference if isinstance(model, ForeignClusterer) else model
     if reference.centers is None and all(
         getattr(reference, name) == getattr(tree_model, name) for name in DECIDING_PARAMETERS
     ):

@@ -45,7 +45,7 @@ def plan(settings: Settings) -> Callable[[], list[dict]]:
     names = listed(settings, "methods", "[average,ward]", may_be_empty=is_custom)
     methods = {name: own_code.load_method(name) for name in names}
     checked = [check_metric(name) for name in listed(settings, "metrics", "[euclidean,l1]")]
-    metric_names = list(dict.fromkeys(metric.name for metric in checked))
+    metric_names = list(dict.fromkeys(str(metric.name) for metric in checked))
     backend, limit = settings["backend"], settings["model"].get("memory_limit")
     if is_custom:
         make_model(settings)  # A bad target then fails before any work is done.
