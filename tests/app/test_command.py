@@ -73,6 +73,7 @@ def test_spacing_with_one_cluster_is_still_json(run, result):
     assert result()["figures"]["cost"] == "inf"
 
 
+@pytest.mark.slow
 def test_the_published_table(run, worked):
     printed = run(
         "-m",
@@ -234,7 +235,6 @@ def test_a_first_run_says_that_it_is_compiling(run, tmp_path):
     assert "compiling" not in second.stderr + second.stdout
 
 
-@pytest.mark.slow
 def test_the_lower_bounds(run):
     sizes = "{average_separation:[6],average_diameter:[3],complete_diameter:[],hypercube:[2,4]}"
     printed = run("+experiment=lower_bounds", f"experiment.sizes={sizes}", "experiment.seeds=2")

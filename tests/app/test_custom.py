@@ -185,6 +185,7 @@ def test_one_sweep_holds_both_kinds_of_model(run, worked):
     assert list(pd.read_csv("out/results.csv")["method"]) == ["imm", "Lloyd"]
 
 
+@pytest.mark.slow
 def test_only_jobs_that_name_an_edited_file_run_again(run, worked):
     sweep = "-m", "data=iris", "model.method=imm,mine.widest_gap"
     run(*sweep)
@@ -276,7 +277,7 @@ def test_an_estimator_joins_the_table_of_linkages(run, result):
 @pytest.mark.slow
 def test_a_job_in_a_process_of_its_own_finds_the_users_file(run, result):
     Path("select.py").write_text("raise SystemExit('This hid a module of the standard library.')")
-    run("-m", "hydra/launcher=local", "data=iris", *custom("surrogate.Surrogate"))
+    run("-m", "data=iris", *custom("surrogate.Surrogate"))
     assert result("out/0")["figures"]["n_leaves"] == 3
 
 
