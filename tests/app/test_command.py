@@ -73,6 +73,7 @@ def test_spacing_with_one_cluster_is_still_json(run, result):
     assert result()["figures"]["cost"] == "inf"
 
 
+@pytest.mark.slow
 def test_the_published_table(run, worked):
     printed = run(
         "-m",
@@ -220,6 +221,7 @@ def test_without_flock_only_sweeps_are_refused(run, result, monkeypatch):
         run("-m", "data=iris", out="sweep")
 
 
+@pytest.mark.slow
 def test_a_first_run_says_that_it_is_compiling(run, tmp_path):
     run("data=iris")
     keys = "data=iris", "tree=out", "report.enabled=false"  # which needs the fewest loops
@@ -241,6 +243,8 @@ def test_the_lower_bounds(run):
     assert 1 < table["hypercube", 2, "imm"] < table["hypercube", 4, "imm"]
     assert "sqrt n" in printed
     assert Path("out/lower_bounds.png").read_bytes().startswith(b"\x89PNG")
+    assert Path("out/lower_bounds.pdf").read_bytes().startswith(b"%PDF")
+    assert r"single\_diameter" in Path("out/lower_bounds.tex").read_text()
 
 
 def test_large_k(run):

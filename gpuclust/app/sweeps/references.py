@@ -1,4 +1,4 @@
-"""Reference centres that are computed once, for all the jobs with the same data, k and seed."""
+"""Compute reference centres once for all the jobs with the same data, k and seed."""
 
 import json
 from contextlib import suppress
@@ -9,19 +9,22 @@ import numpy as np
 
 from gpuclust import ExplainableClustering
 from gpuclust.app import run_folder
-from gpuclust.app.fingerprint import digest
+from gpuclust.app.fingerprint import FINGERPRINT_DIGITS, digest
 from gpuclust.app.meter import Meter
 from gpuclust.app.sweeps.locks import locked
 
-_DECIDING = ("n_clusters", "objective", "reference", "n_init", "random_state")
+# Two models with the same values of these have the same reference centres.
+DECIDING_PARAMETERS = ("n_clusters", "objective", "reference", "n_init", "random_state")
 
 
 class SharedCenters(NamedTuple):
-    sweep: Path | None  # None for a run that is alone
-    data: Any  # whatever tells this job's points from others
+    """The store of reference centres that a job shares with the rest of its sweep."""
+
+    sweep: Path | None  # The sweep's folder, or None for a single run.
+    data: Any  # Any JSON value that tells this job's points from other jobs'.
 
     def give_to(self, model: ExplainableClustering, X: Any, meter: Meter) -> None:
-        """Every job reports the seconds that the first one took to find them."""
+        """Set the model's centres. Each job reports the time the first took to find them."""
         if model.centers is not None:
             return
         found = self._load(model, X, meter) if self.sweep else _compute(model, X, meter)
@@ -31,10 +34,11 @@ class SharedCenters(NamedTuple):
             model.set_params(centers=np.array(found["centers"]))
 
     def _load(self, model: ExplainableClustering, X: Any, meter: Meter) -> dict[str, Any]:
-        name = f"centers-{digest([self.data, [getattr(model, key) for key in _DECIDING]])[:32]}"
+        parameters = [getattr(model, key) for key in DECIDING_PARAMETERS]
+        name = f"centers-{digest([self.data, parameters])[:FINGERPRINT_DIGITS]}"
         file = Path(str(self.sweep), run_folder.SHARED, f"{name}.json")
         with locked(file.parents[1], name):
-            with suppress(FileNotFoundError, ValueError):  # not there yet, or cut short
+            with suppress(FileNotFoundError, ValueError):  # The file is missing or cut short.
                 return json.loads(file.read_bytes())
             found = _compute(model, X, meter)
             run_folder.replace_files(file.parent, {file.name: run_folder.text(json.dumps(found))})
