@@ -20,7 +20,7 @@ from gpuclust.app.reports.tables import Table, cells_of, side_by_side
 from gpuclust.app.settings import Settings, data_name, listed, load_points, model_kind
 from gpuclust.app.sweeps.references import DECIDING_PARAMETERS
 from gpuclust.explainable.tree.conditions import printable
-from gpuclust.metrics.costs import cost_ratio
+from gpuclust.explainable.weighted_rows import cost_ratio
 from gpuclust.progress import Progress
 from gpuclust.validation import check_count
 
