@@ -6,17 +6,8 @@ leaves are nodes 0 to n - 1, and the merge in row i forms node n + i.
 
 import numpy as np
 
-from gpuclust.backends.jit import by_size, compiled, inlined
+from gpuclust.backends.jit import by_size, compiled
 from gpuclust.backends.sizes import is_small
-
-
-@inlined
-def find(parents: np.ndarray, node: int) -> int:
-    """Return the root of a node in a union-find forest, with path halving."""
-    while parents[node] != node:
-        parents[node] = parents[parents[node]]
-        node = parents[node]
-    return node
 
 
 def flat_labels(children: np.ndarray, kept: np.ndarray) -> np.ndarray:

@@ -73,6 +73,10 @@ class Progress:
             self._bar.set_postfix_str(note, refresh=False)
             self._bar.update(count)
 
+    def searching(self, share: float) -> None:
+        """Show how much is done of a search that must end before the count can rise."""
+        self.advance(0, f"searching {share:.0%}")
+
     def __enter__(self) -> "Progress":
         return self
 

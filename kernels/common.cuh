@@ -9,6 +9,9 @@ using u64 = unsigned long long;
 constexpr int TILE = 64;
 constexpr int N_NEIGHBORS = 8;
 constexpr int GONE = 2147483647;
+constexpr int UNKNOWN = -1;
+constexpr int MOST_JOINED_PARTS = 4;
+constexpr double CANCELLATION = 1e-13;
 constexpr int THREADS = 128;  // in every block of every kernel
 constexpr int WARP = 32;
 constexpr int WARPS = THREADS / WARP;
@@ -16,6 +19,7 @@ constexpr unsigned ALL_LANES = 0xffffffffu;
 
 enum Norm { SQUARES = 0, CITYBLOCK = 1, CHEBYSHEV = 2, MINKOWSKI = 3, EXPANDED = 4 };
 enum Link { ADDITIVE = 0, WARD = 1, MEAN = 2, MAX = 3 };
+enum Opening { LOWEST = 0, ALL = 1, IF_DECISIVE = 2 };
 enum SplitCriterion { BEST_CHANNEL = 0, SQUARED_SUMS = 1, LEFT_SUM = 2 };
 
 __device__ __forceinline__ int lane_index() { return threadIdx.x % WARP; }
@@ -31,12 +35,19 @@ template <typename T>
 __device__ __forceinline__ T greater(T a, T b) { return b > a ? b : a; }
 
 // CuPy compiles with -ftz=true, under which a plain cast turns a subnormal float into zero. This is
-// the cast's instruction without that flag. The emulator has its own form of it.
+// the cast's instruction without that flag. The emulator has its own forms of both casts.
 #ifdef __CUDA_ARCH__
 __device__ __forceinline__ double widen(float value) {
   double wide;
   asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(value));
   return wide;
+}
+
+// This is the opposite cast, which keeps a subnormal result.
+__device__ __forceinline__ float narrow(double value) {
+  float rounded;
+  asm("cvt.rn.f32.f64 %0, %1;" : "=f"(rounded) : "d"(value));
+  return rounded;
 }
 #endif
 

@@ -1,6 +1,6 @@
 """The plain data that algorithms and backend primitives exchange.
 
-The enum values and the two constants are repeated in kernels/common.cuh; a test holds them equal.
+The enum values and the constants are repeated in kernels/common.cuh; a test holds them equal.
 """
 
 from enum import IntEnum
@@ -16,8 +16,11 @@ Scalar: TypeAlias = Any
 # only its `members`: int32, in any order within a segment. 0..n_rows-1 are rows, the rest centres.
 Columns: TypeAlias = Any
 
-N_NEIGHBORS = 8  # neighbours that a search returns
+N_NEIGHBORS = 8  # the neighbours that a search returns; the integer filter may return more
 GONE = 2147483647  # the birth of a position that holds no cluster
+UNKNOWN = -1  # the nearest neighbour of a cluster that must search for it
+MOST_JOINED_PARTS = 4  # a union of more parts starts with an empty neighbour list
+CANCELLATION = 1e-13  # the share of a sum's terms by which rounding may have raised it
 
 
 class Norm(IntEnum):
@@ -39,6 +42,14 @@ class Link(IntEnum):
     MAX = 3  # the largest v over pairs of points
 
 
+class Opening(IntEnum):
+    """Which bounds of a neighbour list to replace by exact distances."""
+
+    LOWEST = 0  # the first lowest
+    ALL = 1
+    IF_DECISIVE = 2  # all, but only if some exact distance is already within the radius
+
+
 class SplitCriterion(IntEnum):
     """How the sums by channel on a cut's two sides become its score."""
 
@@ -56,12 +67,71 @@ class Measure(NamedTuple):
 
 
 class Neighbors(NamedTuple):
-    """The clusters that a search found nearest to each of some queries. All are on the host."""
+    """The clusters that a search found nearest to each of some queries."""
 
-    queries: np.ndarray  # (n_queries,) int32
-    neighbors: np.ndarray  # (n_queries, N_NEIGHBORS) int32, -1 where unused
-    values: np.ndarray  # (n_queries, N_NEIGHBORS), ascending; the last also bounds all others
+    queries: Array  # (n_queries,) int32
+    neighbors: Array  # (n_queries, length) int32, -1 where unused
+    values: Array  # (n_queries, length), ascending; the last also bounds all the others
     exact: bool  # the values are distances; otherwise they are lower bounds on those
+
+
+class Codes(NamedTuple):
+    """Points rounded to small integers, whose products are exact and several times as fast.
+
+    With p the product of the integers of x and y, lengths[x] + lengths[y] - scales[x] scales[y] p
+    is at most the squared distance of the true points, even when computed in float32.
+    """
+
+    words: Array  # (n, n_words) int32, each holding as many integers as the backend multiplies
+    scales: Array  # (n,) float32
+    lengths: Array  # (n,) float32
+
+
+class Queries(NamedTuple):
+    """Whose neighbours to find, and among which clusters."""
+
+    clusters: Array  # int32, ascending
+    cutoffs: Array  # for each of them; farther clusters are of no interest
+    active: Array  # int32, ascending: the clusters to look through, the queries among them
+    scalars: Array  # by cluster index: the scalar that the Link describes
+    tags: Array  # int32 >= 0, by cluster index; a query ignores the clusters that share its tag
+
+
+class Merges(NamedTuple):
+    """Merges of b[i] into a[i], in an order that forms each cluster before it is used."""
+
+    a: Array  # int32
+    b: Array  # int32
+    heights: Array
+
+
+class Successors(NamedTuple):
+    """What a round of merges made of each cluster, by the index that it had before."""
+
+    clusters: Array  # int32: the cluster that now holds its points
+    shares: Array  # its part of that cluster
+    unions: Array  # int32: the number of the union that it joined, or -1
+
+
+class NeighborCache(NamedTuple):
+    """Each cluster's list of near clusters, by cluster index. See clusters/neighbor_cache.py."""
+
+    neighbors: Array  # (n, length) int32, -1 where unused
+    values: Array  # (n, length), infinite where unused
+    exact: Array  # (n, length) int8; a value that is not exact is a lower bound
+    radius: Array  # no cluster that is off the list is nearer than this
+    nearest: Array  # int32: the nearest cluster if that is certain, or else UNKNOWN
+    nearest_bound: Array  # the distance to the nearest, or else a lower bound on it
+
+
+class Forest(NamedTuple):
+    """The components of Boruvka's algorithm. Each has the index of one of its points, its root."""
+
+    components: Array  # (n,) int32: each point's component
+    neighbors: Array  # (n, length) int32, -1 where unused
+    bounds: Array  # (n, length), ascending; the last also bounds every unlisted point
+    first_outside: Array  # (n,) int8: a point's earlier neighbours are all in its own component
+    lightest: Merges  # by component: the lightest edge out that is known
 
 
 class Unions(NamedTuple):

@@ -5,9 +5,10 @@ survive a fork, and let Ctrl-C through between two tasks.
 """
 
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -17,6 +18,7 @@ import numpy as np
 
 # This many element operations take about half a millisecond, far more than waking a thread does.
 TASK_WORK = 2_000_000
+_blas_in_use = threading.Lock()  # the limit on its threads holds for the whole process
 
 
 @cache
@@ -32,6 +34,20 @@ def _pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS to one thread, because it rounds differently on different numbers of them."""
+    with _blas_in_use, _thread_pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 def in_parallel(loop: Callable[..., Any], count: int, item_work: float, *arguments: Any) -> None:

@@ -145,8 +145,7 @@ def symmetry_tolerance(values: np.ndarray) -> float:
 
 
 def looks_like_distances(X: np.ndarray) -> bool:
-    if X.shape[0] != X.shape[1]:
-        return False
+    """Whether a square matrix is symmetric, with zeros on its diagonal and nothing negative."""
     rounding = rounding_of(X)
     is_hollow = np.abs(X.diagonal()).max() <= rounding and X.min() >= -rounding
     return bool(is_hollow and X.any() and find_asymmetry(X, hollow=False)[0] < 0)

@@ -6,7 +6,8 @@ import numpy as np
 import scipy.sparse
 from scipy.spatial.distance import pdist
 
-from gpuclust.backends import to_host
+from gpuclust.backends import on_device, to_host
+from gpuclust.backends.layout import Array
 from gpuclust.distances.condensed import (
     check_distances,
     count_points,
@@ -18,9 +19,12 @@ from gpuclust.validation import check_points
 
 
 class Input(NamedTuple):
-    """Checked input on the host: points and their metric, or distances and PRECOMPUTED."""
+    """Checked input: points and their metric, or distances and PRECOMPUTED.
 
-    values: np.ndarray
+    It is on the host, unless it was checked with `may_stay_on_device`.
+    """
+
+    values: Array
     n: int
     metric: Metric
     copied_bytes: int = 0  # the size of `values`, if they are a copy of the caller's
@@ -39,6 +43,9 @@ class Input(NamedTuple):
         entry_bytes = 0 if is_usable_in_place(self.values) else float_type(self.values).itemsize
         return self.copied_bytes + entry_bytes * n_pairs
 
+    def on_host(self) -> "Input":
+        return self._replace(values=to_host(self.values)) if on_device(self.values) else self
+
     def condensed(self, *, signed: bool = False) -> np.ndarray:
         """Return all the distances, checked. With `signed`, they may be negative or infinite."""
         distances = self.values
@@ -47,9 +54,16 @@ class Input(NamedTuple):
         return check_distances(distances, self.n, signed=signed)
 
 
-def check_input(y: Any, metric: Metric) -> Input:
+def check_input(y: Any, metric: Metric, *, may_stay_on_device: bool = False) -> Input:
     """Check points or distances. As in SciPy, a 1-D array is always a condensed matrix."""
-    # Preparing the points is linear work, and small beside their pairs; the host does it.
+    if (
+        may_stay_on_device
+        and metric.has_kernel
+        and on_device(y)
+        and len(getattr(y, "shape", ())) == 2
+    ):
+        points = check_points(y)
+        return Input(points, len(points), metric)
     y = to_host(y)
     dimensions = y.ndim if hasattr(y, "ndim") else np.asarray(y).ndim
     if scipy.sparse.issparse(y) or (not metric.is_precomputed and dimensions != 1):
@@ -62,4 +76,4 @@ def check_input(y: Any, metric: Metric) -> Input:
 def copied_bytes(values: np.ndarray, given: Any) -> int:
     """Return the size of `values` if checking copied them from the given array, or else 0."""
     is_copy = isinstance(given, np.ndarray) and not np.may_share_memory(values, given)
-    return values.nbytes * is_copy
+    return values.nbytes if is_copy else 0

@@ -121,7 +121,7 @@ class Metric(NamedTuple):
         """Refuse a row that has no distance to any other."""
         if (rows := self.definition.undefined_rows) and (is_bad := rows.find(X)).any():
             raise ValueError(
-                f"row {is_bad.argmax()} is {rows.fault}, so it has no {self.name} distance"
+                f"row {int(is_bad.argmax())} is {rows.fault}, so it has no {self.name} distance"
             )
 
     def scipy_arguments(self, X: np.ndarray) -> dict[str, Any]:

@@ -1,12 +1,15 @@
-"""Bring points and distances into a range where no sum overflows, and results back from it."""
+"""Bring points and distances into a range where no sum overflows, and results back from it.
+
+Points stay where they are, on the host or on a device.
+"""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuclust.backends.layout import Norm
-from gpuclust.backends.threads import in_parallel
+from gpuclust.backends import backend_holding
+from gpuclust.backends.layout import Array, Norm
 from gpuclust.distances.metric import Metric
 
 # Coordinates are scaled to this power of two: their squares then fit float32, with room below.
@@ -15,18 +18,17 @@ USUAL_EXPONENT = 32
 # The upper leaves room for sums, and the lower for differences in a value's last digit.
 EXPONENT_RANGES = {1: (-1000, 470), 2: (-440, 470), 4: (-200, 235)}
 _BLOCK_ENTRIES = 2**16
-_EXPONENT_STEP = 120  # 2 to this power is a normal float32, and so is its inverse
 
 
 class Scaled(NamedTuple):
     """Points that were multiplied by a power of two, which rounds nothing."""
 
-    points: np.ndarray
+    points: Array
     exponent: int  # distances are 2^exponent times the true ones
     fits_float32: bool = True  # whether their squares do
 
 
-def scale_for_metric(metric: Metric, X: np.ndarray, dtype: Any, power: int = 1) -> Scaled:
+def scale_for_metric(metric: Metric, X: Array, dtype: Any, power: int = 1) -> Scaled:
     """Return points whose distances by metric.measure are 2^exponent times the metric's for X.
 
     `power` is the highest to which the caller raises those distances.
@@ -55,44 +57,26 @@ def check_range(distances: np.ndarray) -> None:
         )
 
 
-def _by_blocks(work: Any, X: np.ndarray) -> None:
-    """Call work(rows) on all cores, for slices of rows that stay in a core's cache."""
-    step = _BLOCK_ENTRIES // X.shape[1] + 1
-
-    def run(start: int, stop: int) -> None:
-        for block in range(start, stop):
-            work(slice(block * step, (block + 1) * step))
-
-    in_parallel(run, -(-len(X) // step), 8 * step * X.shape[1])
-
-
-def unit_rows(X: np.ndarray) -> np.ndarray:
+def unit_rows(X: Array) -> Array:
     """Scale each row to length 1.
 
     Cosine distance is half the squared distance of such rows. Unlike 1 - cosine, that keeps its
     precision for rows of nearly one direction.
     """
-    units, largest = np.empty(X.shape), np.empty(len(X))
-
-    def normalize(rows: slice) -> None:
-        largest[rows] = np.abs(X[rows]).max(axis=1)
-        if largest[rows].all():
-            own = np.divide(X[rows], largest[rows, None], out=units[rows])
-            own *= 1 / np.sqrt(np.einsum("if,if->i", own, own))[:, None]
-
-    _by_blocks(normalize, X)
+    units, largest = backend_holding(X).unit_rows(X)
     if not largest.all():
-        raise ValueError(f"row {largest.argmin()} is all zeros, so it has no cosine distance")
+        raise ValueError(f"row {int(largest.argmin())} is all zeros, so it has no cosine distance")
     return units
 
 
-def scale(X: np.ndarray, dtype: Any, power: int | None) -> Scaled:
+def scale(X: Array, dtype: Any, power: int | None) -> Scaled:
     """Copy X, move far-off columns to the origin, and multiply by a power of two, all exactly.
 
     `power` is the highest to which differences will be raised, or None for rows of one length. The
     copy is float64 where `dtype` might not hold it.
     """
-    low, high = _column_extremes(X)
+    backend = backend_holding(X)
+    low, high = backend.column_extremes(X)
     # The difference of two floats within a factor of two has no rounding (Sterbenz).
     shift = low * ((low > 0) & (high / 2 <= low)) + high * ((high < 0) & (low / 2 >= high))
     reach = np.maximum(high - shift, shift - low)
@@ -100,53 +84,37 @@ def scale(X: np.ndarray, dtype: Any, power: int | None) -> Scaled:
     if power and (X.dtype != np.float32 or power > 2):
         top = _top_exponent(X, shift, reach, power)
     exponent = top - math.frexp(reach.max())[1]
-    points = np.empty(X.shape, dtype if exponent >= 0 and top == USUAL_EXPONENT else np.float64)
-    shift = shift.astype(points.dtype)
-
-    def move(rows: slice) -> None:
-        own = np.subtract(X[rows], shift, out=points[rows])
-        # The whole factor may be too large for a float, so it is applied in steps.
-        for done in range(0, abs(exponent), _EXPONENT_STEP):
-            own *= 2.0 ** math.copysign(min(abs(exponent) - done, _EXPONENT_STEP), exponent)
-        own += 0.0  # turns -0 into 0, so that equal rows have equal bits
-
-    _by_blocks(move, X)
-    return Scaled(points, exponent, top == USUAL_EXPONENT)
+    fits_float32 = top == USUAL_EXPONENT
+    dtype = dtype if exponent >= 0 and fits_float32 else np.float64
+    return Scaled(backend.move_points(X, shift, exponent, dtype), exponent, fits_float32)
 
 
-def _column_extremes(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    # NumPy reduces long rows much faster than short ones, so several are read as one.
-    joined = min(512 // X.shape[1] + 1, len(X))
-    found = [X[len(X) // joined * joined :]]
-
-    def reduce(rows: slice) -> None:
-        found.extend(how(long_rows[rows], axis=0).reshape(joined, -1) for how in (np.min, np.max))
-
-    long_rows = X[: len(X) // joined * joined].reshape(len(X) // joined, -1)
-    _by_blocks(reduce, long_rows)
-    candidates = np.concatenate(found, dtype=np.float64)
-    return candidates.min(axis=0), candidates.max(axis=0)
+def widened(points: Array) -> Array:
+    """Return a float64 copy. A GPU's own cast would turn subnormal values into zero."""
+    return backend_holding(points).move_points(points, np.zeros(points.shape[1]), 0, np.float64)
 
 
-def _top_exponent(X: np.ndarray, shift: np.ndarray, reach: np.ndarray, power: int) -> int:
+def _top_exponent(X: Array, shift: np.ndarray, reach: np.ndarray, power: int) -> int:
     """Return the exponent that the largest value needs for small rows to stay distinct."""
+    backend = backend_holding(X)
     column, (lowest, highest) = int(reach.argmax()), EXPONENT_RANGES[power]
-    along = np.abs(X[:, column] - shift[column])
+    along = abs(widened(backend.asarray(X[:, column, None]))[:, 0] - shift[column])
     # A row is small only if it is small in the widest column, which few rows are.
-    rows = np.flatnonzero(along <= math.ldexp(reach[column], lowest - USUAL_EXPONENT))
+    rows = backend.xp.flatnonzero(along <= math.ldexp(reach[column], lowest - USUAL_EXPONENT))
     if len(rows) < 2:
         return USUAL_EXPONENT
-    sizes = np.abs(X[rows] - shift).max(axis=1)
+    offsets = backend.move_points(X[rows], shift, 0, np.float64)
+    sizes = abs(offsets).max(axis=1)
     for top in (USUAL_EXPONENT, highest):
         is_tiny = sizes < math.ldexp(reach[column], lowest - top)
-        tiny = X[rows[is_tiny]]
+        tiny = offsets[is_tiny]
         if (tiny == tiny[:1]).all():
             return top
     far = int(along.argmax())
     raise ValueError(
         f"the range of the values is too wide for float64: row {far}, column {column} has "
-        f"{X[far, column]:.6g}, while other rows reach only {sizes[is_tiny].max():.3g}; "
-        "if it marks missing data, drop or replace it"
+        f"{float(X[far, column]):.6g}, while other rows reach only "
+        f"{float(sizes[is_tiny].max()):.3g}; if it marks missing data, drop or replace it"
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, check_memory
 
-from gpuclust.backends import get_backend, on_device
+from gpuclust.backends import backend_holding, get_backend, on_device, to_host
 from gpuclust.backends.memory import budget
 from gpuclust.base import MetricClusterer, placed_like
 from gpuclust.distances.condensed import count_points
@@ -127,17 +127,25 @@ class AgglomerativeClustering(MetricClusterer):
         """
         self._check_options()
         metric, threshold = check_metric(self.metric, self.p), self.distance_threshold
-        values = self._check_values(X, metric, fitting=True)
+        # A cache would have to hash the points, and only the host can.
+        stays_on_device = on_device(X) and metric.has_kernel and self.memory is None
+        if stays_on_device:
+            values = self._check_input(X, fitting=True)
+        else:
+            values = self._check_values(X, metric, fitting=True)
         backend = get_backend(self.backend, X, len(values))
         weights = check_weights(sample_weight, len(values))
         kept, left_out = np.flatnonzero(weights), np.flatnonzero(weights == 0)
+        if len(left_out):
+            values = to_host(values)
         if threshold is None:
             count = check_count("n_clusters", self.n_clusters, len(kept))
 
         if len(left_out) and metric.is_precomputed:
             job = f"a copy of the distances among {len(kept):,} rows"
             budget(get_backend("numpy"), self.memory_limit, values.itemsize * len(kept) ** 2, job)
-        data = _leaves(values, kept, metric, X)
+        with backend_holding(values).activate():
+            data = _leaves(values, kept, metric, X)
         Z, prototypes = check_memory(self.memory).cache(build_linkage, ignore=["backend"])(
             backend,
             data,
@@ -155,7 +163,10 @@ class AgglomerativeClustering(MetricClusterer):
         self.n_clusters_, self.n_leaves_, self.n_connected_components_ = count, len(kept), 1
         self.backend_ = backend.name
         self._metric, self._kept, self._leaf_labels = metric, kept, cut(Z, count)
-        self._leaf_points = None if metric.is_precomputed else values[kept]
+        with backend_holding(values).activate():
+            self._leaf_points = None
+            if not metric.is_precomputed:
+                self._leaf_points = values[kept] if len(left_out) else values.copy()
         self.prototypes_ = (
             None if prototypes is None else kept[self._prototypes_by_label(prototypes)]
         )
@@ -201,7 +212,8 @@ class AgglomerativeClustering(MetricClusterer):
             if (is_undefined := np.isnan(distances[np.arange(len(nearest)), nearest])).any():
                 raise ValueError(f"X contains NaN in row {is_undefined.argmax()}")
             return self._leaf_labels[nearest]
-        return self._leaf_labels[nearest_rows(backend, values, self._leaf_points, self._metric)]
+        nearest = nearest_rows(backend, values, to_host(self._leaf_points), self._metric)
+        return self._leaf_labels[nearest]
 
     def _prototypes_by_label(self, prototypes: np.ndarray) -> np.ndarray:
         """Pick the flat clusters' prototypes from those of all the merges."""

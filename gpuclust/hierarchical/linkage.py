@@ -85,7 +85,7 @@ def linkage(
     >>> gpuclust.cut(Z, 2)
     array([0, 0, 1, 1])
     """
-    data = check_input(y, check_metric(metric, p))
+    data = check_input(y, check_metric(metric, p), may_stay_on_device=True)
     chosen, record = get_backend(backend, y, data.n), find_method(method)
     if return_prototypes and not record.has_prototypes:
         raise ValueError(f"only minimax and medoid linkage have prototypes, not {method!r}")
@@ -100,7 +100,7 @@ def linkage(
     if optimal_ordering:
         # The order does not depend on the heights, and SciPy would refuse a negative one.
         levelled = np.column_stack([Z[:, :2], np.zeros(len(Z)), Z[:, 3]])
-        Z[:, :2] = optimal_leaf_ordering(levelled, data.condensed(signed=True))[:, :2]
+        Z[:, :2] = optimal_leaf_ordering(levelled, data.on_host().condensed(signed=True))[:, :2]
     return (Z, prototypes) if return_prototypes else Z
 
 
@@ -116,7 +116,10 @@ def build_linkage(
     record = check_method(method, data)
     if data.n < 2:
         raise ValueError(f"linkage needs at least 2 points; got {data.n} sample")
-    if data.are_points and looks_like_distances(data.values):
+    if backend.for_small_input or not record.stays_on_device:
+        data = data.on_host()
+    is_square = data.values.shape == (data.n, data.n)
+    if data.are_points and is_square and looks_like_distances(data.on_host().values):
         warnings.warn(
             "these points look like a distance matrix; if they are, pass metric='precomputed'",
             ClusterWarning,

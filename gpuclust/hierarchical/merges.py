@@ -3,29 +3,78 @@
 A cluster's index is that of one of its points. Merging b into a leaves the union with index a.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuclust.backends import Backend
 from gpuclust.backends.jit import compiled
-from gpuclust.backends.layout import Unions
+from gpuclust.backends.layout import Array, Merges, Successors, Unions
 
 
-class Merges(NamedTuple):
-    """Merges of b[i] into a[i], in an order that forms each cluster before it is used."""
+class Round(NamedTuple):
+    """The merges of one round, and what they make. All are on the backend."""
 
-    a: np.ndarray  # int32
-    b: np.ndarray  # int32
-    heights: np.ndarray
+    merges: Merges
+    unions: Unions
+    roots: Array  # the index of each union
+    height_sums: Array  # for each union, the sum of the heights of its merges
+    after: Successors
 
 
-def concatenate(batches: list[Merges]) -> Merges:
-    empty = Merges(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
-    return Merges(*(np.concatenate(field) for field in zip(empty, *batches, strict=True)))
+def concatenate(batches: list[Merges], xp: Any = np) -> Merges:
+    empty = Merges(xp.empty(0, np.int32), xp.empty(0, np.int32), xp.empty(0))
+    return Merges(*(xp.concatenate(field) for field in zip(empty, *batches, strict=True)))
+
+
+def round_of_pairs(xp: Any, pairs: Merges, weights: Array, equal_weights: bool) -> Round:
+    """Unite disjoint pairs of clusters, and add up their `weights` in place."""
+    count = len(pairs.a)
+    parts = xp.empty((count, 2), np.int32)
+    parts[:, 0], parts[:, 1] = pairs.a, pairs.b
+    own = weights[parts]
+    weights[pairs.a] = totals = own[:, 0] + own[:, 1]
+    shares = xp.full((count, 2), 0.5) if equal_weights else own / totals[:, None]
+    unions = Unions(parts.ravel(), 2 * xp.arange(count + 1, dtype=np.int32), shares.ravel())
+    union_of_part = xp.arange(2 * count, dtype=np.int32) // 2
+    return _round(xp, pairs, unions, union_of_part, pairs.heights, len(weights))
+
+
+def round_of_sequence(
+    backend: Backend, local: Merges, clusters: Array, weights: Array, equal_weights: bool
+) -> Round:
+    """Unite a few clusters by any sequence of merges, and add up their `weights` in place.
+
+    The merges are on the host, and name the clusters by their positions in `clusters`.
+    """
+    own_weights, up = backend.to_host(weights[clusters]), backend.asarray
+    (parts, offsets, shares), height_sums = _unite(local, own_weights, equal_weights)
+    weights[clusters] = up(own_weights)
+    unions = Unions(clusters[up(parts)], up(offsets), up(shares))
+    union_of_part = up(np.repeat(np.arange(len(height_sums)), np.diff(offsets)), np.int32)
+    merges = renamed(backend, local, clusters)
+    return _round(backend.xp, merges, unions, union_of_part, up(height_sums), len(weights))
+
+
+def renamed(backend: Backend, local: Merges, clusters: Array) -> Merges:
+    """Put the host's merges of positions in `clusters` on the backend, as merges of those."""
+    a, b, heights = map(backend.asarray, local)
+    return Merges(clusters[a], clusters[b], heights)
+
+
+def _round(
+    xp: Any, merges: Merges, unions: Unions, union_of_part: Array, height_sums: Array, n: int
+) -> Round:
+    roots = unions.parts[unions.offsets[:-1]]
+    # The extra entry stands for no cluster, and so keeps a dropped point dropped.
+    after = Successors(xp.arange(n + 1, dtype=np.int32), xp.ones(n + 1), xp.full(n, -1, np.int32))
+    after.clusters[unions.parts] = roots[union_of_part]
+    after.shares[unions.parts], after.unions[unions.parts] = unions.shares, union_of_part
+    return Round(merges, unions, roots, height_sums, after)
 
 
 @compiled
-def unite(merges: Merges, weights: np.ndarray, equal_weights: bool) -> tuple[Unions, np.ndarray]:
+def _unite(merges: Merges, weights: np.ndarray, equal_weights: bool) -> tuple[Unions, np.ndarray]:
     """Group merges by the cluster that they end in, and add up `weights` in place.
 
     Returns the unions, and for each the sum of the heights of its merges.
@@ -65,19 +114,3 @@ def unite(merges: Merges, weights: np.ndarray, equal_weights: bool) -> tuple[Uni
         at = offsets[union] + sizes[union]
         parts[at], shares[at] = cluster, share_of[cluster]
     return Unions(parts, offsets, shares), height_sums[:count]
-
-
-class Successors(NamedTuple):
-    """What a round of merges made of each cluster, by the index that it had before."""
-
-    clusters: np.ndarray  # int32: the cluster that now holds its points
-    shares: np.ndarray  # its part of that cluster
-    unions: np.ndarray  # int32: the number of the union that it joined, or -1
-
-
-def successors(unions: Unions, n: int) -> Successors:
-    after = Successors(np.arange(n, dtype=np.int32), np.ones(n), np.full(n, -1, np.int32))
-    union_of_part = np.repeat(np.arange(len(unions.offsets) - 1), np.diff(unions.offsets))
-    after.clusters[unions.parts] = unions.parts[unions.offsets[:-1]][union_of_part]
-    after.shares[unions.parts], after.unions[unions.parts] = unions.shares, union_of_part
-    return after

@@ -33,6 +33,7 @@ class LinkageMethod(NamedTuple):
     signed: bool = False  # it takes negative and infinite distances
     has_prototypes: bool = False
     heights_grow_with_weights: bool = False  # as the square root of a factor common to all rows
+    stays_on_device: bool = False  # link_points takes points that are on a GPU
     is_function: bool = False  # it is the user's own
 
 
@@ -41,6 +42,7 @@ def _reducible(rule: UpdateRule, **traits: bool) -> LinkageMethod:
         partial(reducible.link_points, rule),
         partial(reducible.link_distances, rule),
         partial(lance_williams.link_small, rule),
+        stays_on_device=True,
         **traits,
     )
 
@@ -73,6 +75,7 @@ METHODS = {
         single.link_distances,
         partial(lance_williams.link_small, update_rules.SINGLE),
         signed=True,
+        stays_on_device=True,
     ),
     "complete": _reducible(update_rules.COMPLETE, signed=True),
     "average": _reducible(update_rules.AVERAGE, signed=True),

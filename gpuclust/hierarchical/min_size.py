@@ -8,14 +8,15 @@ import numpy as np
 
 from gpuclust.backends import get_backend
 from gpuclust.backends.jit import by_size, compiled
+from gpuclust.backends.layout import Merges
+from gpuclust.backends.numpy.union_find import find
 from gpuclust.base import MetricClusterer, placed_like
 from gpuclust.distances.input import check_input
 from gpuclust.distances.metric import check_metric
 from gpuclust.distances.scaling import check_range
-from gpuclust.forests import by_first_row, find, leaf_spans, top_nodes
+from gpuclust.forests import by_first_row, leaf_spans, top_nodes
 from gpuclust.hierarchical.dendrogram import linkage_matrix_of_edges
 from gpuclust.hierarchical.linkages.single import spanning_edges
-from gpuclust.hierarchical.merges import Merges
 from gpuclust.validation import check_choice, check_count
 
 

@@ -11,7 +11,6 @@ from gpuclust.backends import Backend
 from gpuclust.backends.layout import Measure
 from gpuclust.backends.numpy.small.pairs import PRODUCT_ERROR, all_distances, pair_distances
 from gpuclust.backends.tiled.spatial_order import spatial_order
-from gpuclust.distances.duplicates import first_duplicate_index
 from gpuclust.distances.metric import Metric
 from gpuclust.distances.scaling import Scaled, scale_for_metric
 from gpuclust.hierarchical.clusters.moments import MomentDistances
@@ -51,17 +50,19 @@ def _by_search(
     backend: Backend, new: np.ndarray, X: np.ndarray, measure: Measure, fits_float32: bool
 ) -> np.ndarray:
     """Return each new row's nearest, or -1 where more rows tie than a search can list."""
-    rows = np.flatnonzero(first_duplicate_index(X) == np.arange(len(X)))
-    rows = rows[spatial_order(backend, X[rows], fits_float32)]
-    order = spatial_order(backend, new, fits_float32)
-    both = Scaled(np.concatenate([X[rows], new[order]]), 0, fits_float32)
-    points = np.arange(len(both.points), dtype=np.int32)
-    distances = MomentDistances(backend, SINGLE, np.ones(len(points)), both, measure)
+    xp, asked, known = backend.xp, backend.asarray(new), backend.asarray(X)
+    distinct = xp.flatnonzero(backend.first_duplicate_index(known) == xp.arange(len(X)))
+    distinct = distinct[spatial_order(backend, known[distinct], fits_float32)]
+    in_order = spatial_order(backend, asked, fits_float32)
+    both = Scaled(xp.concatenate([known[distinct], asked[in_order]]), 0, fits_float32)
+    del asked, known
+    rows, order, n = backend.to_host(distinct), backend.to_host(in_order), len(both.points)
+    distances = MomentDistances(backend, SINGLE, xp.ones(n), both, measure)
     # The new rows share a tag, so they do not find each other.
-    tags = (points >= len(rows)).astype(np.int32)
-    nearest = np.empty(len(new), np.int64)
+    tags = (xp.arange(n) >= len(rows)).astype(np.int32)
+    nearest, new_points = np.empty(len(new), np.int64), np.arange(len(rows), n, dtype=np.int32)
     with Progress("predicting", len(new), "rows") as progress:
-        for queries, tied, _ in distances.nearest_points(points[len(rows) :], tags):
+        for queries, tied, _ in distances.nearest_points(new_points, progress.searching, tags=tags):
             lowest = np.where(tied >= 0, rows[tied], len(X)).min(axis=1)
             nearest[order[queries - len(rows)]] = np.where((tied >= 0).all(axis=1), -1, lowest)
             progress.advance(len(queries))

@@ -4,52 +4,58 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.backends import Backend
+from gpuclust.backends.layout import Array, Merges
 from gpuclust.backends.memory import budget
-from gpuclust.backends.tiled.neighbor_search import search_bytes
+from gpuclust.backends.tiled.box_search import search_bytes
 from gpuclust.backends.tiled.spatial_order import spatial_order
-from gpuclust.distances.duplicates import first_duplicate_index
-from gpuclust.distances.scaling import Scaled, scale_for_metric, unscale
+from gpuclust.distances.scaling import Scaled, scale_for_metric, unscale, widened
 from gpuclust.hierarchical.engines.mutual_neighbors import bookkeeping_bytes
-from gpuclust.hierarchical.merges import Merges, concatenate
+from gpuclust.hierarchical.merges import concatenate
 from gpuclust.hierarchical.problem import LinkageProblem
 
 
 class PreparedPoints(NamedTuple):
     """The distinct rows of the input, scaled, in an order that keeps neighbours together."""
 
+    backend: Backend  # it holds the next three
     scaled: Scaled
-    weights: np.ndarray  # for each point, the total weight of the rows that equal it
-    rows: np.ndarray  # for each point, the first row of the input that equals it
-    duplicates: Merges  # these join each repeated row to its first copy, at height 0
+    weights: Array  # for each point, the total weight of the rows that equal it
+    rows: Array  # for each point, the first row of the input that equals it
+    duplicates: Merges  # on the host; these join each repeated row to its first copy, at height 0
 
     def restore(self, merges: Merges, *, are_squares: bool) -> Merges:
-        """Turn merges of the prepared points into merges of all the rows, in their own units."""
-        heights = np.sqrt(merges.heights) if are_squares else merges.heights
-        heights = unscale(heights, self.scaled.exponent)
-        return concatenate(
-            [self.duplicates, Merges(self.rows[merges.a], self.rows[merges.b], heights)]
-        )
+        """Turn merges of the points into the host's merges of all the rows, in their own units."""
+        found = self.rows[merges.a], self.rows[merges.b], merges.heights
+        a, b, heights = map(self.backend.to_host, found)
+        heights = unscale(np.sqrt(heights) if are_squares else heights, self.scaled.exponent)
+        return concatenate([self.duplicates, Merges(a, b, heights)])
 
 
 def prepare_points(problem: LinkageProblem, *, as_float64: bool = False) -> PreparedPoints:
     """Scale the points, drop the repeated ones, and put the rest in a spatial order."""
-    X = problem.data.values
-    points, exponent, fits_float32 = scale_for_metric(problem.data.metric, X, X.dtype)
-    first_copies = first_duplicate_index(points)
-    is_first = first_copies == np.arange(len(X))
-    rows, repeats = (np.flatnonzero(mask).astype(np.int32) for mask in (is_first, ~is_first))
-    if len(repeats):
-        points = points[rows]
-    order = spatial_order(problem.backend, points, fits_float32)
-    points = points.take(order, axis=0)
-    return PreparedPoints(
-        Scaled(
-            points.astype(np.float64, copy=False) if as_float64 else points, exponent, fits_float32
-        ),
-        np.bincount(first_copies, problem.weights)[rows[order]],
-        rows[order],
-        Merges(first_copies[repeats], repeats, np.zeros(len(repeats))),
+    backend, xp, data = problem.backend, problem.backend.xp, problem.data
+    points, exponent, fits_float32 = scale_for_metric(
+        data.metric, backend.asarray(data.values), data.values.dtype
     )
+    first_copies = backend.first_duplicate_index(points)
+    everyone = xp.arange(data.n, dtype=np.int32)
+    rows, repeats = everyone[first_copies == everyone], everyone[first_copies != everyone]
+    a, b = backend.to_host(first_copies[repeats]), backend.to_host(repeats)
+    if len(repeats):
+        points = points.take(rows, axis=0)
+    order = spatial_order(backend, points, fits_float32)
+    points, rows = points.take(order, axis=0), rows[order]
+    if as_float64 and points.dtype != np.float64:
+        points = widened(points)
+    if problem.has_weights or len(repeats):
+        weights = backend.asarray(problem.weights + np.bincount(a, problem.weights[b], data.n))[
+            rows
+        ]
+    else:
+        weights = xp.full(data.n, problem.weights[0])
+    scaled, duplicates = Scaled(points, exponent, fits_float32), Merges(a, b, np.zeros(len(a)))
+    return PreparedPoints(backend, scaled, weights, rows, duplicates)
 
 
 def check_memory(

@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from gpuclust.distances.ball_radius import radius_bound
 from gpuclust.distances.enclosing_ball import smallest_ball
 from gpuclust.distances.scaling import scale, unscale
 
 COSTS = ("kmeans_cost", "kmedians_cost", "kcenter_cost")
+# With this many rows and features, an active-set method needs too many steps for a ball.
+MANY_DIMENSIONS = 48
 
 
 def center_costs(X: np.ndarray, levels: list[np.ndarray]) -> np.ndarray:
@@ -74,12 +77,17 @@ class _EnclosingBalls:
     def largest_radius(self, clusters: np.ndarray) -> float:
         """Return the largest radius among these clusters. Ask for coarser levels first."""
         while not self._is_exact[cluster := clusters[self._bounds[clusters].argmax()]]:
-            self._solve(cluster)
+            self._solve(cluster, self._bounds[clusters][self._is_exact[clusters]].max(initial=0))
         return self._bounds[cluster]
 
-    def _solve(self, cluster: int) -> None:
-        """Replace a cluster's bound by its exact radius."""
+    def _solve(self, cluster: int, to_beat: float) -> None:
+        """Replace a cluster's bound by its exact radius, or by a bound below `to_beat`."""
         rows = slice(self._starts[cluster], self._ends[cluster])
+        if min(self._points[rows].shape) >= MANY_DIMENSIONS:
+            radius, is_exact = radius_bound(self._points[rows], to_beat)
+            if is_exact or radius < to_beat:
+                self._bounds[cluster], self._is_exact[cluster] = radius, is_exact
+                return
         ball = smallest_ball(self._points[rows], np.flatnonzero(self._supports[rows]))
         self._supports[rows] = False
         self._supports[rows.start + ball.support] = True

@@ -7,17 +7,19 @@ from pathlib import Path
 
 from gpuclust import BackendUnavailableError, show_progress
 from gpuclust.backends import get_backend
-from scripts.bench import analysis, cold, gpu, linkages, trees
+from scripts.bench import analysis, cold, gpu, linkages, products, trees
 from scripts.bench.plot import plot_scaling
 from scripts.bench.rows import Row
 
 SUITES = {
     "trees": trees.trees,
     "tree-growth": trees.growth,
+    "products": products.products,
     "linkages": linkages.linkages,
     "few-features": linkages.few_features,
     "memory": linkages.memory,
     "awkward": linkages.awkward,
+    "cliffs": linkages.cliffs,
     "one-by-one": analysis.one_by_one,
     "measures": analysis.measures,
     "small": linkages.small,
@@ -57,11 +59,16 @@ def _run(suite: str, scale: float, folder: Path) -> None:
     rows: list[Row] = []
     for row in SUITES[suite](lambda n: max(round(n * scale), LEAST_ROWS)):
         if scale != 1:
-            row = replace(row, least_speedup=None, most_seconds=None, most_bytes=None)
+            row = replace(
+                row, least_speedup=None, most_seconds=None, most_bytes=None, most_products=None
+            )
         rows.append(row)
         print(f"  {row}", flush=True)
         # After every row, so that a run that is cut short keeps what it has.
-        records = [asdict(done) | {"speedup": done.speedup, "met": done.met} for done in rows]
+        records = [
+            asdict(done) | {"speedup": done.speedup, "products": done.products, "met": done.met}
+            for done in rows
+        ]
         document = {"suite": suite, "device": device, "scale": scale, "rows": records}
         (folder / f"{suite}.json").write_text(json.dumps(document, indent=1))
     if suite == "scaling":

@@ -13,6 +13,7 @@ import gpuclust
 from gpuclust import metrics
 from gpuclust.data import blobs
 from scripts.bench.linkages import against_peers, peers_for, timed_linkage
+from scripts.bench.products import embedding_like
 from scripts.bench.rows import Row, Size, shape, timed
 from scripts.bench.verify import check_last_merge
 
@@ -51,6 +52,14 @@ def measures(size: Size) -> Iterator[Row]:
         yield Row(
             f"profile, {method}, {shape(X)}", levels.seconds, {"criteria": once.seconds}, 1 / 3
         )
+
+    X = embedding_like(size(3_000)).astype(np.float64)
+    for k in (3, 20):
+        labels = gpuclust.cut(gpuclust.linkage(X, "ward", backend="numpy"), k)
+        work = partial(metrics.criteria, X, labels, backend="numpy")
+        ours = timed(work, partial(_check_criteria, X, labels))
+        peers = {"silhouette_score": timed(partial(silhouette_score, X, labels)).seconds}
+        yield Row(f"criteria, k = {k}, unit vectors, {shape(X)}", ours.seconds, peers, 1)
 
     X = blobs(size(200_000), 3)
     single = timed_linkage(X, "single")

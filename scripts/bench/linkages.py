@@ -95,6 +95,25 @@ def awkward(size: Size) -> Iterator[Row]:
             yield Row(f"{method}, {kind}, {shape(X)}", ours.seconds, seconds, 1 / 3)
 
 
+def cliffs(size: Size) -> Iterator[Row]:
+    """A hub is every point's nearest neighbour, so its rounds find one pair at a time."""
+    units = np.random.default_rng(0).normal(size=(size(10_000), 64))
+    hub = np.vstack([units / np.linalg.norm(units, axis=1, keepdims=True), np.zeros(64)])
+    wide = np.random.default_rng(0).normal(size=(200, size(50_000)))
+    cases = [("a hub", hub, "single", "euclidean", None)]
+    for method in ("average", "complete"):
+        cases.append(("a hub within 100MB", hub, method, "euclidean", "100MB"))
+    for method in ("single", "ward", "average", "complete"):
+        cases.append(("wide", wide, method, "euclidean", None))
+    for metric in ("cosine", "cityblock"):
+        cases.append((f"wide, {metric}", wide, "average", metric, None))
+    for kind, X, method, metric, limit in cases:
+        ours = timed_linkage(X, method, metric, memory_limit=limit)
+        peers = peers_for(X, method, metric)
+        seconds = {name: timed(peers[name]).seconds for name in peers if "fastcluster" in name}
+        yield Row(f"{method}, {kind}, {shape(X)}", ours.seconds, seconds, 1)
+
+
 def scaling(size: Size) -> Iterator[Row]:
     for d, largest in ((3, 1_000_000), (16, 300_000)):
         for method in ("single", "ward", "average", "complete"):

@@ -27,6 +27,12 @@ class Row:
     most_bytes: int | None = None
     compiled: int | None = None  # functions, in a first call
     may_compile: bool = True
+    product_seconds: float | None = None  # of the matrix product of all the pairs of points
+    most_products: float | None = None
+
+    @property
+    def products(self) -> float | None:
+        return self.seconds / self.product_seconds if self.product_seconds else None
 
     @property
     def speedup(self) -> float | None:
@@ -40,6 +46,8 @@ class Row:
             outcomes.append(self.speedup >= self.least_speedup)
         if self.most_seconds:
             outcomes.append(self.seconds <= self.most_seconds)
+        if self.most_products and self.products:
+            outcomes.append(self.products <= self.most_products)
         if self.most_bytes and self.peak_bytes:
             outcomes.append(self.peak_bytes <= self.most_bytes)
         if not self.may_compile:
@@ -51,6 +59,8 @@ class Row:
         if self.speedup:
             peer, seconds = min(self.peers.items(), key=lambda item: item[1])
             notes.append(f"{_ratio(self.speedup)} {peer}, {seconds:.3g} s")
+        if self.products:
+            notes.append(f"{self.products:.2f} products of {self.product_seconds:.3g} s")
         if self.peak_bytes:
             notes.append(f"peak {self.peak_bytes / 1e9:.2f} GB")
         if self.compiled is not None:
@@ -62,6 +72,8 @@ class Row:
     def _goal(self) -> str:
         if self.least_speedup:
             return _ratio(self.least_speedup).removesuffix(" than")
+        if self.most_products:
+            return f"{self.most_products:.3g} products"
         return f"{self.most_seconds:.3g} s" if self.most_seconds else "none compiled"
 
 

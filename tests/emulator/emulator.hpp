@@ -275,7 +275,57 @@ T __shfl_up_sync(unsigned mask, T value, unsigned distance, HERE) {
   return __shfl_sync(mask, value, lane < distance ? lane : lane - distance, site);
 }
 
+// The tensor cores' integer products, with the fragments of the PTX ISA's mma.m8n8k16 and m16n8k32.
+namespace emulator {
+
+struct Operands {
+  int a[4], b[2];
+};
+
+static Operands operands[2][MOST_THREADS];
+
+// Publishes a lane's operands, waits for the warp, and returns those of all its lanes.
+static const Operands* exchange_operands(const Operands& own, int site) {
+  const int turn = fibers[threadIdx.x].turn ^= 1;
+  operands[turn][threadIdx.x] = own;
+  pause(AT_WARP, site);
+  return operands[turn] + threadIdx.x / 32 * 32;
+}
+
+// Lane 4 g + t holds four values of k from 4 t in each word. A's words are of rows g, g + 8, g and
+// g + 8, with k 16 further on in the last two. B's are of column g, with k 16 further on in the second.
+__attribute__((no_sanitize("undefined"))) static int entry_of_product(const Operands* warp, int row,
+                                                                     int column, int depth) {
+  int total = 0;
+  for (int k = 0; k < depth; k += 4) {
+    const int a = warp[row % 8 * 4 + k % 16 / 4].a[row / 8 + k / 16 * 2];
+    const int b = warp[column * 4 + k % 16 / 4].b[k / 16];
+    for (int bit = 0; bit < 32; bit += 8) total += (signed char)(a >> bit) * (signed char)(b >> bit);
+  }
+  return total;
+}
+
+}  // namespace emulator
+
+// Lane 4 g + t holds columns 2 t and 2 t + 1 of the result's row g, and then of its row g + 8.
+inline void mma_m16n8k32(int (&c)[4], int a0, int a1, int a2, int a3, int b0, int b1, HERE) {
+  const auto* warp = emulator::exchange_operands({{a0, a1, a2, a3}, {b0, b1}}, site);
+  const int lane = threadIdx.x % 32;
+  for (int at = 0; at < 4; ++at)
+    c[at] += emulator::entry_of_product(warp, lane / 4 + at / 2 * 8, lane % 4 * 2 + at % 2, 32);
+}
+
+inline void mma_m8n8k16(int& c0, int& c1, int a, int b, HERE) {
+  const auto* warp = emulator::exchange_operands({{a}, {b}}, site);
+  const int lane = threadIdx.x % 32;
+  c0 += emulator::entry_of_product(warp, lane / 4, lane % 4 * 2, 16);
+  c1 += emulator::entry_of_product(warp, lane / 4, lane % 4 * 2 + 1, 16);
+}
+
 #undef HERE
+
+// PTX's sqrt.approx may be two roundings too high, so this always is.
+inline float quick_root(float value) { return sqrtf(value) * (1 + 0x1p-23f); }
 
 inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 
@@ -298,12 +348,23 @@ inline double widen(float value) {
   return (bits < 0 ? -0x1p-149 : 0x1p-149) * (bits & 0x007fffff);
 }
 
+// PTX's cvt.rn.f32.f64, which keeps a subnormal too.
+inline float narrow(double value) {
+  if (fabs(value) >= 0x1p-126) return float(value);
+  return __int_as_float(int(lrint(fabs(value) * 0x1p149)) | (signbit(value) ? 1 << 31 : 0));
+}
+
 // Integers only: the order of float atomics would change the result from run to run.
 template <typename T>
 using Integer = std::enable_if_t<std::is_integral_v<T>, T>;
 
 template <typename T>
 Integer<T> atomicAdd(T* place, T value) { return __atomic_fetch_add(place, value, __ATOMIC_RELAXED); }
+
+template <typename T>
+Integer<T> atomicCAS(T* place, T expected, T value) {
+  return __sync_val_compare_and_swap(place, expected, value);
+}
 
 template <typename T>
 Integer<T> atomicMin(T* place, T value) {

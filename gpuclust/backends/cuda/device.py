@@ -8,7 +8,18 @@ from typing import Any
 import cupy
 import numpy as np
 
-from gpuclust.backends.cuda import centers, cuts, scans, tiles, updates
+from gpuclust.backends.cuda import (
+    centers,
+    cuts,
+    filter_check,
+    filtering,
+    forest,
+    points,
+    rounds,
+    scans,
+    tiles,
+    updates,
+)
 from gpuclust.backends.cuda.foreign import device_holding, imported
 from gpuclust.backends.cuda.pools import current_pool
 from gpuclust.backends.layout import Array, Norm
@@ -86,6 +97,16 @@ class CudaBackend:
     split_columns = staticmethod(cuts.split_columns)
     route = staticmethod(cuts.route)
     cut_gaps = staticmethod(cuts.cut_gaps)
+    column_extremes = staticmethod(points.column_extremes)
+    move_points = staticmethod(points.move_points)
+    unit_rows = staticmethod(points.unit_rows)
+    first_duplicate_index = staticmethod(points.first_duplicate_index)
+    kd_order = staticmethod(points.kd_order)
+    filter_speedup = staticmethod(filter_check.filter_speedup)
+    list_length = staticmethod(filtering.list_length)
+    quantize = staticmethod(filtering.quantize)
+    filter_neighbors = staticmethod(filtering.filter_neighbors)
+    group_lanes = staticmethod(rounds.group_lanes)
     pack = staticmethod(tiles.pack)
     nearest_clusters = staticmethod(tiles.nearest_clusters)
     cluster_matrix = staticmethod(tiles.cluster_matrix)
@@ -95,6 +116,15 @@ class CudaBackend:
     merge_means = staticmethod(updates.merge_means)
     merge_matrix = staticmethod(updates.merge_matrix)
     nearest_in_matrix = staticmethod(updates.nearest_in_matrix)
+    open_entries = staticmethod(rounds.open_entries)
+    certify_nearest = staticmethod(rounds.certify_nearest)
+    merge_lists = staticmethod(rounds.merge_lists)
+    sort_by_cluster = staticmethod(rounds.sort_by_cluster)
+    nn_chain = staticmethod(rounds.nn_chain)
+    open_edges = staticmethod(forest.open_edges)
+    keep_lightest = staticmethod(forest.keep_lightest)
+    unsure_points = staticmethod(forest.unsure_points)
+    join_components = staticmethod(forest.join_components)
 
 
 def describe(index: int) -> str:

@@ -6,6 +6,7 @@ import cupy
 import numpy as np
 
 from gpuclust.backends.cuda.launcher import THREADS, blocks_for, launch, slices_for, warps
+from gpuclust.backends.cuda.rounds import group_lanes
 from gpuclust.backends.layout import N_NEIGHBORS, Array, Link, Measure, Members, Totals, clusters_of
 from gpuclust.backends.tiled.layout import TILE, Blocks, Search, expansion_margin
 
@@ -44,12 +45,12 @@ def join_slices(values: Array, indices: Array, positions: Array) -> tuple[Array,
     return values[0], indices[0]
 
 
-def _slices(blocks: Blocks, most: int) -> int:
+def _slices(first_panel: Array, n_panels: int, most: int) -> int:
     """Return enough slices to fill the device, and to keep the largest cluster from lagging."""
     largest = 1
-    if len(blocks.panels) > len(blocks.anchors):
-        largest = int((blocks.first_panel[1:] - blocks.first_panel[:-1]).max())
-    return slices_for(len(blocks.panels) // largest, most)
+    if n_panels >= len(first_panel):
+        largest = int((first_panel[1:] - first_panel[:-1]).max())
+    return slices_for(n_panels // largest, most)
 
 
 def _boxes(targets: Blocks, search: Search, link: int) -> tuple[Array, ...]:
@@ -67,7 +68,8 @@ def nearest_clusters(
     queries: Blocks, targets: Blocks, search: Search, measure: Measure
 ) -> tuple[Array, Array, int]:
     n_queries, n_blocks = len(search.positions), len(targets.anchors)
-    n_slices = _slices(queries, min(n_blocks // BLOCKS_PER_SLICE, THREADS))
+    most = min(n_blocks // BLOCKS_PER_SLICE, THREADS)
+    n_slices = _slices(queries.first_panel, len(queries.panels), most)
     found = empty_neighbor_lists(n_slices, n_queries, targets.panels.dtype)
     pairs = cupy.zeros(1, np.uint64)
     launch(
@@ -86,12 +88,15 @@ def nearest_clusters(
     return *join_slices(*found, search.positions), int(pairs[0])
 
 
-def cluster_matrix(clusters: Blocks, measure: Measure) -> Array:
-    size, n_blocks = len(clusters.ends), len(clusters.anchors)
-    out = cupy.zeros((size, size))
-    grid = n_blocks, _slices(clusters, n_blocks)
-    sizes = size, clusters.panels.shape[1] - 1, measure.p, measure.link
-    launch("cluster_matrix", grid, *clusters[:-1], *sizes, out, NORM=measure.norm)
+def cluster_matrix(
+    points: Array, members: Members, clusters: Array, measure: Measure, dtype: Any
+) -> Array:
+    lanes, size = group_lanes(members, clusters), len(clusters)
+    panels = pack(points, lanes.rows, cupy.zeros(points.shape[1]), dtype)
+    n_blocks, out = len(lanes.first_panel) - 1, cupy.zeros((size, size))
+    grid = n_blocks, _slices(lanes.first_panel, len(panels), n_blocks)
+    blocks, sizes = (panels, lanes.shares.astype(dtype), *lanes[:3]), (size, points.shape[1])
+    launch("cluster_matrix", grid, *blocks, *sizes, measure.p, measure.link, out, NORM=measure.norm)
     return out
 
 

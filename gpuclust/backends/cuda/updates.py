@@ -12,12 +12,9 @@ ENTRIES_PER_SLICE = 1024  # at least, since every slice fills a neighbour list o
 MOST_PARTS = 512  # of a step of merge_centers: about the blocks that a large GPU keeps resident
 
 
-def merge_means(means: Array, unions: Unions) -> Array:
-    spreads = cupy.empty(len(unions.offsets) - 1)
-    launch(
-        "merge_means", warps(len(spreads)), means, *unions, len(spreads), means.shape[1], spreads
-    )
-    return spreads
+def merge_means(means: Array, variances: Array, unions: Unions) -> None:
+    count = len(unions.offsets) - 1
+    launch("merge_means", warps(count), means, variances, *unions, count, means.shape[1])
 
 
 def merge_matrix(matrix: ClusterMatrix, unions: Unions, spreads: Array, link: int) -> None:

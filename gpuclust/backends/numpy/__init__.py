@@ -12,11 +12,20 @@ from gpuclust.backends.numpy import (
     bins,
     center_queue,
     centers,
+    codes,
     cut_costs,
+    duplicates,
+    filtering,
+    forest,
     group_pairs,
     groups,
+    kd_order,
+    lanes,
     mistakes,
+    neighbor_lists,
     neighbors,
+    nn_chain,
+    points,
     radii,
     splits,
     tiles,
@@ -68,6 +77,16 @@ class NumpyBackend:
     split_columns = staticmethod(bins.split_columns)
     route = staticmethod(walk.route)
     cut_gaps = staticmethod(walk.cut_gaps)
+    column_extremes = staticmethod(points.column_extremes)
+    move_points = staticmethod(points.move_points)
+    unit_rows = staticmethod(points.unit_rows)
+    first_duplicate_index = staticmethod(duplicates.first_duplicate_index)
+    kd_order = staticmethod(kd_order.kd_order)
+    filter_speedup = staticmethod(codes.filter_speedup)
+    list_length = staticmethod(codes.list_length)
+    quantize = staticmethod(codes.quantize)
+    filter_neighbors = staticmethod(filtering.filter_neighbors)
+    group_lanes = staticmethod(lanes.group_lanes)
     pack = staticmethod(tiles.pack)
     nearest_clusters = staticmethod(neighbors.nearest_clusters)
     cluster_matrix = staticmethod(groups.cluster_matrix)
@@ -77,3 +96,12 @@ class NumpyBackend:
     merge_means = staticmethod(updates.merge_means)
     merge_matrix = staticmethod(updates.merge_matrix)
     nearest_in_matrix = staticmethod(updates.nearest_in_matrix)
+    open_entries = staticmethod(neighbor_lists.open_entries)
+    certify_nearest = staticmethod(neighbor_lists.certify_nearest)
+    merge_lists = staticmethod(neighbor_lists.merge_lists)
+    sort_by_cluster = staticmethod(lanes.sort_by_cluster)
+    nn_chain = staticmethod(nn_chain.nn_chain)
+    open_edges = staticmethod(forest.open_edges)
+    keep_lightest = staticmethod(forest.keep_lightest)
+    unsure_points = staticmethod(forest.unsure_points)
+    join_components = staticmethod(forest.join_components)

@@ -1,13 +1,15 @@
 """Mean and greatest distances between clusters, reduced from tiles of point distances."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuclust.backends.jit import allocating, compiled, inlined, subroutine
-from gpuclust.backends.layout import Array, Link, Measure, Norm
+from gpuclust.backends.layout import Array, Link, Measure, Members, Norm
 from gpuclust.backends.numpy import simd
-from gpuclust.backends.numpy.tiles import STRIP, distance_strip, plain, unpack
+from gpuclust.backends.numpy.euclidean_matrix import euclidean_matrix
+from gpuclust.backends.numpy.lanes import group_lanes
+from gpuclust.backends.numpy.tiles import STRIP, distance_strip, pack, plain, unpack
 from gpuclust.backends.threads import interruptibly
 from gpuclust.backends.tiled.layout import TILE, Blocks
 
@@ -163,8 +165,15 @@ def _cluster_matrix(
                     out[a, b] = out[b, a] = scratch.totals[a - first[block], b - first[other]]
 
 
-def cluster_matrix(clusters: Blocks, measure: Measure) -> Array:
-    out = np.zeros((len(clusters.ends), len(clusters.ends)))
-    work = TILE * clusters.panels.size * len(clusters.panels) / len(clusters.anchors)
-    interruptibly(_cluster_matrix, len(clusters.anchors), work, clusters, plain(measure), out)
+def cluster_matrix(
+    points: Array, members: Members, clusters: Array, measure: Measure, dtype: Any
+) -> Array:
+    if measure.norm == Norm.SQUARES:
+        return euclidean_matrix(points, members, clusters, measure.link, dtype)
+    lanes = group_lanes(members, clusters)
+    panels = pack(points, lanes.rows, np.zeros(points.shape[1]), dtype)
+    blocks = Blocks(panels, lanes.shares.reshape(-1, TILE).astype(dtype), *lanes[:3], panels)
+    out, n_blocks = np.zeros((len(clusters), len(clusters))), len(lanes.first_panel) - 1
+    work = TILE * panels.size * len(panels) / n_blocks
+    interruptibly(_cluster_matrix, n_blocks, work, blocks, plain(measure), out)
     return out

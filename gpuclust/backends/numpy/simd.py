@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
@@ -17,12 +17,19 @@ from numba.extending import intrinsic, models, overload, register_model
 from gpuclust.backends.layout import N_NEIGHBORS
 from gpuclust.backends.tiled.layout import TILE
 
-_AVX512 = "+avx512f" in (
-    get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-)
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_AVX512 = "+avx512f" in _FEATURES
 # Four vectors of accumulators take half the registers: 16 of AVX-512's or NEON's, 8 of AVX2's.
 _VECTOR_BITS = 2048 if _AVX512 else 512
+FLOAT32_LANES = _VECTOR_BITS // 32
 _INT32 = ir.IntType(32)
+# These instructions multiply pairs of int16 and add each pair up, for this many int32 lanes.
+_PAIR_PRODUCTS = {
+    "+avx512bw": ("llvm.x86.avx512.pmaddw.d.512", 16),
+    "+avx2": ("llvm.x86.avx2.pmadd.wd", 8),
+}
+_PAIR_PRODUCT = next((found for name, found in _PAIR_PRODUCTS.items() if name in _FEATURES), None)
+HAS_PAIR_PRODUCTS = _PAIR_PRODUCT is not None
 
 
 class Vector(types.Type):
@@ -57,6 +64,16 @@ def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(
         first, second, ir.Constant(ir.VectorType(_INT32, len(lanes)), lanes)
     )
+
+
+def _joined(builder: Any, pieces: list[Any]) -> Any:
+    """Return one vector with the lanes of all the pieces, which number a power of two."""
+    while len(pieces) > 1:
+        both = list(range(2 * pieces[0].type.count))
+        pieces = [
+            _shuffle(builder, pieces[i], pieces[i + 1], both) for i in range(0, len(pieces), 2)
+        ]
+    return pieces[0]
 
 
 def _repeat(builder: Any, scalar: Any, lanes: int) -> Any:
@@ -125,6 +142,28 @@ def broadcast(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def broadcast_word(_: Any, row: Any, start: Any, offset: Any) -> Any:
+    """Put row[start + offset] in every lane. The array is of int32, and is only read."""
+    vector = Vector(types.int32)
+
+    @_operation(vector, row, types.intp, types.intp)
+    def emit(context: Any, builder: Any, data: Any, first: Any, at: Any) -> Any:
+        address = _pointer(context, builder, row, data, first, 1)
+        if _AVX512 or not HAS_PAIR_PRODUCTS:
+            single = builder.load(builder.gep(address, [at]), align=4)
+            return _shuffle(builder, single, single, [0] * vector.lanes)
+        # LLVM would choose the integer form, which on AMD takes a port from the arithmetic.
+        binding.initialize_native_asmparser()
+        signature = ir.FunctionType(ir.VectorType(_INT32, 8), [address.type, at.type])
+        loaded = builder.asm(
+            signature, "vbroadcastss ($1,$2,4), $0", "=x,r,r", [address, at], False
+        )
+        return _joined(builder, [loaded] * (vector.lanes // 8))
+
+    return emit
+
+
+@intrinsic
 def filled(_: Any, array: Any, value: Any) -> Any:
     """Put the value, in the array's dtype, in every lane."""
     vector = Vector(array.dtype)
@@ -169,6 +208,40 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def add_pair_products(_: Any, total: Any, a: Any, b: Any) -> Any:
+    """Each int32 lane of a and b holds two int16. Add their two products to the total's lane."""
+
+    @_operation(total, total, total, total)
+    def emit(_: Any, builder: Any, sums: Any, x: Any, y: Any) -> Any:
+        name, n_lanes = _PAIR_PRODUCT or (None, total.lanes)
+        halves, pieces = ir.VectorType(ir.IntType(16), 2 * n_lanes), []
+        for start in range(0, total.lanes, n_lanes):
+            lanes = list(range(start, start + n_lanes))
+            factors = [builder.bitcast(_shuffle(builder, v, v, lanes), halves) for v in (x, y)]
+            if name:
+                signature = ir.FunctionType(ir.VectorType(_INT32, n_lanes), [halves, halves])
+                function = cgutils.get_or_insert_function(builder.module, signature, name)
+                pieces.append(builder.call(function, factors))
+            else:
+                wide = ir.VectorType(_INT32, 2 * n_lanes)
+                terms = builder.mul(*(builder.sext(factor, wide) for factor in factors))
+                evens, odds = (list(range(first, 2 * n_lanes, 2)) for first in (0, 1))
+                pairs = (_shuffle(builder, terms, terms, chosen) for chosen in (evens, odds))
+                pieces.append(builder.add(*pairs))
+        return builder.add(sums, _joined(builder, pieces))
+
+    return emit
+
+
+@intrinsic
+def as_float32(_: Any, integers: Any) -> Any:
+    floats = ir.VectorType(ir.FloatType(), integers.lanes)
+    return _operation(Vector(types.float32), integers)(
+        lambda _, builder, values: builder.sitofp(values, floats)
+    )
+
+
+@intrinsic
 def where_less(_: Any, a: Any, b: Any, chosen: Any, otherwise: Any) -> Any:
     @_operation(a, a, a, a, a)
     def emit(_: Any, builder: Any, x: Any, y: Any, yes: Any, no: Any) -> Any:
@@ -208,13 +281,9 @@ def _refined_root(builder: Any, values: Any) -> Any:
     for start in range(0, values.type.count, 8):
         piece = _shuffle(builder, positive, positive, list(range(start, start + 8)))
         pieces.append(builder.call(estimate, [piece, register(None), ir.IntType(8)(-1)]))
-    while len(pieces) > 1:
-        both = list(range(2 * pieces[0].type.count))
-        pieces = [
-            _shuffle(builder, pieces[i], pieces[i + 1], both) for i in range(0, len(pieces), 2)
-        ]
-    rough = builder.fmul(values, pieces[0])
-    error = _call(builder, "fmuladd", builder.fneg(rough), pieces[0], constant(1.0))
+    inverse = _joined(builder, pieces)
+    rough = builder.fmul(values, inverse)
+    error = _call(builder, "fmuladd", builder.fneg(rough), inverse, constant(1.0))
     series = _call(builder, "fmuladd", error, constant(5 / 16), constant(3 / 8))
     series = _call(builder, "fmuladd", error, series, constant(1 / 2))
     return _call(builder, "fmuladd", builder.fmul(rough, error), series, rough)
@@ -231,16 +300,23 @@ def at_most(_: Any, a: Any, b: Any) -> Any:
     return emit
 
 
-@intrinsic
-def differing(_: Any, array: Any, offset: Any, value: Any) -> Any:
-    """Return a bit for each of TILE integers that is not the value."""
+def _differing(n_lanes: int) -> Any:
+    @intrinsic
+    def differing(_: Any, array: Any, offset: Any, value: Any) -> Any:
+        """Return a bit for each of so many integers that is not the value."""
 
-    @_operation(types.int64, array, types.intp, array.dtype)
-    def emit(context: Any, builder: Any, data: Any, at: Any, scalar: Any) -> Any:
-        values = builder.load(_pointer(context, builder, array, data, at, TILE), align=4)
-        return _bits(builder, builder.icmp_signed("!=", values, _repeat(builder, scalar, TILE)))
+        @_operation(types.int64, array, types.intp, array.dtype)
+        def emit(context: Any, builder: Any, data: Any, at: Any, scalar: Any) -> Any:
+            values = builder.load(_pointer(context, builder, array, data, at, n_lanes), align=4)
+            repeated = _repeat(builder, scalar, n_lanes)
+            return _bits(builder, builder.icmp_signed("!=", values, repeated))
 
-    return emit
+        return emit
+
+    return differing
+
+
+differing, differing_in_vector = _differing(TILE), _differing(FLOAT32_LANES)
 
 
 @intrinsic
@@ -252,6 +328,18 @@ def add_octet(_: Any, sums: Any, offset: Any, terms: Any, first: Any) -> Any:
         address = _pointer(context, builder, sums, target, at, 8)
         added = builder.load(_pointer(context, builder, terms, source, start, 8), align=8)
         builder.store(builder.add(builder.load(address, align=8), added), address, align=8)
+
+    return emit
+
+
+@intrinsic
+def entry(_: Any, array: Any, offset: Any) -> Any:
+    """Return one element of an array of any shape."""
+
+    @_operation(array.dtype, array, types.intp)
+    def emit(context: Any, builder: Any, data: Any, at: Any) -> Any:
+        single = builder.load(_pointer(context, builder, array, data, at, 1), align=4)
+        return builder.extract_element(single, _INT32(0))
 
     return emit
 

@@ -13,6 +13,8 @@ from gpuclust.backends.tiled.layout import TILE, expansion_margin
 
 STRIP = 4  # rows that share each load from the panel
 WHOLE = 2**40  # more features than any row has
+# The rounding of a float32 sum grows with its terms, so long ones are made of sums this short.
+FLOAT32_CHUNK = 64
 
 
 def plain(measure: Measure) -> Measure:
@@ -50,7 +52,7 @@ def keep_largest(total: Any, a: Any, b: Any) -> Any:
 
 
 @inlined
-def _add_product(total: Any, a: Any, b: Any) -> Any:
+def add_product(total: Any, a: Any, b: Any) -> Any:
     return simd.multiply_add(a, b, total)
 
 
@@ -82,11 +84,10 @@ def _strip_of(step: Callable[..., Any], float32_chunk: int = WHOLE) -> Callable[
     return strip
 
 
-# The rounding of a long float32 sum grows with its terms, so these add up shorter sums.
-_squares = _strip_of(add_square, float32_chunk=64)
-_absolutes = _strip_of(add_absolute, float32_chunk=64)
+_squares = _strip_of(add_square, float32_chunk=FLOAT32_CHUNK)
+_absolutes = _strip_of(add_absolute, float32_chunk=FLOAT32_CHUNK)
 _largest = _strip_of(keep_largest)
-_products = _strip_of(_add_product)
+_products = _strip_of(add_product)
 
 
 @inlined

@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from gpuclust.backends.jit import compiled, inlined
+from gpuclust.backends.jit import compiled, subroutine
 from gpuclust.backends.layout import N_NEIGHBORS, Array, ClusterMatrix, Link, Measure, Norm, Unions
 from gpuclust.backends.numpy import simd
 from gpuclust.backends.numpy.tiles import plain, point_distance
 from gpuclust.backends.threads import in_parallel
 
+PREFETCH_AHEAD = 48
 _SQUARES = plain(Measure(Norm.SQUARES))
 
 
 @compiled
-def _merge_means(start: int, stop: int, means: Array, unions: Unions, spreads: Array) -> None:
+def _merge_means(start: int, stop: int, means: Array, variances: Array, unions: Unions) -> None:
     parts, offsets, shares = unions
     mean = np.empty(means.shape[1])
     for union in range(start, stop):
@@ -24,51 +25,69 @@ def _merge_means(start: int, stop: int, means: Array, unions: Unions, spreads: A
             other = means[parts[part]]
             for feature in range(len(mean)):
                 mean[feature] += shares[part] * (other[feature] - base[feature])
-        spread = 0.0
+        variance = 0.0
         for part in range(offsets[union], offsets[union + 1]):
-            spread += shares[part] * point_distance(means[parts[part]], mean, _SQUARES)
-        spreads[union] = spread
+            gap = point_distance(means[parts[part]], mean, _SQUARES)
+            variance += shares[part] * (variances[parts[part]] + gap)
+        variances[parts[offsets[union]]] = variance
         for feature in range(len(mean)):
             base[feature] = mean[feature]
 
 
-def merge_means(means: Array, unions: Unions) -> Array:
-    spreads = np.empty(len(unions.offsets) - 1)
-    in_parallel(_merge_means, len(spreads), 100 + 16 * means.shape[1], means, unions, spreads)
-    return spreads
+def merge_means(means: Array, variances: Array, unions: Unions) -> None:
+    work = 100 + 16 * means.shape[1]
+    in_parallel(_merge_means, len(unions.offsets) - 1, work, means, variances, unions)
 
 
-@inlined
-def _current(matrix: ClusterMatrix, a: int, b: int) -> float:
-    stale = matrix.ages[a] < matrix.ages[b]
-    return matrix.values[b if stale else a, a if stale else b]
+@subroutine
+def _read_row(matrix: ClusterMatrix, row: int, others: Array, entries: Array, out: Array) -> None:
+    """Read a row's current distances to the others. `entries` is working space.
 
-
-@inlined
-def _to_union(matrix: ClusterMatrix, unions: Unions, union: int, other: int, link: int) -> float:
-    total = 0.0
-    for part in range(unions.offsets[union], unions.offsets[union + 1]):
-        value = _current(matrix, unions.parts[part], other)
-        total = max(total, value) if link == Link.MAX else total + unions.shares[part] * value
-    return total
+    About half are in the row's column, each in a cache line of its own. With no branch among the
+    reads, many of those lines are on their way at once.
+    """
+    values, ages, size = matrix.values, matrix.ages, len(matrix.values)
+    for at in range(len(others)):
+        other = others[at]
+        is_stale = np.int64(ages[row] < ages[np.uint64(other)])
+        entries[at] = row * size + other + is_stale * (other - row) * (size - 1)
+    for at in range(len(others)):
+        simd.prefetch(values, entries[at + PREFETCH_AHEAD])
+        out[at] = simd.entry(values, entries[at])
 
 
 @compiled
 def _merge_matrix(
-    start: int, stop: int, matrix: ClusterMatrix, unions: Unions, spreads: Array, link: int
+    start: int,
+    stop: int,
+    matrix: ClusterMatrix,
+    unions: Unions,
+    others: Array,
+    spreads: Array,
+    link: int,
 ) -> None:
+    """`others` lists the unmerged clusters, and then the parts of all the unions."""
     parts, offsets, shares = unions
+    n_unmerged, entries = len(matrix.active), np.zeros(len(others) + PREFETCH_AHEAD, np.int64)
+    read, totals = np.empty(len(others)), np.empty(len(others))
     for union in range(start, stop):
-        row = parts[offsets[union]]
-        for other in matrix.active:
-            matrix.values[row, other] = (
-                _to_union(matrix, unions, union, other, link) - spreads[union]
-            )
+        row, count = parts[offsets[union]], n_unmerged + offsets[union]
+        totals[:count] = 0
+        for part in range(offsets[union], offsets[union + 1]):
+            _read_row(matrix, parts[part], others[:count], entries, read)
+            share = shares[part]
+            for at in range(count):
+                value = read[at]
+                totals[at] = (
+                    max(totals[at], value) if link == Link.MAX else totals[at] + share * value
+                )
+        for at in range(n_unmerged):
+            matrix.values[row, np.uint64(others[at])] = totals[at] - spreads[union]
         # The later of two unions writes both entries, since both are computed from the old ones.
         for earlier in range(union):
             total = 0.0
             for part in range(offsets[earlier], offsets[earlier + 1]):
-                value = _to_union(matrix, unions, union, parts[part], link)
+                value = totals[n_unmerged + part]
                 total = max(total, value) if link == Link.MAX else total + shares[part] * value
             other = parts[offsets[earlier]]
             total -= spreads[union] + spreads[earlier]
@@ -76,8 +95,9 @@ def _merge_matrix(
 
 
 def merge_matrix(matrix: ClusterMatrix, unions: Unions, spreads: Array, link: int) -> None:
-    work = 40 * (len(matrix.active) + len(unions.parts))
-    in_parallel(_merge_matrix, len(spreads), work, matrix, unions, spreads, int(link))
+    others = np.concatenate([matrix.active, unions.parts])
+    arguments = matrix, unions, others, spreads, int(link)
+    in_parallel(_merge_matrix, len(spreads), 40 * len(others), *arguments)
 
 
 @compiled
@@ -91,16 +111,20 @@ def _nearest_in_matrix(
     values: Array,
     indices: Array,
 ) -> None:
+    active = matrix.active
+    entries, read = np.zeros(len(active) + PREFETCH_AHEAD, np.int64), np.empty(len(active))
     for query in range(start, stop):
-        row = rows[query]
+        row, limit = rows[query], np.inf
         values[query] = np.inf
         indices[query] = ~row
-        for other in matrix.active:
-            value = _current(matrix, row, other)
-            if link == Link.WARD:
-                value /= scalars[row] + scalars[other]
-            if value <= values[query, N_NEIGHBORS - 1] and other != row:
-                simd.insert(values, indices, query * N_NEIGHBORS, value, other ^ row)
+        _read_row(matrix, row, active, entries, read)
+        if link == Link.WARD:
+            for at in range(len(active)):
+                read[at] /= scalars[row] + scalars[np.uint64(active[at])]
+        for at in range(len(active)):
+            if read[at] <= limit and active[at] != row:
+                simd.insert(values, indices, query * N_NEIGHBORS, read[at], active[at] ^ row)
+                limit = values[query, N_NEIGHBORS - 1]
         for rank in range(N_NEIGHBORS):
             indices[query, rank] ^= row
 

@@ -1,5 +1,6 @@
 """The primitives on distances between pairs of points, and between clusters."""
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -7,16 +8,57 @@ import numpy as np
 from gpuclust.backends.layout import (
     Array,
     ClusterMatrix,
+    Codes,
     Measure,
     Members,
+    Queries,
     Totals,
     Unions,
 )
-from gpuclust.backends.tiled.layout import Blocks, CenterQueue, Search
+from gpuclust.backends.protocols.points import PointPrimitives
+from gpuclust.backends.protocols.rounds import RoundPrimitives
+from gpuclust.backends.tiled.layout import Blocks, CenterQueue, Lanes, Search
 
 
-class PairwisePrimitives(Protocol):
+class PairwisePrimitives(PointPrimitives, RoundPrimitives, Protocol):
     """Each call serves a whole round of merges."""
+
+    def filter_speedup(self, n_features: int) -> float:
+        """Return how many pairs filter_neighbors does in the time of one in nearest_clusters.
+
+        That is 0 where it must not be used.
+        """
+
+    def list_length(self, n: int, n_features: int) -> int:
+        """Return how many neighbours the filter lists, a multiple of N_NEIGHBORS.
+
+        The lists of a NeighborCache or a Forest have this length, or else N_NEIGHBORS.
+        """
+
+    def quantize(self, points: Array, rows: Array, origin: Array) -> Codes:
+        """Round points[rows] - origin to the backend's integers. Their squares must fit float32."""
+
+    def filter_neighbors(
+        self,
+        codes: Codes,
+        members: Members | None,
+        queries: Queries,
+        link: int,
+        length: int,
+        report: Callable[[float], None],
+    ) -> tuple[Array, Array]:
+        """Bound the distance of each query to every active cluster, and keep the lowest few.
+
+        The norm is SQUARES. The codes are by cluster index under ADDITIVE and WARD, and by the rows
+        of `members` under MEAN and MAX. Returns `length` float32 bounds for each query, in
+        ascending order, and whose they are. Unfilled entries hold the cutoff and -1. The last also
+        bounds all the unlisted clusters. Each bound may be negative, or too high by a relative
+        FILTER_ROUNDING, or under MEAN by the rounding of its float32 sum. `report` is told the
+        share of the work that is done.
+        """
+
+    def group_lanes(self, members: Members, clusters: Array) -> Lanes:
+        """Share these clusters out among blocks, in their order."""
 
     def pack(self, points: Array, rows: Array, origin: Array, dtype: Any) -> Array:
         """Return points[rows] - origin as panels: (len(rows) / TILE, n_features + 1, TILE).
@@ -34,10 +76,13 @@ class PairwisePrimitives(Protocol):
         the least XOR with the query's position, which pairs off clusters that are all equally far.
         """
 
-    def cluster_matrix(self, clusters: Blocks, measure: Measure) -> Array:
+    def cluster_matrix(
+        self, points: Array, members: Members, clusters: Array, measure: Measure, dtype: Any
+    ) -> Array:
         """Return the symmetric matrix of MEAN or MAX distances, with an arbitrary diagonal.
 
-        From float32 panels of up to 4,096 features, each is within a relative 8e-6.
+        The clusters must be sorted largest first. Where points of up to 4,096 features are rounded
+        to a `dtype` of float32, each distance of those is within a relative 8e-6.
         """
 
     def group_distances(
@@ -65,8 +110,8 @@ class PairwisePrimitives(Protocol):
         the last. Ties go to the lowest position.
         """
 
-    def merge_means(self, means: Array, unions: Unions) -> Array:
-        """Write each union's mean in place, and return its parts' variance about that mean."""
+    def merge_means(self, means: Array, variances: Array, unions: Unions) -> None:
+        """Write each union's mean and variance in place. Both are by cluster index."""
 
     def merge_matrix(
         self, matrix: ClusterMatrix, unions: Unions, spreads: Array, link: int

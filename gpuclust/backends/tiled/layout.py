@@ -26,6 +26,17 @@ class Blocks(NamedTuple):
     anchors: Array  # (n_blocks, n_features + 1, TILE): the clusters' means, packed
 
 
+class Lanes(NamedTuple):
+    """Which point goes in each lane of Blocks. The first three fields are as there."""
+
+    first_panel: Array
+    first_cluster: Array
+    ends: Array
+    rows: Array  # (n_panels * TILE,) int32
+    shares: Array  # (n_panels * TILE,)
+    owners: Array  # (n_blocks * TILE,) int32: the clusters whose means are the anchors
+
+
 class Search(NamedTuple):
     """Whose neighbours to find. `scalars` and `tags` end with TILE spare entries."""
 

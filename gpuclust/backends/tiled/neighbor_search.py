@@ -1,180 +1,194 @@
-"""Find the nearest clusters to some others, in float32 first and in float64 where that must decide.
+"""Find the nearest clusters to some others, by the cheapest arithmetic that can decide.
 
-This is all that the linkage engines see of the tile routine.
+This is all that the linkage engines see of the kernels. The first precision is the integer filter,
+which visits every pair, or else float32 under bounding boxes, where those rule most pairs out.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from gpuclust.backends import Backend
-from gpuclust.backends.layout import Array, Link, Measure, Members, Neighbors, Norm
-from gpuclust.backends.tiled.layout import TILE, Blocks, Search
-from gpuclust.backends.tiled.packing import Packer
+from gpuclust.backends.layout import (
+    N_NEIGHBORS,
+    Array,
+    Codes,
+    Link,
+    Measure,
+    Neighbors,
+    Norm,
+    Queries,
+)
+from gpuclust.backends.tiled.box_search import BoxSearch, Geometry, Precision
+from gpuclust.backends.tiled.layout import TILE
+from gpuclust.backends.tiled.rounding import FILTER_ROUNDING, lowered_shares
+from gpuclust.backends.tiled.stacks import sizes_of
 
 # With fewer features, a search spends its time on other things than the arithmetic of a tile.
 EXPAND_FROM_FEATURES = 12
-LEAST_BATCH = 16_384  # query points; fewer would not fill a GPU
-MOST_BATCHES = 16
-ORIGIN_SAMPLE = 255
-_FLOAT32_ROUNDING = float(np.finfo(np.float32).eps) / 2
-_UNDERFLOW_LENGTH = 1e-15  # covers the squares that are too small for float32
+FILTER_FROM_FEATURES = 8
+ORIGIN_SAMPLE = 63
+PACKING_PAIRS = 60  # packing a point for the boxes takes as long as this many pairs
+PAIR_OVERHEAD = 16  # the cost of a pair besides its features, in features
+# A search that costs more than this many features of pairs first tries a sample of its queries.
+TRIAL_FROM_WORK = 2**30
+TRIAL_QUERIES, TRIAL_BOXES = 32, 32
+MOST_UNDECIDED = 1 / 3  # of a trial; with more, the filter is too coarse for these points
 
-
-class Precision(NamedTuple):
-    """The arithmetic of one search."""
-
-    norm: int
-    dtype: Any
-
-
-class Targets(NamedTuple):
-    """The clusters that a search looks through."""
-
-    active: np.ndarray  # their indices, ascending
-    scalars: np.ndarray  # for each of them, the scalar that the measure's Link describes
-    means: Array  # (n, n_features), by cluster index
-    # These two are None where the means and scalars alone give the distances.
-    points: Array | None = None
-    members: Members | None = None  # on the host
-
-
-def search_bytes(n: int, n_features: int, *, with_members: bool) -> int:
-    """Return the most memory that the packed targets and one batch of queries take."""
-    n_lanes = n + min(n, _batch_size(n)) + 2 * TILE
-    # The panels of clusters with members may be half empty, and have their means beside them.
-    return 8 * n_lanes * (n_features + 1) * (4 if with_members else 1)
-
-
-def _batch_size(n: int) -> int:
-    return max(n // MOST_BATCHES, LEAST_BATCH)
+Report = Callable[[float], None]  # is told the share of a search that is done
+Between = Callable[[Array, Array], Array]  # gives the exact distances of pairs of clusters
 
 
 class NeighborSearch:
     """Searches one set of points again and again, as their clusters merge.
 
-    `precisions` lists the ways to search, from the fastest to the exact one. All but the last give
-    lower bounds on the distances.
+    The precisions go from the fastest to the exact one. All but the last give lower bounds.
     """
 
     def __init__(
-        self, backend: Backend, points: np.ndarray, measure: Measure, fits_float32: bool
+        self,
+        backend: Backend,
+        points: Array,
+        measure: Measure,
+        fits_float32: bool,
+        *,
+        may_give_up: bool = False,
     ) -> None:
+        """With `may_give_up`, a search whose trial decides too little yields nothing."""
+        self._may_give_up = may_give_up
         self._backend, self._measure = backend, measure
-        # Measured from a typical point, float32 spends its digits on the differences.
-        sample = points[:: max(1, len(points) // ORIGIN_SAMPLE)]
+        # Measured from a typical point, coarse arithmetic spends its digits on the differences.
+        sample = backend.to_host(points[:: max(1, len(points) // ORIGIN_SAMPLE)])
         self._origin = backend.asarray(np.median(sample, axis=0), np.float64)
-        self.precisions = [Precision(measure.norm, np.float64)]
+        self._boxes = BoxSearch(backend, self._origin, measure)
+        self._precisions = [Precision(measure.norm, np.float64)]
+        self._filter_speedup, n_features = 0.0, points.shape[1]
         if fits_float32 and measure.norm != Norm.MINKOWSKI:
-            self.precisions.insert(0, Precision(measure.norm, np.float32))
-            if measure.norm == Norm.SQUARES and points.shape[1] >= EXPAND_FROM_FEATURES:
-                self.precisions.insert(0, Precision(Norm.EXPANDED, np.float32))
-        self.pairs_searched = 0
-        self._packed_targets: tuple[Blocks, np.ndarray] | None = None
+            self._precisions.insert(0, Precision(measure.norm, np.float32))
+            if measure.norm == Norm.SQUARES and n_features >= EXPAND_FROM_FEATURES:
+                self._precisions.insert(0, Precision(Norm.EXPANDED, np.float32))
+            if measure.norm == Norm.SQUARES and n_features >= FILTER_FROM_FEATURES:
+                self._filter_speedup = backend.filter_speedup(n_features)
+        self.n_precisions = len(self._precisions)
+        self.list_length = backend.list_length(*points.shape) if self.has_filter else N_NEIGHBORS
+        self._codes: Codes | None = None
+        self._pair_cost = n_features + PAIR_OVERHEAD
+        self._unpruned_share = 1.0  # of the pairs, as last seen under the boxes
+        self.work_done = 0.0  # in the arithmetic on one feature of one pair in float32
 
-    def forget_targets(self) -> None:
-        """Drop the packed copy of the targets. Call this whenever they change."""
-        self._packed_targets = None
+    @property
+    def has_filter(self) -> bool:
+        return self._filter_speedup > 0
+
+    def note_merges(self, means: Array | None = None, moved: Array | None = None) -> None:
+        """Call this after each round, with any means that have `moved` and are searched."""
+        self._boxes.forget_targets()
+        if self._codes is not None and moved is not None:
+            found = self._backend.quantize(means, moved, self._origin)
+            for kept, new in zip(self._codes, found, strict=True):
+                kept[moved] = new
+
+    def release(self) -> None:
+        """Free the copies of the points. A later search would make them again."""
+        self._boxes.forget_targets()
+        self._codes = None
+
+    def expected_work(self, geometry: Geometry, queries: Array, active: Array) -> float:
+        """Estimate what a search would add to work_done."""
+        share = min(self._unpruned_share, 1 / self._filter_speedup if self.has_filter else 1)
+        n_pairs = _count_points(geometry, queries) * _count_points(geometry, active)
+        return share * n_pairs * self._pair_cost
 
     def search(
-        self,
-        targets: Targets,
-        queries: np.ndarray,
-        precision: int,
-        tags: np.ndarray | None = None,
-        cutoffs: np.ndarray | None = None,
+        self, geometry: Geometry, queries: Queries, precision: int, between: Between, report: Report
     ) -> Iterator[Neighbors]:
-        """Yield the nearest targets to each query, a batch of queries at a time.
+        """Yield the nearest active clusters to each query, a batch of queries at a time."""
+        n_own, n_all = (_count_points(geometry, c) for c in (queries.clusters, queries.active))
+        if precision == 0 and self.has_filter:
+            is_dear = n_own * n_all * self._pair_cost > TRIAL_FROM_WORK
+            if is_dear and len(queries.clusters) > 16 * TRIAL_QUERIES:
+                self._try_a_sample(geometry, queries, between)
+                if not self.has_filter and self._may_give_up:
+                    return
+            if self._filter_speedup * (PACKING_PAIRS + n_own * self._unpruned_share) > n_own:
+                self.work_done += n_own * n_all * self._pair_cost / self._filter_speedup
+                yield self._filter(geometry, queries, report)
+                return
+        pairs_before, done = self._boxes.pairs_computed, 0
+        for found in self._boxes.search(geometry, queries, self._precisions[precision]):
+            yield found
+            done += len(found.queries)
+            report(done / len(queries.clusters))
+        n_pairs = self._boxes.pairs_computed - pairs_before
+        self.work_done += n_pairs * self._pair_cost
+        # A few hard queries say nothing of the usual ones.
+        if precision == 0 or len(queries.clusters) > 16 * TRIAL_QUERIES:
+            self._unpruned_share = n_pairs / (n_own * n_all)
 
-        The queries are ascending, and are among the targets. A query ignores the targets that
-        share its tag or lie beyond its cutoff. Both of those arrays are by cluster index.
-        """
-        backend, active = self._backend, targets.active
-        norm, dtype = self.precisions[precision]
-        if self._packed_targets is None or self._packed_targets[0].panels.dtype != dtype:
-            self.forget_targets()  # frees the old copy before the new one is made
-            self._packed_targets = self._pack(targets, active, dtype)
-        packed, first_cluster = self._packed_targets
-        padded_scalars = backend.asarray(np.append(targets.scalars, np.ones(TILE)), dtype)
-        own_tags = active if tags is None else tags[active]
-        padded_tags = backend.asarray(np.append(own_tags, np.zeros(TILE, np.int32)))
-        cluster_at = np.append(active, np.int32(-1))
-        for batch in _batches(targets, queries):
-            positions = np.searchsorted(active, batch).astype(np.int32)
-            homes = np.searchsorted(first_cluster, positions, side="right") - 1
-            limits = np.full(len(batch), np.inf) if cutoffs is None else cutoffs[batch]
-            with np.errstate(over="ignore"):
-                search = Search(
-                    backend.asarray(positions),
-                    backend.asarray(homes, np.int32),
-                    backend.asarray(limits.astype(dtype)),
-                    padded_scalars,
-                    padded_tags,
-                )
-            blocks = packed if len(batch) == len(active) else self._pack(targets, batch, dtype)[0]
-            distances, found = self._nearest(blocks, packed, search, norm, targets)
-            if dtype == np.float32:
-                distances = self._allow_for_rounding(distances, targets, positions)
-            neighbors = cluster_at[backend.to_host(found)]
-            yield Neighbors(batch, neighbors, backend.to_host(distances), dtype == np.float64)
-
-    def _pack(self, targets: Targets, clusters: np.ndarray, dtype: Any) -> tuple[Blocks, Any]:
-        # Float64 needs no origin, and is better off without the rounding of the subtraction.
-        origin = self._origin if dtype == np.float32 else self._origin * 0
-        packer = Packer(self._backend, origin, dtype)
-        if targets.members is None:
-            return packer.single_points(targets.means, clusters)
-        return packer.groups(targets.points, targets.means, targets.members, clusters)
-
-    def _nearest(
-        self, queries: Blocks, packed: Blocks, search: Search, norm: int, targets: Targets
-    ) -> tuple[Array, Array]:
-        link = self._measure.link
+    def _filter(self, geometry: Geometry, queries: Queries, report: Report) -> Neighbors:
+        backend, xp, link = self._backend, self._backend.xp, self._measure.link
+        if self._codes is None:
+            points = geometry.means if geometry.members is None else geometry.points
+            rows = xp.arange(len(points), dtype=np.int32)
+            self._codes = backend.quantize(points, rows, self._origin)
         # Between single points, the mean and the largest distance are just the distance.
-        is_plain = targets.members is None and link in (Link.MEAN, Link.MAX)
-        measure = self._measure._replace(norm=norm, link=Link.ADDITIVE if is_plain else link)
-        distances, found, pairs = self._backend.nearest_clusters(queries, packed, search, measure)
-        self.pairs_searched += pairs
-        if is_plain and link == Link.MEAN and self._measure.norm == Norm.SQUARES:
-            distances = self._backend.xp.sqrt(distances)
-        return distances, found
-
-    def _allow_for_rounding(self, values: Array, targets: Targets, positions: np.ndarray) -> Array:
-        """Lower float32 distances to what the true ones are at least.
-
-        Rounding two points moves their distance by at most a rounding of each one's length, and the
-        far one's length is at most the near one's plus the distance. The sums over the features,
-        and over two panels of points, add one rounding for each term.
-        """
-        backend, (norm, _, link) = self._backend, self._measure
-        queries = backend.asarray(targets.active[positions])
-        zeros = backend.asarray(np.zeros_like(positions))
-        lengths = backend.to_host(
-            backend.pair_distances(targets.means, queries, self._origin[None], zeros, self._measure)
+        is_plain = geometry.members is None and link in (Link.MEAN, Link.MAX)
+        members = geometry.members
+        if members is not None and link == Link.MEAN:
+            members = members._replace(shares=lowered_shares(xp, members))
+        if is_plain and link == Link.MEAN:
+            queries = queries._replace(cutoffs=queries.cutoffs * queries.cutoffs)
+        values, neighbors = backend.filter_neighbors(
+            self._codes,
+            members,
+            queries,
+            Link.ADDITIVE if is_plain else link,
+            self.list_length,
+            report,
         )
-        if norm == Norm.SQUARES:
-            lengths = np.sqrt(lengths)
-        slack = 3 * _FLOAT32_ROUNDING * lengths + _UNDERFLOW_LENGTH
+        bounds = xp.maximum(values, 0).astype(np.float64)
+        bounds *= 1 - FILTER_ROUNDING
+        if is_plain and link == Link.MEAN:
+            xp.sqrt(bounds, out=bounds)
+        return Neighbors(queries.clusters, neighbors, bounds, exact=False)
+
+    def _try_a_sample(self, geometry: Geometry, queries: Queries, between: Between) -> None:
+        """Learn from a few queries whether the filter decides, and what the boxes would leave."""
+        step = len(queries.clusters) // TRIAL_QUERIES
+        clusters, cutoffs = (v[::step][:TRIAL_QUERIES].copy() for v in queries[:2])
+        sample = queries._replace(clusters=clusters, cutoffs=cutoffs)
+        _, neighbors, bounds, _ = self._filter(geometry, sample, lambda _: None)
+        limits, is_full = bounds[:, -1], neighbors[:, -1] >= 0
+        is_undecided = limits <= 0
+        is_undecided[is_full] |= (
+            between(clusters[is_full], neighbors[:, 0][is_full]) > limits[is_full]
+        )
+        if int(is_undecided.sum()) > MOST_UNDECIDED * TRIAL_QUERIES:
+            self._filter_speedup, self._codes = 0.0, None
+        else:
+            self._unpruned_share = self._share_in_reach(geometry, sample, limits)
+
+    def _share_in_reach(self, geometry: Geometry, sample: Queries, limits: Array) -> float:
+        """Return the share of some blocks whose boxes lie within the limits of some queries."""
+        xp, link, active = self._backend.xp, self._measure.link, sample.active
+        own, own_scalars = geometry.means[sample.clusters], sample.scalars[sample.clusters]
+        size = max(TILE * len(active) // _count_points(geometry, active), 1)
+        firsts = xp.arange(TRIAL_BOXES) * (len(active) // size) // TRIAL_BOXES * size
+        blocks = active[firsts[:, None] + xp.arange(size)]
+        means, scalars = geometry.means[blocks], sample.scalars[blocks]
+        lower, upper = means.min(axis=1)[:, None], means.max(axis=1)[:, None]
+        gaps = own - xp.minimum(xp.maximum(own, lower), upper)
+        squares = (gaps * gaps).sum(axis=2)
         if link == Link.WARD:
-            slack /= np.sqrt(targets.scalars[positions])
-        are_squares = norm == Norm.SQUARES and link != Link.MEAN
-        bounds = values.astype(np.float64)
-        if are_squares:
-            backend.xp.sqrt(bounds, out=bounds)
-        bounds *= 1 - (targets.means.shape[1] + 3 * TILE) * _FLOAT32_ROUNDING
-        bounds -= backend.asarray(slack)[:, None]
-        backend.xp.maximum(bounds, 0, out=bounds)
-        if are_squares:
-            bounds *= bounds
-        return bounds
+            reach = limits * (own_scalars + scalars.max(axis=1)[:, None])
+        elif link == Link.MEAN:
+            reach = limits * limits
+        else:
+            reach = limits - own_scalars - scalars.min(axis=1)[:, None]
+        return int((squares <= reach).sum()) / squares.size
 
 
-def _batches(targets: Targets, queries: np.ndarray) -> list[np.ndarray]:
-    """Split the queries by their number of points, to bound the memory and to show progress."""
-    sizes = np.ones(len(queries), np.int64)
-    if targets.members is not None:
-        sizes = targets.members.offsets[queries + 1] - targets.members.offsets[queries]
-    points_so_far, step = np.cumsum(sizes), _batch_size(len(targets.means)) // TILE * TILE
-    stops = np.searchsorted(points_so_far, np.arange(step, points_so_far[-1], step), side="right")
-    return [batch for batch in np.split(queries, stops) if len(batch)]
+def _count_points(geometry: Geometry, clusters: Array) -> int:
+    if geometry.members is None:
+        return len(clusters)
+    return int(sizes_of(geometry.members, clusters).sum())

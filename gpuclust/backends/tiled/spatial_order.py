@@ -1,14 +1,9 @@
 """Put points in an order that keeps neighbours together, so that tiles can be pruned."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from gpuclust.backends import Backend
-from gpuclust.backends.jit import compiled, subroutine
-from gpuclust.backends.layout import Norm
-from gpuclust.backends.numpy.selection import select
-from gpuclust.backends.threads import in_parallel
+from gpuclust.backends.layout import Array, Norm
 from gpuclust.backends.tiled.layout import TILE
 
 # With more features, cuts along the axes no longer keep separate groups of points apart.
@@ -16,78 +11,25 @@ MOST_FEATURES_FOR_AXES = 6
 MOST_PIVOTS = 1024
 
 
-def spatial_order(backend: Backend, points: np.ndarray, fits_float32: bool) -> np.ndarray:
+def spatial_order(backend: Backend, points: Array, fits_float32: bool) -> Array:
     """Return the order of a k-d tree's leaves. Wide points are first grouped by nearest pivot."""
     n, n_features = points.shape
-    if n_features > MOST_FEATURES_FOR_AXES and n > 4 * TILE:
-        cells = _pivot_cells(backend, points, np.float32 if fits_float32 else np.float64)
-        order = np.argsort(cells, kind="stable").astype(np.int32)
-        edges = np.concatenate([[0], np.bincount(cells).cumsum()])
-    else:
-        order = np.arange(n, dtype=np.int32)
-        # The first few splits leave subtrees for the threads to share.
-        subtree = TILE << max((n // TILE).bit_length() - 3, 0)
-        _split(points, order, 0, n, subtree)
-        edges = np.append(np.arange(0, n, subtree), n)
-
-    def split_cells(first: int, last: int) -> None:
-        for start, stop in pairwise(edges[first : last + 1]):
-            _split(points, order, start, stop, TILE)
-
-    in_parallel(split_cells, len(edges) - 1, 200 * n / len(edges))
-    return order
+    if n_features <= MOST_FEATURES_FOR_AXES or n <= 4 * TILE:
+        return backend.kd_order(points, None)
+    cells = _pivot_cells(backend, points, np.float32 if fits_float32 else np.float64)
+    return backend.kd_order(points, cells)
 
 
-def _pivot_cells(backend: Backend, points: np.ndarray, dtype: type) -> np.ndarray:
+def _pivot_cells(backend: Backend, points: Array, dtype: type) -> Array:
     """Return each point's nearest pivot. The pivots are numbered along a greedy tour."""
     count = min(len(points) // TILE, MOST_PIVOTS)
     # Pivots at a fixed stride could fall in step with a pattern in the file.
     chosen = np.random.default_rng(0).choice(len(points), count, replace=False)
-    pivots = backend.asarray(points[chosen]), backend.asarray(points[chosen], dtype)
-    gaps = backend.to_host(backend.center_distances(*pivots, Norm.SQUARES))
+    pivots = points[backend.asarray(chosen)]
+    gaps = backend.to_host(backend.center_distances(pivots, pivots.astype(dtype), Norm.SQUARES))
     tour = [0]
     for _ in range(count - 1):
         gaps[:, tour[-1]] = np.inf
         tour.append(int(gaps[tour[-1]].argmin()))
-    toured = backend.asarray(points[chosen[tour]], dtype)
-    cells, _ = backend.nearest_centers(backend.asarray(points), toured, Norm.SQUARES)
-    return backend.to_host(cells).astype(np.uint16)
-
-
-@subroutine
-def _widest_feature(points: np.ndarray, rows: np.ndarray) -> int:
-    """Choose by mean gaps within a sample, which one outlier sways less than it does the range."""
-    step = max(len(rows) // 32, 1)
-    widest, most = 0, -1.0
-    for feature in range(points.shape[1]):
-        total = 0.0
-        for at in range(0, len(rows) // 2, step):
-            total += abs(points[rows[at], feature] - points[rows[len(rows) - 1 - at], feature])
-        if total > most:
-            widest, most = feature, total
-    return widest
-
-
-@compiled
-def _split(points: np.ndarray, order: np.ndarray, first: int, last: int, leaf_size: int) -> None:
-    """Split order[first:last] down to the leaf size, at multiples of large powers of two.
-
-    Those are the boundaries of the blocks, and of the boxes above them.
-    """
-    keys = np.empty(last - first)
-    ranges = [(np.int64(first), np.int64(last))]
-    while ranges:
-        start, stop = ranges.pop()
-        unit = leaf_size
-        if (stop - 1) // unit <= start // unit:
-            continue
-        while (stop - 1) // (2 * unit) > start // (2 * unit):
-            unit *= 2
-        middle = (stop - 1) // unit * unit
-        rows = order[start:stop]
-        feature = _widest_feature(points, rows)
-        for at in range(len(rows)):
-            keys[at] = points[rows[at], feature]
-        select(keys[: len(rows)], rows, int(middle - start))
-        ranges.append((start, middle))
-        ranges.append((middle, stop))
+    toured = pivots[backend.asarray(tour)].astype(dtype)
+    return backend.nearest_centers(points, toured, Norm.SQUARES)[0]

@@ -7,7 +7,7 @@ cut with the least total. ExShallow adds a penalty for the estimated size of the
 import numpy as np
 
 from gpuclust.backends.layout import Array, Cuts, Terms
-from gpuclust.distances.duplicates import first_duplicate_index
+from gpuclust.backends.numpy.duplicates import first_duplicate_index
 from gpuclust.explainable.builders.level_by_level import Level, Scoring, grow_by_levels
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
 from gpuclust.explainable.problem import FIXED_POINT_RANGE, TreeProblem, fixed_point_scale

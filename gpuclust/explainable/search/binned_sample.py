@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuclust.distances.duplicates import first_duplicate_index
+from gpuclust.backends.numpy.duplicates import first_duplicate_index
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
 from gpuclust.explainable.problem import TreeProblem
 from gpuclust.explainable.search.state import (

@@ -6,7 +6,7 @@ The distance from a point under any norm is convex, so over a cluster it is grea
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
-from gpuclust.backends.layout import Members
+from gpuclust.backends.layout import Array, Members
 
 # For each number of features, this is the size from which a cluster's hull repays its cost.
 LEAST_POINTS = {1: 32, 2: 96, 3: 128, 4: 1024}
@@ -20,6 +20,12 @@ class Hulls:
         self._least = LEAST_POINTS[points.shape[1]]
         # A cluster's hull is taken once it has this many points.
         self._due_size = np.full(len(points), self._least, np.int32)
+
+    @classmethod
+    def of(cls, points: Array) -> "Hulls | None":
+        """Return None for too many features, or for points on a GPU, which Qhull cannot reach."""
+        is_served = isinstance(points, np.ndarray) and points.shape[1] in LEAST_POINTS
+        return cls(points) if is_served else None
 
     def inner_points(self, members: Members, clusters: np.ndarray) -> np.ndarray:
         """Return the points inside the hulls, for those of the clusters that have grown enough."""

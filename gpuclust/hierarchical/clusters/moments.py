@@ -8,87 +8,86 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpuclust.backends import Backend
-from gpuclust.backends.layout import Link, Measure, Neighbors, Unions
-from gpuclust.backends.tiled.neighbor_search import NeighborSearch, Targets
+from gpuclust.backends.layout import Array, Link, Measure, Neighbors, Queries
+from gpuclust.backends.tiled.box_search import Geometry
+from gpuclust.backends.tiled.neighbor_search import NeighborSearch, Report
 from gpuclust.distances.scaling import Scaled
 from gpuclust.hierarchical.clusters.base import ClusterDistances
-from gpuclust.hierarchical.merges import Successors
+from gpuclust.hierarchical.merges import Round
 from gpuclust.hierarchical.update_rules import UpdateRule, ward_scalars
 
 LEAST_FLOAT32_WEIGHT = 1e-12  # below it, Ward's scalars could overflow a float32 search
 
 
-class Moments:
-    """Each cluster's mean, on the device, and its variance: the mean squared distance to it."""
-
-    def __init__(self, backend: Backend, points: np.ndarray) -> None:
-        """On the NumPy backend, merging overwrites `points`."""
-        self._backend = backend
-        self.means = backend.asarray(points)
-        self.variances = np.zeros(len(points))
-
-    def merge(self, unions: Unions) -> None:
-        backend, starts = self._backend, unions.offsets[:-1]
-        between_parts = backend.merge_means(self.means, Unions(*map(backend.asarray, unions)))
-        within_parts = np.add.reduceat(unions.shares * self.variances[unions.parts], starts)
-        self.variances[unions.parts[starts]] = within_parts + backend.to_host(between_parts)
-
-
 def neighbor_search(
-    backend: Backend, scaled: Scaled, weights: np.ndarray, measure: Measure
+    backend: Backend, scaled: Scaled, weights: Array, measure: Measure, *, may_give_up: bool = False
 ) -> NeighborSearch:
-    fits_float32 = scaled.fits_float32 and weights.min() > LEAST_FLOAT32_WEIGHT
-    return NeighborSearch(backend, scaled.points, measure, fits_float32)
+    fits_float32 = scaled.fits_float32 and float(weights.min()) > LEAST_FLOAT32_WEIGHT
+    return NeighborSearch(backend, scaled.points, measure, fits_float32, may_give_up=may_give_up)
+
+
+def unrestricted(backend: Backend, active: Array, queries: Array, scalars: Array) -> Queries:
+    """Return queries that have no cutoff, and that ignore only themselves."""
+    cutoffs, tags = (
+        backend.xp.full(len(queries), np.inf),
+        backend.xp.arange(len(scalars), dtype=np.int32),
+    )
+    return Queries(queries, cutoffs, active, scalars, tags)
 
 
 class MomentDistances(ClusterDistances):
-    """Searches the clusters' means. Euclidean distances are squared throughout."""
+    """Searches the clusters' means. Euclidean distances are squared throughout.
+
+    A cluster's variance is the mean squared distance from its points to its mean.
+    """
 
     def __init__(
-        self,
-        backend: Backend,
-        rule: UpdateRule,
-        weights: np.ndarray,
-        scaled: Scaled,
-        measure: Measure,
+        self, backend: Backend, rule: UpdateRule, weights: Array, scaled: Scaled, measure: Measure
     ) -> None:
         """The points must be float64 if they are to be merged, which overwrites them."""
         super().__init__(backend, rule, weights)
         self._measure = measure._replace(link=rule.link)
-        self._moments = Moments(backend, scaled.points)
+        self._means, self._variances = scaled.points, backend.xp.zeros(len(weights))
         self._search = neighbor_search(backend, scaled, weights, self._measure)
-        self.n_precisions = len(self._search.precisions)
+        self.n_precisions, self.list_length = self._search.n_precisions, self._search.list_length
 
     def search(
         self,
-        active: np.ndarray,
-        queries: np.ndarray,
+        active: Array,
+        queries: Array,
         precision: int,
-        tags: np.ndarray | None = None,
-        cutoffs: np.ndarray | None = None,
+        report: Report,
+        **restrictions: Array,
     ) -> Iterator[Neighbors]:
-        """A query ignores the clusters that share its tag, or lie beyond its cutoff."""
-        targets = Targets(active, self._scalars(active), self._moments.means)
-        return self._search.search(targets, queries, precision, tags, cutoffs)
+        """The restrictions are `tags` and `cutoffs`, as in Queries."""
+        asked = unrestricted(self.backend, active, queries, self._scalars(slice(None)))
+        asked = asked._replace(**restrictions)
+        return self._search.search(Geometry(self._means), asked, precision, self.between, report)
 
     def nearest_points(
-        self, queries: np.ndarray, tags: np.ndarray | None = None
+        self, queries: np.ndarray, report: Report, **restrictions: Array
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Before any merge, yield batches of queries, their nearest points, and how near those are.
 
-        The points that tie as the nearest fill an (n_queries, N_NEIGHBORS) array, with -1 in the
-        unused entries. Where none is unused, still more points may tie.
+        These arrays are all on the host. The points that tie as the nearest fill one with a row
+        for each query, and -1 in the unused entries. Where none is unused, still more
+        points may tie.
         """
-        points = np.arange(len(self.weights), dtype=np.int32)
+        up, down = self.backend.asarray, self.backend.to_host
+        points = self.backend.xp.arange(len(self.weights), dtype=np.int32)
         for precision in range(self.n_precisions):
             undecided = [queries[:0]]
-            for batch, neighbors, values, is_exact in self.search(points, queries, precision, tags):
+            for found in self.search(points, up(queries), precision, report, **restrictions):
+                batch, neighbors, values = map(down, found[:3])
                 is_sure = np.ones(len(batch), bool)
-                if not is_exact:
+                if not found.exact:
                     bounds, values = values, np.full(values.shape, np.inf)
-                    values[:, 0] = self.between(batch, neighbors[:, 0])
-                    rows, ranks = np.nonzero(bounds[:, 1:] <= values[:, :1])
-                    values[rows, ranks + 1] = self.between(batch[rows], neighbors[rows, ranks + 1])
+                    rows = np.flatnonzero(neighbors[:, 0] >= 0)
+                    values[rows, 0] = down(self.between(up(batch[rows]), up(neighbors[rows, 0])))
+                    is_rival = (bounds[:, 1:] <= values[:, :1]) & (neighbors[:, 1:] >= 0)
+                    rows, ranks = np.nonzero(is_rival)
+                    rivals = up(batch[rows]), up(neighbors[rows, ranks + 1])
+                    values[rows, ranks + 1] = down(self.between(*rivals))
                     is_sure = values.min(axis=1) < bounds[:, -1]
                 least = values.min(axis=1)
                 tied = np.where(values == least[:, None], neighbors, -1)
@@ -97,29 +96,28 @@ class MomentDistances(ClusterDistances):
             if not len(queries := np.concatenate(undecided)):
                 return
 
-    def between(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        backend, means = self.backend, self._moments.means
-        gaps = backend.pair_distances(
-            means, backend.asarray(a), means, backend.asarray(b), self._measure
-        )
-        return self._with_scalars(backend.to_host(gaps), self._scalars(a) + self._scalars(b))
+    def between(self, a: Array, b: Array) -> Array:
+        gaps = self.backend.pair_distances(self._means, a, self._means, b, self._measure)
+        return self._with_scalars(gaps, self._scalars(a) + self._scalars(b))
 
-    def among(self, clusters: np.ndarray, floor: float) -> np.ndarray:
-        means = self._moments.means.take(self.backend.asarray(clusters), axis=0)
+    def among(self, clusters: Array, floor: float) -> Array:
+        means, scalars = self._means.take(clusters, axis=0), self._scalars(clusters)
         gaps = self.backend.center_distances(means, means, self._measure.norm)
-        scalars = self._scalars(clusters)
-        return self._with_scalars(self.backend.to_host(gaps), scalars[:, None] + scalars)
+        return self._with_scalars(gaps, scalars[:, None] + scalars)
 
-    def merge(self, unions: Unions, after: Successors, height_sums: np.ndarray) -> None:
-        self._moments.merge(unions)
-        self._search.forget_targets()
+    def merge(self, merged: Round) -> None:
+        self.backend.merge_means(self._means, self._variances, merged.unions)
+        self._search.note_merges(self._means, merged.roots)
 
-    def _scalars(self, clusters: np.ndarray) -> np.ndarray:
+    def _scalars(self, clusters: Array | slice) -> Array:
         if self.rule.link == Link.WARD:
             return ward_scalars(self.weights[clusters])
-        return self._moments.variances[clusters]
+        return self._variances[clusters]
 
-    def _with_scalars(self, gaps: np.ndarray, summed_scalars: np.ndarray) -> np.ndarray:
+    def _with_scalars(self, gaps: Array, summed_scalars: Array) -> Array:
         """Turn distances between means into distances between clusters, in place."""
-        operation = np.divide if self.rule.link == Link.WARD else np.add
-        return operation(gaps, summed_scalars, out=gaps)
+        if self.rule.link == Link.WARD:
+            gaps /= summed_scalars
+        else:
+            gaps += summed_scalars
+        return gaps

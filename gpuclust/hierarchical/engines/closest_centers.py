@@ -8,9 +8,10 @@ from collections.abc import Callable
 import numpy as np
 
 from gpuclust.backends import Backend, get_backend
+from gpuclust.backends.layout import Merges
 from gpuclust.backends.tiled.center_queue import compact, make_queue, move_center
 from gpuclust.hierarchical.clusters.moments import MomentDistances
-from gpuclust.hierarchical.merges import Merges, concatenate
+from gpuclust.hierarchical.merges import concatenate
 from gpuclust.progress import Progress
 
 # One call reads at most this many values. That takes about a second, so Ctrl-C gets through.
@@ -38,9 +39,9 @@ def merge_closest_centers(
         is_small = n_active * n_features < ROUND_TRIP_WORK
         return get_backend("numpy") if center_of_union and is_small else clusters.backend
 
-    backend = backend_for(n)
+    backend, weights = backend_for(n), clusters.backend.to_host(clusters.weights)
     nearest, squares = _first_neighbors(clusters, progress)
-    queue = make_queue(backend, points, clusters.weights, nearest, squares, births=np.zeros(n))
+    queue = make_queue(backend, points, weights, nearest, squares, births=np.zeros(n))
     cluster_at = np.arange(n, dtype=np.int32)  # by position in the queue
     batches, done = [], 0
     while done < n - 1:
@@ -66,11 +67,8 @@ def _first_neighbors(
     """Return each point's nearest neighbour, and the squared distance to it."""
     points = np.arange(len(clusters.weights), dtype=np.int32)
     nearest, squares = np.empty_like(points), np.empty(len(points))
-    done = 0
-    for queries, tied, least in clusters.nearest_points(points):
+    for queries, tied, least in clusters.nearest_points(points, progress.searching):
         # As in every search, a tie goes to the least XOR with the query. An unused -1 has the most.
         choices = (tied ^ queries[:, None]).view(np.uint32).argmin(axis=1)
         nearest[queries], squares[queries] = tied[np.arange(len(tied)), choices], least
-        done += len(queries)
-        progress.advance(0, f"searching {done / len(points):.0%}")
     return nearest, squares

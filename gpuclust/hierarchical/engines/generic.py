@@ -10,8 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from gpuclust.backends.layout import GONE
-from gpuclust.hierarchical.merges import Merges
+from gpuclust.backends.layout import GONE, Merges
 from gpuclust.progress import Progress
 
 

@@ -8,105 +8,135 @@ import math
 
 import numpy as np
 
+from gpuclust.backends.layout import UNKNOWN, Array, Merges
 from gpuclust.hierarchical.clusters import neighbor_cache
 from gpuclust.hierarchical.clusters.base import ClusterDistances
-from gpuclust.hierarchical.clusters.neighbor_cache import UNKNOWN, NeighborCache
-from gpuclust.hierarchical.engines.nn_chain import nn_chain
-from gpuclust.hierarchical.merges import Merges, concatenate, successors, unite
+from gpuclust.hierarchical.merges import (
+    Round,
+    concatenate,
+    renamed,
+    round_of_pairs,
+    round_of_sequence,
+)
 from gpuclust.progress import Progress
 
 BOOKKEEPING_BYTES = 700  # for each point: its cached neighbours, indices and a round's temporaries
-HOST_BYTES_PER_ENTRY = 48  # of the host's small matrix, with the temporaries that gather it
-# A round is too poor to run if its pairs are fewer than this share of a host batch.
+BATCH_BYTES_PER_ENTRY = 48  # of a batch's small matrix, with the temporaries that gather it
+# A round is too poor to run if its pairs are fewer than this share of a batch.
 LEAST_PAIRS_PER_BATCH = 1 / 16
-# A search is put off while the known pairs are at least this share of the clusters that need one.
+# A search is put off while the known pairs are at least this share of the clusters that need it.
 PAIRS_PER_UNSURE = 1 / 4
+# A search at a finer precision costs far more, so it is put off for longer.
+PAIRS_PER_UNDECIDED = 1 / 32
 HEIGHT_ROUNDING = 1e-13
 
 
-def host_batch_size(n_clusters: int) -> int:
-    """Return how many clusters the host can merge one by one in about the time of a round."""
+def batch_size(n_clusters: int) -> int:
+    """Return how many clusters can be merged one by one in about the time of a round."""
     return 64 + 2 * math.isqrt(n_clusters)
 
 
 def bookkeeping_bytes(n: int) -> int:
     """Return the memory that the rounds hold for n points, besides that of the distances."""
-    return BOOKKEEPING_BYTES * n + HOST_BYTES_PER_ENTRY * min(host_batch_size(n) + 1, n) ** 2
+    return BOOKKEEPING_BYTES * n + BATCH_BYTES_PER_ENTRY * min(batch_size(n) + 1, n) ** 2
 
 
-def merge_in_rounds(distances: ClusterDistances, progress: Progress) -> Merges:
-    """Return all the merges, in an order that forms each cluster before it is used."""
-    n = len(distances.weights)
-    active = np.arange(n, dtype=np.int32)
-    cache = neighbor_cache.empty_cache(n)
-    rounds = []
-    floor = 0.0  # no two clusters are nearer than this, now or later
-    while len(active) > (batch_size := host_batch_size(len(active))):
-        floor = max(floor, cache.nearest_bound[active].min())
-        enough = int(batch_size * LEAST_PAIRS_PER_BATCH)
-        merges = neighbor_cache.mutual_pairs(cache, active)
-        unsure = active[cache.nearest[active] == UNKNOWN]
-        # The longer a search is put off, the fewer clusters it has to look through.
-        if len(unsure) and len(merges.a) < max(enough, int(len(unsure) * PAIRS_PER_UNSURE)):
-            distances = distances.cheapest_form(active, floor)
-            _search(distances, cache, active, unsure, progress)
-            merges = neighbor_cache.mutual_pairs(cache, active)
-        if len(merges.a) < enough:
-            merges = _merge_lowest(distances, cache, active, batch_size)
+class MutualNeighbors:
+    """The state of the rounds, all of it on the backend."""
 
-        unions, height_sums = unite(merges, distances.weights, distances.rule.equal_weights)
-        after = successors(unions, n)
-        active = active[after.clusters[active] == active]
-        distances.merge(unions, after, height_sums)
-        changed = neighbor_cache.apply_merges(cache, active, unions, after)
-        neighbor_cache.find_nearest(cache, changed, distances.between)
-        rounds.append(merges)
-        progress.advance(len(merges.a))
-    if len(active) > 1:
-        floor = max(floor, cache.nearest_bound[active].min())
-        rounds.append(_merge_on_host(distances, active, floor))
-    return concatenate(rounds)
+    def __init__(self, distances: ClusterDistances, progress: Progress) -> None:
+        self._distances, self._progress = distances, progress
+        self._backend, xp, n = distances.backend, distances.backend.xp, len(distances.weights)
+        self._active = xp.arange(n, dtype=np.int32)
+        self._cache = neighbor_cache.empty_cache(xp, n, distances.list_length)
+        self._precision_due = xp.zeros(n, np.int8)  # by cluster; the earlier ones left it undecided
+        self._floor = 0.0  # no two clusters are nearer than this, now or later
 
+    def merge_all(self) -> Merges:
+        """Return all the merges, in an order that forms each cluster before it is used."""
+        rounds = []
+        while len(self._active) > batch_size(len(self._active)):
+            merged = self._next_round()
+            self._apply(merged)
+            rounds.append(merged.merges)
+            self._progress.advance(len(merged.merges.a))
+        if len(self._active) > 1:
+            rounds.append(renamed(self._backend, self._merge_batch(self._active), self._active))
+        return concatenate(rounds, self._backend.xp)
 
-def _search(
-    distances: ClusterDistances,
-    cache: NeighborCache,
-    active: np.ndarray,
-    unsure: np.ndarray,
-    progress: Progress,
-) -> None:
-    """Find the nearest of the active clusters to each unsure one."""
+    def _next_round(self) -> Round:
+        self._raise_floor()
+        enough = int(batch_size(len(self._active)) * LEAST_PAIRS_PER_BATCH)
+        pairs = self._find_pairs(enough)
+        backend, weights, rule = self._backend, self._distances.weights, self._distances.rule
+        if len(pairs.a) >= enough:
+            return round_of_pairs(backend.xp, pairs, weights, rule.equal_weights)
+        return round_of_sequence(backend, *self._lowest_merges(), weights, rule.equal_weights)
 
-    def attempt(queries: np.ndarray, precision: int) -> np.ndarray:
-        searched = 0
-        for found in distances.search(active, queries, precision):
-            neighbor_cache.store(cache, *found)
-            neighbor_cache.find_nearest(cache, found.queries, distances.between)
-            searched += len(found.queries)
-            progress.advance(0, f"searching {searched / len(queries):.0%}")
-        return queries[cache.nearest[queries] == UNKNOWN]
+    def _apply(self, merged: Round) -> None:
+        self._active = self._active[merged.after.clusters.take(self._active) == self._active]
+        self._precision_due[merged.roots] = 0
+        self._distances.merge(merged)
+        changed = self._backend.merge_lists(self._cache, self._active, merged.unions, merged.after)
+        neighbor_cache.find_nearest(self._cache, changed, self._distances)
 
-    distances.at_rising_precision(unsure, attempt)
+    def _find_pairs(self, enough: int) -> Merges:
+        """Return the known mutual pairs. They are fewer than `enough` only if there are no more.
 
+        The longer a search is put off, the fewer clusters it has to look through.
+        """
+        cache, active = self._cache, self._active
+        pairs = neighbor_cache.mutual_pairs(cache, active)
+        unsure = active[cache.nearest.take(active) == UNKNOWN]
+        precision, share = self._distances.first_precision, PAIRS_PER_UNSURE
+        while len(unsure) and len(pairs.a) < max(enough, int(len(unsure) * share)):
+            is_last = precision >= self._distances.n_precisions - 1
+            queries = unsure if is_last else unsure[self._precision_due[unsure] <= precision]
+            if len(queries) and len(pairs.a) < max(enough, int(len(queries) * share)):
+                self._search(queries, precision)
+                pairs = neighbor_cache.mutual_pairs(cache, active)
+                unsure = unsure[cache.nearest[unsure] == UNKNOWN]
+            if is_last:
+                break
+            precision, share = precision + 1, PAIRS_PER_UNDECIDED
+        return pairs
 
-def _merge_lowest(
-    distances: ClusterDistances, cache: NeighborCache, active: np.ndarray, count: int
-) -> Merges:
-    """Return the next merges by height. Along a chain, rounds would find them a few at a time.
+    def _search(self, queries: Array, precision: int) -> None:
+        """Refill the queries' lists, and decide their nearest where this precision can."""
+        cache, active = self._cache, self._active
+        distances = self._distances.cheapest_form(active, queries, precision, self._floor)
+        self._distances, precision = distances, min(precision, distances.n_precisions - 1)
+        for found in distances.search(active, queries, precision, self._progress.searching):
+            neighbor_cache.store(self._backend.xp, cache, found)
+            neighbor_cache.find_nearest(cache, found.queries, distances)
+        is_undecided = cache.nearest[queries] == UNKNOWN
+        self._precision_due[queries] = is_undecided.astype(np.int8) * (precision + 1)
+        distances.judge_precision(precision, len(queries), int(is_undecided.sum()))
 
-    This takes the `count` clusters that have the nearest neighbours. Below the distance at which
-    any other cluster has a neighbour, every merge is among those taken.
-    """
-    order = active[np.argsort(cache.nearest_bound[active], kind="stable")]
-    # Ties could leave one of the closest pair outside the count.
-    taken = np.union1d(order[:count], cache.nearest[order[0]])
-    merges = _merge_on_host(distances, taken, cache.nearest_bound[order[0]])
-    ceiling = max(cache.nearest_bound[order[count]], merges.heights.min()) * (1 + HEIGHT_ROUNDING)
-    return Merges(*(field[merges.heights <= ceiling] for field in merges))
+    def _raise_floor(self) -> None:
+        self._floor = max(self._floor, float(self._cache.nearest_bound.take(self._active).min()))
 
+    def _lowest_merges(self) -> tuple[Merges, Array]:
+        """Return the next merges by height. Along a chain, rounds would find them a few at a time.
 
-def _merge_on_host(distances: ClusterDistances, clusters: np.ndarray, floor: float) -> Merges:
-    """Merge a few clusters into one, as if there were no others."""
-    D, rule = distances.among(clusters, floor), distances.rule
-    a, b, heights = nn_chain(D, distances.weights[clusters], int(rule.link), rule.equal_weights)
-    return Merges(clusters[a], clusters[b], heights)
+        This takes a batch of the clusters that have the nearest neighbours. Below the distance at
+        which any other cluster has a neighbour, every merge is among those taken. The merges name
+        the clusters by their positions in the batch, which is returned too.
+        """
+        xp, active, count = self._backend.xp, self._active, batch_size(len(self._active))
+        bounds = self._cache.nearest_bound.take(active)
+        order = xp.argsort(bounds, kind="stable")
+        # Ties could leave one of the closest pair outside the count.
+        is_taken = active == self._cache.nearest[active[order[:1]]]
+        is_taken[order[:count]] = True
+        taken = active[is_taken]
+        merges = self._merge_batch(taken)
+        ceiling = max(float(bounds[order[count]]), merges.heights.min()) * (1 + HEIGHT_ROUNDING)
+        return Merges(*(field[merges.heights <= ceiling] for field in merges)), taken
+
+    def _merge_batch(self, clusters: Array) -> Merges:
+        """Merge a few clusters into one, as if there were no others. The result is on the host."""
+        self._raise_floor()
+        D, rule = self._distances.among(clusters, self._floor), self._distances.rule
+        weights = self._distances.weights[clusters]
+        return self._backend.nn_chain(D, weights, int(rule.link), rule.equal_weights)

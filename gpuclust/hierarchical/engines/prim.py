@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuclust.backends.jit import compiled
-from gpuclust.hierarchical.merges import Merges
+from gpuclust.backends.layout import Merges
 
 
 @compiled

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gpuclust.backends.layout import Merges
 from gpuclust.distances.enclosing_ball import smallest_ball
 from gpuclust.hierarchical.clusters.moments import MomentDistances
 from gpuclust.hierarchical.dendrogram import linkage_matrix_in_order
@@ -50,11 +51,13 @@ def _link(problem: LinkageProblem, rule: UpdateRule, solve: Solve | None) -> Hie
         check_memory(problem, bytes_per_value=QUEUE_BYTES_PER_VALUE)
         prepared = prepare_points(problem, as_float64=True)
         scaled, weights = prepared.scaled, prepared.weights
-        center_of_union = _CenterSolver(solve, scaled.points, weights) if solve else None
+        points = backend.to_host(scaled.points)
+        center_of_union = _CenterSolver(solve, points, backend.to_host(weights)) if solve else None
         with Progress(problem.title, len(weights) - 1, "merges") as progress:
             clusters = MomentDistances(backend, rule, weights, scaled, measure)
-            merges = merge_closest_centers(clusters, scaled.points, center_of_union, progress)
-    return Hierarchy(linkage_matrix_in_order(prepared.restore(merges, are_squares=True)))
+            merges = merge_closest_centers(clusters, points, center_of_union, progress)
+        merges = prepared.restore(Merges(*map(backend.asarray, merges)), are_squares=True)
+    return Hierarchy(linkage_matrix_in_order(merges))
 
 
 class _CenterSolver:

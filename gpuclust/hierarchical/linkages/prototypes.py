@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from gpuclust.backends.tiled.matrices import point_matrix
+from gpuclust.backends.layout import Link, Members
 from gpuclust.distances.condensed import square_matrix
 from gpuclust.distances.scaling import distance_exponent, scale_for_metric, unscale
 from gpuclust.hierarchical import small
@@ -30,7 +30,11 @@ def link_points(make_clusters: MakeClusters, problem: LinkageProblem) -> Hierarc
     _check_memory(problem, data.copied_bytes + PACKING_BYTES_PER_VALUE * data.values.size)
     points, exponent, _ = scale_for_metric(data.metric, data.values, np.float64)
     with backend.activate():
-        D = backend.to_host(point_matrix(backend, backend.asarray(points), data.metric.measure))
+        # The largest distance between two clusters of one point each is that of the points.
+        offsets, measure = backend.xp.arange(data.n + 1, dtype=np.int32), data.metric.measure
+        singles = Members(offsets[:-1], offsets, backend.xp.ones(data.n))
+        given = backend.asarray(points), singles, singles.rows, measure._replace(link=Link.MAX)
+        D = backend.to_host(backend.cluster_matrix(*given, np.float64))
     np.fill_diagonal(D, 0)
     return _link(make_clusters, problem, np.sqrt(D, out=D) if data.metric.is_root else D, exponent)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuclust.backends.jit.second_core import compiling_ahead
-from gpuclust.backends.layout import Link
+from gpuclust.backends.layout import Link, Merges
 from gpuclust.distances.condensed import square_matrix
 from gpuclust.distances.scaling import distance_exponent, unscale
 from gpuclust.hierarchical.clusters.base import ClusterDistances
@@ -11,7 +11,7 @@ from gpuclust.hierarchical.clusters.matrix import MatrixDistances
 from gpuclust.hierarchical.clusters.members import MemberDistances
 from gpuclust.hierarchical.clusters.moments import MomentDistances
 from gpuclust.hierarchical.dendrogram import linkage_matrix_by_height
-from gpuclust.hierarchical.engines.mutual_neighbors import merge_in_rounds
+from gpuclust.hierarchical.engines.mutual_neighbors import MutualNeighbors
 from gpuclust.hierarchical.linkages import lance_williams
 from gpuclust.hierarchical.prepared_points import PreparedPoints, check_memory, prepare_points
 from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
@@ -34,8 +34,10 @@ def link_points(rule: UpdateRule, problem: LinkageProblem) -> Hierarchy:
         prepared = prepare_points(problem, as_float64=not with_members)
         with Progress(problem.title, len(prepared.rows) - 1, "merges") as progress:
             # No name holds the clusters here, so the engine frees them if it changes to a matrix.
-            merges = merge_in_rounds(_clusters(rule, problem, prepared, spare_bytes), progress)
-    merges = prepared.restore(merges, are_squares=data.metric.is_root and rule.link != Link.MEAN)
+            engine = MutualNeighbors(_clusters(rule, problem, prepared, spare_bytes), progress)
+            merges = engine.merge_all()
+        are_squares = data.metric.is_root and rule.link != Link.MEAN
+        merges = prepared.restore(merges, are_squares=are_squares)
     return Hierarchy(linkage_matrix_by_height(merges))
 
 
@@ -70,8 +72,8 @@ def link_distances(rule: UpdateRule, problem: LinkageProblem) -> Hierarchy:
     square = square_matrix(condensed, n, exponent, squared=squared)
     del condensed
     with backend.activate(), Progress(problem.title, n - 1, "merges") as progress:
-        everyone = np.arange(n, dtype=np.int32)
-        matrix = MatrixDistances(backend, rule, problem.weights, backend.asarray(square), everyone)
-        merges = merge_in_rounds(matrix, progress)
+        everyone, weights = backend.xp.arange(n, dtype=np.int32), backend.asarray(problem.weights)
+        matrix = MatrixDistances(backend, rule, weights, backend.asarray(square), everyone)
+        merges = Merges(*map(backend.to_host, MutualNeighbors(matrix, progress).merge_all()))
     heights = unscale(np.sqrt(merges.heights) if squared else merges.heights, exponent)
     return Hierarchy(linkage_matrix_by_height(merges._replace(heights=heights)))

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial.distance import squareform
 
 from gpuclust.backends import Backend
+from gpuclust.backends.layout import Merges
 from gpuclust.distances.input import Input
 from gpuclust.distances.scaling import unscale
 from gpuclust.hierarchical import small
@@ -12,7 +13,7 @@ from gpuclust.hierarchical.dendrogram import linkage_matrix_of_edges
 from gpuclust.hierarchical.engines.boruvka import boruvka_mst
 from gpuclust.hierarchical.engines.mutual_neighbors import BOOKKEEPING_BYTES
 from gpuclust.hierarchical.engines.prim import prim_mst, prim_mst_of_square
-from gpuclust.hierarchical.merges import Merges, concatenate
+from gpuclust.hierarchical.merges import concatenate
 from gpuclust.hierarchical.prepared_points import check_memory, prepare_points
 from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
 from gpuclust.hierarchical.update_rules import SINGLE
@@ -52,7 +53,7 @@ def _edges_of_points(problem: LinkageProblem) -> Merges:
         points = MomentDistances(backend, SINGLE, prepared.weights, prepared.scaled, metric.measure)
         with Progress(problem.title, len(prepared.rows) - 1, "merges") as progress:
             edges = boruvka_mst(points, progress)
-    return prepared.restore(edges, are_squares=metric.is_root)
+        return prepared.restore(edges, are_squares=metric.is_root)
 
 
 def _edges_of_distances(problem: LinkageProblem) -> Merges:

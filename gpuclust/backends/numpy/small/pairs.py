@@ -1,14 +1,10 @@
 """Distances between points, in float64: of listed pairs, and of all the pairs of two sets."""
 
-import threading
-from functools import cache
-from typing import Any
-
 import numpy as np
 from scipy.spatial.distance import cdist, pdist, squareform
 
 from gpuclust.backends.layout import Array, Measure, Norm, Totals, clusters_of
-from gpuclust.backends.threads import in_parallel
+from gpuclust.backends.threads import in_parallel, one_blas_thread
 from gpuclust.backends.tiled.layout import expansion_margin
 
 BLOCK_ROWS = 128
@@ -21,7 +17,6 @@ _SCIPY_NAMES: dict[int, str] = {
     Norm.CITYBLOCK: "cityblock",
     Norm.CHEBYSHEV: "chebyshev",
 }
-_blas_in_use = threading.Lock()
 
 
 def pair_distances(A: Array, a: Array, B: Array, b: Array, measure: Measure) -> Array:
@@ -72,19 +67,11 @@ def all_distances(A: Array, B: Array, measure: Measure, upper: bool = False) -> 
 
     work = fill, -(-len(A) // BLOCK_ROWS), BLOCK_ROWS * B.size
     if products:
-        # BLAS rounds differently on different numbers of threads, so each block gets one.
-        with _blas_in_use, _thread_pools().limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             in_parallel(*work)
     else:
         in_parallel(*work)
     return out
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 class _Products:

@@ -54,10 +54,12 @@ def concatenate(tup, axis=0):
     return store(np.concatenate([on_device(part) for part in tup], axis))
 
 
-def argsort(a):
+def argsort(a, axis=-1, kind=None):
+    if kind not in (None, "stable"):
+        raise ValueError("kind can only be None or 'stable'")
     if a.ndim != 1:
         raise ValueError("sorting a matrix can take six times its size in scratch memory")
-    return store(np.argsort(on_device(a), kind="stable"))
+    return store(np.argsort(on_device(a), axis, "stable"))
 
 
 def searchsorted(a, v, side="left"):

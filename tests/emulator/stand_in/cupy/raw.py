@@ -40,8 +40,9 @@ _CODES = {"f4": "f", "f8": "d", "i1": "b", "i4": "i", "i8": "q", "u8": "u"}
 
 
 @cache
-def _library(code, expression):
-    text = (_EMULATOR / "emulator.hpp").read_text() + code + _ENTRY.replace("KERNEL", expression)
+def _library(prefix, code, expression):
+    header = (_EMULATOR / "emulator.hpp").read_text()
+    text = prefix + header + code + _ENTRY.replace("KERNEL", expression)
     digest = hashlib.sha256(repr((text, _FLAGS, platform.node())).encode()).hexdigest()[:24]
     path = _EMULATOR / "__pycache__" / f"{digest}.so"
     if not path.exists():
@@ -71,7 +72,7 @@ def _passed(argument):
 
 class RawKernel:
     def __init__(self, code, expression):
-        self._name, self._library = expression, _library(code, expression)
+        self._name, self._code = expression, code
 
     def __call__(self, grid, block, args):
         x, y = (*grid, 1)[:2]
@@ -80,12 +81,16 @@ class RawKernel:
         if not (fits and threads in range(32, 1025, 32)):
             raise RuntimeError(f"CUDA_ERROR_INVALID_VALUE: grid {grid}, block {block}")
         codes, values = zip(*map(_passed, args), strict=True)
-        wanted = self._library.emulated_signature().decode()
+        # Only the tensor cores' code differs between architectures.
+        is_specific = "EMULATED_ARCH" in self._code
+        prefix = f"#define EMULATED_ARCH {emulation.architecture}\n" * is_specific
+        library = _library(prefix, self._code, self._name)
+        wanted = library.emulated_signature().decode()
         if "".join(codes) != wanted:
             raise TypeError(f"{self._name} takes {wanted}, but was passed {''.join(codes)}")
         emulation.counts["launches"] += 1
         pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
-        run = partial(self._library.emulated_launch, pointers, x, y, threads, emulation.reverse)
+        run = partial(library.emulated_launch, pointers, x, y, threads, emulation.reverse)
         fault = run(0, 1) if emulation.processes == 1 else _side_by_side(run, emulation.processes)
         if fault:
             raise RuntimeError(f"{self._name}: {fault.decode()}")

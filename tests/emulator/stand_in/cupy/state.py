@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 class Emulation:
     reverse: bool = False  # the order of blocks, warps and lanes
     processes: int = 1  # that run the blocks of a launch side by side
+    architecture: int = 900  # 750 has a smaller matrix instruction
     device: int = 0
     n_devices: int = 2
     memory: int = 4 * 10**9

@@ -1,4 +1,4 @@
-"""The nearest-neighbour chain algorithm, on the host, for a small matrix and a reducible linkage.
+"""The nearest-neighbour chain algorithm, for a small matrix and a reducible linkage.
 
 The chain goes from a cluster to its nearest, and on, until the last two are each other's nearest.
 Those two merge, and the rest of the chain stays valid.
@@ -7,16 +7,11 @@ Those two merge, and the rest of the chain stays valid.
 import numpy as np
 
 from gpuclust.backends.jit import compiled
-from gpuclust.backends.layout import Link
-from gpuclust.hierarchical.merges import Merges
+from gpuclust.backends.layout import Link, Merges
 
 
 @compiled
 def nn_chain(D: np.ndarray, weights: np.ndarray, link: int, equal_weights: bool) -> Merges:
-    """Return all the merges of a square matrix. Both arrays are overwritten.
-
-    No height is below that of a merge beneath it.
-    """
     n = len(D)
     merges = Merges(np.empty(n - 1, np.int32), np.empty(n - 1, np.int32), np.empty(n - 1))
     formed_at = np.zeros(n)

@@ -10,7 +10,6 @@ _GOLDEN_RATIO = 0x9E3779B97F4A7C15  # times 2^64; multiplying by it spreads the 
 
 
 def first_duplicate_index(points: np.ndarray) -> np.ndarray:
-    """Return, for each row, the index of the first row with the same bits."""
     if is_small(len(points)):
         firsts: dict[bytes, int] = {}
         rows = (firsts.setdefault(row.tobytes(), at) for at, row in enumerate(points))

@@ -1,0 +1,127 @@
+"""The radius of the smallest ball around points of many features.
+
+There, hundreds of points touch the ball, and an active-set method would add them one at a time.
+Any centre gives an upper bound on the squared radius, and the points' variance under any shares
+gives a lower one. Both methods here run until the two meet.
+"""
+
+from collections.abc import Generator, Iterator
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from gpuclust.backends.threads import one_blas_thread
+
+TOLERANCE = 2e-10  # of the squared radius
+GRADIENT_STEPS, NEWTON_STEPS = 60, 30
+STEP_SHARE = 0.995  # of the way to the nearest zero slack or share
+
+
+def radius_bound(points: np.ndarray, enough: float = 0.0) -> tuple[float, bool]:
+    """Return the radius of a ball around the points, and whether no other is smaller.
+
+    This stops early once the radius is below `enough`, or if rounding prevents any progress.
+    """
+    points = points - points[0]
+    points -= points.mean(axis=0)
+    unit = max(points.max(), -points.min())
+    if unit == 0:
+        return 0.0, True
+    points /= unit
+    upper, lower = np.inf, 0.0
+    with one_blas_thread():
+        for high, low in _bounds(points):
+            upper, lower = min(upper, high), max(lower, low)
+            if upper - lower <= TOLERANCE * upper or unit * np.sqrt(upper) < enough:
+                break
+    return float(unit * np.sqrt(upper)), bool(upper - lower <= TOLERANCE * upper)
+
+
+def _bounds(points: np.ndarray) -> Iterator[tuple[float, float]]:
+    """Yield upper and lower bounds: by cheap steps, and then by dear ones that converge faster."""
+    squares = np.einsum("ij,ij->i", points, points)
+    may_touch = yield from _projected_gradient(points, squares)
+    for rows in (np.flatnonzero(may_touch), np.arange(len(points))):
+        for shares in _interior_point(points[rows], squares[rows]):
+            center = np.bincount(rows, shares, len(points)) @ points
+            farthest = (squares - 2 * (points @ center)).max()
+            yield farthest + center @ center, shares @ squares[rows] - center @ center
+
+
+def _projected_gradient(
+    points: np.ndarray, squares: np.ndarray
+) -> Generator[tuple[float, float], None, np.ndarray]:
+    """Yield bounds while raising the variance, by steps of Barzilai and Borwein's length.
+
+    Returns a guess at which points may touch the smallest ball.
+    """
+    shares, length = np.full(len(points), 1 / len(points)), 0.5 / squares.max()
+    center, counts = shares @ points, np.arange(1, len(points) + 1)
+    for _ in range(GRADIENT_STEPS):
+        gradient = squares - 2 * (points @ center)
+        yield gradient.max() + center @ center, shares @ squares - center @ center
+        moved = shares + length * (gradient - gradient.max())
+        # The nearest shares that sum to 1 are these less a constant, with none below 0.
+        moved = np.maximum(moved - ((np.sort(moved)[::-1].cumsum() - 1) / counts).max(), 0)
+        change = moved / moved.sum() - shares
+        shift = change @ points
+        if shift @ shift <= TOLERANCE**2 * (change @ change):
+            break
+        shares, center = moved / moved.sum(), center + shift
+        length = change @ change / (2 * shift @ shift)
+    return gradient >= 2 * gradient[shares > 0].min() - gradient.max()
+
+
+def _interior_point(points: np.ndarray, squares: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield shares by Mehrotra's predictor and corrector, which needs about a dozen steps.
+
+    With centre c and r = radius^2 - |c|^2, it minimises |c|^2 + r while each point's slack,
+    r + 2 x.c - |x|^2, stays positive. The multipliers are the shares.
+    """
+    constraints = np.column_stack([2 * _in_their_span(points), np.ones(len(points))])
+    variables = np.zeros(constraints.shape[1])
+    variables[-1] = 2 * squares.max() - 0.999 * squares.mean()
+    shares = np.full(len(points), 1 / len(points))
+    for _ in range(NEWTON_STEPS):
+        slacks = constraints @ variables - squares
+        if slacks.min() <= 0 or not _step(constraints, variables, slacks, shares):
+            return
+        yield shares / shares.sum()
+
+
+def _in_their_span(points: np.ndarray) -> np.ndarray:
+    """Return points with the same products, and no more features than rows."""
+    if len(points) >= points.shape[1]:
+        return points
+    factor, order, rank, _ = lapack.dpstrf(points @ points.T, lower=True)
+    return np.tril(factor)[np.argsort(order), :rank]
+
+
+def _step(
+    constraints: np.ndarray, variables: np.ndarray, slacks: np.ndarray, shares: np.ndarray
+) -> bool:
+    """Move the variables and the shares in place. Returns whether that was possible."""
+    weights, size = shares / slacks, len(variables)
+    system = blas.dsyrk(1.0, (constraints * np.sqrt(weights)[:, None]).T)
+    system[np.diag_indices(size - 1)] += 2
+    factor, failed = lapack.dpotrf(system, clean=False, overwrite_a=True)
+    if failed:
+        return False
+    gradient = np.append(2 * variables[:-1], 1)
+
+    def direction(products: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+        """Aim at these products of each slack and share. The last result is the longest step."""
+        change = lapack.dpotrs(factor, products / slacks @ constraints - gradient)[0]
+        of_slacks = constraints @ change
+        of_shares = products / slacks - shares - weights * of_slacks
+        steepest = -min((of_slacks / slacks).min(), (of_shares / shares).min())
+        return change, of_slacks, of_shares, 1 / max(steepest, STEP_SHARE)
+
+    _, of_slacks, of_shares, length = direction(np.zeros(len(slacks)))
+    length, gap = min(length, 1), slacks @ shares
+    predicted_gap = (slacks + length * of_slacks) @ (shares + length * of_shares)
+    target = (predicted_gap / gap) ** 3 * gap / len(slacks)
+    change, _, of_shares, length = direction(target - of_slacks * of_shares)
+    variables += STEP_SHARE * length * change
+    shares += STEP_SHARE * length * of_shares
+    return True
