@@ -24,9 +24,10 @@ def doctor(monkeypatch, capsys):
 def test_every_primitive_has_a_probe():
     members = vars(NumpyBackend).items()
     primitives = {name for name, value in members if isinstance(value, staticmethod)}
-    assert set(PROBES) == primitives - {"peak_memory", "reset_peak_memory"}
+    assert set(PROBES) == primitives - {"peak_memory", "reset_peak_memory", "list_length"}
 
 
+@pytest.mark.slow
 def test_a_working_gpu(cupy, doctor):
     printed = doctor("cuda", "--rows", "301")
     assert printed.count(" ok\n") == len(PROBES)

@@ -7,7 +7,6 @@ from scipy.spatial.distance import cdist
 from gpuclust.backends import get_backend
 from gpuclust.backends.layout import GONE, Link, Measure, Members, Norm
 from gpuclust.backends.tiled.layout import TILE, CenterQueue
-from gpuclust.backends.tiled.packing import Packer
 
 N_PLACES = 3 * TILE
 ORIGIN = TILE  # the position from which the float32 copy is measured
@@ -101,10 +100,10 @@ def test_float32_alone_finds_the_neighbours_of_ordinary_centres(emulation, monke
 def float32_matrix(X, sizes, measure):
     device, offsets = get_backend("cuda"), np.int32([0, *np.cumsum(sizes)])
     members = Members(np.arange(len(X), dtype=np.int32), offsets, 1 / np.repeat(sizes, sizes))
-    packer = Packer(device, device.xp.zeros(X.shape[1]), np.float32)
-    points, slots = device.asarray(X), np.arange(len(sizes), dtype=np.int32)
-    blocks, _ = packer.groups(points, points, members, slots)
-    return device.to_host(device.cluster_matrix(blocks, measure))
+    order = np.argsort(np.negative(sizes)).astype(np.int32)
+    given = device.asarray(X), Members(*map(device.asarray, members)), device.asarray(order)
+    matrix = device.to_host(device.cluster_matrix(*given, measure, np.float32))
+    return matrix[np.ix_(order.argsort(), order.argsort())]
 
 
 @pytest.mark.parametrize(

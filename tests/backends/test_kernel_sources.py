@@ -5,9 +5,11 @@ import re
 
 import pytest
 
+from gpuclust.backends import layout
 from gpuclust.backends.cuda import sources
-from gpuclust.backends.layout import GONE, N_NEIGHBORS, Link, Norm, SplitCriterion
+from gpuclust.backends.layout import Link, Norm, Opening, SplitCriterion
 from gpuclust.backends.tiled.layout import TILE
+from gpuclust.backends.tiled.rounding import LEAST_LENGTH
 from tests.backends import nvrtc
 
 VALUES = {
@@ -30,6 +32,7 @@ def instantiations(file):
                 yield kernel.expression(dict(zip(names, values, strict=True)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cuda", [12, 13])
 @pytest.mark.parametrize("file", FILES)
 def test_compiles_without_spills(request, file, cuda):
@@ -70,10 +73,14 @@ def test_the_launcher_knows_every_kernel(file):
 
 
 def test_constants_agree_with_python(emulation):
-    from gpuclust.backends.cuda import launcher, tiles
+    from gpuclust.backends.cuda import filtering, launcher, tiles
 
-    expected = {"TILE": TILE, "N_NEIGHBORS": N_NEIGHBORS, "PAIR_LANES": tiles.PAIR_LANES}
-    expected |= {"THREADS": launcher.THREADS, "WARP": launcher.WARP, "GONE": GONE}
-    expected |= {member.name: member.value for member in (*Norm, *Link, *SplitCriterion)}
-    found = dict(re.findall(r"([A-Z_]+) = (\d+)", sources.source("pair_distances.cu")))
-    assert {name: int(found[name]) for name in expected} == expected
+    shared = "GONE", "N_NEIGHBORS", "UNKNOWN", "MOST_JOINED_PARTS", "CANCELLATION"
+    expected = {name: getattr(layout, name) for name in shared}
+    expected |= {"TILE": TILE, "PAIR_LANES": tiles.PAIR_LANES, "LEAST_LENGTH": LEAST_LENGTH}
+    expected |= {"THREADS": launcher.THREADS, "WARP": launcher.WARP}
+    expected |= {"LAYER": filtering.LAYER, "SHEET": filtering.SHEET}
+    expected |= {member.name: member.value for member in (*Norm, *Link, *Opening, *SplitCriterion)}
+    text = "".join(map(sources.source, ("pair_distances.cu", "quantize.cu", "fragments.cuh")))
+    found = dict(re.findall(r"([A-Z_]+) = (-?\d[\de-]*)", text))
+    assert {name: float(found[name]) for name in expected} == expected

@@ -11,6 +11,7 @@ from gpuclust.backends.layout import N_NEIGHBORS, Link, Measure, Members, Norm
 from gpuclust.backends.tiled.layout import TILE, Search
 from gpuclust.backends.tiled.packing import Packer
 
+pytestmark = pytest.mark.engines
 METRICS = {
     Norm.SQUARES: {"metric": "sqeuclidean"},
     Norm.CITYBLOCK: {"metric": "cityblock"},
@@ -23,7 +24,8 @@ def packer(device, dtype, n_features):
     return Packer(device, device.asarray(np.zeros(n_features)), dtype)
 
 
-def searching(device, dtype, queries, first_cluster, scalars, tags, cutoff=np.inf):
+def searching(device, dtype, queries, targets, scalars, tags, cutoff=np.inf):
+    first_cluster = device.to_host(targets.first_cluster)
     return Search(
         device.asarray(queries),
         device.asarray(np.searchsorted(first_cluster, queries, side="right") - 1, np.int32),
@@ -35,9 +37,9 @@ def searching(device, dtype, queries, first_cluster, scalars, tags, cutoff=np.in
 
 def search_points(device, dtype, X, queries, measure, scalars, tags, cutoff=np.inf):
     pack, points = packer(device, dtype, X.shape[1]), device.asarray(X)
-    targets, first_cluster = pack.single_points(points, np.arange(len(X), dtype=np.int32))
-    search = searching(device, dtype, queries, first_cluster, scalars, tags, cutoff)
-    blocks = pack.single_points(points, queries)[0]
+    targets = pack.single_points(points, device.xp.arange(len(X), dtype=np.int32))
+    search = searching(device, dtype, queries, targets, scalars, tags, cutoff)
+    blocks = pack.single_points(points, device.asarray(queries))
     values, indices, pairs = device.nearest_clusters(blocks, targets, search, measure)
     return device.to_host(values), device.to_host(indices), pairs
 
@@ -65,8 +67,9 @@ class Groups:
         self.means = np.array([shares[own] @ self.X[own] for own in self.rows])
 
     def blocks(self, device, slots):
-        arrays = map(device.asarray, (self.X, self.means))
-        return packer(device, self.X.dtype.type, 19).groups(*arrays, self.members, slots)
+        points, means, slots = map(device.asarray, (self.X, self.means, slots))
+        members = Members(*map(device.asarray, self.members))
+        return packer(device, self.X.dtype.type, 19).groups(points, means, members, slots)
 
     def distances(self, norm, link):
         pairs, shares = cdist(self.X, self.X, **METRICS[norm]), self.members.shares
@@ -139,7 +142,7 @@ def test_the_norm_expansion_is_a_lower_bound(device, random, offset):
 def test_distances_of_groups(device, dtype, random, norm, link):
     groups, measure = Groups(random, dtype), Measure(norm, 3, link)
     expected, slots = groups.distances(norm, link), groups.slots
-    targets, first_cluster = groups.blocks(device, slots)
+    targets = groups.blocks(device, slots)
 
     a, b = np.int32([[0, 41, 43, 40, 7], [1, 43, 42, 43, 50]])
     members = Members(*map(device.asarray, groups.members))
@@ -148,15 +151,17 @@ def test_distances_of_groups(device, dtype, random, norm, link):
     )
     np.testing.assert_allclose(device.to_host(listed), expected[a, b], rtol=1e-13)
 
-    matrix = device.to_host(device.cluster_matrix(targets, measure))
+    order = np.argsort([-len(own) for own in groups.rows]).astype(np.int32)
+    given = device.asarray(groups.X), members, device.asarray(order), measure, dtype
+    matrix = device.to_host(device.cluster_matrix(*given))[np.ix_(*[order.argsort()] * 2)]
     for square in (matrix, expected):
         np.fill_diagonal(square, np.inf)
     np.testing.assert_array_equal(matrix, matrix.T)
     np.testing.assert_allclose(matrix, expected, rtol=200 * np.finfo(dtype).eps)
 
     queries = slots[1::2].copy()
-    search = searching(device, dtype, queries, first_cluster, np.zeros(len(slots)), slots)
-    found = device.nearest_clusters(groups.blocks(device, queries)[0], targets, search, measure)
+    search = searching(device, dtype, queries, targets, np.zeros(len(slots)), slots)
+    found = device.nearest_clusters(groups.blocks(device, queries), targets, search, measure)
     assert_neighbor_lists(*map(device.to_host, found[:2]), expected[queries], dtype)
 
 
@@ -169,21 +174,3 @@ def test_a_pair_of_groups_with_more_work_than_its_warps(cupy, monkeypatch, rando
     found = device.group_distances(*given, device.asarray(a), device.asarray(b), measure)
     expected = groups.distances(Norm.SQUARES, Link.MEAN)[a, b]
     np.testing.assert_allclose(device.to_host(found), expected, rtol=1e-13)
-
-
-@pytest.mark.parametrize("rows", [range(301), range(64, 192), range(37, 38), range(171, 290)])
-@pytest.mark.parametrize("root", [False, True])
-def test_cluster_totals(device, random, rows, root):
-    points, offsets = random.normal(size=(301, 19)), np.array([0, 1, 2, 9, 64, 200, 201, 230, 301])
-    labels = np.repeat(np.arange(8), np.diff(offsets))
-    D = cdist(points, points, "euclidean" if root else "sqeuclidean")
-    found = device.cluster_totals(
-        device.asarray(points), offsets, rows, Measure(Norm.SQUARES), root
-    )
-    found, own = np.dstack([*map(device.to_host, found)]), np.unique(labels[rows])
-    assert found.shape == (len(own), own[-1] + 1, 4)
-    counted = np.tri(301, k=-1, dtype=bool) & np.isin(np.arange(301), rows)[:, None]
-    for at, other in np.ndindex(found.shape[:2]):
-        pairs = D[counted & np.outer(labels == own[at], labels == other)]
-        expected = pairs.sum(), pairs @ pairs, pairs.max(initial=0), pairs.min(initial=np.inf)
-        np.testing.assert_allclose(found[at, other], expected, rtol=1e-12)

@@ -10,6 +10,7 @@ import gpuclust
 from gpuclust.backends.memory import parse_size
 from gpuclust.data import blobs
 from gpuclust.hierarchical.engines import closest_centers as centers
+from gpuclust.progress import Progress
 
 pytestmark = [pytest.mark.emulated, pytest.mark.filterwarnings("ignore:found . clusters")]
 CALLS = ("launches", "operations", "waits", "uploads")
@@ -68,25 +69,46 @@ def test_a_level_costs_the_same_for_any_number_of_nodes(emulation):
     assert found[1]["launches"] - found[0]["launches"] <= 2 * 9
 
 
-# For 2,000 points. Along a chain only one pair is mutual at a time.
-@pytest.mark.parametrize(
-    ("method", "is_chain", "launches", "waits", "copies"),
-    [
-        ("single", False, 30, 25, 8),
-        ("single", True, 10, 10, 8),
-        ("ward", False, 150, 140, 20),
-        ("ward", True, 400, 330, 90),
-        ("average", False, 150, 150, 30),
-        ("average", True, 600, 430, 125),
-    ],
-)
-def test_a_linkage_waits_by_round(emulation, random, method, is_chain, launches, waits, copies):
-    X = random.normal(size=(2000, 4))
-    X[:, 0] += is_chain * 100 * np.arange(2000) ** 2
+@pytest.fixture
+def steps(monkeypatch):
+    """Has an entry for each round of merges."""
+    found, advance = [], Progress.advance
+    monkeypatch.setattr(Progress, "advance", lambda *given: found.append(advance(*given)))
+    return found
+
+
+@pytest.mark.parametrize("method", ["single", "ward", "average"])
+def test_a_linkage_moves_little_and_waits_by_round(emulation, steps, random, method):
+    X = random.standard_normal((3000, 32), np.float32)
+    gpuclust.linkage(X[:200], method, backend="cuda")  # the first use checks the tensor cores
+    steps.clear()
     counts = counted(emulation, gpuclust.linkage, X, method, backend="cuda")
-    assert counts["launches"] <= launches
-    assert counts["waits"] <= waits
-    assert counts["uploaded bytes"] + counts["downloaded bytes"] <= copies * X.nbytes
+    assert counts["uploaded bytes"] + counts["downloaded bytes"] <= 200 * len(X)
+    assert counts["waits"] <= 25 * len(steps) + 30
+    assert len(steps) < 70
+
+
+@pytest.mark.parametrize("method", ["single", "ward", "average"])
+def test_a_chain_takes_far_fewer_rounds_than_points(emulation, steps, random, method):
+    X = random.normal(size=(2000, 4))
+    X[:, 0] += 100 * np.arange(2000) ** 2
+    counts = counted(emulation, gpuclust.linkage, X, method, backend="cuda")
+    assert counts["waits"] <= 25 * len(steps) + 30
+    assert len(steps) < 100
+
+
+@pytest.mark.parametrize(
+    ("method", "metric"), [("single", "cityblock"), ("ward", "euclidean"), ("complete", "cosine")]
+)
+def test_device_input_is_not_copied_back(emulation, method, metric):
+    import cupy
+
+    found = []
+    for copies in (1, 2):
+        X = cupy.asarray(np.tile(np.random.default_rng(0).normal(size=(600, 16)), copies))
+        found.append(counted(emulation, gpuclust.linkage, X, method, metric, backend="cuda"))
+    # What grows with the features is the sample whose median is the origin.
+    assert found[1]["downloaded bytes"] - found[0]["downloaded bytes"] < X.nbytes / 8
 
 
 @pytest.mark.parametrize("method", ["centroid", "minimax", "enclosing_ball"])

@@ -7,6 +7,8 @@ from scipy.spatial.distance import pdist
 from gpuclust.backends.layout import GONE, N_NEIGHBORS, ClusterMatrix, Link, Unions
 from gpuclust.backends.tiled.layout import TILE, CenterQueue
 
+pytestmark = pytest.mark.engines
+
 
 def some_unions(random, n):
     sizes = np.r_[random.integers(2, 4, 30), 40]
@@ -27,12 +29,14 @@ def stale_matrix(random, size):
 
 def test_merge_means(device, random):
     before, (unions, listed) = random.normal(size=(200, 35)), some_unions(random, 200)
-    means = device.asarray(before.copy())
-    spreads = device.to_host(device.merge_means(means, Unions(*map(device.asarray, unions))))
-    expected = before.copy()
-    for spread, (parts, shares) in zip(spreads, listed, strict=True):
+    own_variances = random.random(200)
+    means, variances = device.asarray(before.copy()), device.asarray(own_variances.copy())
+    device.merge_means(means, variances, Unions(*map(device.asarray, unions)))
+    expected, variances = before.copy(), device.to_host(variances)
+    for parts, shares in listed:
         expected[parts[0]] = mean = shares @ before[parts]
-        assert spread == pytest.approx(shares @ ((before[parts] - mean) ** 2).sum(axis=1), 1e-12)
+        about_the_mean = ((before[parts] - mean) ** 2).sum(axis=1) + own_variances[parts]
+        assert variances[parts[0]] == pytest.approx(shares @ about_the_mean, 1e-12)
     np.testing.assert_allclose(device.to_host(means), expected, atol=1e-14)
 
 

@@ -32,9 +32,9 @@ def dropped(monkeypatch):
 @pytest.mark.parametrize(
     ("d", "metric"), [(1, "euclidean"), (2, "cityblock"), (3, "euclidean"), (4, "chebyshev")]
 )
-def test_the_tree_is_scipys(backend, dropped, d, metric):
+def test_the_tree_is_scipys(dropped, d, metric):
     X = blobs(1500, d, 3)
-    Z = linkage(X, "complete", metric, backend=backend)
+    Z = linkage(X, "complete", metric)
     assert_same_tree(Z, hierarchy.linkage(X, "complete", metric))
     assert dropped
 

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist, pdist
 
 from gpuclust import cut, metrics
 from gpuclust.data import blobs
+from gpuclust.distances.ball_radius import radius_bound
 from gpuclust.distances.enclosing_ball import smallest_ball
 from gpuclust.metrics import pair_totals
 from tests import oracles
@@ -145,3 +146,23 @@ def test_no_matrix_of_the_clusters():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("shape", [(60, 200), (200, 60), (150, 150)])
+@pytest.mark.parametrize("kind", ["sphere", "normal", "flat", "one far"])
+def test_the_smallest_ball_in_many_dimensions(random, shape, kind):
+    """The active-set method is the oracle here, and is itself held to the definition."""
+    X = random.normal(size=shape)
+    if kind == "sphere":
+        X /= np.linalg.norm(X, axis=1, keepdims=True)
+    if kind == "flat":
+        X = X[:, :3] @ random.normal(size=(3, shape[1]))
+    X[0] *= 1e4 if kind == "one far" else 1
+    expected = smallest_ball(X).radius
+    radius, is_exact = radius_bound(X + 5)
+    assert is_exact
+    assert radius == pytest.approx(expected, rel=1e-9)
+    assert expected * (1 - 1e-12) <= radius_bound(X, enough=1.1 * expected)[0] < 1.1 * expected
+    halves = np.arange(2 * len(X)) // len(X)
+    found = metrics.criteria(np.r_[0.999 * X, X], halves)["kcenter_cost"]
+    assert found == pytest.approx(expected, rel=1e-9)

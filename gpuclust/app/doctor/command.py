@@ -77,7 +77,7 @@ def check(device: Backend, n_rows: int) -> list[str]:
     wrong = []
     with event.install_listener("numba:compile", CompileNotice()):
         for name in PROBES:
-            print(f"  {name:<20}", end="", flush=True)  # first, in case it hangs
+            print(f"  {name:<23}", end="", flush=True)  # first, in case it hangs
             problem = disagreement(name, device, n_rows)
             print(f"FAILED: {problem}" if problem else "ok", flush=True)
             wrong += [name] * bool(problem)
