@@ -2,8 +2,8 @@
 //
 // points: (n, n_features), sorted by cluster. offsets: (n_clusters + 1,), none past the last row.
 // In the first kernel, a block takes TILE rows against the clusters slices[y]..slices[y + 1] - 1.
-// Each tile passes through shared memory, where two threads run along each row: one adds up, and the
-// other keeps the extremes. In the second, a warp folds the rows of one pair of clusters.
+// Each tile passes through shared memory, where two threads run along each row: one adds up, and
+// the other keeps the extremes. In the second, a warp folds the rows of one pair of clusters.
 #include "tile.cuh"
 
 union TileOrOperands {
@@ -41,7 +41,8 @@ __global__ void __launch_bounds__(THREADS, 2)
   for (int first = offsets[cluster]; first < last_column; first += TILE) {
     OwnValues<double> values;
     distance_tile<EXACT>(shared.operands, MatrixRows<double>{points, top, stop, n_features},
-                         MatrixRows<double>{points, first, stop, n_features}, n_features, p, values);
+                         MatrixRows<double>{points, first, stop, n_features}, n_features, p,
+                         values);
     __syncthreads();
     for_own_entries([&](int i, int j) {
       shared.tile[first_own_row() + i][first_own_column() + j] = values[i][j];

@@ -1,7 +1,7 @@
 // How often each of 0..n_bins-1 occurs among the values. counts: (n_bins,), zero at the start.
 //
-// A block takes `span` values, and counts in shared memory first where the bins fit. Integer atomics
-// give the same result in any order.
+// A block takes `span` values, and counts in shared memory first where the bins fit. Integer
+// atomics give the same result in any order.
 #include "common.cuh"
 
 constexpr int SHARED_BINS = 4096;

@@ -1,7 +1,8 @@
 // Shares clusters out among the blocks of the tile routine, in their order.
 //
-// sizes, ends: (n_clusters,). `ends` is as in layout.Blocks, so a block starts wherever it equals the
-// size. A thread for each run of clusters. Filling is sequential, so each run starts a new block.
+// sizes, ends: (n_clusters,). `ends` is as in layout.Blocks, so a block starts wherever it equals
+// the size. A thread for each run of clusters. Filling is sequential, so each run starts a new
+// block.
 #include "common.cuh"
 
 __global__ void __launch_bounds__(THREADS)

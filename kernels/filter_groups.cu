@@ -1,14 +1,14 @@
 // The integer filter for clusters of several points: bounds on their MEAN or MAX distances.
 //
 // Queries and targets each come as tiled/stacks.py lays them out: fragments, and by point their
-// layout.Codes and shares; by lane of a stack, their spreads, tags and cluster indices. `ends` has the
-// stack that each layer of targets completes, and `alone` the cluster that fills it; else both are -1.
-// Results: (gridDim.y, n_queries, N_NEIGHBORS).
+// layout.Codes and shares; by lane of a stack, their spreads, tags and cluster indices. `ends` has
+// the stack that each layer of targets completes, and `alone` the cluster that fills it; else both
+// are -1. Results: (gridDim.y, n_queries, N_NEIGHBORS).
 //
-// A warp takes one stack of queries, and the layers of targets from slices[blockIdx.y] up to the next.
-// A lane keeps the same pairs of clusters from layer to layer, so it folds them in its registers, in a
-// fixed order. Only a cluster that spreads over lanes needs a shuffle, once for each pair of stacks.
-// Ties go as in neighbor_lists.cuh.
+// A warp takes one stack of queries, and the layers of targets from slices[blockIdx.y] up to the
+// next. A lane keeps the same pairs of clusters from layer to layer, so it folds them in its
+// registers, in a fixed order. Only a cluster that spreads over lanes needs a shuffle, once for
+// each pair of stacks. Ties go as in neighbor_lists.cuh.
 #include "fragments.cuh"
 
 template <bool IS_MEAN>
@@ -49,7 +49,7 @@ __device__ __forceinline__ bool is_first_lane(int lane, int spread) {
 }
 
 template <bool IS_MEAN>
-__global__ void __launch_bounds__(THREADS, 3) filter_groups(
+__global__ void __launch_bounds__(THREADS, 2) filter_groups(
     const int* query_words, const float* query_scales, const float* query_lengths,
     const float* query_shares, const int* query_spreads, const int* query_tags, const int* queries,
     const int* words, const float* scales, const float* lengths, const float* shares,
@@ -72,14 +72,16 @@ __global__ void __launch_bounds__(THREADS, 3) filter_groups(
   const int top = first_layer[stack], bottom = first_layer[stack + 1];
   const int begin = slices[blockIdx.y], end = slices[blockIdx.y + 1];
   Pipeline<1> pipeline;
-  pipeline.load(fragments_of(query_words, top, n_steps), fragments_of(words, begin / SHEET * SHEET, n_steps));
+  pipeline.load(fragments_of(query_words, top, n_steps),
+                fragments_of(words, begin / SHEET * SHEET, n_steps));
   float totals[2][4] = {};
 
 #pragma unroll 1
   for (int sheet = begin / SHEET * SHEET; sheet < end; sheet += SHEET) {
     // A cluster that has a stack to itself need not meet itself, which would be dear.
     if (alone[sheet] == queries[first] && alone[sheet + SHEET] == queries[first]) {
-      pipeline.load(fragments_of(query_words, top, n_steps), fragments_of(words, sheet + SHEET, n_steps));
+      pipeline.load(fragments_of(query_words, top, n_steps),
+                    fragments_of(words, sheet + SHEET, n_steps));
       continue;
     }
     float folded[SHEET][2][4] = {}, scale[SHEET][4], length[SHEET][4];
@@ -135,7 +137,8 @@ __global__ void __launch_bounds__(THREADS, 3) filter_groups(
       unsigned hits = 0;
 #pragma unroll
       for (int at = 0; at < 8; ++at) {
-        const bool is_near = totals[at / 4][at % 4] <= useful_limit(lists, first_list + own_row(at / 4));
+        const bool is_near =
+            totals[at / 4][at % 4] <= useful_limit(lists, first_list + own_row(at / 4));
         hits |= unsigned(is_near && is_first_lane(own_column(at % 4), spread[at % 4])) << at;
       }
       in_turn(hits != 0, [&] {
@@ -144,7 +147,8 @@ __global__ void __launch_bounds__(THREADS, 3) filter_groups(
         for (int at = 0; at < 8; ++at) {
           const int row = own_row(at / 4), j = at % 4;
           if (hits >> at & 1 && tag[j] != query_tags[first + row])
-            lists.offer(first_list + row, totals[at / 4][j], unsigned(target[j] ^ queries[first + row]));
+            lists.offer(first_list + row, totals[at / 4][j],
+                        unsigned(target[j] ^ queries[first + row]));
         }
       });
 #pragma unroll

@@ -1,9 +1,10 @@
 // The integer filter for single points: each query's N_NEIGHBORS lowest bounds, with none stored.
 //
 // Queries and targets each come as fragments, and by position as layout.Codes, Ward's scalars, tags
-// and cluster indices. Spare targets have NaN lengths. Results: (gridDim.y, n_queries, N_NEIGHBORS).
-// A warp takes two layers of queries and every gridDim.y-th sheet of targets. It starts at the
-// queries' own sheet, which gives the tightest limits. Ties go as in neighbor_lists.cuh.
+// and cluster indices. Spare targets have NaN lengths. Results: (gridDim.y, n_queries,
+// N_NEIGHBORS). A warp takes two layers of queries and every gridDim.y-th sheet of targets. It
+// starts at the queries' own sheet, which gives the tightest limits. Ties go as in
+// neighbor_lists.cuh.
 #include "fragments.cuh"
 
 constexpr int ROWS = 2;
@@ -37,7 +38,9 @@ __global__ void __launch_bounds__(THREADS, 3) filter_points(
   }
 
   const int n_turns = (n_sheets - 1 - blockIdx.y) / gridDim.y + 1;
-  auto following = [&](int sheet) { return sheet + gridDim.y < n_sheets ? sheet + gridDim.y : blockIdx.y; };
+  auto following = [&](int sheet) {
+    return sheet + gridDim.y < n_sheets ? sheet + gridDim.y : blockIdx.y;
+  };
   int sheet = positions[first] / (SHEET * LAYER) / gridDim.y % n_turns * gridDim.y + blockIdx.y;
   const Fragment* rows = fragments_of(query_words, first / LAYER, n_steps);
   const Fragment* columns = fragments_of(words, i64(sheet) * SHEET, n_steps);

@@ -1,9 +1,11 @@
 // Exact products of int8 codes on the tensor cores, by mma.sync, and the lists that they feed.
 //
-// A layer is 16 points, a sheet is 4 layers, and a step is 32 features. Lane 4 g + t holds words 2 t
-// and 2 t + 1 of points g and g + 8, so one 16-byte load gives its part of a layer. A product does not
-// depend on the order of the features, so the same words serve as rows and as columns. Of the products
-// of two layers, that lane gets rows g and g + 8, and columns 2 t, 2 t + 1, 2 t + 8 and 2 t + 9.
+// A layer is 16 points, a sheet is 4 layers, and a step is 32 features. Lane 4 g + t holds words
+// 2 t and 2 t + 1 of points g and g + 8, so one 16-byte load gives its part of a layer. Any order
+// of the features will do, as long as rows and columns share it. Columns have both words of point g
+// first, and rows have the first word of both points first: the instruction's own register orders.
+// Of the products of two layers, that lane gets rows g and g + 8, and columns 2 t, 2 t + 1, 2 t + 8
+// and 2 t + 9.
 //
 // Operands go straight from global memory to registers, a step ahead of the arithmetic. So warps
 // share nothing but the cache, and need no barrier.
@@ -52,18 +54,20 @@ __device__ __forceinline__ void add_products(Products& sums, const Fragment& row
   for (int half = 0; half < 2; ++half) {
     const int *a = rows.at, *b = columns.at + 2 * half;
 #if __CUDA_ARCH__ >= 800 || EMULATED_ARCH >= 800
-    mma_m16n8k32(sums[half], a[0], a[2], a[1], a[3], b[0], b[1]);
+    mma_m16n8k32(sums[half], a[0], a[1], a[2], a[3], b[0], b[1]);
 #else
 #pragma unroll
     for (int word = 0; word < 4; ++word)
-      mma_m8n8k16(sums[half][word / 2 * 2], sums[half][word / 2 * 2 + 1], a[word], b[word % 2]);
+      mma_m8n8k16(sums[half][word % 2 * 2], sums[half][word % 2 * 2 + 1], a[word], b[word / 2]);
 #endif
   }
 }
 
 // These number a lane's two rows i and its four columns j within their layers.
 __device__ __forceinline__ int own_row(int i) { return lane_index() / 4 + 8 * i; }
-__device__ __forceinline__ int own_column(int j) { return lane_index() % 4 * 2 + j % 2 + j / 2 * 8; }
+__device__ __forceinline__ int own_column(int j) {
+  return lane_index() % 4 * 2 + j % 2 + j / 2 * 8;
+}
 __device__ __forceinline__ float product(const Products& sums, int i, int j) {
   return float(sums[j / 2][2 * i + j % 2]);
 }
@@ -76,7 +80,8 @@ struct Columns {
   } halves[2];
 
   __device__ __forceinline__ Columns(const T* values, i64 layer) {
-    const Pair* own = reinterpret_cast<const Pair*>(values) + layer * (LAYER / 2) + lane_index() % 4;
+    const Pair* own =
+        reinterpret_cast<const Pair*>(values) + layer * (LAYER / 2) + lane_index() % 4;
     halves[0] = own[0];
     halves[1] = own[4];
   }
@@ -126,7 +131,8 @@ struct Pipeline {
       int step = 0;
 #pragma unroll 1
       for (; step + 1 < n_steps; step += 2) {
-        const int odd = (step + 1) * SHEET * WARP, even = lesser(step + 2, n_steps - 1) * SHEET * WARP;
+        const int odd = (step + 1) * SHEET * WARP,
+                  even = lesser(step + 2, n_steps - 1) * SHEET * WARP;
         other.load(own_rows + odd, own_columns + odd);
         add_to(sums);
         load(own_rows + even, own_columns + even);

@@ -19,7 +19,9 @@ __global__ void __launch_bounds__(THREADS)
   double least = infinity();
   int widest = 0;
   for (int feature = lane_index(); feature < n_features; feature += WARP) {
-    auto value = [&](int at) { return widen(points[i64(order[first + at]) * n_features + feature]); };
+    auto value = [&](int at) {
+      return widen(points[i64(order[first + at]) * n_features + feature]);
+    };
     double total = 0;
     for (int at = 0; at < size / 2; at += step) total -= fabs(value(at) - value(size - 1 - at));
     if (total < least) {

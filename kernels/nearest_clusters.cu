@@ -1,9 +1,9 @@
 // Each query cluster's N_NEIGHBORS nearest target clusters, without ever storing a distance.
 //
 // Inputs: layout.Blocks twice, layout.Search and the boxes. Results: (gridDim.y, n_queries,
-// N_NEIGHBORS). A block takes one block of queries and every gridDim.y-th block of targets. It visits
-// the queries' own blocks first, for tight limits, and then the stretches of targets whose boxes
-// are within some query's limit. GROUPS says that clusters have several points (MEAN, MAX).
+// N_NEIGHBORS). A block takes one block of queries and every gridDim.y-th block of targets. It
+// visits the queries' own blocks first, for tight limits, and then the stretches of targets whose
+// boxes are within some query's limit. GROUPS says that clusters have several points (MEAN, MAX).
 // Ties go as in neighbor_lists.cuh.
 #include "blocks.cuh"
 #include "boxes.cuh"

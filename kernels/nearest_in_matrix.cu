@@ -17,7 +17,8 @@ __global__ void __launch_bounds__(THREADS)
   const int row = rows[query], own = threadIdx.x / WARP;
   if (lane_index() == 0) lists.clear(own, infinity(), row);
   __syncwarp();
-  for (int first = blockIdx.y * UNROLL * WARP; first < n_active; first += gridDim.y * UNROLL * WARP) {
+  for (int first = blockIdx.y * UNROLL * WARP; first < n_active;
+       first += gridDim.y * UNROLL * WARP) {
     int others[UNROLL];
     double found[UNROLL];
     bool any = false;

@@ -2,8 +2,8 @@
 //
 // D: (n, n), weights: (n,); both are overwritten. chain, formed_at: (n,) working space, the second
 // zero at first. a, b, heights: (n - 1,).
-// One block, whose threads share each row. Ties go to the previous cluster of the chain, which keeps
-// it from running in a circle, and then to the lowest.
+// One block, whose threads share each row. Ties go to the previous cluster of the chain, which
+// keeps it from running in a circle, and then to the lowest.
 #include "common.cuh"
 
 // Every thread gets the least entry of the row, with the first index that has it.
@@ -60,7 +60,8 @@ __global__ void __launch_bounds__(THREADS)
       double value = kept_weight * from_kept + gone_weight * from_gone;
       if (link == MAX) value = greater(from_kept, from_gone);
       else if (link == WARD)
-        value = (value + weights[other] * (from_kept + from_gone - least)) / (total + weights[other]);
+        value =
+            (value + weights[other] * (from_kept + from_gone - least)) / (total + weights[other]);
       else value = equal_weights ? (from_kept + from_gone) / 2 : value / total;
       // Rounding must not bring a union nearer than both its parts.
       value = greater(value, lesser(from_kept, from_gone));

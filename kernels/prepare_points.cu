@@ -3,11 +3,11 @@
 // X: (n_rows, n_features).
 #include "common.cuh"
 
-// low, high: (n_parts, n_features), each over every n_parts-th row. A thread for each entry, so that
-// neighbouring threads read neighbouring values.
+// low, high: (n_parts, n_features), each over every n_parts-th row. A thread for each entry, so
+// that neighbouring threads read neighbouring values.
 template <typename S>
-__global__ void __launch_bounds__(THREADS)
-    column_extremes(const S* X, int n_rows, int n_features, int n_parts, double* low, double* high) {
+__global__ void __launch_bounds__(THREADS) column_extremes(const S* X, int n_rows, int n_features,
+                                                           int n_parts, double* low, double* high) {
   const i64 entry = thread_index(), stride = i64(n_parts) * n_features;
   if (entry >= stride) return;
   double least = infinity(), greatest = -infinity();

@@ -3,8 +3,9 @@
 
 constexpr double LEAST_LENGTH = 1e-15;  // as in backends/tiled/rounding.py
 
-// integers: (n_rows, n_words) words of four, zero at first. found: (3, n_rows), for the steps and the
-// squared lengths of what is kept and of what is lost. A warp for each row, and a lane for each word.
+// integers: (n_rows, n_words) words of four, zero at first. found: (3, n_rows), for the steps and
+// the squared lengths of what is kept and of what is lost. A warp for each row, and a lane for each
+// word.
 template <typename S>
 __global__ void __launch_bounds__(THREADS)
     quantize(const S* points, const int* rows, const double* origin, int n_rows, int n_features,
@@ -36,14 +37,16 @@ __global__ void __launch_bounds__(THREADS)
   }
 }
 
-// rows: (n_layers, 16). fragments: (n_layers / 4, n_steps, 4, WARP, 4) words, as fragments.cuh reads
-// them. A thread for each word that is written.
+// rows: (n_layers, 16). fragments: (n_layers / 4, n_steps, 4, WARP, 4) words, as fragments.cuh
+// reads them. A thread for each word that is written.
 __global__ void __launch_bounds__(THREADS)
-    gather_fragments(const int* words, const int* rows, i64 n_entries, int n_steps, int* fragments) {
+    gather_fragments(const int* words, const int* rows, i64 n_entries, int n_steps, int as_rows,
+                     int* fragments) {
   const i64 at = thread_index();
   if (at >= n_entries) return;
   const int part = at % 4, lane = at / 4 % WARP, step = at / (16 * WARP) % n_steps;
   const i64 layer = at / (16 * WARP) / n_steps * 4 + at / (4 * WARP) % 4;
-  const i64 row = rows[layer * 16 + lane / 4 + part / 2 * 8];
-  fragments[at] = words[(row * n_steps + step) * 8 + lane % 4 * 2 + part % 2];
+  const int half = as_rows ? part % 2 : part / 2, word = as_rows ? part / 2 : part % 2;
+  const i64 row = rows[layer * 16 + lane / 4 + half * 8];
+  fragments[at] = words[(row * n_steps + step) * 8 + lane % 4 * 2 + word];
 }

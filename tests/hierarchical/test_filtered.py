@@ -83,7 +83,7 @@ def test_tensor_cores_with_another_layout_are_not_used(emulation, filtered, monk
     from gpuclust.backends.cuda import filter_check, launcher, sources
 
     def with_swapped_rows(name, source=sources.source):
-        return source(name).replace("a[0], a[2], a[1], a[3]", "a[0], a[1], a[2], a[3]")
+        return source(name).replace("a[0], a[1], a[2], a[3]", "a[0], a[2], a[1], a[3]")
 
     get_backend("cuda")
     monkeypatch.setattr(sources, "source", with_swapped_rows)

@@ -61,10 +61,11 @@ def _padded(values: Array, fill: Any, dtype: Any = np.float32) -> Array:
     return padded
 
 
-def _fragments(codes: Codes, rows: Array) -> Array:
+def _fragments(codes: Codes, rows: Array, *, as_rows: bool) -> Array:
+    """Lay points out for one side of a product: the queries are its rows."""
     rows, n_words = _padded(rows, 0, np.int32), codes.words.shape[1]
     fragments = cupy.empty(len(rows) * n_words, np.int32)
-    sizes = len(fragments), n_words // STEP_WORDS
+    sizes = len(fragments), n_words // STEP_WORDS, as_rows
     launch("gather_fragments", blocks_for(len(fragments)), codes.words, rows, *sizes, fragments)
     return fragments
 
@@ -94,7 +95,6 @@ def _filter_points(
         if not is_ward:
             lengths = lengths + scalars * (1 - FILTER_ROUNDING)
         return (
-            _fragments(codes, clusters),
             _padded(codes.scales[clusters], 0),
             _padded(lengths, np.nan),
             _padded(scalars, 1),
@@ -106,7 +106,9 @@ def _filter_points(
     targets = laid_out(queries.active)
     own = targets if n_queries == n_active else laid_out(queries.clusters)
     positions = cupy.searchsorted(queries.active, queries.clusters).astype(np.int32)
-    given = *own, *targets, queries.cutoffs.astype(np.float32), positions
+    rows = _fragments(codes, queries.clusters, as_rows=True)
+    columns = _fragments(codes, queries.active, as_rows=False)
+    given = rows, *own, columns, *targets, queries.cutoffs.astype(np.float32), positions
     n_warps, n_sheets = -(-n_queries // WARP), -(-n_active // (SHEET * LAYER))
     n_slices = slices_for(warps(n_warps), min(n_sheets // SHEETS_PER_SLICE, MOST_SLICES))
     found = empty_neighbor_lists(n_slices, n_queries, np.float32)
@@ -128,7 +130,6 @@ def _filter_groups(
         stacks = stack_up(cupy, members, clusters[order], LAYER, MOST_LAYERS)
         positions = order[stacks.owners].astype(np.int32)
         arrays = (
-            _fragments(codes, stacks.rows),
             _padded(codes.scales[stacks.rows], 0),
             _padded(codes.lengths[stacks.rows], 0),
             _padded(stacks.shares, 0),
@@ -156,7 +157,9 @@ def _filter_groups(
     even = cupy.arange(n_slices + 1) * n_layers // n_slices
     slices = targets.first_layer[cupy.searchsorted(targets.first_layer, even.astype(np.int32))]
     cutoffs = queries.cutoffs.astype(np.float32)
-    given = *own_arrays, *target_arrays, own.first_layer, outputs, cutoffs, ends, alone, slices
+    rows = _fragments(codes, own.rows, as_rows=True), *own_arrays
+    columns = _fragments(codes, targets.rows, as_rows=False), *target_arrays
+    given = *rows, *columns, own.first_layer, outputs, cutoffs, ends, alone, slices
     found = empty_neighbor_lists(n_slices, n_queries, np.float32)
     sizes = n_stacks, n_queries, codes.words.shape[1] // STEP_WORDS
 
