@@ -46,6 +46,10 @@ def _linkages(backend: str, dtype: str, metric: str) -> None:
         model.fit(X)
     model.predict(X)
     gpuclust.linkage(X, "complete", "cosine", backend=backend)
+    # Many features with no groups take the integer filter, and then a matrix from products.
+    unclustered = np.random.default_rng(0).normal(size=(N_ROWS, 32)).astype(dtype)
+    for method in methods:
+        gpuclust.linkage(unclustered, method, metric, backend=backend)
     metrics.profile(X, model.linkage_, [2, 3], metric, backend=backend)
 
 

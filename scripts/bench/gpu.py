@@ -1,9 +1,10 @@
-"""The CUDA backend, whole calls, in float32 with 32 features."""
+"""The CUDA backend, whole calls, in float32."""
 
 import importlib.util
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -12,18 +13,24 @@ from sklearn.exceptions import ConvergenceWarning
 import gpuclust
 from gpuclust.backends import get_backend
 from gpuclust.data import blobs
+from scripts.bench.products import embedding_like, multiply_all_pairs, normal
 from scripts.bench.rows import Row, Size, Timed, shape, timed
 from scripts.bench.verify import check_sampled_merges, check_tree_cost
 
 METHODS = "single", "ward", "average", "complete"
-# The method, the points, and the most seconds on an H100.
+# The method, the metric, the points, and the most seconds on an H100.
 TARGETS = [
-    ("single", 1_000_000, 6),
-    ("ward", 1_000_000, 8),
-    ("average", 100_000, 2),
-    ("complete", 100_000, 2),
+    ("single", "euclidean", 1_000_000, 1),
+    ("ward", "euclidean", 1_000_000, 2),
+    ("average", "euclidean", 100_000, 0.5),
+    ("complete", "euclidean", 100_000, 0.5),
 ]
-LONG_TARGETS = [("average", 1_000_000, 60), ("complete", 1_000_000, 60)]
+LONG_TARGETS = [
+    ("average", "cosine", 1_000_000, 10),
+    ("average", "euclidean", 1_000_000, 20),
+    ("complete", "euclidean", 1_000_000, 20),
+]
+PRODUCT_BLOCK = 16_384  # smaller blocks would time the launches, and not the arithmetic
 # The most seconds for 10,000,000 rows that are on the device, with 64 centres given.
 TREE_TARGETS = {"imm": 0.5, "greedy": 5, "shallow": 5, "exkmc": 5, "bisect": 5}
 CUML_POINTS = 40_000  # it counts the n x n pairs in an int, which overflows past 46,340
@@ -33,31 +40,44 @@ TRIAL_POINTS = 20_000  # enough to take the paths of a large fit, and so to comp
 def gpu(size: Size) -> Iterator[Row]:
     """The rows with targets come first, so that a run that is cut short has them."""
     for method in METHODS:
-        gpuclust.linkage(_normal(size(TRIAL_POINTS)), method, backend="cuda")
+        gpuclust.linkage(normal(size(TRIAL_POINTS)), method, backend="cuda")
+    gpuclust.linkage(normal(size(TRIAL_POINTS)), "average", "cosine", backend="cuda")
     yield from _large_linkages(TARGETS, size)
     yield from _large_trees(size(10_000_000), min(64, size(10_000_000) // 100 + 1))
     yield from _large_linkages(LONG_TARGETS, size)
     yield _tree_row(size(1_000_000))
     for method in METHODS:
-        yield _plain_cupy_row(_normal(size(5_000)), method)
+        yield _plain_cupy_row(normal(size(5_000)), method)
     # Last, because it replaces CuPy's allocator, and a fault in it can leave the device unusable.
     if importlib.util.find_spec("cuml"):
-        yield _cuml_row(_normal(size(CUML_POINTS)))
+        yield _cuml_row(normal(size(CUML_POINTS)))
 
 
-def _normal(n: int) -> np.ndarray:
-    return np.random.default_rng(0).standard_normal((n, 32), np.float32)
+def _ours(X: np.ndarray, method: str, metric: str = "euclidean") -> Timed:
+    check = partial(check_sampled_merges, X=X, method=method, metric=metric)
+    return timed(partial(gpuclust.linkage, X, method, metric, backend="cuda"), check)
 
 
-def _ours(X: np.ndarray, method: str) -> Timed:
-    check = partial(check_sampled_merges, X=X, method=method)
-    return timed(partial(gpuclust.linkage, X, method, backend="cuda"), check)
+def _large_linkages(targets: list[tuple[str, str, int, Any]], size: Size) -> Iterator[Row]:
+    for method, metric, n, seconds in targets:
+        if metric == "cosine":
+            X, name = embedding_like(size(n)), f"{method}, cosine, embedding-like"
+        else:
+            X, name = normal(size(n)), method
+        ours, product = _ours(X, method, metric).seconds, _product_seconds(X)
+        yield Row(f"{name}, {shape(X)}", ours, most_seconds=seconds, product_seconds=product)
 
 
-def _large_linkages(targets: list[tuple[str, int, int]], size: Size) -> Iterator[Row]:
-    for method, n, seconds in targets:
-        X = _normal(size(n))
-        yield Row(f"{method}, {shape(X)}", _ours(X, method).seconds, most_seconds=seconds)
+def _product_seconds(X: np.ndarray) -> float:
+    device = get_backend("cuda")
+
+    def multiply(points: Any) -> None:
+        multiply_all_pairs(points, device.xp, min(PRODUCT_BLOCK, len(points)))
+        device.synchronize()
+
+    resident = device.asarray(X)
+    multiply(resident[:PRODUCT_BLOCK])  # starts cuBLAS
+    return timed(partial(multiply, resident)).seconds
 
 
 def _tree_row(n: int) -> Row:

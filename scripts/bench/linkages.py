@@ -100,6 +100,7 @@ def cliffs(size: Size) -> Iterator[Row]:
     units = np.random.default_rng(0).normal(size=(size(10_000), 64))
     hub = np.vstack([units / np.linalg.norm(units, axis=1, keepdims=True), np.zeros(64)])
     wide = np.random.default_rng(0).normal(size=(200, size(50_000)))
+    cases: list[tuple[str, np.ndarray, str, str, str | None]]
     cases = [("a hub", hub, "single", "euclidean", None)]
     for method in ("average", "complete"):
         cases.append(("a hub within 100MB", hub, method, "euclidean", "100MB"))

@@ -128,7 +128,7 @@ class NeighborSearch:
     def _filter(self, geometry: Geometry, queries: Queries, report: Report) -> Neighbors:
         backend, xp, link = self._backend, self._backend.xp, self._measure.link
         if self._codes is None:
-            points = geometry.means if geometry.members is None else geometry.points
+            points = geometry.means if geometry.points is None else geometry.points
             rows = xp.arange(len(points), dtype=np.int32)
             self._codes = backend.quantize(points, rows, self._origin)
         # Between single points, the mean and the largest distance are just the distance.

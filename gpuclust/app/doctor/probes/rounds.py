@@ -97,8 +97,8 @@ def _forest(case: Case) -> layout.Forest:
     """Each component has three rows in a run, and knows an edge to some later row."""
     neighbors, bounds = _lists(case)
     lightest = layout.Merges(*case.all_up(case.rows.copy(), neighbors[:, 3], bounds[:, 3]))
-    arrays = case.rows // 3 * 3, neighbors, bounds, np.zeros(case.n, np.int8)
-    return layout.Forest(*case.all_up(*arrays), lightest)
+    components, first_outside = case.up(case.rows // 3 * 3), case.up(np.zeros(case.n, np.int8))
+    return layout.Forest(components, case.up(neighbors), case.up(bounds), first_outside, lightest)
 
 
 @probe

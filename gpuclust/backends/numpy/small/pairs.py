@@ -7,7 +7,7 @@ from gpuclust.backends.layout import Array, Measure, Norm, Totals, clusters_of
 from gpuclust.backends.threads import in_parallel, one_blas_thread
 from gpuclust.backends.tiled.layout import expansion_margin
 
-BLOCK_ROWS = 128
+BLOCK_ROWS, LEAST_BLOCKS = 128, 32
 PAIR_ENTRIES = 2**16
 # With fewer features or less work, a matrix product saves less than it costs to check.
 PRODUCT_FEATURES, PRODUCT_WORK = 32, 5_000_000
@@ -54,10 +54,12 @@ def all_distances(A: Array, B: Array, measure: Measure, upper: bool = False) -> 
     out = np.empty((len(A), len(B)))
     is_wide = A.shape[1] >= PRODUCT_FEATURES and len(A) * B.size >= PRODUCT_WORK
     products = _Products(A, B) if is_wide and measure.norm == Norm.SQUARES else None
+    # Only a product gains from tall blocks. Short ones follow the diagonal, and share out evenly.
+    step = BLOCK_ROWS if products else min(len(A) // LEAST_BLOCKS + 1, BLOCK_ROWS)
 
     def fill(start: int, stop: int) -> None:
-        for first in range(start * BLOCK_ROWS, stop * BLOCK_ROWS, BLOCK_ROWS):
-            rows, columns = slice(first, first + BLOCK_ROWS), slice(first if upper else 0, None)
+        for first in range(start * step, stop * step, step):
+            rows, columns = slice(first, first + step), slice(first if upper else 0, None)
             if products:
                 out[rows, columns] = products.squares(rows, columns)
             elif measure.norm == Norm.MINKOWSKI:
@@ -65,7 +67,7 @@ def all_distances(A: Array, B: Array, measure: Measure, upper: bool = False) -> 
             else:
                 out[rows, columns] = cdist(A[rows], B[columns], _SCIPY_NAMES[measure.norm])
 
-    work = fill, -(-len(A) // BLOCK_ROWS), BLOCK_ROWS * B.size
+    work = fill, -(-len(A) // step), step * B.size
     if products:
         with one_blas_thread():
             in_parallel(*work)

@@ -15,6 +15,7 @@ __all__ = [
     "flatnonzero",
     "full",
     "isfinite",
+    "matmul",
     "maximum",
     "minimum",
     "ones",
@@ -93,4 +94,4 @@ def _elementwise(function):
 
 
 exp, isfinite, sqrt = map(_elementwise, (np.exp, np.isfinite, np.sqrt))
-maximum, minimum = map(_elementwise, (np.maximum, np.minimum))
+matmul, maximum, minimum = map(_elementwise, (np.matmul, np.maximum, np.minimum))
