@@ -19,7 +19,7 @@ constexpr unsigned ALL_LANES = 0xffffffffu;
 
 enum Norm { SQUARES = 0, CITYBLOCK = 1, CHEBYSHEV = 2, MINKOWSKI = 3, EXPANDED = 4 };
 enum Link { ADDITIVE = 0, WARD = 1, MEAN = 2, MAX = 3 };
-enum Opening { LOWEST = 0, ALL = 1, IF_DECISIVE = 2 };
+enum Refinement { LOWEST = 0, ALL = 1, IF_DECISIVE = 2 };
 enum SplitCriterion { BEST_CHANNEL = 0, SQUARED_SUMS = 1, LEFT_SUM = 2 };
 
 __device__ __forceinline__ int lane_index() { return threadIdx.x % WARP; }

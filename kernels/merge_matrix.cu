@@ -20,7 +20,7 @@ __device__ __forceinline__ double over_parts(const int* parts, const int* offset
 
 __global__ void __launch_bounds__(THREADS, 8)
     merge_matrix(double* values, const int* ages, const int* active, const int* parts,
-                 const int* offsets, const double* shares, const double* spreads, int size,
+                 const int* offsets, const double* shares, const double* added_variances, int size,
                  int n_active, int link) {
   const int merged = blockIdx.x, at = blockIdx.y * THREADS + threadIdx.x;
   const int row = parts[offsets[merged]];
@@ -30,11 +30,11 @@ __global__ void __launch_bounds__(THREADS, 8)
   };
 
   if (at < n_active) {
-    values[i64(row) * size + active[at]] = to_union(active[at]) - spreads[merged];
+    values[i64(row) * size + active[at]] = to_union(active[at]) - added_variances[merged];
   } else if (const int earlier = at - n_active; earlier < merged) {
     const int other = parts[offsets[earlier]];
     const double value = over_parts(parts, offsets, shares, link, earlier, to_union) -
-                         (spreads[merged] + spreads[earlier]);
+                         (added_variances[merged] + added_variances[earlier]);
     values[i64(row) * size + other] = values[i64(other) * size + row] = value;
   }
 }

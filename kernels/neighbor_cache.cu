@@ -26,27 +26,27 @@ struct Cache {
   }
 };
 
-// is_open: (n_clusters, N_NEIGHBORS), zero at first.
+// is_chosen: (n_clusters, N_NEIGHBORS), zero at first.
 __global__ void __launch_bounds__(THREADS)
-    open_entries(int* neighbors, double* values, i8* exact, double* radius, const int* clusters,
-                 int n_clusters, int opening, i8* is_open) {
+    bounds_to_refine(int* neighbors, double* values, i8* exact, double* radius, const int* clusters,
+                 int n_clusters, int refinement, i8* is_chosen) {
   const i64 row = thread_index();
   if (row >= n_clusters) return;
   const int cluster = clusters[row];
   int nearest, lowest = -1;
   double to_beat = Cache{neighbors, values, exact, radius}.best_exact(cluster, nearest);
-  if (opening == IF_DECISIVE && to_beat > radius[cluster]) return;
+  if (refinement == IF_DECISIVE && to_beat > radius[cluster]) return;
   for (int rank = 0; rank < N_NEIGHBORS; ++rank) {
     const double value = values[i64(cluster) * N_NEIGHBORS + rank];
     if (!(value < to_beat && value <= radius[cluster])) continue;
-    if (opening == LOWEST) {
+    if (refinement == LOWEST) {
       to_beat = value;
       lowest = rank;
     } else {
-      is_open[row * N_NEIGHBORS + rank] = 1;
+      is_chosen[row * N_NEIGHBORS + rank] = 1;
     }
   }
-  if (lowest >= 0) is_open[row * N_NEIGHBORS + lowest] = 1;
+  if (lowest >= 0) is_chosen[row * N_NEIGHBORS + lowest] = 1;
 }
 
 __global__ void __launch_bounds__(THREADS)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.packaging
+pytestmark = [pytest.mark.packaging, pytest.mark.slow]
 ROOT = Path(__file__).parents[1]
 LIST_KERNELS = (
     "from gpuclust.backends.cuda import sources as s; "
@@ -54,7 +54,7 @@ def test_an_install_runs_the_main_job(tmp_path, form):
 
     assert "data.path" in output(prefix / "bin" / "gpuclust", "--help", cwd=tmp_path)
     assert "backend" in output(prefix / "bin" / "gpuclust-doctor", cwd=tmp_path)
-    if form == "wheel":  # for one form only, since each install compiles its loops anew
+    if form == "wheel":  # One form is enough, since both install the same files.
         assert "petal" in output(prefix / "bin" / "gpuclust", "data=iris", cwd=tmp_path)
         assert "1.0365" in output(prefix / "bin" / "gpuclust-report", "outputs", cwd=tmp_path)
     place, size = output(python, "-c", LIST_KERNELS, cwd=tmp_path).split()

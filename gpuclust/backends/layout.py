@@ -34,7 +34,10 @@ class Norm(IntEnum):
 
 
 class Link(IntEnum):
-    """How the norm's values v become the distance of two clusters with scalars s and t."""
+    """How the norm's values v become the distance of two clusters with scalars s and t.
+
+    A cluster's scalar is its variance under ADDITIVE, and a half over its weight under WARD.
+    """
 
     ADDITIVE = 0  # one point a cluster: v + s + t
     WARD = 1  # one point a cluster: v / (s + t)
@@ -42,7 +45,7 @@ class Link(IntEnum):
     MAX = 3  # the largest v over pairs of points
 
 
-class Opening(IntEnum):
+class Refinement(IntEnum):
     """Which bounds of a neighbour list to replace by exact distances."""
 
     LOWEST = 0  # the first lowest
@@ -78,13 +81,13 @@ class Neighbors(NamedTuple):
 class Codes(NamedTuple):
     """Points rounded to small integers, whose products are exact and several times as fast.
 
-    With p the product of the integers of x and y, lengths[x] + lengths[y] - scales[x] scales[y] p
-    is at most the squared distance of the true points, even when computed in float32.
+    Let p be the product of the integers of x and y. Then the sum of their squared lengths, less
+    scales[x] scales[y] p, is at most the points' squared distance, even when computed in float32.
     """
 
     words: Array  # (n, n_words) int32, each holding as many integers as the backend multiplies
     scales: Array  # (n,) float32
-    lengths: Array  # (n,) float32
+    squared_lengths: Array  # (n,) float32, lowered to allow for the rounding
 
 
 class Queries(NamedTuple):
@@ -183,7 +186,7 @@ class Parts(NamedTuple):
     parted: Array  # int32: the rows that were dropped for leaving their centres
 
 
-class Nodes(NamedTuple):
+class OpenNodes(NamedTuple):
     """The open nodes of a level, one for each segment of the columns. On the host."""
 
     offsets: np.ndarray  # (n_nodes + 1,), into the columns

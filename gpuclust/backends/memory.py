@@ -9,7 +9,8 @@ from pathlib import Path
 
 from gpuclust.backends.protocols import Backend
 
-DEFAULT_SHARE = 0.6
+DEFAULT_SHARE = 0.6  # of all the memory
+USABLE_SHARE = 0.9  # of the free memory
 _PREFIXES = "KMGT"
 # For the limit file of each cgroup version, these entries of memory.stat cannot be freed. Cached
 # files count against the limit too, but the system drops them when memory is needed.
@@ -58,18 +59,25 @@ class MemoryLimitError(MemoryError, ValueError):
 
 def budget(backend: Backend, memory_limit: float | str | None, needed: int, job: str) -> int:
     """Return the bytes that a job may use, or refuse it if those are fewer than `needed`."""
-    total, free = backend.memory()
-    usable = int(0.9 * free)
     if memory_limit is None:
-        limit, name = int(DEFAULT_SHARE * total), "the default memory_limit"
+        limit, name = int(DEFAULT_SHARE * backend.memory()[0]), "the default memory_limit"
     else:
         limit, name = parse_size(memory_limit), "memory_limit"
-    problem = f"{job} needs at least {format_size(needed)}"
     if needed > limit:
-        raise MemoryLimitError(f"{problem}, but {name} is {format_size(limit)}")
+        raise _refusal(job, needed, f"{name} is {format_size(limit)}")
+    return min(limit, require_free(backend, needed, job))
+
+
+def require_free(backend: Backend, needed: int, job: str) -> int:
+    """Return the bytes that are free for a job, or refuse it if those are fewer than `needed`."""
+    usable = int(USABLE_SHARE * backend.memory()[1])
     if needed > usable:
-        raise MemoryLimitError(f"{problem}, but {format_size(usable)} is free on {backend.device}")
-    return min(limit, usable)
+        raise _refusal(job, needed, f"{format_size(usable)} is free on {backend.device}")
+    return usable
+
+
+def _refusal(job: str, needed: int, shortage: str) -> MemoryLimitError:
+    return MemoryLimitError(f"{job} needs at least {format_size(needed)}, but {shortage}")
 
 
 def host_memory(root: Path = Path("/")) -> tuple[int, int]:

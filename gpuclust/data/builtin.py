@@ -5,7 +5,7 @@ import pandas as pd
 
 from gpuclust.backends import get_backend
 from gpuclust.backends.layout import Array
-from gpuclust.backends.memory import budget
+from gpuclust.backends.memory import require_free
 from gpuclust.validation import MAX_ROWS, check_choice, check_count, check_seed
 
 _ROWS_AT_ONCE = 2**16
@@ -94,7 +94,7 @@ def blobs(
         raise ValueError(f"n is {n:,}; the limit is {MAX_ROWS:,}")
     needed = (n * np.dtype(dtype).itemsize + 8 * centers) * d
     device = get_backend(backend)
-    budget(device, max(needed, device.memory()[0]), needed, f"making {n:,} x {d:,} points")
+    require_free(device, needed, f"making {n:,} x {d:,} points")
     random = np.random.default_rng(check_seed(seed))
     with device.activate():
         means = device.asarray(2 * random.standard_normal((centers, d)))

@@ -49,7 +49,7 @@ def unscale(values: Any, exponent: Any) -> np.ndarray:
         return np.ldexp(values, -exponent)
 
 
-def check_range(distances: np.ndarray) -> None:
+def check_no_overflow(distances: np.ndarray) -> None:
     """Refuse distances that overflowed when they were unscaled."""
     if np.isinf(distances).any():
         raise ValueError(

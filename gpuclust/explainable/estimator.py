@@ -23,7 +23,7 @@ from gpuclust.explainable.tree.export import Rules
 from gpuclust.explainable.user_method import GrowFunction
 from gpuclust.explainable.weighted_rows import (
     WeightedRows,
-    check_range,
+    check_value_range,
     cost_ratio,
     distinct_centers,
     positive_rows,
@@ -190,7 +190,7 @@ class ExplainableClustering(Clusterer):
         with backend.activate():
             points = backend.asarray(points)
             data = positive_rows(backend, points, weights, objective)
-            check_range(data.X, *([] if given is None else [given]))
+            check_value_range(data.X, *([] if given is None else [given]))
             centers, nearest, reference_cost = self._reference(data, k, given)
             problem = TreeProblem(
                 data=data,
@@ -257,7 +257,7 @@ class ExplainableClustering(Clusterer):
         check_memory(backend, points, n_center_costs=0)
         with backend.activate():
             data = positive_rows(backend, backend.asarray(points), weights, objective)
-            check_range(data.X)
+            check_value_range(data.X)
             return distinct_centers(self._computed_centers(data, k))
 
     def predict(self, X: Any) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuclust.backends import Backend, on_device
 from gpuclust.backends.layout import Array
-from gpuclust.backends.memory import budget
+from gpuclust.backends.memory import require_free
 from gpuclust.explainable.weighted_rows import WeightedRows
 
 # Cut scans add costs as int64, so that sums are exact in any order. They must stay below this.
@@ -101,14 +101,13 @@ def check_memory(backend: Backend, points: Array, n_center_costs: int) -> None:
     each row's costs at `n_center_costs` centres, and about 120 more bytes for each row.
     """
     n, n_features = points.shape
-    is_on_device = on_device(points) == (backend.xp is not np)
-    per_entry = 16 if is_on_device else 16 + points.itemsize
+    needs_no_copy = on_device(points) == (backend.xp is not np)
+    per_entry = 16 if needs_no_copy else 16 + points.itemsize
     needed = n * (per_entry * n_features + 24 * n_center_costs + 120)
     if backend.for_small_input:
         needed += 48 * points.size  # sorted values, and the temporaries of NumPy
     with backend.activate():
-        job = f"a tree on {n:,} x {n_features:,} points"
-        budget(backend, backend.memory()[0], needed, job)
+        require_free(backend, needed, f"a tree on {n:,} x {n_features:,} points")
 
 
 def fixed_point_scale(bound: np.ndarray | float, limit: float = FIXED_POINT_RANGE) -> np.ndarray:

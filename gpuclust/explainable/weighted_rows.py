@@ -136,7 +136,7 @@ def distinct_centers(centers: np.ndarray) -> np.ndarray:
     return centers[np.sort(np.unique(centers, axis=0, return_index=True)[1])]
 
 
-def check_range(*matrices: Array) -> None:
+def check_value_range(*matrices: Array) -> None:
     """Refuse values so large, or all so small, that float64 could not hold their squares."""
     largest = max(max(float(values.max()), -float(values.min())) for values in matrices)
     if largest and not 1 / LARGEST_VALUE <= largest <= LARGEST_VALUE:

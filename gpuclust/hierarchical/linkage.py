@@ -1,4 +1,4 @@
-"""The linkage function: it checks its input, and hands that to the method's record."""
+"""The linkage function: it checks its input, and runs the chosen method."""
 
 import math
 import numbers
@@ -13,7 +13,7 @@ from gpuclust.backends.memory import budget
 from gpuclust.distances.condensed import looks_like_distances
 from gpuclust.distances.input import Input, check_input
 from gpuclust.distances.metric import check_metric
-from gpuclust.distances.scaling import check_range, unscale
+from gpuclust.distances.scaling import check_no_overflow, unscale
 from gpuclust.hierarchical import small
 from gpuclust.hierarchical.methods import LinkageMethod, Method, check_method, find_method
 from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
@@ -86,17 +86,17 @@ def linkage(
     array([0, 0, 1, 1])
     """
     data = check_input(y, check_metric(metric, p), may_stay_on_device=True)
-    chosen, record = get_backend(backend, y, data.n), find_method(method)
-    if return_prototypes and not record.has_prototypes:
+    device, chosen = get_backend(backend, y, data.n), find_method(method)
+    if return_prototypes and not chosen.has_prototypes:
         raise ValueError(f"only minimax and medoid linkage have prototypes, not {method!r}")
-    if stop_at is not None and not record.is_function:
+    if stop_at is not None and not chosen.is_function:
         raise ValueError("stop_at is for a function as the method; otherwise use cut(Z, height=h)")
     if stop_at is not None and not (isinstance(stop_at, numbers.Real) and stop_at == stop_at):
         raise ValueError(f"stop_at must be a number; got {stop_at!r}")
     if optimal_ordering:
         job = f"optimal_ordering of {data.n:,} points"
         budget(get_backend("numpy"), memory_limit, ORDERING_BYTES_PER_PAIR * data.n**2, job)
-    Z, prototypes = build_linkage(chosen, data, method, sample_weight, memory_limit, stop_at)
+    Z, prototypes = build_linkage(device, data, method, sample_weight, memory_limit, stop_at)
     if optimal_ordering:
         # The order does not depend on the heights, and SciPy would refuse a negative one.
         levelled = np.column_stack([Z[:, :2], np.zeros(len(Z)), Z[:, 3]])
@@ -113,10 +113,10 @@ def build_linkage(
     stop_at: float | None = None,
 ) -> Hierarchy:
     """Run a linkage of checked input. The function and the estimator both come here."""
-    record = check_method(method, data)
+    chosen = check_method(method, data)
     if data.n < 2:
         raise ValueError(f"linkage needs at least 2 points; got {data.n} sample")
-    if backend.for_small_input or not record.stays_on_device:
+    if backend.for_small_input or not chosen.stays_on_device:
         data = data.on_host()
     is_square = data.values.shape == (data.n, data.n)
     if data.are_points and is_square and looks_like_distances(data.on_host().values):
@@ -131,33 +131,33 @@ def build_linkage(
         _check_linkage_weights(sample_weight, data.n),
         memory_limit,
         title=f"{method} linkage",
-        signed=record.signed,
+        signed=chosen.signed,
         has_weights=sample_weight is not None,
         stop_at=stop_at,
     )
-    if record.is_function:
+    if chosen.is_function:
         # The user's function sees the weights as given, and may return any height.
-        return record.link_points(problem)
+        return chosen.link_points(problem)
 
     # The weights are brought near 1 by an even power of two, whose square root is exact.
     weight_exponent = math.frexp(problem.weights.max())[1] // 2 * 2
-    found = _link(record, problem._replace(weights=np.ldexp(problem.weights, -weight_exponent)))
+    found = _link(chosen, problem._replace(weights=np.ldexp(problem.weights, -weight_exponent)))
     heights = found.Z[:, 2]
-    if record.heights_grow_with_weights:
+    if chosen.heights_grow_with_weights:
         heights[:] = unscale(heights, -weight_exponent // 2)
     # Under a signed method, an infinite height may come from a given distance and not overflow.
-    if data.metric.has_kernel or not record.signed:
-        check_range(heights)
+    if data.metric.has_kernel or not chosen.signed:
+        check_no_overflow(heights)
     return found
 
 
-def _link(method: LinkageMethod, problem: LinkageProblem) -> Hierarchy:
+def _link(chosen: LinkageMethod, problem: LinkageProblem) -> Hierarchy:
     """Call the method's function for this kind of input."""
-    if method.link_small and small.is_small(problem):
-        return method.link_small(problem)
-    if method.link_distances and not problem.data.metric.has_kernel:
-        return method.link_distances(problem)
-    return method.link_points(problem)
+    if chosen.link_small and small.takes_small_path(problem):
+        return chosen.link_small(problem)
+    if chosen.link_distances and not problem.data.metric.has_kernel:
+        return chosen.link_distances(problem)
+    return chosen.link_points(problem)
 
 
 def _check_linkage_weights(sample_weight: Any, n: int) -> np.ndarray:

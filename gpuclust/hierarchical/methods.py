@@ -32,7 +32,7 @@ class LinkageMethod(NamedTuple):
     euclidean_only: bool = False  # its points take no other metric
     signed: bool = False  # it takes negative and infinite distances
     has_prototypes: bool = False
-    heights_grow_with_weights: bool = False  # as the square root of a factor common to all rows
+    heights_grow_with_weights: bool = False  # c times the weights give sqrt(c) times the heights
     stays_on_device: bool = False  # link_points takes points that are on a GPU
     is_function: bool = False  # it is the user's own
 

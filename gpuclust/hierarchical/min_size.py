@@ -13,7 +13,7 @@ from gpuclust.backends.numpy.union_find import find
 from gpuclust.base import MetricClusterer, placed_like
 from gpuclust.distances.input import check_input
 from gpuclust.distances.metric import check_metric
-from gpuclust.distances.scaling import check_range
+from gpuclust.distances.scaling import check_no_overflow
 from gpuclust.forests import by_first_row, leaf_spans, top_nodes
 from gpuclust.hierarchical.dendrogram import linkage_matrix_of_edges
 from gpuclust.hierarchical.linkages.single import spanning_edges
@@ -118,7 +118,7 @@ class MinSizeSpacing(MetricClusterer):
                 f"min_size can be at most {n // k}"
             )
         edges = spanning_edges(backend, data, self.memory_limit)
-        check_range(edges.heights)
+        check_no_overflow(edges.heights)
         tree, packed_size = _SingleLinkage(edges), math.ceil(3 * size / 4)
 
         if self.objective == "min" or k == 1:

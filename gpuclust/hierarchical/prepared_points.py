@@ -18,7 +18,7 @@ from gpuclust.hierarchical.problem import LinkageProblem
 class PreparedPoints(NamedTuple):
     """The distinct rows of the input, scaled, in an order that keeps neighbours together."""
 
-    backend: Backend  # it holds the next three
+    backend: Backend  # where scaled, weights and rows are
     scaled: Scaled
     weights: Array  # for each point, the total weight of the rows that equal it
     rows: Array  # for each point, the first row of the input that equals it
@@ -49,16 +49,15 @@ def prepare_points(problem: LinkageProblem, *, as_float64: bool = False) -> Prep
     if as_float64 and points.dtype != np.float64:
         points = widened(points)
     if problem.has_weights or len(repeats):
-        weights = backend.asarray(problem.weights + np.bincount(a, problem.weights[b], data.n))[
-            rows
-        ]
+        totals = problem.weights + np.bincount(a, problem.weights[b], data.n)
+        weights = backend.asarray(totals)[rows]
     else:
         weights = xp.full(data.n, problem.weights[0])
     scaled, duplicates = Scaled(points, exponent, fits_float32), Merges(a, b, np.zeros(len(a)))
     return PreparedPoints(backend, scaled, weights, rows, duplicates)
 
 
-def check_memory(
+def spare_memory(
     problem: LinkageProblem, *, with_members: bool = False, bytes_per_value: int = 0
 ) -> int:
     """Refuse a linkage of points that cannot fit, or return the bytes that it leaves spare.

@@ -9,11 +9,14 @@ from gpuclust.hierarchical.problem import LinkageProblem
 
 # A job of up to this many bytes is done sooner than the system says how much memory is free.
 ALWAYS_FREE = 2**24
-MODERATE_EXPONENT = 100
+MODERATE_EXPONENT = 100  # Values within this power of two of 1 can be squared without scaling.
 
 
-def is_small(problem: LinkageProblem) -> bool:
-    """Whether the input is small, and the memory limit has room for all its distances."""
+def takes_small_path(problem: LinkageProblem) -> bool:
+    """Whether the input is small, and the memory limit has room for all its distances.
+
+    If the host has no room for them, this raises MemoryLimitError.
+    """
     backend, data, limit = problem.backend, problem.data, problem.memory_limit
     if not backend.for_small_input:
         return False

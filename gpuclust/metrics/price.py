@@ -8,7 +8,7 @@ from gpuclust.backends import get_backend, to_host
 from gpuclust.explainable import ThresholdTree
 from gpuclust.explainable.objectives import OBJECTIVES
 from gpuclust.explainable.weighted_rows import (
-    check_range,
+    check_value_range,
     cost_ratio,
     distinct_centers,
     positive_rows,
@@ -74,7 +74,7 @@ def price(
     device = get_backend(backend, X, len(points))
     with device.activate():
         data = positive_rows(device, device.asarray(points), weights, OBJECTIVES[objective])
-        check_range(data.X, centers)
+        check_value_range(data.X, centers)
         labels = device.asarray(labels, np.int32)
         if data.objective.is_radius:
             own_centers = _centers_of_labels(tree, used, centers)

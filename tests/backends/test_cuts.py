@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from gpuclust.backends import get_backend
-from gpuclust.backends.layout import Cuts, FlatTree, Nodes, SplitCriterion, Terms
+from gpuclust.backends.layout import Cuts, FlatTree, OpenNodes, SplitCriterion, Terms
 from tests.explainable.oracles import best_imm_cut, explanation_estimate, greedy_cuts
 
 
@@ -101,7 +101,7 @@ class Level:
             offsets = np.r_[0, sizes.T.cumsum()]
         order = [0, 2, 1, 3]
         self.columns, self.owners = columns, [self.owners[node] for node in order]
-        self.nodes = Nodes(offsets, counts[order], np.array([least, 1, 1, 1]))
+        self.nodes = OpenNodes(offsets, counts[order], np.array([least, 1, 1, 1]))
 
     @staticmethod
     def found(cuts, node):

@@ -7,7 +7,7 @@ import pytest
 
 from gpuclust.backends import layout
 from gpuclust.backends.cuda import sources
-from gpuclust.backends.layout import Link, Norm, Opening, SplitCriterion
+from gpuclust.backends.layout import Link, Norm, Refinement, SplitCriterion
 from gpuclust.backends.tiled.layout import TILE
 from gpuclust.backends.tiled.rounding import LEAST_LENGTH
 from tests.backends import nvrtc
@@ -80,7 +80,9 @@ def test_constants_agree_with_python(emulation):
     expected |= {"TILE": TILE, "PAIR_LANES": tiles.PAIR_LANES, "LEAST_LENGTH": LEAST_LENGTH}
     expected |= {"THREADS": launcher.THREADS, "WARP": launcher.WARP}
     expected |= {"LAYER": filtering.LAYER, "SHEET": filtering.SHEET}
-    expected |= {member.name: member.value for member in (*Norm, *Link, *Opening, *SplitCriterion)}
+    expected |= {
+        member.name: member.value for member in (*Norm, *Link, *Refinement, *SplitCriterion)
+    }
     text = "".join(map(sources.source, ("pair_distances.cu", "quantize.cu", "fragments.cuh")))
     found = dict(re.findall(r"([A-Z_]+) = (-?\d[\de-]*)", text))
     assert {name: float(found[name]) for name in expected} == expected

@@ -35,7 +35,7 @@ def test_far_rows(device, random):
     found = device.group_distances(X, members, *pair, Measure(Norm.SQUARES, link=Link.MAX))
     np.testing.assert_allclose(down(found), squares[:9, 9:].max())
     codes = device.quantize(X, up(rows), device.xp.zeros(WIDTH))
-    np.testing.assert_allclose(down(codes.lengths), (near**2).sum(axis=1), rtol=0.05)
+    np.testing.assert_allclose(down(codes.squared_lengths), (near**2).sum(axis=1), rtol=0.05)
     unions = Unions(up(rows[:2]), up([0, 2], np.int32), up([0.5, 0.5]))
     device.merge_means(X, device.xp.zeros(len(X)), unions)
     np.testing.assert_allclose(down(X[FAR]), near[:2].mean(axis=0))

@@ -14,7 +14,7 @@ from gpuclust.backends.layout import (
     Link,
     Merges,
     NeighborCache,
-    Opening,
+    Refinement,
     Successors,
     Unions,
 )
@@ -48,18 +48,20 @@ def cache(distances, random):
     return NeighborCache(neighbors, values, exact.astype(np.int8), radius, EVERYONE, np.zeros(N))
 
 
-@pytest.mark.parametrize("opening", Opening)
-def test_open_entries(device, cache, opening):
+@pytest.mark.parametrize("refinement", Refinement)
+def test_bounds_to_refine(device, cache, refinement):
     expected = []
     for cluster in EVERYONE[::2]:
         values, radius = cache.values[cluster], cache.radius[cluster]
         best = values[cache.exact[cluster] > 0].min(initial=np.inf)
         ranks = np.flatnonzero((values < best) & (values <= radius))
-        if opening == Opening.LOWEST:
+        if refinement == Refinement.LOWEST:
             ranks = ranks[values[ranks].argsort()[:1]]
-        if opening != Opening.IF_DECISIVE or best <= radius:
+        if refinement != Refinement.IF_DECISIVE or best <= radius:
             expected += list(cluster * N_NEIGHBORS + ranks)
-    found = device.open_entries(up(device, cache), device.asarray(EVERYONE[::2]), int(opening))
+    found = device.bounds_to_refine(
+        up(device, cache), device.asarray(EVERYONE[::2]), int(refinement)
+    )
     assert list(device.to_host(found)) == expected
 
 
@@ -91,15 +93,17 @@ def test_merged_lists_bound_the_mean_distances(device, cache, distances, random)
     weights = (after.clusters == EVERYONE[:, None]) * after.shares
     means = weights @ np.where(np.eye(N), 0, distances) @ weights.T
     neighbors, values, exact, radius = down(device, held[:4])
+    tightness = []
     for cluster in active:
         is_used = neighbors[cluster] >= 0
         listed, own = neighbors[cluster, is_used], values[cluster, is_used]
         assert set(listed) <= set(active) - {cluster}
         assert (own <= means[cluster, listed] * (1 + 1e-14)).all()
-        assert (own >= 0.2 * means[cluster, listed]).mean() > 0.5 or len(own) == 0
+        tightness += list(own / means[cluster, listed])
         is_exact = exact[cluster, is_used] > 0
         np.testing.assert_array_equal(own[is_exact], distances[cluster, listed[is_exact]])
         assert radius[cluster] <= means[cluster, np.setdiff1d(active, [cluster, *listed])].min()
+    assert np.median(tightness) > 0.3  # Bounds of zero would pass all the rest.
 
 
 def test_sort_by_cluster(device, random):

@@ -108,7 +108,7 @@ def test_device_input_is_not_copied_back(emulation, method, metric):
         X = cupy.asarray(np.tile(np.random.default_rng(0).normal(size=(600, 16)), copies))
         found.append(counted(emulation, gpuclust.linkage, X, method, metric, backend="cuda"))
     # What grows with the features is the sample whose median is the origin.
-    assert found[1]["downloaded bytes"] - found[0]["downloaded bytes"] < X.nbytes / 8
+    assert found[1]["downloaded bytes"] - found[0]["downloaded bytes"] < X.size
 
 
 @pytest.mark.parametrize("method", ["centroid", "minimax", "enclosing_ball"])
@@ -118,7 +118,7 @@ def test_one_pair_at_a_time_is_not_one_launch_at_a_time(emulation, random, metho
         for n in (150, 600)
     )
     assert all(large[call] <= 1.5 * small[call] + 2 for call in CALLS)
-    assert large["launches"] <= 50
+    assert large["launches"] <= 70  # The spatial order takes a few for each level of its k-d tree.
 
 
 def test_a_solver_brings_its_search_to_the_host_once_it_is_small(cupy, random, monkeypatch):

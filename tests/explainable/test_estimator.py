@@ -146,7 +146,7 @@ def test_bad_input(X, options, message):
 
 def test_a_job_too_large_for_the_device_is_refused(emulation):
     emulation.memory = 10**6
-    with pytest.raises(MemoryLimitError, match=r"needs at least [\d.]+MB"):
+    with pytest.raises(MemoryLimitError, match=r"needs at least [\d.]+MB, but \S+ is free on"):
         ExplainableClustering(backend="cuda").fit(data.blobs(9000))
 
 

@@ -44,6 +44,7 @@ def check(folder, *arguments, sanitizer=None, missing=()):
     return done, {stage["name"]: stage["status"] for stage in stages}
 
 
+@pytest.mark.slow
 def test_all_stages_with_no_optional_library(tmp_path):
     missing = "hydra", "omegaconf", "tqdm", "matplotlib", "fastcluster", "quitefastmst", "cuml"
     done, stages = check(tmp_path, sanitizer='shift 6; exec "$@"', missing=missing)
@@ -57,6 +58,7 @@ def test_all_stages_with_no_optional_library(tmp_path):
     assert {row["met"] for row in benchmarks["rows"]} == {None}
 
 
+@pytest.mark.slow
 def test_the_sweep(tmp_path):
     assert check(tmp_path, "sweep")[1] == {"sweep": "passed"}
     results = (tmp_path / "my results" / "sweep").glob("*/result.json")
@@ -105,7 +107,7 @@ def test_targets_come_first_and_a_failed_peer_loses_no_row(emulation, monkeypatc
     monkeypatch.setattr(gpu, "_tree_row", lambda _: Row("IMM", 1.0))
     asked = []
     rows = list(gpu.gpu(lambda n: asked.append(n) or 20))
-    assert [row.met is not None for row in rows] == [True] * 7 + [False] * 6
+    assert [row.met is not None for row in rows] == [True] * 8 + [False] * 6
     assert "plain CuPy failed" in rows[-2].name
     assert rows[-1] == Row("single, 20 x 32 (cuML failed: MemoryError: std::bad_alloc)", 1.0)
     assert asked[-1] ** 2 < 2**31

@@ -116,7 +116,7 @@ class CudaBackend:
     merge_means = staticmethod(updates.merge_means)
     merge_matrix = staticmethod(updates.merge_matrix)
     nearest_in_matrix = staticmethod(updates.nearest_in_matrix)
-    open_entries = staticmethod(rounds.open_entries)
+    bounds_to_refine = staticmethod(rounds.bounds_to_refine)
     certify_nearest = staticmethod(rounds.certify_nearest)
     merge_lists = staticmethod(rounds.merge_lists)
     sort_by_cluster = staticmethod(rounds.sort_by_cluster)

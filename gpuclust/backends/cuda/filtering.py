@@ -91,7 +91,7 @@ def _filter_points(
     codes: Codes, queries: Queries, is_ward: bool, report: Callable[[float], None]
 ) -> tuple[Array, Array]:
     def laid_out(clusters: Array) -> tuple[Array, ...]:
-        scalars, lengths = queries.scalars[clusters], codes.lengths[clusters]
+        scalars, lengths = queries.scalars[clusters], codes.squared_lengths[clusters]
         if not is_ward:
             lengths = lengths + scalars * (1 - FILTER_ROUNDING)
         return (
@@ -131,7 +131,7 @@ def _filter_groups(
         positions = order[stacks.owners].astype(np.int32)
         arrays = (
             _padded(codes.scales[stacks.rows], 0),
-            _padded(codes.lengths[stacks.rows], 0),
+            _padded(codes.squared_lengths[stacks.rows], 0),
             _padded(stacks.shares, 0),
             stacks.spreads,
             queries.tags[clusters[positions]],

@@ -19,10 +19,10 @@ from gpuclust.backends.tiled.stacks import sizes_of
 CLUSTERS_PER_RUN = 1024  # each run leaves a block partly empty
 
 
-def open_entries(cache: NeighborCache, clusters: Array, opening: int) -> Array:
-    is_open, grid = cupy.zeros(len(clusters) * N_NEIGHBORS, np.int8), blocks_for(len(clusters))
-    launch("open_entries", grid, *cache[:4], clusters, len(clusters), opening, is_open)
-    entries = cupy.flatnonzero(is_open)
+def bounds_to_refine(cache: NeighborCache, clusters: Array, refinement: int) -> Array:
+    is_chosen, grid = cupy.zeros(len(clusters) * N_NEIGHBORS, np.int8), blocks_for(len(clusters))
+    launch("bounds_to_refine", grid, *cache[:4], clusters, len(clusters), refinement, is_chosen)
+    entries = cupy.flatnonzero(is_chosen)
     return clusters[entries // N_NEIGHBORS].astype(np.int64) * N_NEIGHBORS + entries % N_NEIGHBORS
 
 

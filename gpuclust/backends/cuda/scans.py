@@ -11,7 +11,7 @@ import numpy as np
 
 from gpuclust.backends.cuda.cuts import SPAN, SortedColumns
 from gpuclust.backends.cuda.launcher import launch, warps
-from gpuclust.backends.layout import Array, Cuts, Nodes, Terms
+from gpuclust.backends.layout import Array, Cuts, OpenNodes, Terms
 
 # Some scans need 16 bytes of scratch for each entry of the columns, so they take this many at once.
 ENTRIES_AT_ONCE = 2**25
@@ -50,7 +50,7 @@ def _sums_before(values: Array) -> Array:
 
 def fewest_mistakes(
     columns: SortedColumns,
-    nodes: Nodes,
+    nodes: OpenNodes,
     labels: Array,
     fixed_point_weights: Array,
     balance: Array,
@@ -83,14 +83,14 @@ def _center_orders(columns: SortedColumns, n_rows: int) -> Iterator[tuple[slice,
         yield slice(first, first + step), (places % length).astype(np.int32), items[places] - n_rows
 
 
-def _center_counts(nodes: Nodes) -> tuple[Array, Array]:
+def _center_counts(nodes: OpenNodes) -> tuple[Array, Array]:
     """Upload where each node's centres start, and how many each side of its cut must get."""
     first_center = cupy.asarray(np.append(0, nodes.n_centers.cumsum()), np.int32)
     return first_center, cupy.asarray(nodes.least_centers, np.int32)
 
 
 def cheapest_cuts(
-    columns: SortedColumns, nodes: Nodes, terms: Terms, depth_factor: float, tested: Array
+    columns: SortedColumns, nodes: OpenNodes, terms: Terms, depth_factor: float, tested: Array
 ) -> Cuts:
     work = _Stretches(nodes.offsets, len(columns.items))
     first_center, least_centers = _center_counts(nodes)
@@ -109,7 +109,7 @@ def cheapest_cuts(
     return work.best_cuts(columns)
 
 
-def least_radii(columns: SortedColumns, nodes: Nodes, costs: Array) -> Array:
+def least_radii(columns: SortedColumns, nodes: OpenNodes, costs: Array) -> Array:
     work = _Stretches(nodes.offsets, 0)
     first_center, least_centers = _center_counts(nodes)
     offsets, radii = cupy.asarray(nodes.offsets, np.int32), cupy.full(work.n_segments, np.inf)

@@ -17,10 +17,10 @@ def merge_means(means: Array, variances: Array, unions: Unions) -> None:
     launch("merge_means", warps(count), means, variances, *unions, count, means.shape[1])
 
 
-def merge_matrix(matrix: ClusterMatrix, unions: Unions, spreads: Array, link: int) -> None:
+def merge_matrix(matrix: ClusterMatrix, unions: Unions, added_variances: Array, link: int) -> None:
     sizes = len(matrix.values), len(matrix.active)
-    grid = len(spreads), blocks_for(len(matrix.active) + len(spreads))
-    launch("merge_matrix", grid, *matrix, *unions, spreads, *sizes, link)
+    grid = len(added_variances), blocks_for(len(matrix.active) + len(added_variances))
+    launch("merge_matrix", grid, *matrix, *unions, added_variances, *sizes, link)
 
 
 def nearest_in_matrix(

@@ -96,7 +96,7 @@ class NumpyBackend:
     merge_means = staticmethod(updates.merge_means)
     merge_matrix = staticmethod(updates.merge_matrix)
     nearest_in_matrix = staticmethod(updates.nearest_in_matrix)
-    open_entries = staticmethod(neighbor_lists.open_entries)
+    bounds_to_refine = staticmethod(neighbor_lists.bounds_to_refine)
     certify_nearest = staticmethod(neighbor_lists.certify_nearest)
     merge_lists = staticmethod(neighbor_lists.merge_lists)
     sort_by_cluster = staticmethod(lanes.sort_by_cluster)

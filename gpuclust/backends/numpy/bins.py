@@ -15,7 +15,7 @@ from gpuclust.backends.threads import in_parallel
 MAX_QUANTILES = 180  # before the bins are rounded up to a power of two
 ROWS_PER_BIN = 16
 LANES = 128  # this many binary searches run side by side, so that they vectorise
-GOLDEN_RATIO = 0.6180339887498949  # its fractional part
+GOLDEN_FRACTION = 0.6180339887498949  # the golden ratio, less 1
 # Where a cut sends a member. _PARTED is a row that was separated from its centre, and _CLOSED is a
 # member of a child that will not be cut again.
 _LEFT, _RIGHT, _PARTED, _CLOSED = range(4)
@@ -34,7 +34,7 @@ class BinnedColumns(NamedTuple):
     codes: Array  # (n_features, n_rows + k): the bins of all the rows, then of all the centres
 
 
-class Node(NamedTuple):
+class BinnedNode(NamedTuple):
     """The rows, centres and bins of one open node, as a scan reads them."""
 
     X: Array
@@ -56,7 +56,7 @@ def _edges(X: Array, rows: Array, centers: Array) -> Array:
     n_bins = _bins_for(len(rows), len(centers))
     n_quantiles = n_bins - 1 - 2 * len(centers)
     # Sample in steps of the golden ratio, which cannot line up with a period in the rows.
-    shares = np.arange(min(ROWS_PER_BIN // 2 * n_quantiles, len(rows))) * GOLDEN_RATIO % 1
+    shares = np.arange(min(ROWS_PER_BIN // 2 * n_quantiles, len(rows))) * GOLDEN_FRACTION % 1
     sample = X[rows[(shares * len(rows)).astype(int)]] if len(rows) else centers
     sample = np.sort(np.array(sample.T, np.float64, order="C"))
     quantiles = sample[:, np.arange(1, n_quantiles + 1) * sample.shape[1] // (n_quantiles + 1)]
@@ -152,7 +152,7 @@ def index_columns(X: Array, centers: Array) -> BinnedColumns:
     return BinnedColumns(X, centers, members, *_binned(X, members[: len(X)], centers))
 
 
-def node_of(columns: BinnedColumns, begin: int, end: int, k: int) -> Node:
+def node_of(columns: BinnedColumns, begin: int, end: int, k: int) -> BinnedNode:
     """Collect the node whose segment runs from `begin` to `end`, and has k centres."""
     X, edges, codes = columns.X, columns.edges, columns.codes
     places, n = columns.members[begin:end], end - begin - k
@@ -162,7 +162,7 @@ def node_of(columns: BinnedColumns, begin: int, end: int, k: int) -> Node:
         edges, codes = _binned(X, rows, columns.centers[centers])
         places = np.arange(n + k, dtype=np.int32)
     center_codes = codes.take(places[n:], axis=1).astype(np.int64)
-    return Node(X, rows, centers, edges, codes, places[:n], center_codes)
+    return BinnedNode(X, rows, centers, edges, codes, places[:n], center_codes)
 
 
 @inlined

@@ -22,7 +22,7 @@ MOST_FEATURES = 2**20  # with more, rounding would cost over a hundredth of a le
 # The arithmetic is twice as fast, a tile often serves both its sides, and no boxes are tested.
 SPEEDUP = 4.0
 LONG_LIST = 4 * N_NEIGHBORS
-# The memory that is set aside for so many features has room for a long list too.
+# Long lists start at these sizes, where the memory check already leaves room for them.
 LONG_LISTS_FROM_FEATURES, LONG_LISTS_FROM_VALUES = 192, 2**22
 
 

@@ -9,8 +9,8 @@ the change in cost when the cut moves past that row.
 import numpy as np
 
 from gpuclust.backends.jit import compiled, inlined, subroutine
-from gpuclust.backends.layout import Array, Cuts, Nodes, Terms
-from gpuclust.backends.numpy.bins import BinnedColumns, Node
+from gpuclust.backends.layout import Array, Cuts, OpenNodes, Terms
+from gpuclust.backends.numpy.bins import BinnedColumns, BinnedNode
 from gpuclust.backends.numpy.gaps import COUNT, GapScan, GapScoring, best_cuts
 from gpuclust.backends.numpy.pruning import Window, fixed_point
 from gpuclust.backends.numpy.tiles import fetch_ahead
@@ -68,7 +68,7 @@ def _sweep(tile: Array, order: Array, lanes: Array, opening: Array) -> None:
 def _sum_steps(
     start: int,
     stop: int,
-    node: Node,
+    node: BinnedNode,
     first_feature: int,
     terms: Terms,
     node_index: int,
@@ -120,7 +120,7 @@ def _steps(
 
 @compiled
 def _least_terms(
-    start: int, stop: int, node: Node, terms: Terms, node_index: int, out: Array
+    start: int, stop: int, node: BinnedNode, terms: Terms, node_index: int, out: Array
 ) -> None:
     """Write each row's fixed-point cost at the cheapest of all the node's centres."""
     for at in range(start, stop):
@@ -149,7 +149,7 @@ class _CostScan(GapScan):
     width = 4
 
     def __init__(
-        self, node: Node, scoring: GapScoring, tested: Array, terms: Terms, node_index: int
+        self, node: BinnedNode, scoring: GapScoring, tested: Array, terms: Terms, node_index: int
     ) -> None:
         super().__init__(node, scoring, tested)
         self.work, self._terms = 2 * len(node.centers) + 8, (terms, node_index)
@@ -165,9 +165,9 @@ class _CostScan(GapScan):
 
 
 def cheapest_cuts(
-    columns: BinnedColumns, nodes: Nodes, terms: Terms, depth_factor: float, tested: Array
+    columns: BinnedColumns, nodes: OpenNodes, terms: Terms, depth_factor: float, tested: Array
 ) -> Cuts:
-    def scan(node_index: int, node: Node) -> _CostScan:
+    def scan(node_index: int, node: BinnedNode) -> _CostScan:
         uncut = np.zeros(len(node.rows), np.int64)
         if depth_factor:
             in_parallel(

@@ -33,7 +33,7 @@ class _Lists(NamedTuple):
 
     clusters: Array
     tags: Array
-    scalars: Array  # float32: a bound is divided by the sum of two; all are a half but for WARD
+    scalars: Array  # float32, 0.5 except under WARD. A bound is divided by its two ends' sum.
     limits: Array  # float32: no higher bound is wanted; minus infinity where none is
     values: Array  # (n_queries, length) float32
     keys: Array  # (n_queries, length) int32: the neighbour's index XOR the query's
@@ -257,7 +257,10 @@ def _lay_out_points(
 ) -> tuple[_Stacks, _Stream]:
     """Each stack is one layer, of the next LANES ranks. `added` goes into the lengths."""
     rows, n_stacks = _padded(ranked, ranked[0], np.int64), -(-n_queries // LANES)
-    scales, lengths = codes.scales[rows], _padded(codes.lengths[ranked] + added, 0, np.float32)
+    scales, lengths = (
+        codes.scales[rows],
+        _padded(codes.squared_lengths[ranked] + added, 0, np.float32),
+    )
     none, no_shares = np.empty(0, np.int32), np.empty(0, np.float32)
     layers = layers_of(codes.words, rows[: n_stacks * LANES].reshape(-1, LANES))
     first_rank = np.minimum(np.arange(n_stacks + 1) * LANES, n_queries)
@@ -275,7 +278,7 @@ def _lay_out_groups(
     stacks = _Stacks(
         layers_of(codes.words, laid.rows),
         -codes.scales[laid.rows.ravel()],
-        codes.lengths[laid.rows.ravel()],
+        codes.squared_lengths[laid.rows.ravel()],
         laid.shares.ravel().astype(np.float32),
         laid.first_layer,
         np.append(laid.owners[:, 0], n_queries),
@@ -284,7 +287,7 @@ def _lay_out_groups(
     rows, ranks, offsets = points_in_order(members, ranked)
     shares = members.shares[rows].astype(np.float32)
     rows, ranks = _padded(rows, rows[0], np.int64), _padded(ranks, -1, np.int32)
-    own = codes.scales[rows], codes.lengths[rows]
+    own = codes.scales[rows], codes.squared_lengths[rows]
     return stacks, _Stream(codes.words, rows, *own, shares, ranks, offsets)
 
 
@@ -366,7 +369,7 @@ def filter_neighbors(
 
     values, neighbors = np.empty_like(lists.values), np.empty_like(lists.keys)
     values[order], neighbors[order] = lists.values, lists.keys ^ ranked[:n_queries, None]
-    # What a list held when it gave up depends on the threads. No other list does.
+    # A list stops once all its bounds are 0, so its entries depend on timing and are cleared.
     gave_up = values[:, -1] <= 0
     values[gave_up], neighbors[gave_up] = 0, -1
     return values, neighbors

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.backends.jit import compiled, inlined
-from gpuclust.backends.layout import Array, Cuts, Nodes
-from gpuclust.backends.numpy.bins import BinnedColumns, Node, node_of
+from gpuclust.backends.layout import Array, Cuts, OpenNodes
+from gpuclust.backends.numpy.bins import BinnedColumns, BinnedNode, node_of
 from gpuclust.backends.numpy.depths import explanation_size, least_explanation_size
 from gpuclust.backends.numpy.pruning import Scan, Window, as_cuts, best_cut
 
@@ -119,7 +119,7 @@ class GapScan(Scan):
 
     width = 3
 
-    def __init__(self, node: Node, scoring: GapScoring, tested: Array) -> None:
+    def __init__(self, node: BinnedNode, scoring: GapScoring, tested: Array) -> None:
         self.node, self.scoring, self._tested = node, scoring, tested
         self.order = np.ascontiguousarray(node.center_codes.argsort(axis=1))
         self.center_codes = np.ascontiguousarray(np.sort(node.center_codes))
@@ -151,7 +151,9 @@ class GapScan(Scan):
         return _scan(window, steps, starts, *sizes, self.scoring, self._tested[feature])
 
 
-def best_cuts(columns: BinnedColumns, nodes: Nodes, scan: Callable[[int, Node], Scan]) -> Cuts:
+def best_cuts(
+    columns: BinnedColumns, nodes: OpenNodes, scan: Callable[[int, BinnedNode], Scan]
+) -> Cuts:
     """Find the best cut of each open node. `scan` makes a node's Scan from its index and rows."""
     spans = zip(nodes.offsets[:-1], nodes.offsets[1:], nodes.n_centers.tolist(), strict=True)
     return as_cuts(best_cut(scan(at, node_of(columns, *span))) for at, span in enumerate(spans))

@@ -10,8 +10,8 @@ then come from those of its centres, with no pass over its rows.
 import numpy as np
 
 from gpuclust.backends.jit import compiled, subroutine
-from gpuclust.backends.layout import Array, Cuts, Nodes
-from gpuclust.backends.numpy.bins import BinnedColumns, Node
+from gpuclust.backends.layout import Array, Cuts, OpenNodes
+from gpuclust.backends.numpy.bins import BinnedColumns, BinnedNode
 from gpuclust.backends.numpy.gaps import FALL, RISE, GapScan, GapScoring, best_cuts
 from gpuclust.backends.numpy.pruning import Window
 from gpuclust.backends.numpy.tiles import fetch_ahead
@@ -96,7 +96,7 @@ def side_balance(
 
 
 @compiled
-def _steps_of_clusters(node: Node, first_feature: int, count: int, balance: Array) -> Array:
+def _steps_of_clusters(node: BinnedNode, first_feature: int, count: int, balance: Array) -> Array:
     """Build a node's table of steps, (count, n_bins, 3), from its clusters' weights by bin."""
     table = np.zeros((count, node.edges.shape[1], 3), np.int64)
     for slot in range(count):
@@ -132,7 +132,7 @@ def _add_steps(
 def _sum_steps(
     start: int,
     stop: int,
-    node: Node,
+    node: BinnedNode,
     first_feature: int,
     labels: Array,
     fixed_point_weights: Array,
@@ -182,7 +182,7 @@ class _MistakeScan(GapScan):
 
     def __init__(
         self,
-        node: Node,
+        node: BinnedNode,
         scoring: GapScoring,
         labels: Array,
         fixed_point_weights: Array,
@@ -213,13 +213,13 @@ class _MistakeScan(GapScan):
 
 def fewest_mistakes(
     columns: BinnedColumns,
-    nodes: Nodes,
+    nodes: OpenNodes,
     labels: Array,
     fixed_point_weights: Array,
     balance: Array,
     per_center: bool,
 ) -> Cuts:
-    def scan(node_index: int, node: Node) -> _MistakeScan:
+    def scan(node_index: int, node: BinnedNode) -> _MistakeScan:
         scoring = GapScoring(int(nodes.least_centers[node_index]), per_center)
         return _MistakeScan(node, scoring, labels, fixed_point_weights, balance)
 

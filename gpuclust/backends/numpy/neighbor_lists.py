@@ -8,7 +8,7 @@ from gpuclust.backends.layout import (
     MOST_JOINED_PARTS,
     UNKNOWN,
     NeighborCache,
-    Opening,
+    Refinement,
     Successors,
     Unions,
 )
@@ -32,14 +32,14 @@ def _best_exact(cache: NeighborCache, cluster: int) -> tuple[float, int]:
 
 
 @compiled
-def open_entries(cache: NeighborCache, clusters: np.ndarray, opening: int) -> np.ndarray:
-    lowest_only = opening == Opening.LOWEST
+def bounds_to_refine(cache: NeighborCache, clusters: np.ndarray, refinement: int) -> np.ndarray:
+    lowest_only = refinement == Refinement.LOWEST
     length = cache.values.shape[1]
     entries = np.empty(len(clusters) * (1 if lowest_only else length), np.int64)
     count = 0
     for cluster in clusters:
         to_beat = _best_exact(cache, cluster)[0]
-        if opening == Opening.IF_DECISIVE and to_beat > cache.radius[cluster]:
+        if refinement == Refinement.IF_DECISIVE and to_beat > cache.radius[cluster]:
             continue
         first = count
         for rank in range(length):

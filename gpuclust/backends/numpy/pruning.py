@@ -12,15 +12,16 @@ import numpy as np
 
 from gpuclust.backends.jit import compiled, inlined
 from gpuclust.backends.layout import Array, Cuts
-from gpuclust.backends.numpy.bins import Node
+from gpuclust.backends.numpy.bins import BinnedNode
 from gpuclust.backends.numpy.tiles import aligned_empty
 from gpuclust.backends.threads import in_parallel, thread_count
 
 TABLE_ENTRIES = 2**17  # for a block of features; that is about the size of a core's cache
+GATHER_WORK, SORT_WORK = 2, 400  # for each row that is passed over, and each that is sorted
 
 
 class Cut(NamedTuple):
-    """A cut and its score. The least of several is the best, with ties broken by the rule."""
+    """A cut and its score. The least is the best: ties go to the lowest feature and threshold."""
 
     score: float = np.inf
     feature: int = -1
@@ -38,7 +39,7 @@ class Window(NamedTuple):
 class Scan(ABC):
     """A scoring of one node's cuts. It takes the features a block at a time."""
 
-    node: Node
+    node: BinnedNode
     width: int  # entries of the table for each bin
     work: float  # for each row and feature
 
@@ -75,12 +76,12 @@ def fixed_point(value: float, ceiling: float) -> int:
 
 
 @compiled
-def _gather(node: Node, feature: int, is_open: Array) -> tuple[Array, Array, Array]:
+def _gather(node: BinnedNode, feature: int, may_win: Array) -> tuple[Array, Array, Array]:
     codes, n = node.codes[feature], len(node.rows)
     chosen, count = np.empty(n + 1, np.uint32), np.uint64(0)
     for at in range(n):
         chosen[count] = at
-        count += np.uint64(is_open[codes[np.uint32(node.places[at])]])
+        count += np.uint64(may_win[codes[np.uint32(node.places[at])]])
     rows, own_codes, values = np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count)
     for at in range(count):
         rows[at], own_codes[at] = node.rows[chosen[at]], codes[node.places[chosen[at]]]
@@ -88,8 +89,8 @@ def _gather(node: Node, feature: int, is_open: Array) -> tuple[Array, Array, Arr
     return rows, own_codes, values
 
 
-def _best_inside(scan: Scan, feature: int, is_open: Array) -> Cut:
-    rows, codes, values = _gather(scan.node, feature, is_open)
+def _best_inside(scan: Scan, feature: int, may_win: Array) -> Cut:
+    rows, codes, values = _gather(scan.node, feature, may_win)
     order = values.argsort()
     window = Window(rows[order], codes[order], values[order])
     score, position = scan.scan(feature, window)
@@ -97,28 +98,29 @@ def _best_inside(scan: Scan, feature: int, is_open: Array) -> Cut:
 
 
 def _best_of_block(scan: Scan, features: range, best: float) -> Cut:
+    """Bound every bin, then sort and scan those that may win. A bin of one value needs no scan."""
     lower, reached = scan.bound(features, best)
     leader = int(reached.argmin())
     target = reached.flat[leader]
     # On a tie the earlier cut wins, so later bins must be able to do strictly better.
-    is_open = lower < min(target, best)
+    may_win = lower < min(target, best)
     if target < best:
-        is_open.flat[: leader + 1] = lower.flat[: leader + 1] <= target
+        may_win.flat[: leader + 1] = lower.flat[: leader + 1] <= target
     edges, found = scan.node.edges[features.start : features.stop], [Cut()]
-    in_block, codes = np.nonzero(is_open[:, :-1])
+    in_block, codes = np.nonzero(may_win[:, :-1])
     is_single = np.nextafter(edges[in_block, codes], np.inf) == edges[in_block, codes + 1]
     in_block, codes = in_block[is_single], codes[is_single]
-    is_open[in_block, codes] = False
+    may_win[in_block, codes] = False
     if (in_block * edges.shape[1] + codes == leader).any():
         found.append(Cut(target, features[leader // edges.shape[1]], edges.flat[leader]))
-    open_features = np.flatnonzero(is_open.any(axis=1))
+    features_left = np.flatnonzero(may_win.any(axis=1))
 
     def refine(start: int, stop: int) -> None:
-        for at in open_features[start:stop]:
-            found.append(_best_inside(scan, features[at], is_open[at]))
+        for at in features_left[start:stop]:
+            found.append(_best_inside(scan, features[at], may_win[at]))
 
-    share = np.count_nonzero(is_open) / (max(len(open_features), 1) * edges.shape[1])
-    in_parallel(refine, len(open_features), len(scan.node.rows) * (2 + 400 * share))
+    share = np.count_nonzero(may_win) / (max(len(features_left), 1) * edges.shape[1])
+    in_parallel(refine, len(features_left), len(scan.node.rows) * (GATHER_WORK + SORT_WORK * share))
     return min(found)
 
 

@@ -7,7 +7,7 @@ first g centres along a feature.
 import numpy as np
 
 from gpuclust.backends.jit import compiled
-from gpuclust.backends.layout import Array, Nodes
+from gpuclust.backends.layout import Array, OpenNodes
 from gpuclust.backends.numpy.bins import BinnedColumns
 from gpuclust.backends.threads import in_parallel
 
@@ -59,7 +59,7 @@ def _least_radius(items: Array, values: Array, costs: Array, least_centers: int)
     return radius
 
 
-def least_radii(columns: BinnedColumns, nodes: Nodes, costs: Array) -> Array:
+def least_radii(columns: BinnedColumns, nodes: OpenNodes, costs: Array) -> Array:
     X, n_features = columns.X, columns.X.shape[1]
     radii = np.empty((len(nodes.n_centers), n_features))
 

@@ -12,7 +12,7 @@ import numpy as np
 from gpuclust.backends.jit import compiled, inlined, reassociated, subroutine
 from gpuclust.backends.layout import Array, Cuts, Scalar, SplitCriterion, Terms
 from gpuclust.backends.numpy import simd
-from gpuclust.backends.numpy.bins import BinnedColumns, Node, node_of
+from gpuclust.backends.numpy.bins import BinnedColumns, BinnedNode, node_of
 from gpuclust.backends.numpy.pruning import Scan, Window, as_cuts, best_cut, fixed_point
 from gpuclust.backends.numpy.tiles import fetch_ahead
 
@@ -96,7 +96,12 @@ def _add_rows(
 
 @compiled
 def _sum_terms(
-    start: int, stop: int, node: Node, first_feature: int, scoring: _SplitScoring, tables: Array
+    start: int,
+    stop: int,
+    node: BinnedNode,
+    first_feature: int,
+    scoring: _SplitScoring,
+    tables: Array,
 ) -> None:
     """Add pieces start..stop-1 of the node's rows, each to its own table."""
     n, batch = len(node.rows), np.zeros((BATCH, tables.shape[3]), np.int64)
@@ -199,7 +204,7 @@ def _scan(window: Window, sums: Array, scoring: _SplitScoring) -> tuple[float, i
 class _ChannelScan(Scan):
     """Scans one leaf for the best cut under a SplitCriterion."""
 
-    def __init__(self, node: Node, scoring: _SplitScoring) -> None:
+    def __init__(self, node: BinnedNode, scoring: _SplitScoring) -> None:
         if scoring.criterion == SplitCriterion.SQUARED_SUMS:
             node_weight = scoring.fixed_point_weights.take(node.rows).sum()
             scoring = scoring._replace(unit=2.0**62 / node_weight)

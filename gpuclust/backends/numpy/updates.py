@@ -63,7 +63,7 @@ def _merge_matrix(
     matrix: ClusterMatrix,
     unions: Unions,
     others: Array,
-    spreads: Array,
+    added_variances: Array,
     link: int,
 ) -> None:
     """`others` lists the unmerged clusters, and then the parts of all the unions."""
@@ -82,7 +82,7 @@ def _merge_matrix(
                     max(totals[at], value) if link == Link.MAX else totals[at] + share * value
                 )
         for at in range(n_unmerged):
-            matrix.values[row, np.uint64(others[at])] = totals[at] - spreads[union]
+            matrix.values[row, np.uint64(others[at])] = totals[at] - added_variances[union]
         # The later of two unions writes both entries, since both are computed from the old ones.
         for earlier in range(union):
             total = 0.0
@@ -90,14 +90,14 @@ def _merge_matrix(
                 value = totals[n_unmerged + part]
                 total = max(total, value) if link == Link.MAX else total + shares[part] * value
             other = parts[offsets[earlier]]
-            total -= spreads[union] + spreads[earlier]
+            total -= added_variances[union] + added_variances[earlier]
             matrix.values[row, other] = matrix.values[other, row] = total
 
 
-def merge_matrix(matrix: ClusterMatrix, unions: Unions, spreads: Array, link: int) -> None:
+def merge_matrix(matrix: ClusterMatrix, unions: Unions, added_variances: Array, link: int) -> None:
     others = np.concatenate([matrix.active, unions.parts])
-    arguments = matrix, unions, others, spreads, int(link)
-    in_parallel(_merge_matrix, len(spreads), 40 * len(others), *arguments)
+    arguments = matrix, unions, others, added_variances, int(link)
+    in_parallel(_merge_matrix, len(added_variances), 40 * len(others), *arguments)
 
 
 @compiled

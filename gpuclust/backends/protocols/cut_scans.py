@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from gpuclust.backends.layout import Array, Columns, Cuts, FlatTree, Nodes, Parts, Terms
+from gpuclust.backends.layout import Array, Columns, Cuts, FlatTree, OpenNodes, Parts, Terms
 
 
 class CutScanPrimitives(Protocol):
@@ -31,7 +31,7 @@ class CutScanPrimitives(Protocol):
     def fewest_mistakes(
         self,
         columns: Columns,
-        nodes: Nodes,
+        nodes: OpenNodes,
         labels: Array,
         fixed_point_weights: Array,
         balance: Array,
@@ -45,7 +45,7 @@ class CutScanPrimitives(Protocol):
         """
 
     def cheapest_cuts(
-        self, columns: Columns, nodes: Nodes, terms: Terms, depth_factor: float, tested: Array
+        self, columns: Columns, nodes: OpenNodes, terms: Terms, depth_factor: float, tested: Array
     ) -> Cuts:
         """Find each node's cheapest cut, where a row pays for the cheapest centre on its side.
 
@@ -58,7 +58,7 @@ class CutScanPrimitives(Protocol):
         feature, and bit 1 if it goes right.
         """
 
-    def least_radii(self, columns: Columns, nodes: Nodes, costs: Array) -> Array:
+    def least_radii(self, columns: Columns, nodes: OpenNodes, costs: Array) -> Array:
         """Find the least radius that a cut of each node can reach, (n_nodes,).
 
         A cut's radius is the largest cost of a row at the cheapest centre on its side. `costs` is

@@ -114,12 +114,12 @@ class PairwisePrimitives(PointPrimitives, RoundPrimitives, Protocol):
         """Write each union's mean and variance in place. Both are by cluster index."""
 
     def merge_matrix(
-        self, matrix: ClusterMatrix, unions: Unions, spreads: Array, link: int
+        self, matrix: ClusterMatrix, unions: Unions, added_variances: Array, link: int
     ) -> None:
         """Rewrite each union's row, for the caller to give it the newest age.
 
         `matrix.active` lists the clusters that are in no union. The new distance is the largest of
-        the parts' under MAX, and otherwise their mean by shares less the spread of each union.
+        the parts' under MAX, and otherwise their mean by shares less each union's added variance.
         """
 
     def nearest_in_matrix(

@@ -8,7 +8,7 @@ from gpuclust.backends.layout import Array, Forest, Merges, NeighborCache, Succe
 class RoundPrimitives(Protocol):
     """Each call serves all the clusters of a round."""
 
-    def open_entries(self, cache: NeighborCache, clusters: Array, opening: int) -> Array:
+    def bounds_to_refine(self, cache: NeighborCache, clusters: Array, refinement: int) -> Array:
         """Return the flat indices of the bounds that may yet prove to be their cluster's nearest.
 
         Those are within the radius, and below every exact value on their list.
@@ -17,7 +17,7 @@ class RoundPrimitives(Protocol):
     def certify_nearest(self, cache: NeighborCache, clusters: Array) -> None:
         """Take each list's least exact value as the nearest cluster, if it is within the radius.
 
-        No bound may be open below such a value. Ties go to the least XOR with the list's own
+        No unrefined bound may be below that value. Ties go to the least XOR with the list's own
         cluster, as in a search.
         """
 

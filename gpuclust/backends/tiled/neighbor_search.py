@@ -1,7 +1,7 @@
 """Find the nearest clusters to some others, by the cheapest arithmetic that can decide.
 
-This is all that the linkage engines see of the kernels. The first precision is the integer filter,
-which visits every pair, or else float32 under bounding boxes, where those rule most pairs out.
+Every search of points goes through here. The first precision is the integer filter, which visits
+every pair, or else float32 under bounding boxes, where those rule most pairs out.
 """
 
 from collections.abc import Callable, Iterator
@@ -27,12 +27,13 @@ from gpuclust.backends.tiled.stacks import sizes_of
 # With fewer features, a search spends its time on other things than the arithmetic of a tile.
 EXPAND_FROM_FEATURES = 12
 FILTER_FROM_FEATURES = 8
-ORIGIN_SAMPLE = 63
+ORIGIN_SAMPLE = 63  # the points whose median is the origin of the coarse arithmetic
 PACKING_PAIRS = 60  # packing a point for the boxes takes as long as this many pairs
 PAIR_OVERHEAD = 16  # the cost of a pair besides its features, in features
 # A search that costs more than this many features of pairs first tries a sample of its queries.
 TRIAL_FROM_WORK = 2**30
 TRIAL_QUERIES, TRIAL_BOXES = 32, 32
+MANY_QUERIES = 16 * TRIAL_QUERIES  # With fewer, a trial would be much of the search.
 MOST_UNDECIDED = 1 / 3  # of a trial; with more, the filter is too coarse for these points
 
 Report = Callable[[float], None]  # is told the share of a search that is done
@@ -74,7 +75,7 @@ class NeighborSearch:
         self._codes: Codes | None = None
         self._pair_cost = n_features + PAIR_OVERHEAD
         self._unpruned_share = 1.0  # of the pairs, as last seen under the boxes
-        self.work_done = 0.0  # in the arithmetic on one feature of one pair in float32
+        self.work_done = 0.0  # One unit is one feature of one pair, in float32.
 
     @property
     def has_filter(self) -> bool:
@@ -106,11 +107,13 @@ class NeighborSearch:
         n_own, n_all = (_count_points(geometry, c) for c in (queries.clusters, queries.active))
         if precision == 0 and self.has_filter:
             is_dear = n_own * n_all * self._pair_cost > TRIAL_FROM_WORK
-            if is_dear and len(queries.clusters) > 16 * TRIAL_QUERIES:
+            if is_dear and len(queries.clusters) > MANY_QUERIES:
                 self._try_a_sample(geometry, queries, between)
                 if not self.has_filter and self._may_give_up:
                     return
-            if self._filter_speedup * (PACKING_PAIRS + n_own * self._unpruned_share) > n_own:
+            # Both costs are in float32 pairs, for each point that is looked through.
+            box_cost = PACKING_PAIRS + n_own * self._unpruned_share
+            if self.has_filter and n_own / self._filter_speedup < box_cost:
                 self.work_done += n_own * n_all * self._pair_cost / self._filter_speedup
                 yield self._filter(geometry, queries, report)
                 return
@@ -122,7 +125,7 @@ class NeighborSearch:
         n_pairs = self._boxes.pairs_computed - pairs_before
         self.work_done += n_pairs * self._pair_cost
         # A few hard queries say nothing of the usual ones.
-        if precision == 0 or len(queries.clusters) > 16 * TRIAL_QUERIES:
+        if precision == 0 or len(queries.clusters) > MANY_QUERIES:
             self._unpruned_share = n_pairs / (n_own * n_all)
 
     def _filter(self, geometry: Geometry, queries: Queries, report: Report) -> Neighbors:

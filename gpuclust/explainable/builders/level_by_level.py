@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.backends.layout import Array, Columns, Cuts, Nodes
+from gpuclust.backends.layout import Array, Columns, Cuts, OpenNodes
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
 from gpuclust.explainable.problem import TreeProblem
 from gpuclust.progress import Progress
@@ -18,8 +18,8 @@ class Level(NamedTuple):
     """The open nodes of one level, with their rows and centres."""
 
     columns: Columns
-    nodes: Nodes
-    tested: np.ndarray  # (n_nodes, n_features): each open node's _OpenNode.tested
+    nodes: OpenNodes
+    tested: np.ndarray  # (n_nodes, n_features): bit 0 if the path went left on it, bit 1 if right
 
 
 class Scoring(ABC):
@@ -63,7 +63,7 @@ def grow_by_levels(problem: TreeProblem, scoring: Scoring) -> TreeBuilder:
             counts = np.array([len(each.centers) for each in open_nodes])
             depth = tree.depth[open_nodes[0].node]
             least = np.array([problem.least_centers(count, depth) for count in counts])
-            nodes = Nodes(offsets, counts, least)
+            nodes = OpenNodes(offsets, counts, least)
             tested = np.array([each.tested for each in open_nodes])
             cuts = _best_cuts(scoring, Level(columns, nodes, tested))
             open_nodes, kept = _apply_cuts(problem, tree, open_nodes, cuts)

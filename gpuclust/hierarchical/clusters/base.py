@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 from gpuclust.backends import Backend
-from gpuclust.backends.layout import N_NEIGHBORS, Array, Neighbors, Opening
+from gpuclust.backends.layout import N_NEIGHBORS, Array, Neighbors, Refinement
 from gpuclust.backends.tiled.neighbor_search import Report
 from gpuclust.hierarchical.merges import Round
 from gpuclust.hierarchical.update_rules import UpdateRule
 
-FEW_QUERIES = 64  # that this many stay undecided says nothing about a precision
+FEW_QUERIES = 64  # A precision is never given up for leaving only this many undecided.
 
 
 class ClusterDistances(ABC):
@@ -20,8 +20,8 @@ class ClusterDistances(ABC):
 
     n_precisions = 1  # the ways to search, from the fastest to the exact one
     list_length = N_NEIGHBORS  # the most neighbours that a search returns
-    openings: tuple[Opening, ...] = Opening.LOWEST, Opening.ALL  # the steps of find_nearest
-    first_precision = 0  # the earlier ones have proved too coarse
+    refinements = Refinement.LOWEST, Refinement.ALL  # the steps of find_nearest
+    first_precision = 0  # Searches start here, and judge_precision raises it.
 
     def __init__(self, backend: Backend, rule: UpdateRule, weights: Array) -> None:
         self.backend = backend

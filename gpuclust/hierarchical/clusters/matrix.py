@@ -54,13 +54,14 @@ class MatrixDistances(ClusterDistances):
 
     def merge(self, merged: Round) -> None:
         unions, link = merged.unions, self.rule.link
-        # Each of Ward's merges adds half its squared height to the union's sum of squares.
-        spreads = (
-            merged.height_sums * ward_scalars(self.weights[merged.roots]) * (link == Link.WARD)
-        )
+        if link == Link.WARD:
+            # Each of Ward's merges adds half its squared height to the union's sum of squares.
+            added_variances = merged.height_sums * ward_scalars(self.weights[merged.roots])
+        else:
+            added_variances = self.backend.xp.zeros(len(merged.roots))
         by_row = Unions(self._row_of[unions.parts], unions.offsets, unions.shares)
         self._is_active[by_row.parts] = False
-        self.backend.merge_matrix(self._matrix(), by_row, spreads, link)
+        self.backend.merge_matrix(self._matrix(), by_row, added_variances, link)
         self._n_rounds += 1
         roots = self._row_of[merged.roots]
         self._is_active[roots], self._ages[roots] = True, self._n_rounds

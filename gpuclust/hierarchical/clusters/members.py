@@ -13,7 +13,7 @@ from gpuclust.backends.layout import (
     Members,
     Neighbors,
     Norm,
-    Opening,
+    Refinement,
 )
 from gpuclust.backends.tiled.box_search import Geometry
 from gpuclust.backends.tiled.neighbor_search import PAIR_OVERHEAD, Report
@@ -32,7 +32,9 @@ BY_MOMENTS = 0  # the precision that bounds each distance from two means and var
 
 MOST_FLOAT32_FEATURES = 4096  # as Backend.cluster_matrix allows
 UNDERFLOW_LENGTH = 2.0**-40  # in shorter distances, the squares that float32 loses would count
-ROUNDED_SHARE = 0.1  # of the longest point; rounding then moves a squared distance by 2e-6
+# Points may be rounded to float32 once all distances pass this share of the longest point's length.
+# That moves a squared distance by at most 2e-6 of itself.
+ROUNDED_SHARE = 0.1
 
 
 class MemberDistances(ClusterDistances):
@@ -70,8 +72,8 @@ class MemberDistances(ClusterDistances):
         self.n_precisions = 1 + self._by_members.n_precisions
         self.list_length = self._by_members.list_length
         if self.list_length > N_NEIGHBORS:
-            # Exact distances are dear, and a list whose lowest bound was loose seldom decides.
-            self.openings = Opening.LOWEST, Opening.IF_DECISIVE
+            # Refining a long list is dear, so it waits for one exact distance within the radius.
+            self.refinements = Refinement.LOWEST, Refinement.IF_DECISIVE
         if not self._by_moments.has_filter:
             self.first_precision = BY_MOMENTS + 1
         self._matrix_bytes = matrix_bytes
@@ -85,11 +87,14 @@ class MemberDistances(ClusterDistances):
     def search(
         self, active: Array, queries: Array, precision: int, report: Report
     ) -> Iterator[Neighbors]:
-        has_variance_bound = self.rule.link == Link.MAX and self._measure.norm == Norm.SQUARES
-        asked = unrestricted(self.backend, active, queries, self._variances * has_variance_bound)
+        # Only the bound on the largest squared distance includes the variances.
+        adds_variances = self.rule.link == Link.MAX and self._measure.norm == Norm.SQUARES
+        scalars = self._variances if adds_variances else self.backend.xp.zeros(len(self.weights))
+        asked = unrestricted(self.backend, active, queries, scalars)
         if precision == BY_MOMENTS:
             return self._by_moments.search(Geometry(self._means), asked, 0, self.between, report)
-        return self._by_members.search(self._geometry(), asked, precision - 1, self.between, report)
+        own_precision = precision - 1  # The search of members counts from its own first.
+        return self._by_members.search(self._geometry(), asked, own_precision, self.between, report)
 
     def between(self, a: Array, b: Array) -> Array:
         return self.backend.group_distances(self._points, self._members, a, b, self._measure)

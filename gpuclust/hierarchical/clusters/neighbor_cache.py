@@ -42,8 +42,8 @@ def find_nearest(cache: NeighborCache, clusters: Array, distances: ClusterDistan
     The lowest bound is usually the answer, and its exact distance then rules out the others.
     """
     backend, xp, own = distances.backend, distances.backend.xp, clusters
-    for opening in distances.openings:
-        entries = backend.open_entries(cache, own, int(opening))
+    for refinement in distances.refinements:
+        entries = backend.bounds_to_refine(cache, own, int(refinement))
         if not len(entries):
             break
         own, others = (

@@ -2,6 +2,9 @@
 
 For a reducible linkage, that gives the same tree as merging the closest pair each time. Reducible
 means that a union is never nearer to a third cluster than both its parts were (Bruynooghe 1977).
+
+A cluster is unsure if its cached neighbours do not give its nearest. It is undecided if a search at
+some precision has not given that either.
 """
 
 import math
@@ -22,13 +25,13 @@ from gpuclust.progress import Progress
 
 BOOKKEEPING_BYTES = 700  # for each point: its cached neighbours, indices and a round's temporaries
 BATCH_BYTES_PER_ENTRY = 48  # of a batch's small matrix, with the temporaries that gather it
-# A round is too poor to run if its pairs are fewer than this share of a batch.
+# With fewer mutual pairs than this share of a batch, a round merges a batch one by one instead.
 LEAST_PAIRS_PER_BATCH = 1 / 16
 # A search is put off while the known pairs are at least this share of the clusters that need it.
 PAIRS_PER_UNSURE = 1 / 4
 # A search at a finer precision costs far more, so it is put off for longer.
 PAIRS_PER_UNDECIDED = 1 / 32
-HEIGHT_ROUNDING = 1e-13
+HEIGHT_ROUNDING = 1e-13  # Two ways to compute one height may differ by this share of it.
 
 
 def batch_size(n_clusters: int) -> int:
@@ -49,7 +52,8 @@ class MutualNeighbors:
         self._backend, xp, n = distances.backend, distances.backend.xp, len(distances.weights)
         self._active = xp.arange(n, dtype=np.int32)
         self._cache = neighbor_cache.empty_cache(xp, n, distances.list_length)
-        self._precision_due = xp.zeros(n, np.int8)  # by cluster; the earlier ones left it undecided
+        # For each cluster, this is the first precision that has not yet left it undecided.
+        self._precision_due = xp.zeros(n, np.int8)
         self._floor = 0.0  # no two clusters are nearer than this, now or later
 
     def merge_all(self) -> Merges:
@@ -81,7 +85,7 @@ class MutualNeighbors:
         neighbor_cache.find_nearest(self._cache, changed, self._distances)
 
     def _find_pairs(self, enough: int) -> Merges:
-        """Return the known mutual pairs. They are fewer than `enough` only if there are no more.
+        """Search until `enough` mutual pairs are known, or no cluster is unsure. Return them all.
 
         The longer a search is put off, the fewer clusters it has to look through.
         """
@@ -117,7 +121,7 @@ class MutualNeighbors:
         self._floor = max(self._floor, float(self._cache.nearest_bound.take(self._active).min()))
 
     def _lowest_merges(self) -> tuple[Merges, Array]:
-        """Return the next merges by height. Along a chain, rounds would find them a few at a time.
+        """Merge the closest clusters one by one, which is quicker where few pairs are mutual.
 
         This takes a batch of the clusters that have the nearest neighbours. Below the distance at
         which any other cluster has a neighbour, every merge is among those taken. The merges name

@@ -10,7 +10,7 @@ from gpuclust.hierarchical.clusters.moments import MomentDistances
 from gpuclust.hierarchical.dendrogram import linkage_matrix_in_order
 from gpuclust.hierarchical.engines.closest_centers import merge_closest_centers
 from gpuclust.hierarchical.linkages.geometric_median import geometric_median
-from gpuclust.hierarchical.prepared_points import check_memory, prepare_points
+from gpuclust.hierarchical.prepared_points import prepare_points, spare_memory
 from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
 from gpuclust.hierarchical.update_rules import CENTROID, UpdateRule
 from gpuclust.progress import Progress
@@ -48,7 +48,7 @@ def link_by_solver(solve: Solve, problem: LinkageProblem) -> Hierarchy:
 def _link(problem: LinkageProblem, rule: UpdateRule, solve: Solve | None) -> Hierarchy:
     backend, measure = problem.backend, problem.data.metric.measure
     with backend.activate():
-        check_memory(problem, bytes_per_value=QUEUE_BYTES_PER_VALUE)
+        spare_memory(problem, bytes_per_value=QUEUE_BYTES_PER_VALUE)
         prepared = prepare_points(problem, as_float64=True)
         scaled, weights = prepared.scaled, prepared.weights
         points = backend.to_host(scaled.points)

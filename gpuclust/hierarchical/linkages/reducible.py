@@ -13,7 +13,7 @@ from gpuclust.hierarchical.clusters.moments import MomentDistances
 from gpuclust.hierarchical.dendrogram import linkage_matrix_by_height
 from gpuclust.hierarchical.engines.mutual_neighbors import MutualNeighbors
 from gpuclust.hierarchical.linkages import lance_williams
-from gpuclust.hierarchical.prepared_points import PreparedPoints, check_memory, prepare_points
+from gpuclust.hierarchical.prepared_points import PreparedPoints, prepare_points, spare_memory
 from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
 from gpuclust.hierarchical.update_rules import UpdateRule
 from gpuclust.progress import Progress
@@ -28,15 +28,16 @@ def link_points(rule: UpdateRule, problem: LinkageProblem) -> Hierarchy:
     if rule.link == Link.MEAN and data.metric.is_squared_length:
         # The mean squared distance of two clusters is that of their means plus their variances.
         rule = rule._replace(link=Link.ADDITIVE)
-    with problem.backend.activate(), compiling_ahead("gpuclust.hierarchical.rehearsal", *rehearsal):
-        with_members = rule.link in _LINKS_OF_MEMBERS
-        spare_bytes = check_memory(problem, with_members=with_members)
-        prepared = prepare_points(problem, as_float64=not with_members)
-        with Progress(problem.title, len(prepared.rows) - 1, "merges") as progress:
-            # No name holds the clusters here, so the engine frees them if it changes to a matrix.
-            engine = MutualNeighbors(_clusters(rule, problem, prepared, spare_bytes), progress)
-            merges = engine.merge_all()
-        are_squares = data.metric.is_root and rule.link != Link.MEAN
+    with_members = rule.link in _LINKS_OF_MEMBERS
+    are_squares = data.metric.is_root and rule.link != Link.MEAN
+    with problem.backend.activate():
+        spare_bytes = spare_memory(problem, with_members=with_members)
+        with compiling_ahead("gpuclust.hierarchical.rehearsal", *rehearsal):
+            prepared = prepare_points(problem, as_float64=not with_members)
+            with Progress(problem.title, len(prepared.rows) - 1, "merges") as progress:
+                # Only the engine refers to the clusters, so a matrix that replaces them frees them.
+                engine = MutualNeighbors(_clusters(rule, problem, prepared, spare_bytes), progress)
+                merges = engine.merge_all()
         merges = prepared.restore(merges, are_squares=are_squares)
     return Hierarchy(linkage_matrix_by_height(merges))
 

@@ -14,7 +14,7 @@ from gpuclust.hierarchical.engines.boruvka import boruvka_mst
 from gpuclust.hierarchical.engines.mutual_neighbors import BOOKKEEPING_BYTES
 from gpuclust.hierarchical.engines.prim import prim_mst, prim_mst_of_square
 from gpuclust.hierarchical.merges import concatenate
-from gpuclust.hierarchical.prepared_points import check_memory, prepare_points
+from gpuclust.hierarchical.prepared_points import prepare_points, spare_memory
 from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
 from gpuclust.hierarchical.update_rules import SINGLE
 from gpuclust.progress import Progress
@@ -33,7 +33,7 @@ def spanning_edges(backend: Backend, data: Input, memory_limit: float | str | No
     problem = LinkageProblem(backend, data, np.ones(data.n), memory_limit, "single linkage")
     if data.n < 2:
         return concatenate([])
-    if small.is_small(problem):
+    if small.takes_small_path(problem):
         condensed, exponent = small.all_distances(problem)
         edges = prim_mst_of_square(squareform(condensed))
         edges = edges._replace(heights=unscale(edges.heights, exponent))
@@ -48,7 +48,7 @@ def spanning_edges(backend: Backend, data: Input, memory_limit: float | str | No
 def _edges_of_points(problem: LinkageProblem) -> Merges:
     backend, metric = problem.backend, problem.data.metric
     with backend.activate():
-        check_memory(problem)
+        spare_memory(problem)
         prepared = prepare_points(problem)
         points = MomentDistances(backend, SINGLE, prepared.weights, prepared.scaled, metric.measure)
         with Progress(problem.title, len(prepared.rows) - 1, "merges") as progress:

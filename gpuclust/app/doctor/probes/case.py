@@ -26,7 +26,9 @@ class Case:
         self.whole_weights, self.rows = random.integers(1, 4, n), np.arange(n, dtype=np.int32)
         self.points = self.up(self.X, dtype)
         self.packer = Packer(device, device.xp.zeros(N_FEATURES), dtype)
-        self.root = layout.Nodes(np.array([0, n + N_CENTERS]), np.array([N_CENTERS]), np.array([1]))
+        self.root = layout.OpenNodes(
+            np.array([0, n + N_CENTERS]), np.array([N_CENTERS]), np.array([1])
+        )
 
     def all_up(self, *arrays: np.ndarray) -> list[Any]:
         return [self.up(array) for array in arrays]

@@ -28,7 +28,9 @@ def _is_close_below(bounds: np.ndarray, true: np.ndarray) -> np.ndarray:
 
 @probe
 def quantize(case: Case) -> Any:
-    return _is_close_below(case.device.to_host(_codes(case).lengths), (case.X**2).sum(axis=1))
+    return _is_close_below(
+        case.device.to_host(_codes(case).squared_lengths), (case.X**2).sum(axis=1)
+    )
 
 
 @probe

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from gpuclust.app.doctor.probes.case import Case, probe
 from gpuclust.backends import layout
-from gpuclust.backends.layout import N_NEIGHBORS, Link, Opening
+from gpuclust.backends.layout import N_NEIGHBORS, Link, Refinement
 from gpuclust.backends.tiled.layout import TILE
 
 
@@ -55,9 +55,11 @@ def _cache(case: Case) -> layout.NeighborCache:
 
 
 @probe
-def open_entries(case: Case) -> Any:
+def bounds_to_refine(case: Case) -> Any:
     cache, clusters = _cache(case), case.up(case.rows)
-    return [case.device.open_entries(cache, clusters, int(opening)) for opening in Opening]
+    return [
+        case.device.bounds_to_refine(cache, clusters, int(refinement)) for refinement in Refinement
+    ]
 
 
 @probe

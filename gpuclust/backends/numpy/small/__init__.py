@@ -9,7 +9,8 @@ from gpuclust.backends.numpy.small import centers, columns, pairs, scans, splits
 class SmallBackend(NumpyBackend):
     """Replaces every compiled primitive that small input uses.
 
-    The primitives of the linkage engines stay compiled, since small input never calls them.
+    The primitives of the linkage engines stay compiled. Small input calls them only for geometric
+    medians and enclosing balls, or under a tight memory limit.
     """
 
     for_small_input = True

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from gpuclust.backends.layout import Array, Cuts, Nodes, Terms
+from gpuclust.backends.layout import Array, Cuts, OpenNodes, Terms
 from gpuclust.backends.numpy.pruning import Cut, as_cuts
 from gpuclust.backends.numpy.small.columns import SortedColumns
 from gpuclust.backends.numpy.small.depths import explanation_sizes
@@ -43,7 +43,7 @@ class _Node:
         return Cut(scores[feature, position], feature, self.columns.values[feature, position])
 
 
-def _nodes(columns: SortedColumns, nodes: Nodes) -> Iterator[_Node]:
+def _nodes(columns: SortedColumns, nodes: OpenNodes) -> Iterator[_Node]:
     for span, k, least in zip(pairwise(nodes.offsets), *nodes[1:], strict=True):
         yield _Node(columns.segment(*span), int(k), int(least))
 
@@ -64,7 +64,7 @@ def _sides(values: Array, centers: Array) -> Array:
 
 def fewest_mistakes(
     columns: SortedColumns,
-    nodes: Nodes,
+    nodes: OpenNodes,
     labels: Array,
     fixed_point_weights: Array,
     balance: Array,
@@ -123,7 +123,7 @@ def _left_costs(
 
 
 def cheapest_cuts(
-    columns: SortedColumns, nodes: Nodes, terms: Terms, depth_factor: float, tested: Array
+    columns: SortedColumns, nodes: OpenNodes, terms: Terms, depth_factor: float, tested: Array
 ) -> Cuts:
     found = []
     for index, node in enumerate(_nodes(columns, nodes)):
@@ -160,7 +160,7 @@ def _add_explanation_sizes(
     scores.flat[rivals] += penalties(rivals)
 
 
-def least_radii(columns: SortedColumns, nodes: Nodes, costs: Array) -> Array:
+def least_radii(columns: SortedColumns, nodes: OpenNodes, costs: Array) -> Array:
     radii = np.full(len(nodes.n_centers), np.inf)
     for index, node in enumerate(_nodes(columns, nodes)):
         node.require_rows()
