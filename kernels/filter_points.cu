@@ -8,9 +8,15 @@
 #include "fragments.cuh"
 
 constexpr int ROWS = 2;
+// From sm_100, Ward's form would spill in the registers that three resident blocks leave it.
+#if __CUDA_ARCH__ >= 1000
+constexpr int WARD_BLOCKS = 2;
+#else
+constexpr int WARD_BLOCKS = 3;
+#endif
 
 template <bool IS_WARD>
-__global__ void __launch_bounds__(THREADS, 3) filter_points(
+__global__ void __launch_bounds__(THREADS, IS_WARD ? WARD_BLOCKS : 3) filter_points(
     const int* query_words, const float* query_scales, const float* query_lengths,
     const float* query_scalars, const int* query_tags, const int* queries, const int* words,
     const float* scales, const float* lengths, const float* scalars, const int* tags,

@@ -146,7 +146,7 @@ __device__ __forceinline__ bool redirect(const Cache& cache, int cluster, const 
 }
 
 // parts, offsets: layout.Unions. The next three: layout.Successors. changed: (n_active,).
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, 4)
     merge_lists(int* neighbors, double* values, i8* exact, double* radius, const int* active,
                 const int* parts, const int* offsets, const int* successors, const double* shares,
                 const int* unions, int n_active, i8* changed) {

@@ -30,7 +30,7 @@ __device__ __forceinline__ void least_of_row(const double* row, int n, double& l
   least_across_lanes<WARPS>(least, index);
 }
 
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, 1)
     nn_chain(double* D, double* weights, int* chain, double* formed_at, int n, int link,
              int equal_weights, int* a, int* b, double* heights) {
   for (int cluster = threadIdx.x; cluster < n; cluster += THREADS)

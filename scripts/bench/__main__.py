@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpuclust import BackendUnavailableError, show_progress
 from gpuclust.backends import get_backend
-from scripts.bench import analysis, cold, gpu, linkages, products, trees
+from scripts.bench import analysis, cold, gpu, host, linkages, products, trees
 from scripts.bench.plot import plot_scaling
 from scripts.bench.rows import Row
 
@@ -20,6 +20,7 @@ SUITES = {
     "memory": linkages.memory,
     "awkward": linkages.awkward,
     "cliffs": linkages.cliffs,
+    "host": host.host,
     "one-by-one": analysis.one_by_one,
     "measures": analysis.measures,
     "small": linkages.small,

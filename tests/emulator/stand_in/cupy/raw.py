@@ -17,7 +17,7 @@ from .state import emulation
 
 _EMULATOR = Path(__file__).parents[2]
 _FLAGS = (
-    *("-std=c++17", "-O2", "-march=native", "-shared", "-fPIC", "-fvisibility=hidden"),
+    *("-std=c++17", "-O2", "-march=native", "-fPIC", "-fvisibility=hidden"),
     # Fortified longjmp refuses to change stacks, and so would a shadow stack.
     *("-fno-strict-aliasing", "-fno-math-errno", "-U_FORTIFY_SOURCE", "-fcf-protection=none"),
     "-ffp-contract=fast",  # as NVRTC does
@@ -39,21 +39,37 @@ EXPORTED const char* emulated_launch(void** arguments, unsigned x, unsigned y, i
 _CODES = {"f4": "f", "f8": "d", "i1": "b", "i4": "i", "i8": "q", "u8": "u"}
 
 
+def _compile(text, path, *options):
+    """The file appears whole, since other processes may be making it too."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        built = Path(folder) / path.name
+        command = [os.environ.get("CXX", "g++"), *_FLAGS, *options, "-", "-o", built]
+        result = subprocess.run(command, input=text, text=True, capture_output=True)
+        if result.returncode:
+            raise RuntimeError(f"a kernel does not compile:\n{result.stderr}")
+        built.replace(path)
+
+
+def _digest(*parts):
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+
+
+@cache
+def _precompiled_header():
+    """Parsing the header anew would be nearly half of each kernel's compiling."""
+    text = (_EMULATOR / "emulator.hpp").read_text()
+    folder = _EMULATOR / "__pycache__" / _digest(text, _FLAGS, platform.node())
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (compiled := folder / "emulator.hpp.gch").exists():
+        _compile(text, compiled, "-xc++-header")
+    return compiled.with_suffix("")
+
+
 @cache
 def _library(prefix, code, expression):
-    header = (_EMULATOR / "emulator.hpp").read_text()
-    text = prefix + header + code + _ENTRY.replace("KERNEL", expression)
-    digest = hashlib.sha256(repr((text, _FLAGS, platform.node())).encode()).hexdigest()[:24]
-    path = _EMULATOR / "__pycache__" / f"{digest}.so"
-    if not path.exists():
-        path.parent.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            built = Path(folder) / "kernel.so"
-            command = [os.environ.get("CXX", "g++"), *_FLAGS, "-xc++", "-", "-o", built]
-            result = subprocess.run(command, input=text, text=True, capture_output=True)
-            if result.returncode:
-                raise RuntimeError(f"{expression} does not compile:\n{result.stderr}")
-            built.replace(path)
+    header, text = _precompiled_header(), prefix + code + _ENTRY.replace("KERNEL", expression)
+    if not (path := header.with_name(f"{_digest(text)}.so")).exists():
+        _compile(text, path, "-shared", "-include", header, "-xc++")
     library = ctypes.CDLL(path)
     library.emulated_signature.restype = library.emulated_launch.restype = ctypes.c_char_p
     return library
