@@ -1,5 +1,6 @@
 """The backends that tests run on: NumPy in both its forms, and CUDA on the emulator or a GPU."""
 
+import gc
 import json
 import sys
 from contextlib import contextmanager, nullcontext
@@ -16,7 +17,7 @@ from tests.emulator.switch import emulated_cuda
 
 _CUDA = [
     pytest.param("emulated", marks=pytest.mark.emulated),
-    pytest.param("reversed", marks=pytest.mark.emulated),
+    pytest.param("reversed", marks=[pytest.mark.emulated, pytest.mark.slow]),
     pytest.param("gpu", marks=pytest.mark.gpu),
 ]
 
@@ -40,6 +41,11 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=list(filter(is_spared, items)))
     items[:] = [item for item in items if not is_spared(item)]
+
+
+def pytest_collection_finish():
+    """Otherwise every full garbage collection would walk all the tests and the libraries."""
+    gc.freeze()
 
 
 def pytest_sessionstart(session):

@@ -35,6 +35,7 @@ def test_python_examples(name, tmp_path, monkeypatch):
     exec(compile("\n".join(blocks(name, "python")), name, "exec"), {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in PAGES if commands(name)])
 def test_commands(name, worked, monkeypatch, capsys):
     flowers = data.iris().assign(name=np.arange(150), species=np.arange(150) // 50)

@@ -92,6 +92,7 @@ def test_the_published_table(run, worked):
     assert printed.partition("Not loaded:")[2].count(".csv.gz") == 14
 
 
+@pytest.mark.slow
 def test_the_linkage_table(run, worked):
     printed = run("-m", "+experiment=linkage_table", "data=iris,mice", "data.download=false")
     table = pd.read_csv("out/linkage_table.csv", index_col=[0, 1, 2, 3])["score"]
@@ -235,6 +236,7 @@ def test_a_first_run_says_that_it_is_compiling(run, tmp_path):
     assert "compiling" not in second.stderr + second.stdout
 
 
+@pytest.mark.slow
 def test_the_lower_bounds(run):
     sizes = "{average_separation:[6],average_diameter:[3],complete_diameter:[],hypercube:[2,4]}"
     printed = run("+experiment=lower_bounds", f"experiment.sizes={sizes}", "experiment.seeds=2")

@@ -18,6 +18,7 @@ from gpuclust import ExplainableClustering, ThresholdTree, data, metrics
 
 GUIDE = (Path(__file__).parents[2] / "docs/own-method.md").read_text()
 IRIS = np.asarray(data.iris())
+pytestmark = pytest.mark.slow
 TREE_TABLE = "+experiment=explainable_table", "data=iris", "experiment.seeds=2"
 LINKAGE_TABLE = "+experiment=linkage_table", "data=iris", "experiment.metrics=[euclidean]"
 ODD_CLUSTERERS = """
@@ -185,7 +186,6 @@ def test_one_sweep_holds_both_kinds_of_model(run, worked):
     assert list(pd.read_csv("out/results.csv")["method"]) == ["imm", "Lloyd"]
 
 
-@pytest.mark.slow
 def test_only_jobs_that_name_an_edited_file_run_again(run, worked):
     sweep = "-m", "data=iris", "model.method=imm,mine.widest_gap"
     run(*sweep)
@@ -274,14 +274,12 @@ def test_an_estimator_joins_the_table_of_linkages(run, result):
     assert Path("out/linkage_table_euclidean.pdf").read_bytes().startswith(b"%PDF")
 
 
-@pytest.mark.slow
 def test_a_job_in_a_process_of_its_own_finds_the_users_file(run, result):
     Path("select.py").write_text("raise SystemExit('This hid a module of the standard library.')")
     run("-m", "data=iris", *custom("surrogate.Surrogate"))
     assert result("out/0")["figures"]["n_leaves"] == 3
 
 
-@pytest.mark.slow
 def test_the_guide_ends_with_the_files_that_its_paper_needs(worked, monkeypatch, capsys):
     from gpuclust.app.main import main
 

@@ -12,6 +12,9 @@ import pytest
 from gpuclust import data
 
 
+pytestmark = pytest.mark.slow
+
+
 def drop_checksums(folder):
     """Makes a run folder as version 0.1.0 wrote it."""
     file = Path(folder, "result.json")

@@ -12,6 +12,9 @@ from gpuclust.backends.jit.loop_cache import cache_folders
 from tests.test_first_call import run_python
 
 
+pytestmark = pytest.mark.slow
+
+
 @pytest.fixture
 def command(monkeypatch, capsys):
     def run():
@@ -31,7 +34,6 @@ def loops():
     yield from vars(gpuclust.forests).values()
 
 
-@pytest.mark.slow
 def test_its_tasks_reach_every_loop(tmp_path):
     """In a process of its own, where no other test has loaded a loop."""
     program = """

@@ -12,6 +12,7 @@ import pytest
 
 from gpuclust import ExplainableClustering, ThresholdTree, data
 
+pytestmark = pytest.mark.slow
 HOSTILE = ["<script>alert(1)</script>", "=1+1", "</pre><b>$\\x$"]
 
 

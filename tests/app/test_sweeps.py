@@ -19,6 +19,7 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 from gpuclust import ExplainableClustering, data
 from tests.emulator.switch import STAND_IN
 
+pytestmark = pytest.mark.slow
 FILE = "data=file", "data.path=points.csv"
 
 
@@ -90,7 +91,6 @@ def test_later_batches_go_on_after_joblib_loses_a_process(run, worked, monkeypat
     assert list(pd.read_csv("out/results.csv")["k"]) == [3]
 
 
-@pytest.mark.slow
 def test_jobs_find_a_checkout_that_is_not_installed(run, tmp_path, monkeypatch):
     from gpuclust.app.sweeps import supervisor
 
@@ -169,7 +169,6 @@ def test_methods_share_their_reference_centres(run, worked, result, monkeypatch)
     assert result("out/3")["timings"]["reference"] == result("out/1")["timings"]["reference"]
 
 
-@pytest.mark.slow
 def test_the_scaling_experiment(run, worked, backend):
     sizes, keys = [150, 300, 900], ("data.d=3", "k=3", f"backend={backend}")
     run("+experiment=scaling", "data.n=150,300,900", "model=imm,single", *keys)
@@ -211,7 +210,6 @@ def test_timings_leave_out_compiling(monkeypatch):
     assert watch.seconds == {"fit": 1001, "compile": 320}
 
 
-@pytest.mark.slow
 def test_after_kill_9_only_what_is_missing_runs(run, worked):
     # The second and the third job would take hours.
     keys = "-m", "data=iris", "model=imm", "report.enabled=false", "hydra.sweep.dir=out"
@@ -238,7 +236,6 @@ def test_after_kill_9_only_what_is_missing_runs(run, worked):
     assert (worked, stamps("out/0")) == (["1", "2"], before)
 
 
-@pytest.mark.slow
 def test_no_job_outlives_a_killed_local_launcher(run):
     from gpuclust.app.sweeps.locks import locked
 
@@ -263,7 +260,6 @@ def test_no_job_outlives_a_killed_local_launcher(run):
     assert wait_for(is_free)
 
 
-@pytest.mark.slow
 def test_a_time_limit(run):
     with pytest.raises(SystemExit, match=r"time_limit of 0\.01 s"):
         run("-m", "data=iris", "time_limit=0.01")
@@ -278,7 +274,6 @@ def stray_module(run):
     assert not Path("it ran").exists()
 
 
-@pytest.mark.slow
 def test_the_local_launcher_shares_out_the_cores(run, result, stray_module):
     run("-m", "data=iris", "k=2,3", "hydra/launcher=local")
     for job in (0, 1):
@@ -287,7 +282,6 @@ def test_the_local_launcher_shares_out_the_cores(run, result, stray_module):
 
 
 @pytest.mark.emulated
-@pytest.mark.slow
 def test_the_local_launcher_gives_each_job_a_gpu(run, result):
     keys = "-m", "data=iris", "k=2,3", "hydra/launcher=local", "backend=cuda"
     command = [
@@ -303,7 +297,6 @@ def test_the_local_launcher_gives_each_job_a_gpu(run, result):
     assert devices == {"CUDA emulator (device 0)", "CUDA emulator (device 1)"}
 
 
-@pytest.mark.slow
 def test_submitit_tasks_that_are_killed_fail_or_are_preempted(run, stray_module, monkeypatch):
     submitit, psutil = pytest.importorskip("submitit"), pytest.importorskip("psutil")
     monkeypatch.setattr(submitit.Job, "_results_timeout_s", 0)

@@ -12,7 +12,7 @@ from gpuclust.backends.cuda.sources import source
 from gpuclust.backends.layout import Norm
 from tests.backends import test_centers, test_cuts, test_tiles
 
-pytestmark = pytest.mark.emulated
+pytestmark = [pytest.mark.emulated, pytest.mark.slow]
 
 
 def run_kernel(body, *arguments):

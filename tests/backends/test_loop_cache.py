@@ -99,6 +99,7 @@ def test_a_user_with_no_home(monkeypatch):
     assert [folder.name for folder in cache_folders()] == ["__pycache__"]
 
 
+@pytest.mark.slow
 def test_processes_that_compile_two_dtypes_at_once(tmp_path):
     check = "\nimport numpy, sys\nfor t in sys.argv[1:]: assert total(numpy.array([1, 2], t)) == 6"
 

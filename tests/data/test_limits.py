@@ -105,6 +105,7 @@ FILES = {
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce the cap")
+@pytest.mark.slow
 def test_refusals_fit_in_2_gb(tmp_path):
     for name, (make, _) in FILES.items():
         make(tmp_path / name)

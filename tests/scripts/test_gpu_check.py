@@ -15,7 +15,7 @@ from scripts.bench import gpu
 from scripts.bench.rows import Row, Timed
 from tests.emulator.switch import STAND_IN
 
-pytestmark = pytest.mark.emulated
+pytestmark = [pytest.mark.emulated, pytest.mark.slow]
 SCRIPT = Path(__file__).parents[2] / "scripts" / "gpu-check"
 FEW_TESTS = "test_merge_means or test_weights_as_repeated_rows or test_a_perfect_clustering"
 HIDE_MODULES = """
@@ -44,7 +44,6 @@ def check(folder, *arguments, sanitizer=None, missing=()):
     return done, {stage["name"]: stage["status"] for stage in stages}
 
 
-@pytest.mark.slow
 def test_all_stages_with_no_optional_library(tmp_path):
     missing = "hydra", "omegaconf", "tqdm", "matplotlib", "fastcluster", "quitefastmst", "cuml"
     done, stages = check(tmp_path, sanitizer='shift 6; exec "$@"', missing=missing)
@@ -58,7 +57,6 @@ def test_all_stages_with_no_optional_library(tmp_path):
     assert {row["met"] for row in benchmarks["rows"]} == {None}
 
 
-@pytest.mark.slow
 def test_the_sweep(tmp_path):
     assert check(tmp_path, "sweep")[1] == {"sweep": "passed"}
     results = (tmp_path / "my results" / "sweep").glob("*/result.json")
