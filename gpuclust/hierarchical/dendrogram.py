@@ -15,7 +15,7 @@ from gpuclust.validation import check_count, check_linkage
 
 def linkage_matrix_in_order(merges: Merges) -> np.ndarray:
     """Number the clusters as SciPy does, and keep the merges in their order."""
-    return by_size(_number_clusters, len(merges.a) + 1)(*merges, np.arange(len(merges.a)))
+    return by_size(_number_clusters, len(merges.a) + 1)(*merges)
 
 
 def linkage_matrix_by_height(merges: Merges) -> np.ndarray:
@@ -26,8 +26,19 @@ def linkage_matrix_by_height(merges: Merges) -> np.ndarray:
 
 def linkage_matrix_of_edges(edges: Merges) -> np.ndarray:
     """Return the single linkage of a minimum spanning tree, whose edges may come in any order."""
-    order = np.argsort(edges.heights, kind="stable")
-    return by_size(_number_clusters, len(order) + 1)(*edges, order)
+    order = _stable_order(edges.heights)
+    return linkage_matrix_in_order(Merges(*(field.take(order) for field in edges)))
+
+
+def _stable_order(heights: np.ndarray) -> np.ndarray:
+    """Sort, and then put the ties in order. That is several times as fast as a stable sort."""
+    order = heights.argsort()
+    ascending = heights.take(order)
+    is_tied = np.zeros(len(order) + 1, bool)
+    is_tied[1:-1] = ascending[1:] == ascending[:-1]
+    tied = np.flatnonzero(is_tied[1:] | is_tied[:-1])
+    order[tied] = order[tied][np.lexsort((order[tied], ascending[tied]))]
+    return order
 
 
 @compiled
@@ -42,26 +53,24 @@ def _lift(merges: Merges) -> np.ndarray:
 
 
 @compiled
-def _number_clusters(
-    a: np.ndarray, b: np.ndarray, heights: np.ndarray, order: np.ndarray
-) -> np.ndarray:
-    """Write the merges in the given order. A union-find forest tracks each point's cluster."""
+def _number_clusters(a: np.ndarray, b: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """Write the rows of the linkage matrix. A union-find forest tracks each point's cluster."""
     n = len(a) + 1
     Z = np.empty((n - 1, 4))
-    parents, z_index, sizes = np.empty(n, np.int32), np.empty(n, np.int32), np.ones(n, np.int32)
+    # A point's three numbers lie side by side, since the time goes in fetching them from memory.
+    table = np.ones((n, 3), np.int32)
+    parents, z_index, sizes = table[:, 0], table[:, 1], table[:, 2]
     for point in range(n):
         parents[point] = z_index[point] = point
-    for row, merge in enumerate(order):
-        large, small = find(parents, a[merge]), find(parents, b[merge])
+    for row in range(n - 1):
+        large, small = find(parents, a[row]), find(parents, b[row])
         if sizes[large] < sizes[small]:
             large, small = small, large
         parents[small] = large
         sizes[large] += sizes[small]
-        Z[row, 0], Z[row, 1] = (
-            min(z_index[large], z_index[small]),
-            max(z_index[large], z_index[small]),
-        )
-        Z[row, 2], Z[row, 3] = heights[merge], sizes[large]
+        Z[row, 0] = min(z_index[large], z_index[small])
+        Z[row, 1] = max(z_index[large], z_index[small])
+        Z[row, 2], Z[row, 3] = heights[row], sizes[large]
         z_index[large] = n + row
     return Z
 

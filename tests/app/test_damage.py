@@ -11,7 +11,6 @@ import pytest
 
 from gpuclust import data
 
-
 pytestmark = pytest.mark.slow
 
 

@@ -11,7 +11,6 @@ from gpuclust.app import precompile
 from gpuclust.backends.jit.loop_cache import cache_folders
 from tests.test_first_call import run_python
 
-
 pytestmark = pytest.mark.slow
 
 
