@@ -10,7 +10,9 @@ from sklearn.metrics.pairwise import manhattan_distances
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gpuclust import AgglomerativeClustering, cut, linkage
+from gpuclust.backends.layout import Merges
 from gpuclust.data import blobs
+from gpuclust.hierarchical.dendrogram import linkage_matrix_of_edges
 from tests.oracles import partition
 
 X = blobs(120, 3, 6)
@@ -154,3 +156,10 @@ def test_weights_predict_as_repeated_rows_do():
 )
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
+
+
+def test_edges_of_equal_weight_keep_their_order(host_path, random):
+    heights = random.integers(0, 300, 999).astype(float)
+    edges = Merges(np.zeros(999, np.int32), np.arange(1, 1000, dtype=np.int32), heights)
+    Z = linkage_matrix_of_edges(edges)
+    np.testing.assert_array_equal(Z[1:, 0], 1 + np.argsort(heights, kind="stable")[1:])
