@@ -2,10 +2,10 @@
 
 There, hundreds of points touch the ball, and an active-set method would add them one at a time.
 Any centre gives an upper bound on the squared radius, and the points' variance under any shares
-gives a lower one. Both methods here run until the two meet.
+gives a lower one. The methods here run until the two meet.
 """
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -13,7 +13,8 @@ from scipy.linalg import blas, lapack
 from gpuclust.backends.threads import one_blas_thread
 
 TOLERANCE = 2e-10  # of the squared radius
-GRADIENT_STEPS, NEWTON_STEPS = 60, 30
+GRADIENT_STEPS, PIVOT_STEPS, NEWTON_STEPS = 60, 10, 30
+GRADIENT_STEPS_PER_GUESS = 20  # at which points touch the ball
 STEP_SHARE = 0.995  # of the way to the nearest zero slack or share
 
 
@@ -40,7 +41,11 @@ def radius_bound(points: np.ndarray, enough: float = 0.0) -> tuple[float, bool]:
 def _bounds(points: np.ndarray) -> Iterator[tuple[float, float]]:
     """Yield upper and lower bounds: by cheap steps, and then by dear ones that converge faster."""
     squares = np.einsum("ij,ij->i", points, points)
-    may_touch = yield from _projected_gradient(points, squares)
+    for step, (shares, reach) in enumerate(_projected_gradient(points, squares), 1):
+        yield reach.max(), shares @ reach
+        if step % GRADIENT_STEPS_PER_GUESS == 0:
+            yield from _block_pivoting(points, squares, shares > 0)
+    may_touch = reach >= 2 * reach[shares > 0].min() - reach.max()
     for rows in (np.flatnonzero(may_touch), np.arange(len(points))):
         for shares in _interior_point(points[rows], squares[rows]):
             center = np.bincount(rows, shares, len(points)) @ points
@@ -50,17 +55,17 @@ def _bounds(points: np.ndarray) -> Iterator[tuple[float, float]]:
 
 def _projected_gradient(
     points: np.ndarray, squares: np.ndarray
-) -> Generator[tuple[float, float], None, np.ndarray]:
-    """Yield bounds while raising the variance, by steps of Barzilai and Borwein's length.
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Raise the variance by steps of Barzilai and Borwein's length.
 
-    Returns a guess at which points may touch the smallest ball.
+    Each step yields the shares, and each point's squared distance from their mean.
     """
     shares, length = np.full(len(points), 1 / len(points)), 0.5 / squares.max()
     center, counts = shares @ points, np.arange(1, len(points) + 1)
     for _ in range(GRADIENT_STEPS):
-        gradient = squares - 2 * (points @ center)
-        yield gradient.max() + center @ center, shares @ squares - center @ center
-        moved = shares + length * (gradient - gradient.max())
+        reach = squares - 2 * (points @ center) + center @ center
+        yield shares, reach
+        moved = shares + length * (reach - reach.max())
         # The nearest shares that sum to 1 are these less a constant, with none below 0.
         moved = np.maximum(moved - ((np.sort(moved)[::-1].cumsum() - 1) / counts).max(), 0)
         change = moved / moved.sum() - shares
@@ -69,7 +74,35 @@ def _projected_gradient(
             break
         shares, center = moved / moved.sum(), center + shift
         length = change @ change / (2 * shift @ shift)
-    return gradient >= 2 * gradient[shares > 0].min() - gradient.max()
+
+
+def _block_pivoting(
+    points: np.ndarray, squares: np.ndarray, touches: np.ndarray
+) -> Iterator[tuple[float, float]]:
+    """Yield bounds from the sphere through the points that are thought to touch the ball.
+
+    Each step drops all those with a negative share, and adds all that lie outside. From a close
+    guess, that ends in a few steps. From any other it may cycle, or take dependent points.
+    """
+    for _ in range(PIVOT_STEPS):
+        rows = np.flatnonzero(touches)
+        if len(rows) > points.shape[1] + 1:
+            return
+        # The shares sum to 1, so adding 1 to each product only makes the system definite.
+        system = blas.dsyrk(1.0, points[rows].T, trans=True) + 1
+        sides = np.column_stack([squares[rows] / 2, np.ones(len(rows))])
+        _, solutions, failed = lapack.dposv(system, sides, overwrite_a=True)
+        if failed:
+            return
+        totals = solutions.sum(axis=0)
+        shares = solutions @ [1, (1 - totals[0]) / totals[1]]
+        center = shares @ points[rows]
+        reach = squares - 2 * (points @ center) + center @ center
+        valid = np.maximum(shares, 0) / np.maximum(shares, 0).sum()
+        mean = valid @ points[rows]
+        yield reach.max(), valid @ squares[rows] - mean @ mean
+        touches = reach > reach[rows].max()
+        touches[rows] = shares > 0
 
 
 def _interior_point(points: np.ndarray, squares: np.ndarray) -> Iterator[np.ndarray]:
