@@ -59,18 +59,23 @@ class MemoryLimitError(MemoryError, ValueError):
 
 def budget(backend: Backend, memory_limit: float | str | None, needed: int, job: str) -> int:
     """Return the bytes that a job may use, or refuse it if those are fewer than `needed`."""
+    total, free = backend.memory()
     if memory_limit is None:
-        limit, name = int(DEFAULT_SHARE * backend.memory()[0]), "the default memory_limit"
+        limit, name = int(DEFAULT_SHARE * total), "the default memory_limit"
     else:
         limit, name = parse_size(memory_limit), "memory_limit"
     if needed > limit:
         raise _refusal(job, needed, f"{name} is {format_size(limit)}")
-    return min(limit, require_free(backend, needed, job))
+    return min(limit, _usable(backend, free, needed, job))
 
 
-def require_free(backend: Backend, needed: int, job: str) -> int:
-    """Return the bytes that are free for a job, or refuse it if those are fewer than `needed`."""
-    usable = int(USABLE_SHARE * backend.memory()[1])
+def require_free(backend: Backend, needed: int, job: str) -> None:
+    """Refuse a job that has no memory_limit, if it needs more than is free."""
+    _usable(backend, backend.memory()[1], needed, job)
+
+
+def _usable(backend: Backend, free: int, needed: int, job: str) -> int:
+    usable = int(USABLE_SHARE * free)
     if needed > usable:
         raise _refusal(job, needed, f"{format_size(usable)} is free on {backend.device}")
     return usable

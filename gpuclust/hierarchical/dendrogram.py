@@ -34,11 +34,9 @@ def _stable_order(heights: np.ndarray) -> np.ndarray:
     """Sort, and then put the ties in order. That is several times as fast as a stable sort."""
     order = heights.argsort()
     ascending = heights.take(order)
-    is_tied = np.zeros(len(order) + 1, bool)
-    is_tied[1:-1] = ascending[1:] == ascending[:-1]
-    tied = np.flatnonzero(is_tied[1:] | is_tied[:-1])
-    order[tied] = order[tied][np.lexsort((order[tied], ascending[tied]))]
-    return order
+    ranks = np.append(0, np.cumsum(ascending[1:] != ascending[:-1]))
+    bits = len(order).bit_length()
+    return np.sort(ranks << bits | order) & (2**bits - 1)
 
 
 @compiled

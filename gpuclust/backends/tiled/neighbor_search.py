@@ -107,13 +107,13 @@ class NeighborSearch:
         n_own, n_all = (_count_points(geometry, c) for c in (queries.clusters, queries.active))
         if precision == 0 and self.has_filter:
             is_dear = n_own * n_all * self._pair_cost > TRIAL_FROM_WORK
-            if is_dear and len(queries.clusters) > MANY_QUERIES:
+            # While the boxes are winning, they report their own share, and need no trial.
+            is_in_doubt = self._may_give_up or self._is_filter_cheaper(n_own, n_all)
+            if is_dear and is_in_doubt and len(queries.clusters) > MANY_QUERIES:
                 self._try_a_sample(geometry, queries, between)
                 if not self.has_filter and self._may_give_up:
                     return
-            # Both costs are in float32 pairs, for each point that is looked through.
-            box_cost = PACKING_PAIRS + n_own * self._unpruned_share
-            if self.has_filter and n_own / self._filter_speedup < box_cost:
+            if self._is_filter_cheaper(n_own, n_all):
                 self.work_done += n_own * n_all * self._pair_cost / self._filter_speedup
                 yield self._filter(geometry, queries, report)
                 return
@@ -127,6 +127,12 @@ class NeighborSearch:
         # A few hard queries say nothing of the usual ones.
         if precision == 0 or len(queries.clusters) > MANY_QUERIES:
             self._unpruned_share = n_pairs / (n_own * n_all)
+
+    def _is_filter_cheaper(self, n_own: int, n_all: int) -> bool:
+        """Compare the costs in float32 pairs, for each point that is looked through."""
+        # The filter's full speedup needs every point to be a query. With a few, it is about half.
+        speedup = self._filter_speedup / (2 - n_own / n_all)
+        return n_own < speedup * (PACKING_PAIRS + n_own * self._unpruned_share)
 
     def _filter(self, geometry: Geometry, queries: Queries, report: Report) -> Neighbors:
         backend, xp, link = self._backend, self._backend.xp, self._measure.link
