@@ -8,6 +8,7 @@ from scipy.cluster import hierarchy
 
 from gpuclust import linkage
 from gpuclust.backends import get_backend
+from gpuclust.backends.layout import Measure, Norm
 from gpuclust.backends.numpy import NumpyBackend, codes, simd
 from gpuclust.backends.tiled import neighbor_search
 from gpuclust.hierarchical.clusters import members
@@ -76,6 +77,19 @@ def test_a_filter_that_cannot_decide_gets_only_a_sample(
     X = random.normal(size=(600, 12)) + 1e5 * random.normal(size=(6, 12)).repeat(100, axis=0)
     assert_same_tree(linkage(X, method, backend=backend), hierarchy.linkage(X, method))
     assert set(filtered) == {neighbor_search.TRIAL_QUERIES}
+
+
+@pytest.mark.parametrize("is_clustered", [True, False])
+def test_light_work_under_the_boxes_needs_no_filter(backend, monkeypatch, random, is_clustered):
+    monkeypatch.setattr(neighbor_search, "TRIAL_FROM_WORK", 0)
+    monkeypatch.setattr(NumpyBackend, "filter_speedup", staticmethod(lambda _: codes.SPEEDUP))
+    X = random.normal(size=(2048, 24))
+    X += 9 * is_clustered * random.normal(size=(32, 24)).repeat(64, axis=0)
+    device = get_backend(backend)
+    with device.activate():
+        given = device.asarray(X), Measure(Norm.SQUARES)
+        search = neighbor_search.NeighborSearch(device, *given, fits_float32=True)
+    assert search.has_filter != is_clustered
 
 
 @pytest.mark.emulated

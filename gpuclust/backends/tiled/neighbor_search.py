@@ -5,6 +5,7 @@ every pair, or else float32 under bounding boxes, where those rule most pairs ou
 """
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,7 @@ PACKING_PAIRS = 60  # packing a point for the boxes takes as long as this many p
 PAIR_OVERHEAD = 16  # the cost of a pair besides its features, in features
 # A search that costs more than this many features of pairs first tries a sample of its queries.
 TRIAL_FROM_WORK = 2**30
+LIGHT_WORK = 2**32  # A search of this much work takes about a fifth of a second on a CPU.
 TRIAL_QUERIES, TRIAL_BOXES = 32, 32
 MANY_QUERIES = 16 * TRIAL_QUERIES  # With fewer, a trial would be much of the search.
 MOST_UNDECIDED = 1 / 3  # of a trial; with more, the filter is too coarse for these points
@@ -70,10 +72,12 @@ class NeighborSearch:
                 self._precisions.insert(0, Precision(Norm.EXPANDED, np.float32))
             if measure.norm == Norm.SQUARES and n_features >= FILTER_FROM_FEATURES:
                 self._filter_speedup = backend.filter_speedup(n_features)
+        self._pair_cost = n_features + PAIR_OVERHEAD
+        if self.has_filter and self._boxes_suffice(points):
+            self._filter_speedup = 0.0
         self.n_precisions = len(self._precisions)
         self.list_length = backend.list_length(*points.shape) if self.has_filter else N_NEIGHBORS
         self._codes: Codes | None = None
-        self._pair_cost = n_features + PAIR_OVERHEAD
         self._unpruned_share = 1.0  # of the pairs, as last seen under the boxes
         self.work_done = 0.0  # One unit is one feature of one pair, in float32.
 
@@ -127,6 +131,21 @@ class NeighborSearch:
         # A few hard queries say nothing of the usual ones.
         if precision == 0 or len(queries.clusters) > MANY_QUERIES:
             self._unpruned_share = n_pairs / (n_own * n_all)
+
+    def _boxes_suffice(self, points: Array) -> bool:
+        """Whether the boxes leave too little work for the filter to repay compiling and upkeep."""
+        xp, n = self._backend.xp, len(points)
+        work = n * n * self._pair_cost
+        if work <= TRIAL_FROM_WORK or n < TRIAL_BOXES * TILE:
+            return False
+        firsts = xp.arange(TRIAL_BOXES) * (n // TILE) // TRIAL_BOXES * TILE
+        blocks = points[firsts[:, None] + xp.arange(TILE)]
+        # One point of each block looks as far as the nearest of the others in that block.
+        own, gaps = blocks[:, 0], blocks[:, 1:] - blocks[:, :1]
+        limits = (gaps * gaps).sum(axis=2).min(axis=1)
+        n_in_reach = int((_squares_to_boxes(xp, own, blocks) <= limits).sum())
+        share = (n_in_reach - TRIAL_BOXES) / (TRIAL_BOXES * (TRIAL_BOXES - 1))
+        return share * self._filter_speedup < 1 and (share + 1 / TRIAL_BOXES) * work < LIGHT_WORK
 
     def _is_filter_cheaper(self, n_own: int, n_all: int) -> bool:
         """Compare the costs in float32 pairs, for each point that is looked through."""
@@ -184,10 +203,10 @@ class NeighborSearch:
         size = max(TILE * len(active) // _count_points(geometry, active), 1)
         firsts = xp.arange(TRIAL_BOXES) * (len(active) // size) // TRIAL_BOXES * size
         blocks = active[firsts[:, None] + xp.arange(size)]
-        means, scalars = geometry.means[blocks], sample.scalars[blocks]
-        lower, upper = means.min(axis=1)[:, None], means.max(axis=1)[:, None]
-        gaps = own - xp.minimum(xp.maximum(own, lower), upper)
-        squares = (gaps * gaps).sum(axis=2)
+        squares, scalars = (
+            _squares_to_boxes(xp, own, geometry.means[blocks]),
+            sample.scalars[blocks],
+        )
         if link == Link.WARD:
             reach = limits * (own_scalars + scalars.max(axis=1)[:, None])
         elif link == Link.MEAN:
@@ -195,6 +214,13 @@ class NeighborSearch:
         else:
             reach = limits - own_scalars - scalars.min(axis=1)[:, None]
         return int((squares <= reach).sum()) / squares.size
+
+
+def _squares_to_boxes(xp: Any, points: Array, blocks: Array) -> Array:
+    """Return the squared distances to the bounding boxes of blocks, (n_blocks, n_points)."""
+    lower, upper = blocks.min(axis=1)[:, None], blocks.max(axis=1)[:, None]
+    gaps = points - xp.minimum(xp.maximum(points, lower), upper)
+    return (gaps * gaps).sum(axis=2)
 
 
 def _count_points(geometry: Geometry, clusters: Array) -> int:
