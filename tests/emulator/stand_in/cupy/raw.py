@@ -42,9 +42,10 @@ _CODES = {"f4": "f", "f8": "d", "i1": "b", "i4": "i", "i8": "q", "u8": "u"}
 def _compile(text, path, *options):
     """The file appears whole, since other processes may be making it too."""
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        built = Path(folder) / path.name
-        command = [os.environ.get("CXX", "g++"), *_FLAGS, *options, "-", "-o", built]
-        result = subprocess.run(command, input=text, text=True, capture_output=True)
+        source, built = Path(folder, "source"), Path(folder, "built")
+        source.write_text(text)
+        command = [os.environ.get("CXX", "g++"), *_FLAGS, *options, source, "-o", built]
+        result = subprocess.run(command, text=True, capture_output=True)
         if result.returncode:
             raise RuntimeError(f"a kernel does not compile:\n{result.stderr}")
         built.replace(path)
