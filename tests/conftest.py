@@ -29,7 +29,10 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    """Reverse order finds faults in kernels, so by default only their own tests take the time."""
+    """The emulator finds faults in kernels, so their own tests get most of its time.
+
+    The other tests run on it only among the slow ones, and in reverse order only if --thorough.
+    """
 
     def is_spared(item):
         params = item.callspec.params if hasattr(item, "callspec") else {}
@@ -39,6 +42,9 @@ def pytest_collection_modifyitems(config, items):
         is_kernel_test = item.path.parent.name == "backends"
         return kind == "reversed" and not is_kernel_test and not config.getoption("thorough")
 
+    for item in items:
+        if item.get_closest_marker("emulated") and item.path.parent.name != "backends":
+            item.add_marker("slow")
     config.hook.pytest_deselected(items=list(filter(is_spared, items)))
     items[:] = [item for item in items if not is_spared(item)]
 
