@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from scripts.bench.linkages import timed_linkage
+from scripts.bench.linkages import peers_for, timed_linkage
 from scripts.bench.rows import Row, Size, shape, timed
 
 BLOCK = 2048
+MOST_ROWS_FOR_PEERS = 10_000  # With more, each of their runs would take a minute.
 CASES = [
     ("single", "euclidean"),
     ("ward", "euclidean"),
@@ -61,4 +62,8 @@ def products(size: Size) -> Iterator[Row]:
             product = timed(partial(multiply_all_pairs, X))
             name = method if metric == "euclidean" else f"{method}, {metric}"
             row = f"{name}, {kind}, {shape(X)}"
-            yield Row(row, ours.seconds, product_seconds=product.seconds, most_products=most)
+            peers = peers_for(X, method, metric) if len(X) <= MOST_ROWS_FOR_PEERS else {}
+            seconds = {peer: timed(work).seconds for peer, work in peers.items()}
+            yield Row(
+                row, ours.seconds, seconds, product_seconds=product.seconds, most_products=most
+            )
