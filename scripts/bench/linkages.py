@@ -90,8 +90,8 @@ def awkward(size: Size) -> Iterator[Row]:
     }
     for kind, X in shapes.items():
         for method in ("single", "ward", "average", "complete"):
-            ours, peers = timed_linkage(X, method), peers_for(X, method)
-            seconds = {name: timed(peers[name]).seconds for name in peers if "fastcluster" in name}
+            ours = timed_linkage(X, method)
+            seconds = peer_seconds(X, method, only="fastcluster")
             yield Row(f"{method}, {kind}, {shape(X)}", ours.seconds, seconds, 1 / 3)
 
 
@@ -110,8 +110,7 @@ def cliffs(size: Size) -> Iterator[Row]:
         cases.append((f"wide, {metric}", wide, "average", metric, None))
     for kind, X, method, metric, limit in cases:
         ours = timed_linkage(X, method, metric, memory_limit=limit)
-        peers = peers_for(X, method, metric)
-        seconds = {name: timed(peers[name]).seconds for name in peers if "fastcluster" in name}
+        seconds = peer_seconds(X, method, metric, only="fastcluster")
         yield Row(f"{method}, {kind}, {shape(X)}", ours.seconds, seconds, 1)
 
 
@@ -139,6 +138,14 @@ def timed_linkage(
     link(X[:3000])
     check = check or partial(check_sampled_merges, X=X, method=method, metric=metric)
     return timed(partial(link, X), check)
+
+
+def peer_seconds(
+    X: np.ndarray, method: str, metric: str = "euclidean", only: str = ""
+) -> dict[str, float]:
+    """Time the peers whose names start with `only`."""
+    peers = peers_for(X, method, metric)
+    return {name: timed(peer).seconds for name, peer in peers.items() if name.startswith(only)}
 
 
 def peers_for(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from scripts.bench.linkages import peers_for, timed_linkage
+from scripts.bench.linkages import peer_seconds, timed_linkage
 from scripts.bench.rows import Row, Size, shape, timed
 
 BLOCK = 2048
@@ -62,8 +62,5 @@ def products(size: Size) -> Iterator[Row]:
             product = timed(partial(multiply_all_pairs, X))
             name = method if metric == "euclidean" else f"{method}, {metric}"
             row = f"{name}, {kind}, {shape(X)}"
-            peers = peers_for(X, method, metric) if len(X) <= MOST_ROWS_FOR_PEERS else {}
-            seconds = {peer: timed(work).seconds for peer, work in peers.items()}
-            yield Row(
-                row, ours.seconds, seconds, product_seconds=product.seconds, most_products=most
-            )
+            peers = peer_seconds(X, method, metric) if len(X) <= MOST_ROWS_FOR_PEERS else {}
+            yield Row(row, ours.seconds, peers, product_seconds=product.seconds, most_products=most)
