@@ -34,16 +34,18 @@ def pytest_collection_modifyitems(config, items):
     The other tests run on it only among the slow ones, and in reverse order only if --thorough.
     """
 
+    def is_kernel_test(item):
+        return item.path.parent.name == "backends"
+
     def is_spared(item):
         params = item.callspec.params if hasattr(item, "callspec") else {}
         kind = params.get("backend", params.get("fast_backend"))
         if kind == "small":
             return item.get_closest_marker("engines") is not None
-        is_kernel_test = item.path.parent.name == "backends"
-        return kind == "reversed" and not is_kernel_test and not config.getoption("thorough")
+        return kind == "reversed" and not is_kernel_test(item) and not config.getoption("thorough")
 
     for item in items:
-        if item.get_closest_marker("emulated") and item.path.parent.name != "backends":
+        if item.get_closest_marker("emulated") and not is_kernel_test(item):
             item.add_marker("slow")
     config.hook.pytest_deselected(items=list(filter(is_spared, items)))
     items[:] = [item for item in items if not is_spared(item)]
