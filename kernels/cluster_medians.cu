@@ -1,7 +1,7 @@
 // Each cluster's weighted median of each feature: the midpoint of the lower and the upper one.
 //
 // keys: (n_features, n_rows) from column_keys, and fixed_point_weights: (n_rows,), both grouped by
-// cluster. out: (k, n_features), NaN for a cluster without rows.
+// cluster; equal weights have a weight_step of 0. out: (k, n_features), NaN for a cluster without rows.
 // A block for each cluster and feature finds the lower median a hexadecimal digit at a time. Each
 // thread has its own histogram, so there are no atomics.
 #include "common.cuh"
@@ -9,8 +9,8 @@
 constexpr int DIGITS = 16;
 
 __global__ void __launch_bounds__(THREADS)
-    cluster_medians(const u64* keys, const i64* fixed_point_weights, const int* offsets, int n_rows,
-                    int n_features, double* out) {
+    cluster_medians(const u64* keys, const i64* fixed_point_weights, int weight_step,
+                    const int* offsets, int n_rows, int n_features, double* out) {
   __shared__ i64 histograms[DIGITS][THREADS + 1];
   __shared__ u64 successors[WARPS];
   const int cluster = blockIdx.x / n_features, thread = threadIdx.x;
@@ -27,7 +27,7 @@ __global__ void __launch_bounds__(THREADS)
     for (int digit = 0; digit < DIGITS; ++digit) histograms[digit][thread] = 0;
     for (int at = begin + thread; at < end; at += THREADS) {
       const u64 digit = (column[at] ^ lower) >> shift;  // larger if an earlier digit differs
-      if (digit < DIGITS) histograms[digit][thread] += fixed_point_weights[at];
+      if (digit < DIGITS) histograms[digit][thread] += fixed_point_weights[at * weight_step];
     }
     __syncthreads();
     if (thread < DIGITS) {

@@ -2,7 +2,7 @@
 //
 // X: (n_rows, n_features). rows, offsets: the rows, grouped by cluster. centers: (k, n_features).
 // A warp for each cluster, slice of its rows (blockIdx.y) and 32 features, with lanes along the
-// features. The caller adds up the slices.
+// features. The caller adds up the slices. A row's weight is at row * weight_step.
 #include "common.cuh"
 
 // Writes out[slice][cluster][column] = the sum of term(row, cluster, column).
@@ -24,11 +24,11 @@ __device__ __forceinline__ void sum_slice(const int* rows, const int* offsets, i
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
     cluster_sums(const T* X, const int* rows, const int* offsets, const double* weights,
-                 const double* centers, int k, int n_features, double* out) {
+                 int weight_step, const double* centers, int k, int n_features, double* out) {
   sum_slice(rows, offsets, k, n_features + 1, out, [&](i64 row, i64 cluster, int column) {
-    if (column == n_features) return weights[row];
+    if (column == n_features) return weights[row * weight_step];
     const double center = centers[cluster * n_features + column];
-    return weights[row] * (widen(X[row * n_features + column]) - center);
+    return weights[row * weight_step] * (widen(X[row * n_features + column]) - center);
   });
 }
 
@@ -36,10 +36,10 @@ __global__ void __launch_bounds__(THREADS)
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
     side_balance(const T* X, const int* rows, const int* offsets, const i64* fixed_point_weights,
-                 const double* centers, int k, int n_features, i64* out) {
+                 int weight_step, const double* centers, int k, int n_features, i64* out) {
   sum_slice(rows, offsets, k, n_features, out, [&](i64 row, i64 cluster, int column) {
     const double value = widen(X[row * n_features + column]);
     const double center = centers[cluster * n_features + column];
-    return fixed_point_weights[row] * (int(value > center) - int(value < center));
+    return fixed_point_weights[row * weight_step] * (int(value > center) - int(value < center));
   });
 }

@@ -1,117 +1,102 @@
-// The cheapest cut in each stretch of each feature, where a row pays for the cheapest centre on its
-// side. For all the nodes of a level, mapped as in stretches.cuh. Ties go to the lowest position.
+// The steps and jumps of gap_scans.cu, where a row pays for the cheapest centre on its side.
 //
-// places, centers, opening: (n_features, first_center[n_segments]), each node's centres in their
-// order along the feature. Gap g lies after a node's first g centres. opening[g] is the cost of the
-// cut that opens that gap, and opening[0] that of no cut. steps: (n_features, length), what the
-// cost changes by as a cut passes each position. The sums are unsigned so that they may wrap.
-#include "stretches.cuh"
+// A row pays more than its least cost only while the cut lies between it and its cheapest centre.
+// So it goes through the node's centres from the cheapest up, and notes each one that lies nearer
+// to its own side than all before, until one lies beyond it. That takes a few centres out of k.
+// values, ranking: (n_rows, k). codes: (n_rows + k, n_features).
+#include "gaps.cuh"
 
-constexpr int LANE_ROWS = 4;  // rows that share each reduction and atomic
+constexpr int SHARED_CENTERS = 96;
 
-__global__ void __launch_bounds__(THREADS, 4)
-    gap_costs(const int* starts, int n_stretches, int n_features, const int* first_stretch,
-              int n_segments, const int* first_center, const int* places, const int* items,
-              const int* centers, const double* values, const double* weights,
-              const double* scales, const double* ceilings, int n_rows, int k, u64* opening,
-              u64* steps) {
-  const Stretch own(starts, n_stretches);
-  if (own.feature >= n_features) return;
-  const NodeCenters node(own, first_stretch, n_segments, first_center);
-  const double scale = scales[node.segment], ceiling = ceilings[node.segment];
-  for (int first = own.begin; first < own.end; first += LANE_ROWS * WARP) {
-    const double* costs[LANE_ROWS];
-    double factor[LANE_ROWS];
-    int own_gap[LANE_ROWS];
-    i64 least[LANE_ROWS], step[LANE_ROWS];
-#pragma unroll
-    for (int i = 0; i < LANE_ROWS; ++i) {
-      const int at = first + i * WARP + lane_index();
-      const int item = at < own.end ? items[own.column + at] : n_rows;
-      // Centres and spare lanes start from a least term of 0, and so add nothing.
-      costs[i] = values + i64(item < n_rows ? item : 0) * k;
-      factor[i] = item < n_rows ? weights[item] * scale : -1;
-      own_gap[i] = count_at_most(places + node.first, node.count, at);
-      step[i] = 0;
-    }
-    // Forwards for the cost on the left of each gap, then backwards for that on its right.
-    for (int backwards = 0; backwards < 2; ++backwards) {
-#pragma unroll
-      for (int i = 0; i < LANE_ROWS; ++i) least[i] = factor[i] < 0 ? 0 : 1LL << 62;
-      for (int passed = 1; passed < node.count + backwards; ++passed) {
-        const int gap = backwards ? node.count - passed : passed;
-        const int center = centers[node.first + gap - !backwards];
-        i64 total = 0;
-#pragma unroll
-        for (int i = 0; i < LANE_ROWS; ++i) {
-          if (least[i])
-            least[i] = lesser(least[i], fixed_point(costs[i][center] * factor[i], ceiling));
-          if ((gap <= own_gap[i]) == backwards) total += least[i];
-          if (gap == own_gap[i]) step[i] += backwards ? -least[i] : least[i];
+// A thread for each row and centre counts the centres that come before it.
+__global__ void __launch_bounds__(THREADS)
+    rank_centers(const double* values, i64 n_values, int k, int* ranking) {
+  const i64 at = thread_index();
+  if (at >= n_values) return;
+  const int center = at % k;
+  const double* costs = values + (at - center);
+  const double own = costs[center];
+  int rank = 0;
+#pragma unroll 4
+  for (int other = 0; other < k; ++other)
+    rank += other < center ? costs[other] <= own : costs[other] < own;
+  ranking[at - center + rank] = center;
+}
+
+// places: (k,), each centre's position among the members, or -1. A thread for each open centre.
+__global__ void __launch_bounds__(THREADS)
+    place_centers(const int* positions, int n_positions, const int* members, int n_rows,
+                  int* places) {
+  const i64 at = thread_index();
+  if (at < n_positions) places[members[positions[at]] - n_rows] = positions[at];
+}
+
+// The ranges are the nodes. A block takes one stretch and 32 slots (blockIdx.y), a warp one row at a
+// time, and a lane one slot. steps: (positions, n_slots), from the first position of the first
+// node. jumps: (n_slots, k) and uncut: (n_nodes,), the sum of the least costs, both zero at first.
+__global__ void __launch_bounds__(THREADS, 8)
+    cost_steps(const int* ranges, int n_ranges, int span, const int* nodes, const int* members,
+               const int* places, const int* codes, const int* ranking, const double* values,
+               const double* weights, int weight_step, const double* scales, const double* ceilings,
+               int n_rows, int k, int n_features, int first_feature, int n_slots, i64* steps,
+               i64* jumps, i64* uncut) {
+  __shared__ unsigned halves[2][SHARED_CENTERS][WARP];
+  const Stretch own(ranges, n_ranges, span, blockIdx.x);
+  const int n_centers = nodes[3 * own.range + 1], first_center = own.range_end - n_centers;
+  const int n_shared = n_centers <= SHARED_CENTERS && k <= 1 << 24 ? n_centers : 0;
+  const int lane = lane_index(), warp = threadIdx.x / WARP;
+  const bool has_slot = blockIdx.y * WARP + lane < n_slots;
+  const int slot = has_slot ? blockIdx.y * WARP + lane : blockIdx.y * WARP;
+  const int* center_codes = codes + i64(n_rows) * n_features + first_feature + slot;
+  jumps += i64(slot) * k;
+  for (int at = warp; at < n_shared; at += WARPS) halves[0][at][lane] = halves[1][at][lane] = 0;
+  __syncthreads();
+
+  int lowest = GONE, highest = -1;
+  for (int at = first_center; at < own.range_end; ++at) {
+    const int code = center_codes[i64(members[at] - n_rows) * n_features];
+    lowest = lesser(lowest, code), highest = greater(highest, code);
+  }
+  const double scale = scales[own.range], ceiling = ceilings[own.range];
+  i64 total = 0;
+  for (int position = own.begin + warp; position < lesser(own.end, first_center); position += WARPS) {
+    const i64 row = members[position];
+    const int code = codes[row * n_features + first_feature + slot];
+    const double factor = weights[row * weight_step] * scale;
+    // Codes are multiplied by `side`, so that the cheapest centre always lies above the row.
+    int side = 0, stop = 0, noted_code = 0, noted = 0;
+    i64 least = 0, paid = 0;
+    bool is_done = false;
+    for (int first = 0; first < k && !is_done; first += WARP) {
+      const int center = ranking[row * k + lesser(first + lane, k - 1)];
+      const int place = places[center] - first_center;
+      const bool is_own = first + lane < k && unsigned(place) < unsigned(n_centers);
+      const i64 term = is_own ? fixed_point(values[row * k + center] * factor, ceiling) : 0;
+      // Where the jumps are in shared memory, one word carries both of a centre's numbers.
+      const int numbers = n_shared ? center | (place & 127) << 24 : center;
+      for (unsigned left = __ballot_sync(ALL_LANES, is_own); left && !is_done; left &= left - 1) {
+        const int source = __ffs(left) - 1, next = __shfl_sync(ALL_LANES, numbers, source);
+        const i64 cost = __shfl_sync(ALL_LANES, term, source);
+        const int next_code = center_codes[i64(n_shared ? next & 0xffffff : next) * n_features];
+        if (!side) {
+          side = next_code > code ? 1 : -1;
+          stop = has_slot ? side * (side > 0 ? greater(code, lowest) : lesser(code, highest)) : GONE;
+          least = paid = cost, noted = next, noted_code = side * next_code;
+        } else if (noted_code > stop && side * next_code < noted_code) {
+          const i64 jump = side > 0 ? paid - cost : cost - paid;
+          if (n_shared) add_in_halves(&halves[0][noted >> 24][lane], &halves[1][noted >> 24][lane], jump);
+          else add_to(jumps + noted, jump);
+          paid = cost, noted = next, noted_code = side * next_code;
         }
-        if (!__ballot_sync(ALL_LANES, total != 0)) continue;
-        total = across_lanes(total, Sum());
-        if (lane_index() == 0) atomicAdd(opening + node.first + gap, u64(total));
+        is_done = !__ballot_sync(ALL_LANES, noted_code > stop);
       }
     }
-#pragma unroll
-    for (int i = 0; i < LANE_ROWS; ++i) {
-      const int at = first + i * WARP + lane_index();
-      if (at < own.end) steps[own.column + at] = step[i];
-    }
+    if (has_slot) steps[i64(position - ranges[0]) * n_slots + slot] = side * (paid - least);
+    total += least;
   }
-}
-
-// The summed depths of n rows among k leaves, if every cut had these proportions (ExShallow).
-__device__ __forceinline__ i64 depth_sum(int n, int k, double row_share, double center_share) {
-  int waiting_n[32], waiting_k[32], size = 0;
-  i64 total = n;
-  for (;;) {
-    while (k > 1 && n > 0) {
-      total += n;
-      int k_left = lesser(greater(int(ceil(k * center_share)), 1), k - 1);
-      int n_left = n > 1 ? lesser(greater(int(ceil(n * row_share)), 1), n - 1) : 2 * k_left > k;
-      // Going on with the smaller part keeps the stack within log k.
-      if (2 * k_left > k) n_left = n - n_left, k_left = k - k_left;
-      waiting_n[size] = n - n_left, waiting_k[size++] = k - k_left;
-      n = n_left, k = k_left;
-    }
-    if (size-- == 0) return total;
-    n = waiting_n[size], k = waiting_k[size];
-  }
-}
-
-// passed: the inclusive prefix sums of all the steps. tested: (n_features, n_segments).
-__global__ void __launch_bounds__(THREADS, 4)
-    score_gaps(const int* starts, int n_stretches, int n_features, const int* first_stretch,
-               int n_segments, const int* first_center, const int* places, const int* ranks,
-               const u64* opening, const u64* passed, const int* least_centers, double depth_factor,
-               const i8* tested, double* scores, int* positions) {
-  const Stretch own(starts, n_stretches);
-  if (own.feature >= n_features) return;
-  const NodeCenters node(own, first_stretch, n_segments, first_center);
-  const int begin = starts[first_stretch[node.segment]], k = node.count;
-  const int n = starts[first_stretch[node.segment + 1]] - begin - k;
-  const int sides = tested[i64(own.feature) * n_segments + node.segment];
-  const double per_step = depth_factor * double(greater(opening[node.first], 1ULL));
-  double best = infinity();
-  int position = -1;
-  for (int at = own.begin + lane_index(); at < own.end; at += WARP) {
-    const int gap = count_at_most(places + node.first, k, at), n_left = at + 1 - begin - gap;
-    if (lesser(gap, k - gap) < least_centers[node.segment]) continue;
-    if (n_left < gap || n - n_left < k - gap) continue;
-    if (ranks[own.column + at] == ranks[own.column + at + 1]) continue;
-    const u64 in_gap = passed[own.column + at] - passed[own.column + places[node.first + gap - 1]];
-    double score = double(opening[node.first + gap] + in_gap);
-    if (per_step > 0 && score < best) {
-      // The authors round the proportions to float32.
-      const double row_share = float(double(n_left) / n), center_share = float(double(gap) / k);
-      const i64 depths = depth_sum(n_left, gap, row_share, center_share) - n_left * (sides & 1) +
-                         depth_sum(n - n_left, k - gap, row_share, center_share) -
-                         (n - n_left) * (sides >> 1);
-      score += per_step * (double(depths) / n);
-    }
-    if (score < best) best = score, position = at;
-  }
-  store_best(own, best, position, scores, positions);
+  if (blockIdx.y == 0 && lane == 0) add_to(uncut + own.range, total);
+  __syncthreads();
+  for (int at = warp; at < n_shared; at += WARPS)
+    add_to(jumps + members[first_center + at] - n_rows,
+           u64(halves[1][at][lane]) << 32 | halves[0][at][lane]);
 }

@@ -1,35 +1,53 @@
 // Each node's least radius: over its cuts, the largest cost of a row at the cheapest centre on its
-// side. places, centers and the gaps are as in cut_costs.cu.
+// side. A largest cost has no sums by bin to bound it, so whole columns are sorted.
 //
-// on_left, on_right: (n_features, length), a row's cost on either side of a cut in its own gap.
-// outside: by gap, the largest cost of the other gaps' rows. Costs are not negative, so they order
-// as their bits do, which the atomics use.
+// items, keys: (n_features, length), each node's members in order, and their values' ordered_key.
+// places, centers, outside: (n_features, first_center[n_nodes]), for each node's centres in that
+// order. Gap g lies after a node's first g centres, and outside[g] is the largest cost of the other
+// gaps' rows. on_left, on_right: as items, a row's cost on either side of a cut in its own gap.
+// Costs are not negative, so they order as their bits do, which the atomics use.
 #include "stretches.cuh"
 
-// Fills on_left, on_right and outside. Each warp takes one stretch, as in stretches.cuh.
-__global__ void __launch_bounds__(THREADS, 4)
-    side_costs(const int* starts, int n_stretches, int n_features, const int* first_stretch,
-               int n_segments, const int* first_center, const int* places, const int* items,
-               const int* centers, const double* costs, int n_rows, int k, double* on_left,
-               double* on_right, double* outside) {
-  const Stretch own(starts, n_stretches);
-  if (own.feature >= n_features) return;
-  const NodeCenters node(own, first_stretch, n_segments, first_center);
+// Fills the unsorted keys, and `segments` with the number of each entry's feature and node. The
+// ranges are the nodes. A warp takes one stretch of one feature (blockIdx.y).
+template <typename T>
+__global__ void __launch_bounds__(THREADS)
+    member_keys(const int* ranges, int n_ranges, int span, const int* members, int length,
+                const T* X, const double* centers, int n_rows, int n_features, int first_feature,
+                u64* keys, int* segments) {
+  const Stretch own(ranges, n_ranges, span, warp_index());
+  const i64 column = i64(blockIdx.y) * length;
   for (int at = own.begin + lane_index(); at < own.end; at += WARP) {
-    const int item = items[own.column + at];
-    const int own_gap = count_at_most(places + node.first, node.count, at);
+    keys[column + at] = ordered_key(
+        member_value(X, centers, n_rows, n_features, members[at], first_feature + blockIdx.y));
+    segments[column + at] = blockIdx.y * n_ranges + own.range;
+  }
+}
+
+// Fills on_left, on_right and outside. It is mapped as member_keys is.
+__global__ void __launch_bounds__(THREADS, 4)
+    side_costs(const int* ranges, int n_ranges, int span, int length, const int* first_center,
+               const int* places, const int* items, const int* centers, const double* costs,
+               int n_rows, int k, double* on_left, double* on_right, double* outside) {
+  const Stretch own(ranges, n_ranges, span, warp_index());
+  const i64 column = i64(blockIdx.y) * length;
+  const i64 first = i64(blockIdx.y) * first_center[n_ranges] + first_center[own.range];
+  const int count = first_center[own.range + 1] - first_center[own.range];
+  for (int at = own.begin + lane_index(); at < own.end; at += WARP) {
+    const int item = items[column + at];
+    const int own_gap = count_at_most(places + first, count, at);
     for (int backwards = 0; backwards < 2; ++backwards) {
       double least = infinity(), in_own_gap = 0;
-      for (int passed = 1; passed < node.count && item < n_rows; ++passed) {
-        const int gap = backwards ? node.count - passed : passed;
-        least = lesser(least, costs[i64(item) * k + centers[node.first + gap - !backwards]]);
-        double* largest = outside + node.first + gap;
+      for (int passed = 1; passed < count && item < n_rows; ++passed) {
+        const int gap = backwards ? count - passed : passed;
+        least = lesser(least, costs[i64(item) * k + centers[first + gap - !backwards]]);
+        double* largest = outside + first + gap;
         if (gap == own_gap) in_own_gap = least;
         // A stale read only costs an atomic.
         else if ((gap < own_gap) == backwards && least > *largest)
           atomicMax(reinterpret_cast<i64*>(largest), __double_as_longlong(least));
       }
-      (backwards ? on_right : on_left)[own.column + at] = in_own_gap;
+      (backwards ? on_right : on_left)[column + at] = in_own_gap;
     }
   }
 }
@@ -47,19 +65,19 @@ __device__ __forceinline__ double carried_max(double value, double& earlier) {
 
 // A warp for each feature and gap: forwards over the left costs, then back over the right ones.
 __global__ void __launch_bounds__(THREADS, 4)
-    scan_radii(const int* offsets, int n_features, int n_segments, const int* first_center,
-               const int* places, const int* ranks, const int* least_centers, double* on_left,
+    scan_radii(const int* offsets, int n_features, int n_nodes, const int* first_center,
+               const int* places, const u64* keys, const int* least_centers, double* on_left,
                const double* on_right, const double* outside, double* radii) {
   const i64 task = warp_index();
-  const int n_centers = first_center[n_segments];
+  const int n_centers = first_center[n_nodes];
   if (task >= i64(n_features) * n_centers) return;
-  const int segment = count_at_most(first_center, n_segments, int(task % n_centers)) - 1;
-  const int gap = task % n_centers - first_center[segment];
-  const int k = first_center[segment + 1] - first_center[segment];
-  if (lesser(gap, k - gap) < least_centers[segment]) return;
-  const i64 column = task / n_centers * offsets[n_segments];
+  const int node = count_at_most(first_center, n_nodes, int(task % n_centers)) - 1;
+  const int gap = task % n_centers - first_center[node];
+  const int k = first_center[node + 1] - first_center[node];
+  if (lesser(gap, k - gap) < least_centers[node]) return;
+  const i64 column = task / n_centers * offsets[n_nodes];
   const int begin = places[task - 1], end = places[task];
-  const int n = offsets[segment + 1] - offsets[segment] - k;
+  const int n = offsets[node + 1] - offsets[node] - k;
 
   double earlier = outside[task], best = infinity();
   for (int first = begin; first < end; first += WARP) {
@@ -70,13 +88,13 @@ __global__ void __launch_bounds__(THREADS, 4)
   __syncwarp();
   earlier = 0;
   for (int last = end - 1; last >= begin; last -= WARP) {
-    const int at = last - lane_index(), n_left = at + 1 - offsets[segment] - gap;
+    const int at = last - lane_index(), n_left = at + 1 - offsets[node] - gap;
     const double right = carried_max(at >= begin ? on_right[column + at + 1] : 0, earlier);
     if (at < begin || n_left < gap || n - n_left < k - gap) continue;
-    if (ranks[column + at] != ranks[column + at + 1])
+    if (keys[column + at] != keys[column + at + 1])
       best = lesser(best, greater(on_left[column + at], right));
   }
   best = across_lanes(best, Least());
   if (lane_index() == 0)
-    atomicMin(reinterpret_cast<i64*>(radii + segment), __double_as_longlong(best));
+    atomicMin(reinterpret_cast<i64*>(radii + node), __double_as_longlong(best));
 }

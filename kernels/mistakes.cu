@@ -1,99 +1,99 @@
-// The cut with the fewest mistakes in each stretch of each feature, for all the nodes of a level.
+// The steps and jumps of gap_scans.cu for mistakes. A row below its centre adds its weight when the
+// cut passes it, a row above takes it away, and a centre's jump is its balance.
 //
-// items, ranks: cuda.cuts.SortedColumns. balance, center_ranks: (n_features, k). The mistakes of a
-// cut are a prefix sum: a row below its centre adds its weight, a row above takes it away, and the
-// centre adds its balance. There are three passes, mapped as in stretches.cuh: locate the centres,
-// sum each stretch, and scan each stretch from the sums before it. Ties go to the lowest position.
-#include "stretches.cuh"
+// codes: (n_rows + k, n_features). A row's weight is weights[row * weight_step].
+// by_cluster: (n_features, k, 1 + 2 * n_bins), each cluster's balance, and then its number of rows
+// and its weight in each bin. Equal weights are not summed, since the counts give them.
+#include "gaps.cuh"
 
-struct MistakeTerms {
-  const int* labels;
-  const i64* fixed_point_weights;
-  const i64* balance;       // of this feature
-  const int* center_ranks;  // of this feature
-  int n_rows;
+struct MistakeSteps {
+  const int *codes, *labels;
+  const i64* weights;
+  int weight_step, n_rows, n_features;
 
-  __device__ __forceinline__ i64 operator()(int item, int rank) const {
-    if (item >= n_rows) return balance[item - n_rows];
-    const int center = center_ranks[labels[item]];
-    return fixed_point_weights[item] * (int(rank < center) - int(rank > center));
+  __device__ __forceinline__ i64 operator()(i64 row, int feature) const {
+    const int code = codes[row * n_features + feature];
+    const int center_code = codes[(i64(n_rows) + labels[row]) * n_features + feature];
+    return weights[row * weight_step] * (int(code < center_code) - int(code > center_code));
   }
 };
 
-// counts: (n_features, n_stretches), the centres in each stretch.
+// A thread for each member and slot. steps: (n_members, n_slots).
 __global__ void __launch_bounds__(THREADS)
-    locate_centers(const int* items, const int* ranks, const int* starts, int n_stretches,
-                   int n_features, int n_rows, int k, int* center_ranks, int* counts) {
-  const Stretch own(starts, n_stretches);
-  if (own.feature >= n_features) return;
-  int count = 0;
-  for (int at = own.begin + lane_index(); at < own.end; at += WARP) {
-    const int center = items[own.column + at] - n_rows;
-    if (center < 0) continue;
-    center_ranks[i64(own.feature) * k + center] = ranks[own.column + at];
-    ++count;
-  }
-  count = across_lanes(count, Sum());
-  if (lane_index() == 0) counts[own.task] = count;
+    mistake_steps(const int* members, int n_members, int first_feature, int n_slots,
+                  const int* codes, const int* labels, const i64* weights, int weight_step,
+                  int n_rows, int n_features, i64* steps) {
+  const MistakeSteps step{codes, labels, weights, weight_step, n_rows, n_features};
+  const i64 at = thread_index();
+  if (at >= i64(n_members) * n_slots) return;
+  const int member = members[at / n_slots];
+  steps[at] = member < n_rows ? step(member, first_feature + at % n_slots) : 0;
 }
 
+// The steps of a window alone, mapped as window_steps is.
 __global__ void __launch_bounds__(THREADS)
-    sum_mistakes(const int* items, const int* ranks, const int* starts, int n_stretches,
-                 int n_features, int n_rows, int k, const int* center_ranks, const int* labels,
-                 const i64* fixed_point_weights, const i64* balance, i64* sums) {
-  const Stretch own(starts, n_stretches);
-  if (own.feature >= n_features) return;
-  const i64 row = i64(own.feature) * k;
-  const MistakeTerms term{labels, fixed_point_weights, balance + row, center_ranks + row, n_rows};
-  i64 total = 0;
-#pragma unroll 4
+    window_mistakes(const int* ranges, int n_ranges, int span, const i64* places,
+                    const int* positions, const int* members, int first_feature, int n_slots,
+                    int n_bins, const int* codes, const int* labels, const i64* weights,
+                    int weight_step, int n_rows, int n_features, i64* out) {
+  const MistakeSteps step{codes, labels, weights, weight_step, n_rows, n_features};
+  const Stretch own(ranges, n_ranges, span, warp_index());
+  const int feature = first_feature + places[own.range] / n_bins % n_slots;
   for (int at = own.begin + lane_index(); at < own.end; at += WARP)
-    total += term(items[own.column + at], ranks[own.column + at]);
-  total = across_lanes(total, Sum());
-  if (lane_index() == 0) sums[own.task] = total;
+    out[at] = step(members[positions[at]], feature);
 }
 
-// mistakes_before, centers_before: (n_features * n_stretches + 1,) exclusive sums over all tasks.
-// Every segment's mistakes add up to zero, so their sum needs no resetting.
+// A thread for each of the listed rows and each feature. The sums are too many for shared memory.
 __global__ void __launch_bounds__(THREADS)
-    scan_mistakes(const int* items, const int* ranks, const int* starts, int n_stretches,
-                  int n_features, int n_rows, int k, const int* center_ranks, const int* labels,
-                  const i64* fixed_point_weights, const i64* balance, const int* first_stretch,
-                  int n_segments, const i64* mistakes_before, const i64* centers_before,
-                  const int* least_centers, int per_center, double* scores, int* positions) {
-  const Stretch own(starts, n_stretches);
-  if (own.feature >= n_features) return;
-  const i64 row = i64(own.feature) * k;
-  const MistakeTerms term{labels, fixed_point_weights, balance + row, center_ranks + row, n_rows};
-  const int segment = own.segment(first_stretch, n_segments);
-  const i64* centers = centers_before + (own.task - own.index);
-  const int n_centers = centers[first_stretch[segment + 1]] - centers[first_stretch[segment]];
-  int passed = centers[own.index] - centers[first_stretch[segment]];
-  i64 mistakes = mistakes_before[own.task];
+    count_by_cluster(const int* rows, int n_listed, const int* codes, const int* labels,
+                     const i64* weights, int weight_step, int n_features, int k, int n_bins,
+                     i64* by_cluster) {
+  const i64 at = thread_index();
+  if (at >= i64(n_listed) * n_features) return;
+  const i64 row = rows[at / n_features], feature = at % n_features;
+  i64* counts = by_cluster + (feature * k + labels[row]) * (1 + 2 * n_bins) + 1;
+  const int code = codes[row * n_features + feature];
+  add_to(counts + code, 1);
+  if (weight_step) add_to(counts + n_bins + code, weights[row]);
+}
 
-  double least = infinity();
-  int position = -1;
-  const bool no_cut =
-      passed == n_centers || centers[own.index + 1] == centers[first_stretch[segment]];
-  for (int first = own.begin; first < own.end && !no_cut; first += WARP) {
-    const int at = first + lane_index();
-    const bool inside = at < own.end;
-    const int item = inside ? items[own.column + at] : 0;
-    const int rank = inside ? ranks[own.column + at] : 0;
-    const i64 through = mistakes + running_sum(inside ? term(item, rank) : 0);
-    const unsigned met = __ballot_sync(ALL_LANES, inside && item >= n_rows);
-    const int on_left = passed + __popc(met << (WARP - 1 - lane_index()));
-    const int fewer = lesser(on_left, n_centers - on_left);
-    // With a centre on the right, the next position is in the segment.
-    if (inside && fewer >= least_centers[segment] && ranks[own.column + at + 1] != rank) {
-      const double score = per_center ? double(through) / fewer : double(through);
-      if (score < least) {
-        least = score;
-        position = at;
-      }
-    }
-    mistakes = __shfl_sync(ALL_LANES, through, WARP - 1);
-    passed += __popc(met);
+// Fills in the balances, and the sums of equal weights. A warp for each feature and cluster.
+__global__ void __launch_bounds__(THREADS)
+    balance_clusters(const int* codes, const i64* weights, int weight_step, int n_rows,
+                     int n_features, int k, int n_bins, i64* by_cluster) {
+  const i64 task = warp_index();
+  if (task >= i64(n_features) * k) return;
+  i64* counts = by_cluster + task * (1 + 2 * n_bins) + 1;
+  const int center_code = codes[(n_rows + task % k) * n_features + task / k];
+  i64 balance = 0;
+  for (int code = lane_index(); code < n_bins; code += WARP) {
+    if (!weight_step) counts[n_bins + code] = counts[code] * weights[0];
+    balance += counts[n_bins + code] * (int(code > center_code) - int(code < center_code));
   }
-  store_best(own, least, position, scores, positions);
+  balance = across_lanes(balance, Sum());
+  if (lane_index() == 0) counts[-1] = balance;
+}
+
+// Builds the table from the sums of each node's clusters. A thread for each node, slot and bin.
+// ends: (n_nodes,), where each node's members end.
+__global__ void __launch_bounds__(THREADS)
+    steps_of_clusters(const int* nodes, const int* ends, int n_nodes, const int* members,
+                      const int* codes, int n_rows, int n_features, int first_feature, int n_slots,
+                      int k, int n_bins, const i64* by_cluster, i64* table) {
+  const i64 bin = thread_index();
+  if (bin >= i64(n_nodes) * n_slots * n_bins) return;
+  const int node = bin / n_bins / n_slots, code = bin % n_bins;
+  const i64 feature = first_feature + bin / n_bins % n_slots;
+  i64 rise = 0, fall = 0, n_centers = 0, count = 0;
+#pragma unroll 4
+  for (int at = ends[node] - nodes[3 * node + 1]; at < ends[node]; ++at) {
+    const i64* counts = by_cluster + (feature * k + members[at] - n_rows) * (1 + 2 * n_bins) + 1;
+    const int center_code = codes[i64(members[at]) * n_features + feature];
+    const i64 weight = counts[code == center_code ? -1 : n_bins + code];
+    const i64 change = code > center_code ? -weight : weight;
+    rise += greater(change, 0LL), fall += lesser(change, 0LL);
+    n_centers += code == center_code, count += counts[code];
+  }
+  i64* sums = table + bin * NARROW;
+  sums[RISE] = rise, sums[FALL] = fall, sums[N_CENTERS] = n_centers, sums[COUNT] = count;
 }

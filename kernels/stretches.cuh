@@ -1,38 +1,25 @@
-// How the cut scans share out sorted columns: a warp for each feature and stretch of positions.
+// How the tree kernels share out their work: ranges of positions, cut into stretches.
 //
-// Stretches do not cross segments. `starts` is (n_stretches + 1,), and segment s has the stretches
-// first_stretch[s]..first_stretch[s + 1] - 1.
+// ranges: (3, n_ranges + 1), from cuda/stretches.py. Its rows are each range's first position, its
+// end, and its first stretch. A stretch has at most `span` positions, all of one range.
 #pragma once
 #include "common.cuh"
 
 struct Stretch {
-  i64 task;  // feature * n_stretches + index
-  int feature, index, begin, end;
-  i64 column;  // where the feature starts in `items` and `ranks`
+  i64 index;
+  bool exists;
+  int range, begin, end, range_begin, range_end;
 
-  __device__ __forceinline__ Stretch(const int* starts, int n_stretches)
-      : task(warp_index()),
-        feature(task / n_stretches),
-        index(task % n_stretches),
-        begin(starts[index]),
-        end(starts[index + 1]),
-        column(i64(feature) * starts[n_stretches]) {}
-
-  __device__ __forceinline__ int segment(const int* first_stretch, int n_segments) const {
-    return count_at_most(first_stretch, n_segments, index) - 1;
+  __device__ __forceinline__ Stretch(const int* ranges, int n_ranges, int span, i64 wanted) {
+    const int* first_stretch = ranges + 2 * (n_ranges + 1);
+    index = wanted;
+    exists = index < first_stretch[n_ranges];
+    range = count_at_most(first_stretch, n_ranges, int(index)) - 1;
+    range_begin = ranges[range];
+    range_end = ranges[n_ranges + 1 + range];
+    begin = exists ? range_begin + int(index - first_stretch[range]) * span : range_end;
+    end = lesser(begin + span, range_end);
   }
-};
-
-// The centres of the node that a stretch belongs to.
-struct NodeCenters {
-  int segment, count;
-  i64 first;
-
-  __device__ __forceinline__ NodeCenters(const Stretch& own, const int* first_stretch,
-                                         int n_segments, const int* first_center)
-      : segment(own.segment(first_stretch, n_segments)),
-        count(first_center[segment + 1] - first_center[segment]),
-        first(i64(own.feature) * first_center[n_segments] + first_center[segment]) {}
 };
 
 // The members of the columns are the rows of X, and then the centres.
@@ -48,11 +35,17 @@ __device__ __forceinline__ i64 fixed_point(double value, double ceiling) {
   return i64(value < ceiling ? value : ceiling);
 }
 
-// Stores the lowest of the lanes' scores, with its lowest position. The whole warp must call it.
+// Whether a cut fits after this position of a sorted window.
+__device__ __forceinline__ bool is_last_of_value(const Stretch& own, const double* values, int at) {
+  return at + 1 == own.range_end || ordered_key(values[at]) != ordered_key(values[at + 1]);
+}
+
+// Stores the threshold and the score of the lanes' best cut in best, (n_stretches, 2). Ties go to
+// the lowest position. The whole warp must call it.
 __device__ __forceinline__ void store_best(const Stretch& own, double score, int position,
-                                           double* scores, int* positions) {
+                                           const double* values, double* best) {
   least_across_lanes(score, position);
   if (lane_index() != 0) return;
-  scores[own.task] = score;
-  positions[own.task] = position;
+  best[2 * own.index] = values[position];
+  best[2 * own.index + 1] = score;
 }

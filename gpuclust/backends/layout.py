@@ -14,6 +14,7 @@ Array: TypeAlias = Any
 Scalar: TypeAlias = Any
 # A backend's own index of the features, in one segment for each open tree node. Algorithms read
 # only its `members`: int32, in any order within a segment. 0..n_rows-1 are rows, the rest centres.
+# Its method segment(begin, end) gives the columns of one node.
 Columns: TypeAlias = Any
 
 N_NEIGHBORS = 8  # the neighbours that a search returns; the integer filter may return more
@@ -201,7 +202,7 @@ class Terms(NamedTuple):
     """
 
     values: Array  # (n_rows, n_channels)
-    weights: Array  # (n_rows,)
+    weights: Array  # (n_rows,), or from Backend.equal_weights
     scales: Array  # by node
     ceilings: Array  # by node
 

@@ -26,9 +26,10 @@ from gpuclust.explainable.weighted_rows import (
     check_value_range,
     cost_ratio,
     distinct_centers,
+    given_weights,
     positive_rows,
 )
-from gpuclust.validation import check_amount, check_choice, check_count, check_points, check_weights
+from gpuclust.validation import check_amount, check_choice, check_count, check_points
 
 DEFAULT_CLUSTERS = 8
 
@@ -178,10 +179,9 @@ class ExplainableClustering(Clusterer):
         objective, method = self._check_options()
         points = self._check_input(X, fitting=True)
         backend = get_backend(self.backend, X, len(points))
-        weights = check_weights(sample_weight, len(points))
+        weights, n_counted = given_weights(sample_weight, len(points))
         names = getattr(self, "feature_names_in_", None)
         features, given = self._cut_features(names), self._given_centers(names)
-        n_counted = int(np.count_nonzero(weights))
         k = check_count("n_clusters", self.n_clusters, n_counted) if given is None else len(given)
         max_leaves = check_limits(method, k, self.max_leaves, self.max_depth, self.min_samples_leaf)
         check_memory(backend, points, n_center_costs=k if method.stores_center_costs else 0)
@@ -252,8 +252,8 @@ class ExplainableClustering(Clusterer):
             raise ValueError("spacing has no reference centres: its reference is single linkage")
         points = check_points(X)
         backend = get_backend(self.backend, X, len(points))
-        weights = check_weights(sample_weight, len(points))
-        k = check_count("n_clusters", self.n_clusters, int(np.count_nonzero(weights)))
+        weights, n_counted = given_weights(sample_weight, len(points))
+        k = check_count("n_clusters", self.n_clusters, n_counted)
         check_memory(backend, points, n_center_costs=0)
         with backend.activate():
             data = positive_rows(backend, backend.asarray(points), weights, objective)
@@ -314,7 +314,7 @@ class ExplainableClustering(Clusterer):
         points = self._check_input(X, fitting=False)
         backend = backend_holding(points)
         with backend.activate():
-            weights = check_weights(sample_weight, len(points))
+            weights, _ = given_weights(sample_weight, len(points))
             data = positive_rows(backend, points, weights, find_objective(self.objective))
             labels = self.tree_.predict(data.X).astype(np.int32)
             value = data.unscaled(data.objective_value(labels, to_host(self.cluster_centers_)))

@@ -14,7 +14,7 @@ def feature_importances(tree: ThresholdTree, data: WeightedRows, leaves: Array) 
     """
     backend = data.backend
     origins = backend.asarray(np.repeat(data.rows(np.array([0])), len(tree.feature), axis=0))
-    weights = data.weights / data.host_weights.max()
+    weights = data.weights / data.heaviest
     sums = backend.to_host(backend.cluster_sums(data.X, leaves, weights, origins))
     gains = np.zeros(tree.n_features)
     # Children are visited before their parents. A node's `sums` are by feature, then its weight.

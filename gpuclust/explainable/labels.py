@@ -125,13 +125,13 @@ def explain_labels(
     points = check_points(X)
     device = get_backend(backend, X, len(points))
     classes, codes = np.unique(_check_labels(labels, len(points)), return_inverse=True)
-    (n, n_features), k = points.shape, len(classes)
+    n_features, k = points.shape[1], len(classes)
     check_memory(device, points, n_center_costs=k)
     with device.activate():
         points, row_labels = device.asarray(points), device.asarray(codes, np.int32)
         one_hot = device.asarray(np.eye(k), np.float32)[row_labels]
         problem = TreeProblem(
-            data=WeightedRows(device, one_hot, np.ones(n), KMEANS),
+            data=WeightedRows(device, one_hot, None, KMEANS),
             centers=np.eye(k),
             nearest=row_labels,
             features=np.arange(n_features),

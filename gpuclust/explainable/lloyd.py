@@ -24,7 +24,7 @@ def fit_centers(
     """
     one_label = data.backend.xp.zeros(len(data.X), np.int32)
     middle = data.recenter(one_label, np.zeros((1, data.X.shape[1])))
-    mean_cost = data.cost(one_label, middle) / data.host_weights.sum()
+    mean_cost = data.cost(one_label, middle) / data.total_weight
     # Float32 is enough to assign float32 rows, as long as it can hold their costs.
     fits_float32 = 1 / FLOAT32_COST_RANGE < mean_cost < FLOAT32_COST_RANGE
     dtype = data.X.dtype.type if fits_float32 else np.float64
@@ -45,8 +45,8 @@ def _seed(
     """Choose each centre in turn as the best of a few rows, drawn in proportion to their cost."""
     backend, xp = data.backend, data.backend.xp
     n_trials = 4 + int(1.5 * math.log(k))
-    weights = data.weights / data.host_weights.max()
-    centers = [data.rows(_draw(data, weights, random.random_sample(1)))[0]]
+    weights = data.weights / data.heaviest
+    centers = [data.rows(_draw(data, xp.ones(len(data.X)) * weights, random.random_sample(1)))[0]]
     costs = data.nearest(centers[0][None], dtype)[1] * weights
     while len(centers) < k and costs.any():
         trials = data.rows(_draw(data, costs, random.random_sample(n_trials)))

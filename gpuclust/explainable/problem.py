@@ -1,13 +1,13 @@
 """The problem that every tree method is given, and the limits that follow from it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from gpuclust.backends import Backend, on_device
-from gpuclust.backends.layout import Array
+from gpuclust.backends.layout import Array, Columns
 from gpuclust.backends.memory import require_free
 from gpuclust.explainable.weighted_rows import WeightedRows
 
@@ -42,10 +42,41 @@ class TreeProblem:
         """The centres in the columns that cuts may use, (k, n_cut_features)."""
         return np.ascontiguousarray(self.centers[:, self.features])
 
-    @property
-    def weights(self) -> Array:
-        """The rows' scaled weights, (n_rows,)."""
-        return self.data.weights
+    @cached_property
+    def center_columns(self) -> Columns:
+        """The index of the rows and the centres, which every method of a search shares."""
+        backend = self.data.backend
+        return backend.index_columns(self.cut_rows, backend.asarray(self.cut_centers))
+
+    @cached_property
+    def row_columns(self) -> Columns:
+        """The same, with no centres among the rows."""
+        backend = self.data.backend
+        return backend.index_columns(self.cut_rows, backend.xp.empty((0, len(self.features))))
+
+    @cached_property
+    def center_costs(self) -> Array:
+        """Each row's unweighted cost at each centre, (n_rows, k)."""
+        data, backend = self.data, self.data.backend
+        costs = backend.center_distances(data.X, backend.asarray(self.centers), data.norm)
+        return backend.asarray(costs.T)
+
+    @cached_property
+    def center_ranking(self) -> Array:
+        """Backend.rank_centers of those costs."""
+        return self.data.backend.rank_centers(self.center_costs)
+
+    @cached_property
+    def of_distinct_rows(self) -> "TreeProblem | None":
+        """The same problem with equal rows joined and their weights added. None if none repeats."""
+        data = self.data
+        if (distinct := data.distinct_rows(data.X)) is None:
+            return None
+        rows, weights = distinct
+        data = WeightedRows(data.backend, data.X[rows], weights, data.objective)
+        return replace(
+            self, data=data, nearest=self.nearest[rows], cut_rows=data.columns(self.features)
+        )
 
     @property
     def fixed_point_unit(self) -> float:
@@ -63,20 +94,15 @@ class TreeProblem:
     @cached_property
     def total_fixed_point_weight(self) -> int:
         """The sum of all the rows' fixed-point weights."""
-        return int(self.data.fixed_point_weights.sum())
+        weights = self.data.fixed_point_weights
+        return int(weights.sum()) * (len(self.data.X) // len(weights))
 
     @cached_property
     def min_fixed_point_weight(self) -> int:
         """The least fixed-point weight that a leaf must have. It is at least 1."""
-        if self.min_leaf_weight > self.data.host_weights.sum():
+        if self.min_leaf_weight > self.data.total_weight:
             return UNREACHABLE_WEIGHT
         return max(math.ceil(math.ldexp(self.min_leaf_weight, self.data.fixed_point_exponent)), 1)
-
-    def center_costs(self) -> Array:
-        """Compute each row's unweighted cost at each centre, (n_rows, k)."""
-        data, backend = self.data, self.data.backend
-        costs = backend.center_distances(data.X, backend.asarray(self.centers), data.norm)
-        return backend.asarray(costs.T)
 
     def may_cut(self, depth: int) -> bool:
         """Tell whether max_depth allows a cut at a node of this depth."""

@@ -90,7 +90,8 @@ def _sklearn_centers(data: WeightedRows, k: int, n_init: int, random_state: Any)
     from sklearn.cluster import KMeans  # slow to import, and often not needed
 
     model = KMeans(k, n_init=n_init, random_state=random_state)
-    model.fit(data.backend.to_host(data.X), sample_weight=data.host_weights)
+    weights = data.host_weights if data.is_weighted else None
+    model.fit(data.backend.to_host(data.X), sample_weight=weights)
     return model.cluster_centers_
 
 
@@ -112,7 +113,7 @@ def _cuml_centers(data: WeightedRows, k: int, n_init: int, random_state: Any) ->
         ) from error
     seed = int(check_random_state(random_state).randint(2**31 - 1))
     model = KMeans(n_clusters=k, n_init=n_init, random_state=seed, output_type="numpy")
-    weights = data.weights.astype(data.X.dtype)
+    weights = data.weights.astype(data.X.dtype) if data.is_weighted else None
     data.backend.synchronize()  # cuML has a stream of its own
     model.fit(data.X, sample_weight=weights)
     return model.cluster_centers_

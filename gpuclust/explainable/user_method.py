@@ -20,7 +20,7 @@ def function_name(function: GrowFunction) -> str:
 def grow_with(function: GrowFunction, problem: TreeProblem) -> TreeBuilder:
     """Call the function on the columns that cuts may use, and check and copy its tree."""
     name = function_name(function)
-    if np.ptp(problem.data.host_weights):
+    if problem.data.is_weighted and np.ptp(problem.data.host_weights):
         raise ValueError(
             f"method={name} is not given sample_weight, so the weights above 0 must all be equal; "
             "repeat the rows instead"

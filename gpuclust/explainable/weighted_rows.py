@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from gpuclust.backends import Backend
 from gpuclust.backends.layout import Array, Measure
 from gpuclust.explainable.objectives import Objective
 from gpuclust.explainable.spanning_tree import SpanningTree
+from gpuclust.validation import check_weights
 
 # Between this value and its reciprocal, squares and their sums neither overflow nor underflow.
 LARGEST_VALUE = 1e140
@@ -19,7 +21,8 @@ _FIXED_POINT_BITS = 60  # the fixed-point weights sum to less than 2 to this pow
 class WeightedRows:
     """Rows of positive weight on a backend's device, measured under one objective.
 
-    `X` is (n_rows, n_features) and `weights` is (n_rows,). Centres are always host arrays.
+    `X` is (n_rows, n_features). `weights` is (n_rows,), or what Backend.equal_weights gives if the
+    rows were given none. Either form multiplies a vector of costs. Centres are always host arrays.
 
     The weights are scaled by a power of two that puts the heaviest between 1 and 2, so that no
     product of a weight and a cost overflows. Costs are in those scaled weights until `unscaled`
@@ -27,31 +30,57 @@ class WeightedRows:
     """
 
     def __init__(
-        self, backend: Backend, X: Array, weights: np.ndarray, objective: Objective
+        self, backend: Backend, X: Array, weights: np.ndarray | None, objective: Objective
     ) -> None:
-        self.backend = backend
-        self.X = X
+        self.backend, self.X, self.objective, self.norm = backend, X, objective, objective.norm
+        self.is_weighted = weights is not None
+        if weights is None:
+            self.weight_exponent, self.heaviest, self.total_weight = 0, 1.0, float(len(X))
+            self.host_weights = np.broadcast_to(1.0, len(X))
+            self.weights = backend.equal_weights(1.0, len(X))
+            return
         self.weight_exponent = math.frexp(weights.max())[1] - 1
         if self.weight_exponent:
             weights = np.maximum(np.ldexp(weights, -self.weight_exponent), _LIGHTEST)
-        self.host_weights = weights
-        self.weights = backend.asarray(weights)
-        self.objective = objective
-        self.norm = objective.norm
+        self.heaviest, self.total_weight = float(weights.max()), float(weights.sum())
+        self.host_weights, self.weights = weights, backend.asarray(weights)
 
     @cached_property
     def fixed_point_exponent(self) -> int:
         """The exponent of the power of two that turns a scaled weight into a fixed-point weight."""
-        return _FIXED_POINT_BITS - math.frexp(self.host_weights.sum())[1]
+        return _FIXED_POINT_BITS - math.frexp(self.total_weight)[1]
 
     @cached_property
     def fixed_point_weights(self) -> Array:
-        """The weights as (n_rows,) int64, whose sums are the same in any order.
+        """The weights as int64, whose sums are the same in any order.
 
         Whole weights stay exact. Others are rounded to about 2^-60 of the total weight.
         """
+        if not self.is_weighted:
+            return self.backend.equal_weights(np.int64(2**self.fixed_point_exponent), len(self.X))
         rounded = np.rint(np.ldexp(self.host_weights, self.fixed_point_exponent))
         return self.backend.asarray(np.maximum(rounded, 1), np.int64)
+
+    def weights_of(self, rows: Array) -> Array:
+        """Return the scaled weights of these rows, in the same form as `weights`."""
+        if self.is_weighted:
+            return self.weights.take(rows)
+        return self.backend.equal_weights(1.0, len(rows))
+
+    def distinct_rows(self, points: Array) -> tuple[Array, np.ndarray] | None:
+        """Find the first of each set of equal rows of `points`, which has one for each of ours.
+
+        Returns their indices and each set's total weight, or None if no two rows are equal.
+        """
+        backend, xp = self.backend, self.backend.xp
+        # This copy has no negative zero, so equal rows have equal bits.
+        points = backend.move_points(points, np.zeros(points.shape[1]), 0, points.dtype)
+        firsts = backend.first_duplicate_index(points)
+        is_first = firsts == xp.arange(len(firsts), dtype=np.int32)
+        if is_first.all():
+            return None
+        weights = np.bincount(backend.to_host(firsts), self.host_weights)
+        return xp.flatnonzero(is_first), weights[weights > 0]
 
     @cached_property
     def spanning_tree(self) -> SpanningTree:
@@ -122,11 +151,19 @@ class WeightedRows:
         return self.backend.asarray(self.X[:, self.backend.asarray(features)])
 
 
+def given_weights(sample_weight: Any, n_rows: int) -> tuple[np.ndarray | None, int]:
+    """Check the user's weights, which may be None. Also count the rows whose weight is above 0."""
+    if sample_weight is None:
+        return None, n_rows
+    weights = check_weights(sample_weight, n_rows)
+    return weights, int(np.count_nonzero(weights))
+
+
 def positive_rows(
-    backend: Backend, points: Array, weights: np.ndarray, objective: Objective
+    backend: Backend, points: Array, weights: np.ndarray | None, objective: Objective
 ) -> WeightedRows:
     """Keep the rows whose weight is above 0."""
-    if not weights.all():
+    if weights is not None and not weights.all():
         points, weights = points[backend.asarray(np.flatnonzero(weights))], weights[weights > 0]
     return WeightedRows(backend, points, weights, objective)
 

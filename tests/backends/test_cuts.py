@@ -1,7 +1,5 @@
 """The cut scans, and the walk down a tree."""
 
-import sys
-
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -17,19 +15,14 @@ def split(device, columns, offsets, features, thresholds, kept, labels=()):
     return device.split_columns(columns, np.array(offsets), cuts, np.array(kept), labels)
 
 
-def assert_sorts(device, dtype, random):
-    X = np.rint(random.normal(size=(301, 34)) * 30).astype(dtype)
-    centers = X[:7].astype(float) + (np.arange(7) % 2)[:, None] * 1e-12
+@pytest.mark.parametrize("k", [0, 7, 2100])
+def test_cuda_codes_are_the_bins_of_the_values(cupy, dtype, random, k):
+    device, X = get_backend("cuda"), np.rint(random.normal(size=(301, 34)) * 30).astype(dtype)
+    centers = np.resize(X, (k, 34)).astype(float) + (np.arange(k) % 2)[:, None] * 1e-12
     columns = device.index_columns(device.asarray(X), device.asarray(centers))
-    found = map(device.to_host, (columns.items, columns.ranks))
-    for values, items, ranks in zip(np.r_[X, centers].T, *found, strict=True):
-        np.testing.assert_array_equal(np.sort(items), np.arange(308))
-        np.testing.assert_array_equal(values[items], np.sort(values))
-        np.testing.assert_array_equal(np.sign(np.diff(ranks)), np.sign(np.diff(values[items])))
-
-
-def test_cuda_columns_are_sorted(cupy, dtype, random):
-    assert_sorts(get_backend("cuda"), dtype, random)
+    codes = device.to_host(columns.codes)
+    for values, edges, found in zip(np.r_[X, centers].T, columns.edges, codes.T, strict=True):
+        np.testing.assert_array_equal(found, edges.searchsorted(values, "right") - 1)
 
 
 def test_columns_tell_the_closest_values_apart(device, dtype, random):
@@ -113,7 +106,7 @@ class Level:
 def test_fewest_mistakes_in_every_segment(
     device, monkeypatch, random, per_center, least, n_values, rows_per_sum
 ):
-    monkeypatch.setattr("gpuclust.backends.numpy.mistakes.ROWS_PER_SUM", rows_per_sum)
+    monkeypatch.setattr("gpuclust.backends.binned.edges.ROWS_PER_SUM", rows_per_sum)
     level = Level(device, random, 3001, n_values, least)
     X, labels, whole_weights, centers = (
         level.X,
@@ -136,11 +129,7 @@ def test_fewest_mistakes_in_every_segment(
 
 @pytest.mark.parametrize(("depth_factor", "least"), [(0, 1), (0.5, 1), (0, 3)])
 @pytest.mark.parametrize("n_values", [4, 300])
-def test_cheapest_cuts_in_every_segment(
-    device, backend, monkeypatch, random, depth_factor, least, n_values
-):
-    if backend == "cuda":
-        monkeypatch.setattr(sys.modules[device.cheapest_cuts.__module__], "ENTRIES_AT_ONCE", 5000)
+def test_cheapest_cuts_in_every_segment(device, random, depth_factor, least, n_values):
     level = Level(device, random, 2001, n_values, least)
     values = ((level.X[:, None] - level.centers) ** 2).sum(axis=2) / 3
     scales, ceilings = np.array([4.0, 1, 2, 1]), np.array([n_values**2, 1e9, 1e9, 1e9])
@@ -149,7 +138,12 @@ def test_cheapest_cuts_in_every_segment(
     )
     tested = random.integers(4, size=(4, 4), dtype=np.int8)
     cuts = device.cheapest_cuts(
-        level.columns, level.nodes, terms, depth_factor, device.asarray(tested)
+        level.columns,
+        level.nodes,
+        terms,
+        device.rank_centers(terms.values),
+        depth_factor,
+        device.asarray(tested),
     )
     for node, own in enumerate(level.owners):
         inside = np.isin(level.labels, own)

@@ -334,6 +334,11 @@ inline void __nanosleep(unsigned) {
   sched_yield();
 }
 
+inline double __dmul_rn(double a, double b) {
+  const volatile double product = a * b;  // never fused with an addition
+  return product;
+}
+
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __float_as_int(float value) { return __builtin_bit_cast(int, value); }

@@ -1,15 +1,18 @@
 """Rows against centres: distances, nearest centres, and sums and medians by cluster."""
 
-from typing import Any
-
 import cupy
 import numpy as np
 
 from gpuclust.backends.cuda.launcher import WARP, launch, slices_for, warps
-from gpuclust.backends.layout import Array, Columns, Norm
+from gpuclust.backends.layout import Array, Norm
 from gpuclust.backends.tiled.layout import TILE
 
 VALUES_PER_BLOCK = 8192
+
+
+def by_row(weights: Array) -> tuple[Array, int]:
+    """Return a kernel's two arguments for weights. Its step is 0 where the rows share one entry."""
+    return weights, int(len(weights) > 1)
 
 
 def _against_centers(kernel: str, X: Array, centers: Array, norm: int, *results: Array) -> None:
@@ -42,6 +45,8 @@ def count_values(values: Array, n_bins: int) -> Array:
 
 def _group(labels: Array, k: int) -> tuple[Array, Array]:
     """Return the stable order that groups the labels, and the (k + 1,) starts of the groups."""
+    if k == 1:
+        return cupy.arange(len(labels), dtype=np.int32), cupy.asarray([0, len(labels)], np.int32)
     order = cupy.argsort(labels)
     offsets = cupy.searchsorted(labels[order], cupy.arange(k + 1, dtype=np.int32))
     return order.astype(np.int32), offsets.astype(np.int32)
@@ -55,7 +60,18 @@ def _sum_by_cluster(
     n_blocks = warps(k * -(-width // WARP))
     n_slices = slices_for(n_blocks, len(rows) // (16 * k))
     out = cupy.empty((n_slices, k, width), weights.dtype)
-    launch(kernel, (n_blocks, n_slices), X, rows, offsets, weights, centers, k, X.shape[1], out)
+    launch(
+        kernel,
+        (n_blocks, n_slices),
+        X,
+        rows,
+        offsets,
+        *by_row(weights),
+        centers,
+        k,
+        X.shape[1],
+        out,
+    )
     return out.sum(axis=0)
 
 
@@ -64,8 +80,10 @@ def cluster_sums(X: Array, labels: Array, weights: Array, centers: Array) -> Arr
     return _sum_by_cluster("cluster_sums", X, rows, offsets, weights, centers, X.shape[1] + 1)
 
 
-def side_balance(columns: Columns, rows: Array, labels: Array, fixed_point_weights: Array) -> Array:
-    X, centers = columns.X, columns.centers
+def balance_alone(
+    X: Array, centers: Array, rows: Array, labels: Array, fixed_point_weights: Array
+) -> Array:
+    """Compute side_balance with no sums by bin."""
     order, offsets = _group(labels[rows], len(centers))
     sums = _sum_by_cluster(
         "side_balance", X, rows[order], offsets, fixed_point_weights, centers, X.shape[1]
@@ -73,16 +91,20 @@ def side_balance(columns: Columns, rows: Array, labels: Array, fixed_point_weigh
     return cupy.ascontiguousarray(sums.T)[:, :, None]
 
 
-def write_keys(X: Array, rows: Array, first: int, keys: Any) -> None:
-    """Fill keys[:, first:first + len(rows)] with integers that sort as X[rows].T does."""
-    sizes = len(rows), X.shape[1], first, keys.shape[1]
-    launch("column_keys", -(-len(rows) // WARP), X, rows, *sizes, keys)
-
-
 def cluster_medians(X: Array, labels: Array, fixed_point_weights: Array, k: int) -> Array:
     rows, offsets = _group(labels, k)
     keys = cupy.empty(X.shape[::-1], np.uint64)
-    write_keys(X, rows, 0, keys)
+    launch("column_keys", -(-len(X) // WARP), X, rows, *X.shape, keys)
+    weights, step = by_row(fixed_point_weights)
     out = cupy.empty((k, X.shape[1]))
-    launch("cluster_medians", out.size, keys, fixed_point_weights[rows], offsets, *X.shape, out)
+    launch(
+        "cluster_medians",
+        out.size,
+        keys,
+        weights[rows] if step else weights,
+        step,
+        offsets,
+        *X.shape,
+        out,
+    )
     return out

@@ -10,18 +10,21 @@ import numpy as np
 
 from gpuclust.backends.cuda import (
     centers,
-    cuts,
+    columns,
     filter_check,
     filtering,
     forest,
+    gaps,
     points,
+    radii,
     rounds,
-    scans,
+    splits,
     tiles,
     updates,
+    walk,
 )
 from gpuclust.backends.cuda.foreign import device_holding, imported
-from gpuclust.backends.cuda.pools import current_pool
+from gpuclust.backends.cuda.pools import current_pool, device_memory
 from gpuclust.backends.layout import Array, Norm
 from gpuclust.backends.memory import format_size
 
@@ -56,6 +59,9 @@ class CudaBackend:
     def asarray(self, values: Any, dtype: Any = None) -> Array:
         return cupy.asarray(imported(values), dtype, order="C")
 
+    def equal_weights(self, weight: Any, n_rows: int) -> Array:
+        return cupy.full(1, weight)
+
     def to_host(self, array: Array) -> np.ndarray:
         return cupy.asnumpy(array)
 
@@ -64,11 +70,7 @@ class CudaBackend:
 
     def memory(self) -> tuple[int, int]:
         with self.activate():
-            free, total = cupy.cuda.runtime.memGetInfo()
-            if (pool := current_pool()) is None:
-                return total, free
-            limit = pool.get_limit() or total
-            return min(total, limit), min(free + pool.free_bytes(), limit - pool.used_bytes())
+            return device_memory()
 
     def peak_memory(self) -> int | None:
         # The pool keeps all that it has taken, until it is told or forced to give it back.
@@ -88,15 +90,16 @@ class CudaBackend:
     count_values = staticmethod(centers.count_values)
     cluster_sums = staticmethod(centers.cluster_sums)
     cluster_medians = staticmethod(centers.cluster_medians)
-    index_columns = staticmethod(cuts.index_columns)
-    side_balance = staticmethod(centers.side_balance)
-    fewest_mistakes = staticmethod(scans.fewest_mistakes)
-    cheapest_cuts = staticmethod(scans.cheapest_cuts)
-    least_radii = staticmethod(scans.least_radii)
-    best_split = staticmethod(scans.best_split)
-    split_columns = staticmethod(cuts.split_columns)
-    route = staticmethod(cuts.route)
-    cut_gaps = staticmethod(cuts.cut_gaps)
+    index_columns = staticmethod(columns.index_columns)
+    side_balance = staticmethod(gaps.side_balance)
+    fewest_mistakes = staticmethod(gaps.fewest_mistakes)
+    rank_centers = staticmethod(gaps.rank_centers)
+    cheapest_cuts = staticmethod(gaps.cheapest_cuts)
+    least_radii = staticmethod(radii.least_radii)
+    best_split = staticmethod(splits.best_split)
+    split_columns = staticmethod(columns.split_columns)
+    route = staticmethod(walk.route)
+    cut_gaps = staticmethod(walk.cut_gaps)
     column_extremes = staticmethod(points.column_extremes)
     move_points = staticmethod(points.move_points)
     unit_rows = staticmethod(points.unit_rows)

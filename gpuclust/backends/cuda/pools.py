@@ -17,3 +17,12 @@ def current_pool() -> Any:
             return None
     owner = getattr(allocator, "__self__", None)
     return owner if isinstance(owner, cupy.cuda.MemoryPool) else cupy.get_default_memory_pool()
+
+
+def device_memory() -> tuple[int, int]:
+    """Return how many bytes may be used on the current device, and how many of them are free."""
+    free, total = cupy.cuda.runtime.memGetInfo()
+    if (pool := current_pool()) is None:
+        return total, free
+    limit = pool.get_limit() or total
+    return min(total, limit), min(free + pool.free_bytes(), limit - pool.used_bytes())

@@ -50,6 +50,10 @@ class NumpyBackend:
     def asarray(self, values: Any, dtype: Any = None) -> Array:
         return np.ascontiguousarray(gpu.to_host(values), dtype)
 
+    def equal_weights(self, weight: Any, n_rows: int) -> Array:
+        # One shared entry would spare little here, and would slow the loops' indexing.
+        return np.full(n_rows, weight)
+
     def to_host(self, array: Array) -> np.ndarray:
         return np.asarray(array)
 
@@ -71,6 +75,7 @@ class NumpyBackend:
     index_columns = staticmethod(bins.index_columns)
     side_balance = staticmethod(mistakes.side_balance)
     fewest_mistakes = staticmethod(mistakes.fewest_mistakes)
+    rank_centers = staticmethod(cut_costs.rank_centers)
     cheapest_cuts = staticmethod(cut_costs.cheapest_cuts)
     least_radii = staticmethod(radii.least_radii)
     best_split = staticmethod(splits.best_split)

@@ -1,21 +1,15 @@
-"""The CPU's index of the columns: each value's bin, instead of a sorted order.
-
-Bin b of a feature holds the values v with edges[b] <= v < edges[b + 1]. A value's code is the
-number of its bin. Each centre's value has a bin to itself, and so has any value that is common.
-"""
+"""The CPU's index of the columns: the code of each value, as binned/edges.py defines it."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.backends.binned.edges import choose_edges, count_bins
 from gpuclust.backends.jit import compiled, inlined, subroutine
 from gpuclust.backends.layout import Array, Cuts, Parts, Scalar
 from gpuclust.backends.threads import in_parallel
 
-MAX_QUANTILES = 180  # before the bins are rounded up to a power of two
-ROWS_PER_BIN = 16
 LANES = 128  # this many binary searches run side by side, so that they vectorise
-GOLDEN_FRACTION = 0.6180339887498949  # the golden ratio, less 1
 # Where a cut sends a member. _PARTED is a row that was separated from its centre, and _CLOSED is a
 # member of a child that will not be cut again.
 _LEFT, _RIGHT, _PARTED, _CLOSED = range(4)
@@ -33,6 +27,10 @@ class BinnedColumns(NamedTuple):
     edges: Array  # (n_features, n_bins)
     codes: Array  # (n_features, n_rows + k): the bins of all the rows, then of all the centres
 
+    def segment(self, begin: int, end: int) -> "BinnedColumns":
+        """Return a view of one node's part of the columns."""
+        return self._replace(members=self.members[begin:end])
+
 
 class BinnedNode(NamedTuple):
     """The rows, centres and bins of one open node, as a scan reads them."""
@@ -44,28 +42,6 @@ class BinnedNode(NamedTuple):
     codes: Array  # the rows' bins are codes[:, places]
     places: Array
     center_codes: Array  # (n_features, n_centers)
-
-
-def _bins_for(n_rows: int, k: int) -> int:
-    """Choose a power of two of bins, with two edges for each centre and the rest quantiles."""
-    return 1 << (2 * k + min(max(n_rows // ROWS_PER_BIN, 7), MAX_QUANTILES)).bit_length()
-
-
-def _edges(X: Array, rows: Array, centers: Array) -> Array:
-    """Choose the lower edge of every bin, (n_features, n_bins), from a sample of the rows."""
-    n_bins = _bins_for(len(rows), len(centers))
-    n_quantiles = n_bins - 1 - 2 * len(centers)
-    # Sample in steps of the golden ratio, which cannot line up with a period in the rows.
-    shares = np.arange(min(ROWS_PER_BIN // 2 * n_quantiles, len(rows))) * GOLDEN_FRACTION % 1
-    sample = X[rows[(shares * len(rows)).astype(int)]] if len(rows) else centers
-    sample = np.sort(np.array(sample.T, np.float64, order="C"))
-    quantiles = sample[:, np.arange(1, n_quantiles + 1) * sample.shape[1] // (n_quantiles + 1)]
-    # A repeated quantile is a common value. An edge just above it gives it a bin to itself.
-    repeats = quantiles[:, 1:] == quantiles[:, :-1]
-    quantiles[:, 1:][repeats] = np.nextafter(quantiles[:, 1:][repeats], np.inf)
-    lowest = np.full((X.shape[1], 1), -np.inf)
-    edges = np.hstack([lowest, quantiles, centers.T, np.nextafter(centers.T, np.inf)])
-    return np.ascontiguousarray(np.sort(edges))
 
 
 @inlined
@@ -138,7 +114,7 @@ def _encode(
 
 def _binned(X: Array, rows: Array, centers: Array) -> tuple[Array, Array]:
     """Return the edges for these rows and centres, and the codes of the rows and then centres."""
-    edges = _edges(X, rows, centers)
+    edges = choose_edges(np, np.asarray, X, rows, centers)
     dtype = np.uint16 if edges.shape[1] <= 2**16 else np.uint32
     codes = np.empty((X.shape[1], len(rows) + len(centers)), dtype)
     in_parallel(_encode, len(rows), 20 * X.shape[1], X, rows, edges, codes, 0)
@@ -158,7 +134,7 @@ def node_of(columns: BinnedColumns, begin: int, end: int, k: int) -> BinnedNode:
     places, n = columns.members[begin:end], end - begin - k
     rows, centers = places[:n], places[n:] - len(X)
     # A small node would spend its time on empty bins, so it gets bins of its own.
-    if 4 * _bins_for(int(n), k) <= edges.shape[1]:
+    if 4 * count_bins(int(n), k) <= edges.shape[1]:
         edges, codes = _binned(X, rows, columns.centers[centers])
         places = np.arange(n + k, dtype=np.int32)
     center_codes = codes.take(places[n:], axis=1).astype(np.int64)

@@ -11,12 +11,14 @@ import numpy as np
 from gpuclust.backends.jit import compiled, inlined, subroutine
 from gpuclust.backends.layout import Array, Cuts, OpenNodes, Terms
 from gpuclust.backends.numpy.bins import BinnedColumns, BinnedNode
-from gpuclust.backends.numpy.gaps import COUNT, GapScan, GapScoring, best_cuts
-from gpuclust.backends.numpy.pruning import Window, fixed_point
+from gpuclust.backends.numpy.gaps import COUNT, GapScan, GapScoring, scan_nodes
+from gpuclust.backends.numpy.node_scan import Window, fixed_point
+from gpuclust.backends.numpy.ranked_costs import RankedCostScan
 from gpuclust.backends.numpy.tiles import fetch_ahead
 from gpuclust.backends.threads import in_parallel
 
 LANES = 256  # rows that are processed side by side
+MOST_SWEPT = 40  # a node with more centres than this goes to ranked_costs.py
 _NO_CENTER = 2**62  # a row's least term before any centre has been seen
 _FROM_LEFT, _FROM_RIGHT = True, False
 
@@ -146,13 +148,12 @@ def _gaps_of_bins(center_codes: Array, n_bins: int) -> Array:
 class _CostScan(GapScan):
     """Scans one node. Each bin of its table has the three sums of gaps.py, and an opening."""
 
-    width = 4
-
     def __init__(
         self, node: BinnedNode, scoring: GapScoring, tested: Array, terms: Terms, node_index: int
     ) -> None:
-        super().__init__(node, scoring, tested)
-        self.work, self._terms = 2 * len(node.centers) + 8, (terms, node_index)
+        work = 2 * len(node.centers) + 8
+        super().__init__(node, width=4, work=work, scoring=scoring, tested=tested)
+        self._terms = terms, node_index
         self._gaps = _gaps_of_bins(self.center_codes, node.edges.shape[1])
 
     def sums(self, features: range) -> tuple[Array, Array]:
@@ -164,18 +165,40 @@ class _CostScan(GapScan):
         return _steps(window.rows, gaps, *self._terms, self.node.centers, self.order[feature])
 
 
+def rank_centers(costs: Array) -> Array:
+    if costs.shape[1] <= MOST_SWEPT:
+        return np.empty((0, 0), np.int32)
+    ranking = np.empty(costs.shape, np.int32)
+
+    def rank(start: int, stop: int) -> None:
+        ranking[start:stop] = costs[start:stop].argsort(axis=1)
+
+    in_parallel(rank, len(costs), 100 * costs.shape[1])
+    return ranking
+
+
 def cheapest_cuts(
-    columns: BinnedColumns, nodes: OpenNodes, terms: Terms, depth_factor: float, tested: Array
+    columns: BinnedColumns,
+    nodes: OpenNodes,
+    terms: Terms,
+    ranking: Array,
+    depth_factor: float,
+    tested: Array,
 ) -> Cuts:
-    def scan(node_index: int, node: BinnedNode) -> _CostScan:
+    def scan(node_index: int, node: BinnedNode) -> GapScan:
+        least_centers = int(nodes.least_centers[node_index])
+        scoring = GapScoring(least_centers, needs_rows=True)
+        if len(node.centers) > MOST_SWEPT:
+            return RankedCostScan(
+                node, scoring, tested[node_index], terms, node_index, ranking, depth_factor
+            )
         uncut = np.zeros(len(node.rows), np.int64)
         if depth_factor:
             in_parallel(
                 _least_terms, len(uncut), 4 * len(node.centers), node, terms, node_index, uncut
             )
         condition_cost = float(depth_factor) * max(int(uncut.sum()), 1)
-        least_centers = int(nodes.least_centers[node_index])
-        scoring = GapScoring(least_centers, needs_rows=True, condition_cost=condition_cost)
+        scoring = scoring._replace(condition_cost=condition_cost)
         return _CostScan(node, scoring, tested[node_index], terms, node_index)
 
-    return best_cuts(columns, nodes, scan)
+    return scan_nodes(columns, nodes, scan)

@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.backends.binned.pruning import best_cuts, joined
 from gpuclust.backends.jit import compiled, inlined
 from gpuclust.backends.layout import Array, Cuts, OpenNodes
 from gpuclust.backends.numpy.bins import BinnedColumns, BinnedNode, node_of
 from gpuclust.backends.numpy.depths import explanation_size, least_explanation_size
-from gpuclust.backends.numpy.pruning import Scan, Window, as_cuts, best_cut
+from gpuclust.backends.numpy.node_scan import NodeScan, Window
 
 # A table holds these for each bin: the sums of its positive and its negative steps, and its rows.
 RISE, FALL, COUNT = range(3)
@@ -114,13 +115,14 @@ def _scan(
     return best, place
 
 
-class GapScan(Scan):
+class GapScan(NodeScan):
     """Scans one node for a cut between its centres. A subclass supplies the openings and steps."""
 
-    width = 3
-
-    def __init__(self, node: BinnedNode, scoring: GapScoring, tested: Array) -> None:
-        self.node, self.scoring, self._tested = node, scoring, tested
+    def __init__(
+        self, node: BinnedNode, width: int, work: float, scoring: GapScoring, tested: Array
+    ) -> None:
+        super().__init__(node, width, work)
+        self.scoring, self._tested = scoring, tested
         self.order = np.ascontiguousarray(node.center_codes.argsort(axis=1))
         self.center_codes = np.ascontiguousarray(np.sort(node.center_codes))
 
@@ -132,7 +134,7 @@ class GapScan(Scan):
     def steps(self, feature: int, window: Window) -> Array:
         """Return the step of each row of a window, along this feature."""
 
-    def bound(self, features: range, best: float) -> tuple[Array, Array]:
+    def bound(self, features: range, best: np.ndarray) -> tuple[Array, Array]:
         sums, self._first = self.sums(features), features.start
         own = slice(features.start, features.stop)
         lower, reached, self._starts = _bound(
@@ -141,19 +143,19 @@ class GapScan(Scan):
             len(self.node.rows),
             self.scoring,
             self._tested[own],
-            best,
+            best[0],
         )
-        return lower, reached
+        return lower[None], reached[None]
 
-    def scan(self, feature: int, window: Window) -> tuple[float, int]:
+    def scan_window(self, feature: int, window: Window) -> tuple[float, int]:
         steps, starts = self.steps(feature, window), self._starts[feature - self._first]
         sizes = len(self.node.rows), len(self.node.centers)
         return _scan(window, steps, starts, *sizes, self.scoring, self._tested[feature])
 
 
-def best_cuts(
-    columns: BinnedColumns, nodes: OpenNodes, scan: Callable[[int, BinnedNode], Scan]
+def scan_nodes(
+    columns: BinnedColumns, nodes: OpenNodes, scan: Callable[[int, BinnedNode], GapScan]
 ) -> Cuts:
-    """Find the best cut of each open node. `scan` makes a node's Scan from its index and rows."""
+    """Find the best cut of each open node. `scan` makes a node's scan from its index and rows."""
     spans = zip(nodes.offsets[:-1], nodes.offsets[1:], nodes.n_centers.tolist(), strict=True)
-    return as_cuts(best_cut(scan(at, node_of(columns, *span))) for at, span in enumerate(spans))
+    return joined(best_cuts(scan(at, node_of(columns, *span))) for at, span in enumerate(spans))

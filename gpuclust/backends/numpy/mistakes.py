@@ -9,17 +9,16 @@ then come from those of its centres, with no pass over its rows.
 
 import numpy as np
 
+from gpuclust.backends.binned.edges import keeps_cluster_sums
 from gpuclust.backends.jit import compiled, subroutine
 from gpuclust.backends.layout import Array, Cuts, OpenNodes
 from gpuclust.backends.numpy.bins import BinnedColumns, BinnedNode
-from gpuclust.backends.numpy.gaps import FALL, RISE, GapScan, GapScoring, best_cuts
-from gpuclust.backends.numpy.pruning import Window
+from gpuclust.backends.numpy.gaps import FALL, RISE, GapScan, GapScoring, scan_nodes
+from gpuclust.backends.numpy.node_scan import Window
 from gpuclust.backends.numpy.tiles import fetch_ahead
 from gpuclust.backends.threads import in_parallel, thread_count
 
 BATCH = 1024  # rows whose labels and weights are gathered once for all the features
-# Sums by cluster and bin save time only if there are at least this many rows for each of them.
-ROWS_PER_SUM = 8
 
 
 @subroutine
@@ -80,7 +79,7 @@ def side_balance(
     columns: BinnedColumns, rows: Array, labels: Array, fixed_point_weights: Array
 ) -> Array:
     X, centers, (n_features, n_bins) = columns.X, columns.centers, columns.edges.shape
-    if len(X) >= ROWS_PER_SUM * len(centers) * n_bins:
+    if keeps_cluster_sums(len(X), len(centers), n_bins):
         out = np.zeros((n_features, len(centers), 1 + n_bins), np.int64)
         work = 4 * len(rows) + out[0].size
         in_parallel(
@@ -178,8 +177,6 @@ def _openings(table: Array, center_codes: Array, balance: Array) -> Array:
 class _MistakeScan(GapScan):
     """Scans one node for the cut with the fewest mistakes."""
 
-    work = 4
-
     def __init__(
         self,
         node: BinnedNode,
@@ -188,7 +185,9 @@ class _MistakeScan(GapScan):
         fixed_point_weights: Array,
         balance: Array,
     ) -> None:
-        super().__init__(node, scoring, np.zeros(len(balance), np.int8))
+        super().__init__(
+            node, width=3, work=4, scoring=scoring, tested=np.zeros(len(balance), np.int8)
+        )
         self._labels, self._fixed_point_weights = labels, fixed_point_weights
         self._by_cluster = balance
         self._balance = np.take_along_axis(balance[..., 0], node.centers[self.order], axis=1)
@@ -223,4 +222,4 @@ def fewest_mistakes(
         scoring = GapScoring(int(nodes.least_centers[node_index]), per_center)
         return _MistakeScan(node, scoring, labels, fixed_point_weights, balance)
 
-    return best_cuts(columns, nodes, scan)
+    return scan_nodes(columns, nodes, scan)

@@ -33,9 +33,9 @@ HAS_PAIR_PRODUCTS = _PAIR_PRODUCT is not None
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, lanes: int | None = None) -> None:
         self.dtype = dtype
-        self.lanes = _VECTOR_BITS // dtype.bitwidth
+        self.lanes = lanes or _VECTOR_BITS // dtype.bitwidth
         super().__init__(f"Vector({dtype} x {self.lanes})")
 
 
@@ -108,20 +108,27 @@ def is_float32(_: Any, array: Any) -> Any:
     return _operation(types.boolean, array)(lambda *_: answer)
 
 
-@intrinsic
-def load(_: Any, array: Any, offset: Any) -> Any:
-    vector = Vector(array.dtype)
+def _load(lanes: int | None) -> Any:
+    @intrinsic
+    def load(_: Any, array: Any, offset: Any) -> Any:
+        vector = Vector(array.dtype, lanes)
 
-    @_operation(vector, array, types.intp)
-    def emit(context: Any, builder: Any, data: Any, at: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, data, at, vector.lanes), align=4)
+        @_operation(vector, array, types.intp)
+        def emit(context: Any, builder: Any, data: Any, at: Any) -> Any:
+            return builder.load(_pointer(context, builder, array, data, at, vector.lanes), align=4)
 
-    return emit
+        return emit
+
+    return load
+
+
+# An octet has eight lanes on every processor, for rows that are too short for a whole vector.
+load, load_octet = _load(None), _load(8)
 
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
-    @_operation(types.void, array, types.intp, Vector(array.dtype))
+    @_operation(types.void, array, types.intp, Vector(array.dtype, vector.lanes))
     def emit(context: Any, builder: Any, data: Any, at: Any, values: Any) -> None:
         builder.store(values, _pointer(context, builder, array, data, at, vector.lanes), align=4)
 
@@ -163,16 +170,44 @@ def broadcast_word(_: Any, row: Any, start: Any, offset: Any) -> Any:
     return emit
 
 
-@intrinsic
-def filled(_: Any, array: Any, value: Any) -> Any:
-    """Put the value, in the array's dtype, in every lane."""
-    vector = Vector(array.dtype)
+def _filled(lanes: int | None) -> Any:
+    @intrinsic
+    def filled(_: Any, array: Any, value: Any) -> Any:
+        """Put the value, in the array's dtype, in every lane."""
+        vector = Vector(array.dtype, lanes)
 
-    @_operation(vector, array, value)
-    def emit(context: Any, builder: Any, _: Any, scalar: Any) -> Any:
-        return _repeat(builder, context.cast(builder, scalar, value, array.dtype), vector.lanes)
+        @_operation(vector, array, value)
+        def emit(context: Any, builder: Any, _: Any, scalar: Any) -> Any:
+            return _repeat(builder, context.cast(builder, scalar, value, array.dtype), vector.lanes)
+
+        return emit
+
+    return filled
+
+
+filled, filled_octet = _filled(None), _filled(8)
+
+
+@intrinsic
+def lane_sum(_: Any, vector: Any) -> Any:
+    """Add up the lanes, by halves."""
+
+    @_operation(vector.dtype, vector)
+    def emit(_: Any, builder: Any, values: Any) -> Any:
+        while half := values.type.count // 2:
+            halves = (list(range(first, first + half)) for first in (0, half))
+            values = builder.fadd(*(_shuffle(builder, values, values, own) for own in halves))
+        return builder.extract_element(values, _INT32(0))
 
     return emit
+
+
+@intrinsic
+def lane(_: Any, vector: Any, index: Any) -> Any:
+    """Return the value in one lane."""
+    return _operation(vector.dtype, vector, types.intp)(
+        lambda _, builder, values, at: builder.extract_element(values, at)
+    )
 
 
 def _lanewise(emit: Callable[..., Any]) -> Any:

@@ -2,18 +2,19 @@
 
 Each row becomes a vector of int64: its term in each channel, its weight, and its floor. The floor
 is a lower bound on what the row adds to the score, whichever side it goes to. Summed by bin, the
-vectors give the bounds with which pruning.py skips most bins.
+vectors give the bounds with which binned/pruning.py skips most bins.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.backends.binned.pruning import best_cuts
 from gpuclust.backends.jit import compiled, inlined, reassociated, subroutine
 from gpuclust.backends.layout import Array, Cuts, Scalar, SplitCriterion, Terms
 from gpuclust.backends.numpy import simd
 from gpuclust.backends.numpy.bins import BinnedColumns, BinnedNode, node_of
-from gpuclust.backends.numpy.pruning import Scan, Window, as_cuts, best_cut, fixed_point
+from gpuclust.backends.numpy.node_scan import NodeScan, Window, fixed_point
 from gpuclust.backends.numpy.tiles import fetch_ahead
 
 BATCH = 128  # rows whose terms are computed once for all the features
@@ -201,25 +202,26 @@ def _scan(window: Window, sums: Array, scoring: _SplitScoring) -> tuple[float, i
     return _scan_rows(window, sums, scoring, scratch[0], scratch[1])
 
 
-class _ChannelScan(Scan):
+class _ChannelScan(NodeScan):
     """Scans one leaf for the best cut under a SplitCriterion."""
 
     def __init__(self, node: BinnedNode, scoring: _SplitScoring) -> None:
         if scoring.criterion == SplitCriterion.SQUARED_SUMS:
             node_weight = scoring.fixed_point_weights.take(node.rows).sum()
             scoring = scoring._replace(unit=2.0**62 / node_weight)
-        self.node, self._scoring = node, scoring
+        self._scoring = scoring
         # Room for the channels, the weight and the floor, in whole vectors of 8.
-        self.work = self.width = (len(scoring.origin) + 9) // 8 * 8
+        width = (len(scoring.origin) + 9) // 8 * 8
+        super().__init__(node, width, work=width)
 
-    def bound(self, features: range, best: float) -> tuple[Array, Array]:
+    def bound(self, features: range, best: np.ndarray) -> tuple[Array, Array]:
         self._sums = self.tabulate(_sum_terms, features, self._scoring)
         self._first = features.start
         lower, reached = np.full((2, *self._sums.shape[:2]), np.inf)
         _bound(self._sums, self._scoring, lower, reached)
-        return lower, reached
+        return lower[None], reached[None]
 
-    def scan(self, feature: int, window: Window) -> tuple[float, int]:
+    def scan_window(self, feature: int, window: Window) -> tuple[float, int]:
         return _scan(window, self._sums[feature - self._first], self._scoring)
 
 
@@ -238,4 +240,4 @@ def best_split(
     if len(origin) > MAX_CHANNELS:
         edges, codes = node.edges[:, :1].copy(), np.zeros((len(node.edges), 1), node.codes.dtype)
         node = node._replace(edges=edges, codes=codes, places=np.zeros_like(node.places))
-    return as_cuts([best_cut(_ChannelScan(node, scoring))])
+    return best_cuts(_ChannelScan(node, scoring))

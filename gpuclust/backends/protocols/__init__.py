@@ -30,6 +30,13 @@ class Backend(CenterPrimitives, CutScanPrimitives, PairwisePrimitives, Protocol)
     def asarray(self, values: Any, dtype: Any = None) -> Array:
         """Return the values as a C-contiguous array on the device, copying only if need be."""
 
+    def equal_weights(self, weight: Any, n_rows: int) -> Array:
+        """Return the weights of rows that all weigh the same, as (n_rows,) or as one shared entry.
+
+        The primitives of the trees take either form, but the same for weights and for
+        fixed-point weights.
+        """
+
     def to_host(self, array: Array) -> np.ndarray:
         """Wait until the array has been computed, and return it as a NumPy array."""
 

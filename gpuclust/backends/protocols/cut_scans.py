@@ -44,13 +44,25 @@ class CutScanPrimitives(Protocol):
         side that has fewer.
         """
 
+    def rank_centers(self, costs: Array) -> Array:
+        """List each row's centres from the cheapest up, (n_rows, k) int32, for cheapest_cuts.
+
+        The result is empty if the backend will have no use for it.
+        """
+
     def cheapest_cuts(
-        self, columns: Columns, nodes: OpenNodes, terms: Terms, depth_factor: float, tested: Array
+        self,
+        columns: Columns,
+        nodes: OpenNodes,
+        terms: Terms,
+        ranking: Array,
+        depth_factor: float,
+        tested: Array,
     ) -> Cuts:
         """Find each node's cheapest cut, where a row pays for the cheapest centre on its side.
 
-        `terms.values` is (n_rows, k) float64: each row's cost at each centre. Each side must get at
-        least as many rows as centres.
+        `terms.values` is (n_rows, k) float64: each row's cost at each centre. They must ascend in
+        the order of `ranking`. Each side must get at least as many rows as centres.
 
         The score is that total cost plus a penalty. The penalty is depth_factor, times the node's
         cost before the cut (at least 1), times ExShallow's estimate of the explanation size.

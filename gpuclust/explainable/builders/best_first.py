@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gpuclust.backends import Backend
-from gpuclust.backends.layout import Array, Columns, Cuts
+from gpuclust.backends.layout import Columns, Cuts
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
 from gpuclust.explainable.problem import TreeProblem
 from gpuclust.progress import Progress
@@ -42,19 +42,17 @@ class LeafScorer(Protocol):
         """
 
 
-def row_columns(backend: Backend, X: Array) -> Columns:
-    """Index the columns of X with no centres among the rows."""
-    return backend.index_columns(X, backend.xp.empty((0, X.shape[1])))
-
-
-def side_of(
-    backend: Backend, columns: Columns, feature: int, threshold: float, side: int
-) -> Columns:
-    """Select the rows of one node that go to the left (side 0) or the right (side 1) of a cut."""
+def sides_of(backend: Backend, columns: Columns, feature: int, threshold: float) -> list[Columns]:
+    """Divide the rows of one node into those that go to the left of a cut, and those to its right."""
     cuts = Cuts(np.array([feature]), np.array([threshold], np.float64), np.zeros(1))
-    offsets, kept = np.array([0, len(columns.members)]), np.array([[side == 0, side == 1]])
-    no_labels = backend.xp.empty(0, np.int32)
-    return backend.split_columns(columns, offsets, cuts, kept, no_labels).columns
+    offsets, no_labels = np.array([0, len(columns.members)]), backend.xp.empty(0, np.int32)
+    columns, sizes, _ = backend.split_columns(
+        columns, offsets, cuts, np.ones((1, 2), bool), no_labels
+    )
+    return [
+        columns.segment(0, int(sizes[0, 0])),
+        columns.segment(int(sizes[0, 0]), int(offsets[1])),
+    ]
 
 
 def rows_by_node(
@@ -69,16 +67,15 @@ def rows_by_node(
         node, columns = waiting.pop()
         yield node, columns
         if tree.feature[node] >= 0:
-            for side, child in enumerate((tree.left[node], tree.right[node])):
-                child_columns = side_of(
-                    backend, columns, tree.feature[node], tree.threshold[node], side
-                )
-                if len(child_columns.members):
-                    waiting.append((child, child_columns))
+            sides = sides_of(backend, columns, tree.feature[node], tree.threshold[node])
+            children = zip((tree.left[node], tree.right[node]), sides, strict=True)
+            waiting += [(child, own) for child, own in children if len(own.members)]
 
 
-def grow_best_first(problem: TreeProblem, tree: TreeBuilder, score_leaf: LeafScorer) -> TreeBuilder:
-    """Extend `tree` in place to at most max_leaves leaves. On equal gains the oldest leaf wins."""
+def grow_best_first(
+    problem: TreeProblem, tree: TreeBuilder, score_leaf: LeafScorer, most_leaves: int | None = None
+) -> TreeBuilder:
+    """Extend `tree` in place to `most_leaves`, by default max_leaves. On a tie the oldest is cut."""
     backend = problem.data.backend
     waiting: list[tuple[float, int, LazySplit | Split, Columns]] = []
 
@@ -86,19 +83,20 @@ def grow_best_first(problem: TreeProblem, tree: TreeBuilder, score_leaf: LeafSco
         if entry and problem.may_cut(tree.depth[leaf]):
             heapq.heappush(waiting, (-entry.gain, leaf, entry, columns))
 
-    for node, columns in rows_by_node(backend, tree, row_columns(backend, problem.cut_rows)):
+    for node, columns in rows_by_node(backend, tree, problem.row_columns):
         if tree.feature[node] < 0:
             enqueue(node, score_leaf(node, columns, is_new=False), columns)
 
-    n_cuts = problem.max_leaves - tree.feature.count(-1)
+    n_cuts = (most_leaves or problem.max_leaves) - tree.feature.count(-1)
     with Progress("tree", n_cuts, "cuts") as progress:
         while waiting and n_cuts > 0:
             _, leaf, entry, columns = heapq.heappop(waiting)
             if isinstance(entry, LazySplit):
                 enqueue(leaf, entry.find(), columns)
                 continue
-            for side, child in enumerate(tree.split(leaf, entry.feature, entry.threshold)):
-                child_columns = side_of(backend, columns, entry.feature, entry.threshold, side)
+            children = tree.split(leaf, entry.feature, entry.threshold)
+            sides = sides_of(backend, columns, entry.feature, entry.threshold)
+            for child, child_columns in zip(children, sides, strict=True):
                 enqueue(child, score_leaf(child, child_columns, is_new=True), child_columns)
             n_cuts -= 1
             progress.advance()

@@ -25,7 +25,6 @@ class Level(NamedTuple):
 class Scoring(ABC):
     """What distinguishes one level-by-level method from another: how it chooses its cuts."""
 
-    rows: Array  # (n_rows, n_cut_features)
     # A method that drops a row once a cut separates it from its centre lists each row's centre
     # here, (n_rows,). A method that keeps all its rows has an empty array.
     row_centers: Array
@@ -50,10 +49,10 @@ class _OpenNode(NamedTuple):
 def grow_by_levels(problem: TreeProblem, scoring: Scoring) -> TreeBuilder:
     """Grow the tree until every leaf has one centre, or cannot be cut."""
     backend, centers, tree = problem.data.backend, problem.cut_centers, TreeBuilder()
-    n, (k, n_features) = len(scoring.rows), centers.shape
+    n, (k, n_features) = len(problem.cut_rows), centers.shape
     if k == 1:
         return tree
-    columns = backend.index_columns(scoring.rows, backend.asarray(centers))
+    columns = problem.center_columns
     scoring.start(columns)
     open_nodes = [_OpenNode(0, np.arange(k), np.zeros(n_features, np.int8))]
     sizes = np.array([n + k])

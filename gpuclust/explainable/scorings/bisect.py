@@ -9,7 +9,9 @@ from gpuclust.explainable.problem import TreeProblem, fixed_point_scale
 from gpuclust.explainable.scorings.leaf_scans import BOUND_SLACK, best_leaf_split, channel_sums
 
 
-def grow_bisect(problem: TreeProblem, start: TreeBuilder | None = None) -> TreeBuilder:
+def grow_bisect(
+    problem: TreeProblem, start: TreeBuilder | None = None, most_leaves: int | None = None
+) -> TreeBuilder:
     """Grow from a single leaf, or extend `start`. Each leaf is a cluster; no centre is read."""
     backend, X, tree = problem.data.backend, problem.data.X, start or TreeBuilder()
 
@@ -22,7 +24,7 @@ def grow_bisect(problem: TreeProblem, start: TreeBuilder | None = None) -> TreeB
         squares = backend.pair_distances(
             X, rows, backend.asarray(mean[None]), rows * 0, Measure(Norm.SQUARES)
         )
-        cost = float((squares * problem.weights[rows]).sum())
+        cost = float((squares * problem.data.weights_of(rows)).sum())
         # By Cauchy-Schwarz, no weighted sum of deviations from the mean exceeds this product.
         scale = float(fixed_point_scale(math.sqrt(cost) * math.sqrt(sums[-1])))
         # No cut gains more than the leaf's whole cost. The scan's gains divide by fixed-point
@@ -32,4 +34,4 @@ def grow_bisect(problem: TreeProblem, start: TreeBuilder | None = None) -> TreeB
             lambda: best_leaf_split(problem, columns, X, mean, SplitCriterion.SQUARED_SUMS, scale),
         )
 
-    return grow_best_first(problem, tree, score_leaf)
+    return grow_best_first(problem, tree, score_leaf, most_leaves)

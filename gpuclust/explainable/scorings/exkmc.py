@@ -16,10 +16,10 @@ from gpuclust.explainable.scorings.leaf_scans import BOUND_SLACK, best_leaf_spli
 
 def grow_exkmc(problem: TreeProblem) -> TreeBuilder:
     """Grow from a single leaf, or from IMM's tree if more than k leaves are asked for."""
-    backend, costs, k = problem.data.backend, problem.center_costs(), len(problem.centers)
+    backend, costs, k = problem.data.backend, problem.center_costs, len(problem.centers)
     tree = grow_imm(problem) if problem.max_leaves > k else TreeBuilder()
     nearest_entries = backend.xp.arange(0, costs.size, k) + problem.nearest
-    nearest_costs = costs.ravel()[nearest_entries] * problem.weights
+    nearest_costs = costs.ravel()[nearest_entries] * problem.data.weights
     origin, criterion = np.zeros(k), SplitCriterion.BEST_CHANNEL
 
     def score_leaf(leaf: int, columns: Columns, *, is_new: bool) -> LazySplit | None:

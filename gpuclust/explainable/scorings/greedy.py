@@ -7,7 +7,6 @@ cut with the least total. ExShallow adds a penalty for the estimated size of the
 import numpy as np
 
 from gpuclust.backends.layout import Array, Cuts, Terms
-from gpuclust.backends.numpy.duplicates import first_duplicate_index
 from gpuclust.explainable.builders.level_by_level import Level, Scoring, grow_by_levels
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
 from gpuclust.explainable.problem import FIXED_POINT_RANGE, TreeProblem, fixed_point_scale
@@ -19,27 +18,21 @@ MIN_SCORE_PER_ROW = 1e10
 
 
 class _CenterCosts(Scoring):
-    """Holds each row's cost at each centre. Equal rows become one, with their weights added."""
+    """Holds each row's cost at each centre."""
 
     def __init__(self, problem: TreeProblem, depth_factor: float = 0.0) -> None:
         self._backend = backend = problem.data.backend
         self._depth_factor, self.row_centers = depth_factor, backend.xp.empty(0, np.int32)
-        self.rows = problem.cut_rows
-        self._costs = problem.center_costs()
-        self._weights = problem.weights
-        # Adding zero turns -0 into 0, so that equal rows have equal bits.
-        firsts = first_duplicate_index(backend.to_host(problem.data.X) + 0.0)
-        distinct = np.flatnonzero(firsts == np.arange(len(firsts)))
-        if len(distinct) < len(firsts):
-            weights = np.bincount(firsts, backend.to_host(self._weights))[distinct]
-            self._weights, kept = backend.asarray(weights), backend.asarray(distinct)
-            self.rows, self._costs = self.rows[kept], self._costs[kept]
+        self._costs, self._ranking = problem.center_costs, problem.center_ranking
+        self._weights = problem.data.weights
 
     def _scan(self, level: Level, costs: Array, scales: np.ndarray, ceilings: np.ndarray) -> Cuts:
         backend = self._backend
         terms = Terms(costs, self._weights, backend.asarray(scales), backend.asarray(ceilings))
         tested = backend.asarray(level.tested)
-        return backend.cheapest_cuts(level.columns, level.nodes, terms, self._depth_factor, tested)
+        return backend.cheapest_cuts(
+            level.columns, level.nodes, terms, self._ranking, self._depth_factor, tested
+        )
 
 
 class _SumOfCosts(_CenterCosts):
@@ -78,7 +71,7 @@ class _LargestCost(_CenterCosts):
     def __init__(self, problem: TreeProblem) -> None:
         super().__init__(problem)
         self._costs = self._backend.xp.sqrt(self._costs)
-        self._total_weight = float(self._weights.sum())
+        self._total_weight = problem.data.total_weight
 
     def best_cuts(self, level: Level) -> Cuts:
         backend, xp, n = self._backend, self._backend.xp, len(self._costs)
@@ -95,17 +88,21 @@ class _LargestCost(_CenterCosts):
         return self._scan(level, costs, scales, np.full(len(scales), ceiling))
 
 
-def grow_greedy(problem: TreeProblem) -> TreeBuilder:
-    """Grow Ex-Greedy's tree for k-means or k-medians."""
-    return grow_by_levels(problem, _SumOfCosts(problem, depth_factor=0.0))
+def grow_greedy(problem: TreeProblem, depth_factor: float = 0.0) -> TreeBuilder:
+    """Grow Ex-Greedy's tree for k-means or k-medians, or with a depth factor ExShallow's."""
+    # Each side of a cut needs as many distinct rows as centres, so equal rows must count once.
+    problem = problem.of_distinct_rows or problem
+    return grow_by_levels(problem, _SumOfCosts(problem, depth_factor))
 
 
 def grow_greedy_kcenter(problem: TreeProblem) -> TreeBuilder:
     """Grow the tree whose every cut leaves the least k-center radius."""
+    problem = problem.of_distinct_rows or problem
     return grow_by_levels(problem, _LargestCost(problem))
 
 
 def grow_shallow(problem: TreeProblem) -> TreeBuilder:
     """Grow ExShallow's tree."""
-    factor = DEPTH_FACTOR if problem.depth_factor is None else problem.depth_factor
-    return grow_by_levels(problem, _SumOfCosts(problem, factor))
+    return grow_greedy(
+        problem, DEPTH_FACTOR if problem.depth_factor is None else problem.depth_factor
+    )

@@ -17,13 +17,13 @@ class _Mistakes(Scoring):
     """Scores a cut by its mistakes, and keeps Backend.side_balance current as rows drop out."""
 
     def __init__(self, problem: TreeProblem, per_center: bool) -> None:
-        self.rows, self.row_centers = problem.cut_rows, problem.nearest
+        self.row_centers = problem.nearest
         self._backend = problem.data.backend
         self._fixed_point_weights = problem.data.fixed_point_weights
         self._per_center = per_center
 
     def start(self, columns: Columns) -> None:
-        rows = self._backend.xp.arange(len(self.rows), dtype=np.int32)
+        rows = self._backend.xp.arange(len(self.row_centers), dtype=np.int32)
         self._balance = self._backend.side_balance(
             columns, rows, self.row_centers, self._fixed_point_weights
         )

@@ -21,7 +21,7 @@ def channel_sums(
     backend = problem.data.backend
     one_label, origins = rows * 0, backend.asarray(origin[None])
     sums = backend.cluster_sums(
-        values.take(rows, axis=0), one_label, problem.weights[rows], origins
+        values.take(rows, axis=0), one_label, problem.data.weights_of(rows), origins
     )
     return backend.to_host(sums)[0]
 
@@ -43,7 +43,7 @@ def best_leaf_split(
     scales, ceilings = backend.asarray([scale], np.float64), backend.asarray([ceiling], np.float64)
     cuts = backend.best_split(
         columns,
-        Terms(values, problem.weights, scales, ceilings),
+        Terms(values, problem.data.weights, scales, ceilings),
         backend.asarray(origin),
         problem.data.fixed_point_weights,
         criterion,

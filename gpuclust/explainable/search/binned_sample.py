@@ -2,18 +2,20 @@
 
 import numpy as np
 
-from gpuclust.backends.numpy.duplicates import first_duplicate_index
+from gpuclust.backends import Backend
+from gpuclust.backends.layout import Array
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
 from gpuclust.explainable.problem import TreeProblem
 from gpuclust.explainable.search.state import (
     BIN,
-    END,
     FEATURE,
     FREE,
     LABEL,
     LEAF,
     LEFT,
     N_BINS,
+    N_COLUMNS,
+    OCTET,
     RIGHT,
     SearchProblem,
 )
@@ -21,7 +23,10 @@ from gpuclust.explainable.search.state import (
 ROWS_PER_LEAF = 600
 ROW_LIMITS = 6_000, 100_000  # ROWS_PER_LEAF * max_leaves is clipped to this range
 MAX_ENTRIES = 2**23  # wide data gets fewer rows, to keep rows * features within this
+SETTLED = 0.01
+TUNE = [0.6, 0.8, 0.7, 0.5, 2, 9, 1e-5, 0, 0]
 MIN_ROWS = 1000  # but never fewer than this
+PROJECTED_AT_ONCE = 2**22  # entries, which bounds the size of a temporary array
 FLOAT32_SLACK = 1e-5  # so that float32 rounding does not reject a leaf of exactly the least weight
 
 
@@ -33,15 +38,14 @@ class BinnedSample:
     """
 
     def __init__(self, problem: TreeProblem, moves_centers: bool, condition_cost: float) -> None:
-        to_host = problem.data.backend.to_host
-        X, self._n_labels = to_host(problem.data.X), min(len(problem.centers), problem.max_leaves)
-        cut_rows = X if problem.cut_rows is problem.data.X else to_host(problem.cut_rows)
-        size = min(
-            np.clip(ROWS_PER_LEAF * problem.max_leaves, *ROW_LIMITS), MAX_ENTRIES // X.shape[1]
-        )
-        parts = [X] if moves_centers else [cut_rows, X]
-        rows, weights = _representatives(parts, problem.data.host_weights, max(size, MIN_ROWS))
-        values, cuttable = X[rows].astype(np.float64), cut_rows[rows].astype(np.float64)
+        self._n_labels = min(len(problem.centers), problem.max_leaves)
+        size = np.clip(ROWS_PER_LEAF * problem.max_leaves, *ROW_LIMITS)
+        size = max(min(size, MAX_ENTRIES // problem.data.X.shape[1]), MIN_ROWS)
+        rows, weights = _representatives(problem, moves_centers, int(size))
+        to_host, X = problem.data.backend.to_host, problem.data.X
+        values = cuttable = to_host(X[rows]).astype(np.float64)
+        if problem.cut_rows is not X:
+            cuttable = to_host(problem.cut_rows[rows]).astype(np.float64)
         self._features = np.flatnonzero(np.ptp(cuttable, axis=0))
         self._edges, codes = _binned(cuttable[:, self._features])
 
@@ -56,6 +60,8 @@ class BinnedSample:
         self.centers = np.zeros((self._n_labels, values.shape[1]), np.float32)
         if not moves_centers:
             self.centers = ((problem.centers - origin) / unit).astype(np.float32)
+        padding = (0, 0), (0, -values.shape[1] % OCTET)
+        values, self.centers = np.pad(values, padding), np.pad(self.centers, padding)
         share = 0.0  # of the total weight, that each leaf must have
         if problem.min_samples_leaf > 1:
             share = problem.min_fixed_point_weight / problem.total_fixed_point_weight
@@ -70,6 +76,8 @@ class BinnedSample:
             max_depth=min(problem.max_depth or max_leaves, max_leaves),
             min_leaf_weight=share * len(rows) * (1 - FLOAT32_SLACK),
             condition_cost=float(condition_cost / unit / (1 if by_median else unit)),
+            settled_share=SETTLED,
+            tune=np.array(TUNE, float),
             moves_centers=moves_centers,
             shares_labels=problem.max_leaves > len(problem.centers) or not moves_centers,
         )
@@ -77,7 +85,7 @@ class BinnedSample:
     def to_table(self, tree: TreeBuilder) -> np.ndarray:
         """Convert a tree to the search's table, with each threshold moved to a bin's edge."""
         nodes = np.zeros(
-            (max(2 * self.search_problem.max_leaves - 1, len(tree.feature)), END + 1), np.int32
+            (max(2 * self.search_problem.max_leaves - 1, len(tree.feature)), N_COLUMNS), np.int32
         )
         nodes[:, FEATURE], count = FREE, len(tree.feature)
         nodes[:count, LEFT], nodes[:count, RIGHT] = tree.left, tree.right
@@ -108,30 +116,40 @@ class BinnedSample:
 
 
 def _representatives(
-    parts: list[np.ndarray], weights: np.ndarray, size: int
-) -> tuple[np.ndarray, np.ndarray]:
+    problem: TreeProblem, moves_centers: bool, size: int
+) -> tuple[Array, np.ndarray]:
     """Choose at most `size` rows to stand for all, and return their indices and weights.
 
-    `parts` are matrices that together hold each row's values. The choice does not depend on the
-    order of the rows, or on whether a weight is given as copies.
+    The choice does not depend on the order of the rows, or on whether a weight is given as copies.
     """
-    # Adding zero turns -0 into 0, so that equal rows have equal bits.
-    points = (np.hstack(parts) if len(parts) > 1 else parts[0]) + 0.0
-    weights = np.bincount(
-        first_duplicate_index(points), weights / weights.max() * np.frexp(weights.max())[0]
-    )
-    rows, spans = np.flatnonzero(weights), np.ptp(points, axis=0).astype(np.float64)
+    data, backend, xp = problem.data, problem.data.backend, problem.data.backend.xp
+    # With fixed centres, the rows that are cut are not columns of those that are measured.
+    points = data.X if moves_centers else xp.concatenate([problem.cut_rows, data.X], axis=1)
+    distinct = data.distinct_rows(points)
+    rows, weights = distinct or (xp.arange(len(points)), data.host_weights)
     # Order the rows along a fixed direction, then pick at even steps of the cumulative weight.
-    direction = np.cos(np.cumsum(spans > 0)) / np.where(spans > 0, spans, np.inf)
-    rows = rows[np.einsum("ij,j->i", points, direction)[rows].argsort(kind="stable")]
+    order = xp.argsort(_projections(backend, points).take(rows), kind="stable")
     if len(rows) <= size:
-        return rows, weights[rows]
-    cumulative = weights[rows].cumsum()
-    picks, counts = np.unique(
-        cumulative.searchsorted((np.arange(size) + 0.5) * (cumulative[-1] / size)),
-        return_counts=True,
-    )
-    return rows[picks], counts.astype(np.float64)
+        return rows.take(order), weights[backend.to_host(order)]
+    steps = (np.arange(size) + 0.5) / size
+    if distinct or data.is_weighted:
+        cumulative = weights[backend.to_host(order)].cumsum()
+        positions = cumulative.searchsorted(steps * cumulative[-1], "right")
+    else:
+        positions = (steps * len(rows)).astype(np.int64)
+    picks, counts = np.unique(positions, return_counts=True)
+    return rows.take(order.take(backend.asarray(picks))), counts.astype(np.float64)
+
+
+def _projections(backend: Backend, points: Array) -> Array:
+    """Project the rows on a direction in which each column that varies has a share."""
+    low, high = backend.column_extremes(points)
+    varies = high > low
+    direction = backend.asarray(np.cos(np.cumsum(varies)) / np.where(varies, high - low, np.inf))
+    # A matrix product would round a row differently according to its position.
+    step = PROJECTED_AT_ONCE // points.shape[1] + 1
+    blocks = (points[first : first + step] for first in range(0, len(points), step))
+    return backend.xp.concatenate([(block * direction).sum(axis=1) for block in blocks])
 
 
 def _binned(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,20 +5,25 @@
 
 import numpy as np
 
-from gpuclust.backends.jit import inlined, pasted, reassociated, subroutine
+from gpuclust.backends.jit import inlined, pasted, subroutine
 from gpuclust.backends.layout import Scalar
+from gpuclust.backends.numpy import simd
+from gpuclust.explainable.search.histograms import CLEAR_FIRST, add_to_histograms, best_cut
 from gpuclust.explainable.search.state import (
     BEGIN,
     BIN,
     END,
     FEATURE,
+    IS_STALE,
     LABEL,
     LEAF,
     LEFT,
     N_BINS,
     N_CONDITIONS,
     N_LEAVES,
+    OCTET,
     RIGHT,
+    UNSETTLED,
     Chain,
     SearchProblem,
     count_work,
@@ -29,29 +34,35 @@ from gpuclust.explainable.search.state import (
 # Names for the flags of the functions below. Compiled helpers take their arguments by position.
 RECUT, KEEP_CUTS = True, False
 RECENTER, KEEP_CENTERS = True, False
-CLEAR_FIRST, ACCUMULATE = True, False
 ALWAYS, ONLY_IF_BETTER = True, False
-MIN_GAIN = 1e-7  # a smaller share of a node's cost may be no more than float32 rounding
-
-
-@reassociated
-def distance(problem: SearchProblem, row: int, center: np.ndarray) -> Scalar:
-    """Return a row's L1 distance to a centre for k-medians, or else its squared distance."""
-    values, total = problem.values[row], np.float32(0)
-    if len(problem.value_codes):
-        for channel in range(len(values)):
-            total += abs(values[channel] - center[channel])
-    else:
-        for channel in range(len(values)):
-            total += (values[channel] - center[channel]) * (values[channel] - center[channel])
-    return total
+MIN_GAIN = 1e-6  # a smaller share of a node's cost may be no more than float32 rounding
 
 
 @inlined
-def _cost_at(problem: SearchProblem, chain: Chain, row: int, leaf: Scalar) -> float:
+def distance(problem: SearchProblem, chain: Chain, row: Scalar, label: Scalar) -> Scalar:
+    """Return a row's L1 distance to a centre for k-medians, or else its squared distance."""
+    values, width, total = (
+        problem.values,
+        problem.values.shape[1],
+        simd.filled_octet(problem.values, 0),
+    )
+    for channel in range(0, width, OCTET):
+        point = simd.load_octet(values, np.int64(row) * width + channel)
+        center = simd.load_octet(chain.centers, np.int64(label) * width + channel)
+        if len(problem.value_codes):
+            total = total + simd.separation(point, center)
+        else:
+            total = simd.multiply_add(point - center, point - center, total)
+    return simd.lane_sum(total)
+
+
+@inlined
+def _cost_at(problem: SearchProblem, chain: Chain, row: Scalar, leaf: Scalar) -> Scalar:
     """Return a row's weighted cost at a leaf, including the cost of the leaf's conditions."""
-    cost = distance(problem, row, chain.centers[chain.nodes[leaf, LABEL]])
-    return problem.weights[row] * (cost + problem.condition_cost * chain.nodes[leaf, N_CONDITIONS])
+    cost = distance(problem, chain, row, chain.nodes[leaf, LABEL])
+    if problem.condition_cost:
+        cost += np.float32(problem.condition_cost * chain.nodes[leaf, N_CONDITIONS])
+    return problem.weights[row] * cost
 
 
 @inlined
@@ -67,120 +78,110 @@ def rows_of(chain: Chain, node: int) -> np.ndarray:
     return chain.rows[chain.nodes[node, BEGIN] : chain.nodes[node, END]]
 
 
-@inlined
-def _needs_weights(problem: SearchProblem) -> bool:
-    """Tell whether choosing a cut depends on the weight on each side."""
-    return problem.min_leaf_weight > 0 or problem.condition_cost > 0
-
-
 @subroutine
-def add_to_histograms(problem: SearchProblem, chain: Chain, rows: np.ndarray, clear: bool) -> None:
-    """Add the rows' `changes`, and if need be their weights, to each feature's histogram."""
-    features, changes, weights = chain.features, chain.histograms[0], chain.histograms[1]
-    if clear:
-        for plane in range(1 + _needs_weights(problem)):
-            chain.histograms[plane, : len(features)] = 0
-    for row in rows:
-        codes, change = problem.codes[row], chain.changes[row]
-        for slot in range(len(features)):
-            changes[slot, codes[features[slot]]] += change
-        if _needs_weights(problem):
-            for slot in range(len(features)):
-                weights[slot, codes[features[slot]]] += problem.weights[row]
-    count_work(chain, len(rows) * len(features) * (1 + _needs_weights(problem)))
+def _walk_down(problem: SearchProblem, chain: Chain, rows: np.ndarray, top: Scalar) -> None:
+    """Find the leaf under `top` that each of these rows would reach, in chain.walk[0].
 
-
-@subroutine
-def best_cut(
-    problem: SearchProblem, chain: Chain, n_moved: int, n_staying: int, per_weight: float
-) -> tuple[float, Scalar, int, int]:
-    """Find the cut and side whose rows have the least sum of changes in the histograms.
-
-    Those rows also pay `per_weight` for each unit of weight. They must be heavy enough for
-    `n_moved` leaves, and the other rows for `n_staying`. Returns the sum, the feature, the bin, and
-    the side (LEFT or RIGHT).
+    All the rows take one step at a time, so that no branch depends on a row's path.
     """
-    best, best_slot, best_code, best_side = np.inf, 0, 0, LEFT
-    total = weight = 0.0
-    for code in range(N_BINS):
-        total, weight = total + chain.histograms[0, 0, code], weight + chain.histograms[1, 0, code]
-    total += per_weight * weight
-    least, most = n_moved * problem.min_leaf_weight, weight - n_staying * problem.min_leaf_weight
-    needs_weights = _needs_weights(problem)
-    for slot in range(len(chain.features)):
-        low = low_weight = 0.0
-        for code in range(N_BINS - 1):
-            low += chain.histograms[0, slot, code]
-            on_left, on_right = low, total - low
-            if needs_weights:
-                low_weight += chain.histograms[1, slot, code]
-                on_left += per_weight * low_weight
-                on_right = total - on_left if least <= weight - low_weight <= most else np.inf
-                on_left = on_left if least <= low_weight <= most else np.inf
-            if min(on_left, on_right) < best:
-                best, best_slot, best_code = min(on_left, on_right), slot, code
-                best_side = LEFT if on_left <= on_right else RIGHT
-    count_work(chain, 2 * N_BINS * len(chain.features))
-    return best, np.int64(chain.features[best_slot]), best_code, best_side
+    nodes, leaves, moving = chain.nodes, chain.walk[0], chain.walk[1]
+    count = np.uint64(0)
+    if nodes[top, FEATURE] == LEAF:
+        leaves[: len(rows)] = top
+        return
+    for at in range(len(rows)):
+        leaves[at] = child = child_of(nodes, top, problem.codes[rows[at]])
+        moving[count] = at
+        count += np.uint64(nodes[child, FEATURE] != LEAF)
+    while count:
+        count_work(chain, 4 * count)
+        unfinished, count = moving[:count], np.uint64(0)
+        for at in unfinished:
+            leaves[at] = child = child_of(nodes, leaves[at], problem.codes[rows[at]])
+            moving[count] = at
+            count += np.uint64(nodes[child, FEATURE] != LEAF)
 
 
 @subroutine
-def recut(problem: SearchProblem, chain: Chain, node: int, always: bool) -> None:
-    """Give a node the best cut for the two subtrees that it has. They may swap sides.
-
-    With `always`, the best cut on the chain's features is taken even if it is worse than the
-    present one.
-    """
-    nodes, rows, current, scale = chain.nodes, rows_of(chain, node), 0.0, 0.0
+def divide_rows(problem: SearchProblem, chain: Chain, node: int) -> None:
+    """Share out a node's rows between its children."""
+    nodes, rows = chain.nodes, chain.rows
+    begin, end, middle = nodes[node, BEGIN], nodes[node, END], np.uint64(nodes[node, BEGIN])
+    codes, code = problem.codes[:, nodes[node, FEATURE]], nodes[node, BIN]
+    for at in range(np.uint64(begin), np.uint64(end)):
+        row = rows[at]
+        rows[at], rows[middle] = rows[middle], row
+        middle += np.uint64(codes[row] <= code)
     left, right = nodes[node, LEFT], nodes[node, RIGHT]
-    for row in rows:
-        codes = problem.codes[row]
-        is_left = child_of(nodes, node, codes) == left
-        leaf = np.uint32(right if is_left else left)
-        while nodes[leaf, FEATURE] != LEAF:
-            leaf = child_of(nodes, leaf, codes)
-        here, there = chain.costs[row], _cost_at(problem, chain, row, leaf)
-        # Until the cut is chosen, `costs` is the row's cost in the right subtree, and `changes` is
-        # what going left would add to it.
-        chain.costs[row] = there if is_left else here
-        chain.changes[row] = here - there if is_left else there - here
-        current, scale = current + is_left * chain.changes[row], scale + here
+    nodes[left, BEGIN], nodes[left, END] = begin, middle
+    nodes[right, BEGIN], nodes[right, END] = middle, end
+    count_work(chain, 3 * (end - begin) + 50)
+
+
+@subroutine
+def recut(problem: SearchProblem, chain: Chain, node: int, always: bool) -> bool:
+    """Give a node the best cut for its two subtrees, which may swap sides. Tell whether it changed.
+
+    The node's rows must be divided between its children, and stay so. With `always`, the best cut
+    on the chain's features is taken even if it is worse than the present one.
+    """
+    nodes, current, scale = chain.nodes, 0.0, 0.0
+    left, right = np.uint32(nodes[node, LEFT]), np.uint32(nodes[node, RIGHT])
+    for is_left in range(2):
+        rows, sign = rows_of(chain, left if is_left else right), np.float32(2 * is_left - 1)
+        _walk_down(problem, chain, rows, right if is_left else left)
+        total = np.float32(0)
+        for at, row in enumerate(rows):
+            # A row's change is what it costs more in the left subtree than in the right.
+            here = chain.costs[row]
+            chain.changes[row] = change = sign * (
+                here - _cost_at(problem, chain, row, chain.walk[0, at])
+            )
+            total, scale = total + change, scale + here
+        current = np.float64(total)
+    rows = rows_of(chain, node)
+    count_work(chain, len(rows) * (10 + problem.values.shape[1] // 4))
     add_to_histograms(problem, chain, rows, CLEAR_FIRST)
     cost, feature, code, side = best_cut(
         problem, chain, nodes[left, N_LEAVES], nodes[right, N_LEAVES], 0.0
     )
-    if cost < (np.inf if always else current - MIN_GAIN * scale):
-        nodes[node, FEATURE], nodes[node, BIN] = feature, code
-        nodes[node, side], nodes[node, LEFT + RIGHT - side] = left, right
-    for row in rows:
-        chain.costs[row] += (child_of(nodes, node, problem.codes[row]) == left) * chain.changes[row]
-    count_work(chain, len(rows) * (24 + problem.values.shape[1] // 4))
+    is_same = feature == nodes[node, FEATURE] and code == nodes[node, BIN] and side == LEFT
+    if is_same or not cost < (np.inf if always else current - MIN_GAIN * scale):
+        return False
+    nodes[node, FEATURE], nodes[node, BIN] = feature, code
+    nodes[node, side], nodes[node, LEFT + RIGHT - side] = left, right
+    codes, n_left = problem.codes[:, feature], nodes[left, END] - nodes[left, BEGIN]
+    for at, row in enumerate(rows):
+        is_left = (codes[row] <= code) == (side == LEFT)
+        chain.costs[row] += (
+            np.float32(np.int32(is_left) - np.int32(at < n_left)) * chain.changes[row]
+        )
+    divide_rows(problem, chain, node)
+    return True
 
 
 @subroutine
-def partition_rows(problem: SearchProblem, chain: Chain, top: int, recuts: bool) -> int:
+def _send_down(problem: SearchProblem, chain: Chain, top: int, recuts: bool) -> int:
     """Send the rows of `top` down its subtree, and return the subtree's number of nodes.
 
-    With `recuts`, each node is given its best cut just before its rows are divided.
+    With `recuts`, each node that is UNSETTLED gets its best cut on the way. The rows must then have
+    been sent down already, so that only those below a changed cut need to move.
     """
-    nodes, rows = chain.nodes, chain.rows
+    nodes = chain.nodes
     count = index_subtree(nodes, top, chain.order, problem.condition_cost > 0)
+    nodes[top, IS_STALE] = not recuts
     for node in chain.order[:count]:
         if nodes[node, FEATURE] == LEAF:
             continue
-        if recuts:
-            recut(problem, chain, node, ONLY_IF_BETTER)
-        begin, end, middle = nodes[node, BEGIN], nodes[node, END], np.uint64(nodes[node, BEGIN])
-        codes, code = problem.codes[:, nodes[node, FEATURE]], nodes[node, BIN]
-        for at in range(np.uint64(begin), np.uint64(end)):
-            row = rows[at]
-            rows[at], rows[middle] = rows[middle], row
-            middle += np.uint64(codes[row] <= code)
-        left, right = nodes[node, LEFT], nodes[node, RIGHT]
-        nodes[left, BEGIN], nodes[left, END] = begin, middle
-        nodes[right, BEGIN], nodes[right, END] = middle, end
-        count_work(chain, 3 * (end - begin) + 100)
-    return index_subtree(nodes, top, chain.order, problem.condition_cost > 0)
+        is_stale = nodes[node, IS_STALE] > 0
+        if is_stale:
+            divide_rows(problem, chain, node)
+        if recuts and nodes[node, UNSETTLED]:
+            is_stale |= recut(problem, chain, node, ONLY_IF_BETTER)
+        nodes[nodes[node, LEFT], IS_STALE] = nodes[nodes[node, RIGHT], IS_STALE] = is_stale
+    if recuts:
+        index_subtree(nodes, top, chain.order, problem.condition_cost > 0)
+    return count
 
 
 @inlined
@@ -204,39 +205,64 @@ def _underweight_leaf(problem: SearchProblem, chain: Chain, count: int) -> int:
 
 
 @subroutine
-def _move_center(problem: SearchProblem, chain: Chain, leaves: np.ndarray, label: int) -> None:
-    """Move a label's centre to the mean of its rows in these nodes.
-
-    For k-medians it moves to a value in the bin of their median, in each channel.
-    """
-    center, weight, bins = chain.centers[label], 0.0, chain.histograms[0]
-    by_median = len(problem.value_codes) > 0
-    if by_median:
-        bins[: len(center)] = 0
-        count_work(chain, N_BINS * len(center))
-    center[:] = 0
+def _move_to_median(problem: SearchProblem, chain: Chain, leaves: np.ndarray, label: int) -> None:
+    """Move a label's centre to a value in the bin of its rows' median, in each channel."""
+    nodes, bins = chain.nodes, chain.histograms[0]
+    n_channels, weight = len(problem.levels), 0.0
+    bins[: (n_channels + OCTET - 1) // OCTET] = 0
     for leaf in leaves:
-        if chain.nodes[leaf, FEATURE] != LEAF or chain.nodes[leaf, LABEL] != label:
-            continue
-        for row in rows_of(chain, leaf):
-            row_weight = problem.weights[row]
-            weight += row_weight
-            if by_median:
-                for channel in range(len(center)):
-                    bins[channel, problem.value_codes[row, channel]] += row_weight
-            else:
-                for channel in range(len(center)):
-                    center[channel] += row_weight * problem.values[row, channel]
-        count_work(chain, len(rows_of(chain, leaf)) * (4 + len(center) // (1 if by_median else 4)))
-    for channel in range(len(center)):
-        if by_median:
-            code, passed = 0, bins[channel, 0]
-            while passed < weight / 2 and code < N_BINS - 1:
-                code += 1
-                passed += bins[channel, code]
-            center[channel] = problem.levels[channel, code]
-        elif weight:
-            center[channel] /= weight
+        if nodes[leaf, FEATURE] == LEAF and nodes[leaf, LABEL] == label:
+            for row in rows_of(chain, leaf):
+                weight += problem.weights[row]
+                for channel in range(n_channels):
+                    at = problem.value_codes[row, channel] * OCTET + channel % OCTET
+                    bins[channel // OCTET, at] += problem.weights[row]
+            count_work(chain, len(rows_of(chain, leaf)) * (4 + 2 * n_channels))
+    for channel in range(n_channels):
+        own = bins[channel // OCTET, channel % OCTET :]
+        code, passed = 0, own[0]
+        while passed < weight / 2 and code < N_BINS - 1:
+            code += 1
+            passed += own[code * OCTET]
+        chain.centers[label, channel] = problem.levels[channel, code]
+    count_work(chain, N_BINS * n_channels)
+
+
+@subroutine
+def _move_to_mean(problem: SearchProblem, chain: Chain, leaves: np.ndarray, label: int) -> None:
+    """Move a label's centre to the mean of its rows."""
+    nodes, values, width = chain.nodes, problem.values, problem.values.shape[1]
+    for channel in range(0, width, OCTET):
+        total, weight = simd.filled_octet(values, 0), np.float32(0)
+        for leaf in leaves:
+            if nodes[leaf, FEATURE] == LEAF and nodes[leaf, LABEL] == label:
+                for row in rows_of(chain, leaf):
+                    point = simd.load_octet(values, np.int64(row) * width + channel)
+                    total = total + simd.filled_octet(values, problem.weights[row]) * point
+                    weight += problem.weights[row]
+                count_work(chain, 2 * len(rows_of(chain, leaf)))
+        mean = total * simd.filled_octet(values, 1 / weight if weight else 0)
+        simd.store(chain.centers, label * width + channel, mean)
+
+
+@inlined
+def _move_center(problem: SearchProblem, chain: Chain, leaves: np.ndarray, label: int) -> None:
+    """Move a label's centre to the mean or the median of its rows in these nodes."""
+    if len(problem.value_codes):
+        _move_to_median(problem, chain, leaves, label)
+    else:
+        _move_to_mean(problem, chain, leaves, label)
+
+
+@subroutine
+def _update_costs(problem: SearchProblem, chain: Chain, leaf: Scalar) -> float:
+    """Set the cost of each of a leaf's rows, and return their sum."""
+    total, rows = 0.0, rows_of(chain, leaf)
+    for row in rows:
+        chain.costs[row] = cost = _cost_at(problem, chain, row, np.uint32(leaf))
+        total += cost
+    count_work(chain, len(rows) * (4 + problem.values.shape[1] // 4) + 50)
+    return total
 
 
 @subroutine
@@ -248,27 +274,34 @@ def refit_subtree(
     It sends the rows down, removes the leaves that are too light, and sets each row's cost. With
     `recuts` it also improves the cuts, and with `recenters` the centres.
     """
-    nodes, count = chain.nodes, partition_rows(problem, chain, top, recuts)
+    nodes, count = chain.nodes, _send_down(problem, chain, top, recuts)
     leaf = _underweight_leaf(problem, chain, count)
     while leaf >= 0:
         remove_leaf(nodes, leaf)
-        count = partition_rows(problem, chain, top, KEEP_CUTS)
+        count = _send_down(problem, chain, top, KEEP_CUTS)
         leaf = _underweight_leaf(problem, chain, count)
-    if recenters and problem.moves_centers and not problem.shares_labels:
-        for at in range(count):
-            if nodes[chain.order[at], FEATURE] == LEAF:
-                _move_center(
-                    problem, chain, chain.order[at : at + 1], nodes[chain.order[at], LABEL]
-                )
-    elif recenters and problem.moves_centers and top == 0:
-        # A shared label may have rows in any subtree, so only the root can move its centre.
+    recenters = recenters and problem.moves_centers
+    # A shared label may have rows in any subtree, so only the root can move its centre.
+    if recenters and problem.shares_labels and top == 0:
         for label in range(len(chain.centers)):
             _move_center(problem, chain, chain.order[:count], label)
     total = 0.0
-    for node in chain.order[:count]:
-        if nodes[node, FEATURE] == LEAF:
-            for row in rows_of(chain, node):
-                chain.costs[row] = _cost_at(problem, chain, row, node)
-                total += chain.costs[row]
-    count_work(chain, len(rows_of(chain, top)) * (6 + problem.values.shape[1] // 4))
+    for at in range(count - 1, -1, -1):
+        node = chain.order[at]
+        if nodes[node, FEATURE] != LEAF:
+            nodes[node, UNSETTLED] = (
+                nodes[nodes[node, LEFT], UNSETTLED] | nodes[nodes[node, RIGHT], UNSETTLED]
+            )
+            continue
+        label, is_unsettled = nodes[node, LABEL], True
+        if problem.shares_labels or not recenters:
+            total += _update_costs(problem, chain, node)
+        else:
+            # The last cost that this label had while its centre fitted its rows.
+            cost = last = chain.leaf_costs[label]
+            if nodes[node, IS_STALE] or problem.condition_cost:
+                _move_center(problem, chain, chain.order[at : at + 1], label)
+                cost = chain.leaf_costs[label] = _update_costs(problem, chain, node)
+            total, is_unsettled = total + cost, abs(cost - last) > problem.settled_share * cost
+        nodes[node, UNSETTLED] = is_unsettled
     return total

@@ -3,23 +3,21 @@
 1. The other methods' trees are the starts.
 2. Chains of simulated annealing (moves.py) improve them on a binned sample of the rows. This takes
    three rounds, each cooler than the last and continuing only the best half of the chains.
-3. The last chains' trees, and the best start, are refined on all the rows (polish.py).
+3. The best of the last chains' trees and the starts is refined on all the rows (polish.py).
 
 The result is the best tree seen, so it is never worse than a start.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from gpuclust.backends.threads import in_parallel
-from gpuclust.explainable.builders.best_first import row_columns
 from gpuclust.explainable.builders.tree_builder import TreeBuilder, largest_on_the_left
 from gpuclust.explainable.problem import TreeProblem
 from gpuclust.explainable.scorings.bisect import grow_bisect
 from gpuclust.explainable.scorings.exkmc import grow_exkmc
-from gpuclust.explainable.scorings.greedy import DEPTH_FACTOR, grow_greedy, grow_shallow
+from gpuclust.explainable.scorings.greedy import DEPTH_FACTOR, grow_greedy
 from gpuclust.explainable.scorings.imm import grow_emn, grow_imm
 from gpuclust.explainable.search.binned_sample import BinnedSample
 from gpuclust.explainable.search.moves import anneal
@@ -27,12 +25,13 @@ from gpuclust.explainable.search.polish import ROUNDING, Polisher, ScoredTree
 from gpuclust.progress import Progress
 
 # At effort 1, the annealing stops at whichever of these two limits it reaches first.
-WORK = 1e10  # in steps of about one addition to a histogram
+WORK = 4e9  # in steps of about one addition to a histogram
 MOVES_PER_LEAF = 2000  # on a small problem, this limit comes first
 # Each round's number of chains, and its first and last temperature. The rounds get equal work.
 ROUNDS = ((8, 0.12, 0.06), (4, 0.06, 0.03), (2, 0.03, 0.0))
 MAX_SWEEPS = 8  # a tree is refined on all the rows at most this many times
-SWEEP_TOLERANCE = 1e-5  # and only while a sweep gains more than this share of its value
+# It stops once a sweep gains less than this share, at effort 1. The next would gain a tenth of that.
+SWEEP_TOLERANCE = 5e-3
 # Bisection is a start if features^2 is within the first, or rows * features^2 within the second.
 BISECT_WORK_PER_ROW = 2**16
 BISECT_WORK = 2e10  # at effort 1
@@ -44,13 +43,13 @@ def grow_search(problem: TreeProblem) -> TreeBuilder:
     if problem.max_leaves >= k:
         starts += [grow_imm(problem), grow_emn(problem), grow_greedy(problem)]
         for factor in sorted({DEPTH_FACTOR, problem.depth_factor or DEPTH_FACTOR}):
-            starts.append(grow_shallow(replace(problem, depth_factor=factor)))
+            starts.append(grow_greedy(problem, factor))
     starts.append(grow_exkmc(problem))
     if _can_bisect(problem):
-        starts.append(grow_bisect(replace(problem, max_leaves=min(k, problem.max_leaves))))
+        starts.append(grow_bisect(problem, most_leaves=min(k, problem.max_leaves)))
     # The aim is price + depth_factor * WAES. Multiplying by the reference cost makes that a cost.
     reference_cost = problem.data.cost(problem.nearest, problem.centers)
-    cost_per_weight = reference_cost / problem.data.host_weights.sum()
+    cost_per_weight = reference_cost / problem.data.total_weight
     condition_cost = (problem.depth_factor or 0.0) * cost_per_weight
     return improve(problem, starts, moves_centers=True, condition_cost=condition_cost)
 
@@ -73,25 +72,25 @@ def improve(
         n_leaves = scored.tree.feature.count(-1) if condition_cost and one_leaf_per_cluster else 0
         return -n_leaves, scored.value
 
+    def is_better(scored: ScoredTree, other: ScoredTree) -> bool:
+        # Ignore a gain within rounding, so that both backends choose the same tree.
+        return rank(scored._replace(value=scored.value * (1 + ROUNDING))) < rank(other)
+
     found = sorted(map(polisher.evaluate, starts), key=rank)
-    if found[0].value > 0 and problem.max_leaves > 1:
+    best = found[0]
+    if best.value > 0 and problem.max_leaves > 1:
         annealed = _annealed(problem, BinnedSample(problem, moves_centers, condition_cost), found)
-        columns = row_columns(problem.data.backend, problem.cut_rows)
-        for scored in [*map(polisher.evaluate, annealed), found[0]]:
+        for scored in [best, *map(polisher.evaluate, annealed)]:
             is_short = scored.tree.feature.count(-1) < problem.max_leaves
             # A tree that has lost some leaves gets them back by bisection.
             if one_leaf_per_cluster and is_short and _can_bisect(problem):
                 scored = polisher.evaluate(grow_bisect(problem, scored.tree.pruned()))
-            for _ in range(MAX_SWEEPS):
-                last, scored = scored, min(scored, polisher.sweep(scored, columns), key=rank)
-                if scored.value >= last.value * (1 - SWEEP_TOLERANCE):
-                    break
-            found.append(scored)
-    best = found[0]
-    for scored in found:
-        # Ignore a gain within rounding, so that both backends choose the same tree.
-        if rank(scored._replace(value=scored.value * (1 + ROUNDING))) < rank(best):
-            best = scored
+            best = scored if is_better(scored, best) else best
+        for _ in range(MAX_SWEEPS):
+            last, swept = best, polisher.sweep(best)
+            best = swept if is_better(swept, best) else best
+            if best.value >= last.value * (1 - SWEEP_TOLERANCE / max(problem.effort, 1)):
+                break
     tree = best.tree.without_redundant_cuts()
     # A TreeBuilder's threshold is the largest value that goes left, not the edge of a bin.
     below = largest_on_the_left(problem.data.backend, problem.cut_rows, tree.flat())

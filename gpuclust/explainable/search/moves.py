@@ -11,27 +11,31 @@ it lowers the cost, or raises it by less than a random amount that scales with t
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.backends.jit import compiled, inlined, pasted, subroutine
+from gpuclust.backends.jit import compiled, pasted, subroutine
 from gpuclust.backends.layout import Scalar
+from gpuclust.backends.numpy import simd
 from gpuclust.explainable.search.descent import (
-    ACCUMULATE,
     ALWAYS,
-    CLEAR_FIRST,
     KEEP_CENTERS,
     KEEP_CUTS,
     RECENTER,
     RECUT,
-    add_to_histograms,
-    best_cut,
     child_of,
     distance,
     recut,
     refit_subtree,
     rows_of,
     total_weight,
+)
+from gpuclust.explainable.search.histograms import (
+    ACCUMULATE,
+    CLEAR_FIRST,
+    add_to_histograms,
+    best_cut,
 )
 from gpuclust.explainable.search.state import (
     BEGIN,
@@ -45,8 +49,10 @@ from gpuclust.explainable.search.state import (
     N_BINS,
     N_CONDITIONS,
     N_LEAVES,
+    OCTET,
     PARENT,
     RIGHT,
+    UNSETTLED,
     WORK_DONE,
     Chain,
     SearchProblem,
@@ -57,6 +63,7 @@ from gpuclust.explainable.search.state import (
     remove_leaf,
     sibling,
     uniform,
+    update_ancestors,
 )
 
 MAX_FEATURES = 64  # a move tries at most this many features, drawn at random
@@ -85,9 +92,31 @@ POSITIVE, NEGATIVE = 1.0, -1.0  # which entries _draw_row draws from
 @pasted
 def _with_features(chain: Chain, count: int) -> Chain:
     """Return the same chain, restricted to its first `count` features."""
-    nodes, centers, order, rows, costs, changes, features, histograms, counters = chain
+    (
+        nodes,
+        centers,
+        leaf_costs,
+        order,
+        rows,
+        costs,
+        changes,
+        walk,
+        features,
+        histograms,
+        counters,
+    ) = chain
     return Chain(
-        nodes, centers, order, rows, costs, changes, features[:count], histograms, counters
+        nodes,
+        centers,
+        leaf_costs,
+        order,
+        rows,
+        costs,
+        changes,
+        walk,
+        features[:count],
+        histograms,
+        counters,
     )
 
 
@@ -125,22 +154,6 @@ def _draw_row(chain: Chain, rows: np.ndarray, chances: np.ndarray, sign: float) 
 
 
 @subroutine
-def _collect_rows(problem: SearchProblem, chain: Chain, top: int) -> None:
-    """Put the rows that reach `top` at the front of chain.rows, by testing its ancestors."""
-    nodes, rows, count, node = chain.nodes, chain.rows, len(chain.rows), top
-    for at in range(count):
-        rows[at] = at
-    while node:
-        parent, n_kept = nodes[node, PARENT], 0
-        for row in rows[:count]:
-            rows[n_kept] = row
-            n_kept += child_of(nodes, parent, problem.codes[row]) == node
-        count_work(chain, 2 * count)
-        node, count = parent, n_kept
-    nodes[top, BEGIN], nodes[top, END] = 0, count
-
-
-@subroutine
 def _label_to_add(
     problem: SearchProblem, chain: Chain, top: int, label_uses: np.ndarray, reseed: bool
 ) -> int:
@@ -165,7 +178,7 @@ def _label_to_add(
                 chain.centers[label, channel] = problem.values[row, channel]
             return label
     for label in range(len(label_uses)):
-        cost = distance(problem, row, chain.centers[label])
+        cost = distance(problem, chain, row, label)
         if cost < least:
             best, least = label, cost
     return best
@@ -180,9 +193,9 @@ def _graft(problem: SearchProblem, chain: Chain, top: int, label: int, random_de
     """
     nodes, rows = chain.nodes, rows_of(chain, top)
     for row in rows:
-        cost = problem.weights[row] * distance(problem, row, chain.centers[label])
+        cost = problem.weights[row] * distance(problem, chain, row, label)
         chain.changes[row] = cost - chain.costs[row]
-    count_work(chain, len(rows) * (10 + problem.values.shape[1] // 4))
+    count_work(chain, len(rows) * (12 + problem.values.shape[1] // 4))
     row, node = _draw_row(chain, rows, chain.changes, NEGATIVE), top
     if row < 0:
         return False
@@ -284,51 +297,75 @@ def _rotate(problem: SearchProblem, chain: Chain, top: int) -> None:
 
 
 @subroutine
-def _move(
-    problem: SearchProblem, chain: Chain, label_uses: np.ndarray, temperature: float
-) -> tuple[float, bool]:
-    """Make one random move in place. Return the change in cost, and whether to accept it."""
+def _random_subtree(problem: SearchProblem, chain: Chain, is_regraft: bool) -> Scalar:
+    """Draw the top of the subtree that a move changes, by climbing from a random leaf."""
     nodes = chain.nodes
-    index_subtree(nodes, 0, chain.order, problem.condition_cost > 0)
-    count_work(chain, 20 * len(nodes))
-    n_missing, top = problem.max_leaves - nodes[0, N_LEAVES], _random_leaf(chain, 0)
-    kind = uniform(chain)
-    top = nodes[top, PARENT]
-    p_climb = P_CLIMB_TO_REGRAFT if kind < REGRAFT_BELOW else P_CLIMB
-    min_leaves = MIN_LEAVES_TO_REGRAFT if kind < REGRAFT_BELOW else MIN_LEAVES
+    top = nodes[_random_leaf(chain, 0), PARENT]
+    p_climb = problem.tune[2] if is_regraft else problem.tune[3]
+    min_leaves = MIN_LEAVES_TO_REGRAFT if is_regraft else MIN_LEAVES
     while top and (uniform(chain) < p_climb or nodes[top, N_LEAVES] < min_leaves):
         top = nodes[top, PARENT]
-    _collect_rows(problem, chain, top)
-    before = refit_subtree(problem, chain, top, KEEP_CUTS, KEEP_CENTERS)
-    n_leaves = nodes[top, N_LEAVES]
-    if kind < REGRAFT_BELOW or n_leaves == 1:
+    return top
+
+
+@subroutine
+def _move(
+    problem: SearchProblem,
+    chain: Chain,
+    top: int,
+    kind: float,
+    label_uses: np.ndarray,
+    limit: float,
+) -> tuple[float, bool]:
+    """Change the subtree under `top`. Return its new cost, and whether to accept the move."""
+    nodes = chain.nodes
+    n_leaves, n_missing = nodes[top, N_LEAVES], problem.max_leaves - nodes[0, N_LEAVES]
+    if kind < problem.tune[0] or n_leaves == 1:
         _regraft(problem, chain, top, label_uses, n_missing)
-    elif kind < FORCED_RECUT_BELOW:
+    elif kind < problem.tune[1]:
         _force_feature(problem, chain, top)
     else:
         _rotate(problem, chain, top)
 
-    # This is the Metropolis rule. Drawing the limit first lets a hopeless move stop early.
-    limit = before - temperature * math.log(1 - uniform(chain))
     cost = refit_subtree(problem, chain, top, KEEP_CUTS, RECENTER)
-    for _ in range(MAX_SWEEPS):
+    is_hopeless = cost - limit > problem.tune[5] * limit / n_leaves
+    for _ in range(0 if is_hopeless else MAX_SWEEPS):
+        if not nodes[top, UNSETTLED]:
+            break
         last, cost = cost, refit_subtree(problem, chain, top, RECUT, RECENTER)
         # Stop at convergence, or when two more sweeps as good as this would not reach the limit.
-        if last - cost <= SWEEP_TOLERANCE * cost or cost - 2 * (last - cost) > limit:
+        if last - cost <= problem.tune[6] * cost or cost - problem.tune[4] * (last - cost) > limit:
             break
     # When conditions cost something, dropping a cluster can lower the cost. The user asked for that
     # cluster, so more leaves always win.
     if problem.condition_cost and not problem.shares_labels and nodes[top, N_LEAVES] != n_leaves:
-        return cost - before, nodes[top, N_LEAVES] > n_leaves
-    return cost - before, cost < limit
+        return cost, nodes[top, N_LEAVES] > n_leaves
+    return cost, cost < limit
 
 
-@inlined
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    """Copy a matrix entry by entry."""
-    for row in range(len(source)):
-        for column in range(source.shape[1]):
-            target[row, column] = source[row, column]
+class _Snapshot(NamedTuple):
+    """The part of a Chain that a move changes."""
+
+    nodes: np.ndarray
+    centers: np.ndarray
+    leaf_costs: np.ndarray
+    rows: np.ndarray
+    costs: np.ndarray
+
+
+@subroutine
+def _copy(source: _Snapshot, target: _Snapshot, begin: int, end: int) -> None:
+    """Copy a tree and its centres, with the rows in one range of Chain.rows."""
+    # Each of these is a whole number of octets.
+    for at in range(0, source.nodes.size, OCTET):
+        simd.store(target.nodes, at, simd.load_octet(source.nodes, at))
+    for at in range(0, source.centers.size, OCTET):
+        simd.store(target.centers, at, simd.load_octet(source.centers, at))
+    for label in range(len(source.leaf_costs)):
+        target.leaf_costs[label] = source.leaf_costs[label]
+    for at in range(np.uint64(begin), np.uint64(end)):
+        target.rows[at] = row = source.rows[at]
+        target.costs[row] = source.costs[row]
 
 
 def anneal(
@@ -347,75 +384,71 @@ def anneal(
     mean cost of a leaf.
     """
     n, n_features = problem.codes.shape
-    n_tried = min(n_features, MAX_FEATURES)
+    n_octets = math.ceil(max(min(n_features, MAX_FEATURES), len(problem.levels)) / OCTET)
     # The arrays are made here, since Numba would spend time compiling each of these NumPy calls.
     chain = Chain(
         nodes=nodes,
         centers=centers,
+        leaf_costs=np.zeros(len(centers)),
         order=np.empty(len(nodes), np.int32),
-        rows=np.empty(n, np.uint32),
+        rows=np.arange(n, dtype=np.uint32),
         costs=np.empty(n, np.float32),
         changes=np.empty(n, np.float32),
+        walk=np.empty((2, n + 1), np.uint32),
         features=np.arange(n_features, dtype=np.uint32),
-        histograms=np.zeros((2, max(n_tried, len(problem.levels)), N_BINS), np.float32),
+        histograms=np.zeros((2, n_octets, N_BINS * OCTET), np.float32),
         counters=np.array([seed, 0], np.uint64),
     )
-    accepted, best = ((np.empty_like(nodes), np.empty_like(centers)) for _ in range(2))
-    return _anneal(problem, chain, accepted, best, max_work, max_moves, temperatures)
-
-
-@inlined
-def _save(chain: Chain, copy: tuple[np.ndarray, np.ndarray]) -> None:
-    _copy(chain.nodes, copy[0])
-    _copy(chain.centers, copy[1])
-
-
-@inlined
-def _restore(chain: Chain, copy: tuple[np.ndarray, np.ndarray]) -> None:
-    _copy(copy[0], chain.nodes)
-    _copy(copy[1], chain.centers)
+    nodes[0, BEGIN], nodes[0, END] = 0, n
+    current = _Snapshot(nodes, centers, chain.leaf_costs, chain.rows, chain.costs)
+    accepted, best = (_Snapshot(*map(np.empty_like, current)) for _ in range(2))
+    return _anneal(problem, chain, (current, accepted, best), max_work, max_moves, temperatures)
 
 
 @compiled
 def _anneal(
     problem: SearchProblem,
     whole_chain: Chain,
-    accepted: tuple[np.ndarray, np.ndarray],
-    best: tuple[np.ndarray, np.ndarray],
+    snapshots: tuple[_Snapshot, _Snapshot, _Snapshot],
     max_work: float,
     max_moves: float,
     temperatures: tuple[float, float],
 ) -> float:
     """Run the loop of `anneal`.
 
-    `accepted` and `best` are room for copies of (nodes, centers): the state to return to after a
-    rejected move, and the best state so far.
+    The snapshots are the chain's own arrays, and room for two copies of them: the state to return
+    to after a rejected move, and the best state so far.
     """
     nodes, n_tried = whole_chain.nodes, min(len(whole_chain.features), MAX_FEATURES)
-    chain = _with_features(whole_chain, n_tried)
+    chain, (current, accepted, best) = _with_features(whole_chain, n_tried), snapshots
     label_uses = np.empty(len(whole_chain.centers), np.int32)
-    _collect_rows(problem, chain, 0)
     cost = least = refit_subtree(problem, chain, 0, KEEP_CUTS, RECENTER)
-    _save(chain, accepted)
-    _save(chain, best)
+    _copy(current, accepted, 0, len(chain.rows))
+    _copy(current, best, 0, 0)
     n_moves, most_leaves = 0, nodes[0, N_LEAVES]
     while cost > 0 and chain.counters[WORK_DONE] < max_work and n_moves < max_moves:
         done = max(chain.counters[WORK_DONE] / max_work, n_moves / max_moves)
-        _shuffle_features(whole_chain, n_tried)
         temperature = temperatures[0] + done * (temperatures[1] - temperatures[0])
-        change, is_accepted = _move(
-            problem, chain, label_uses, temperature * cost / problem.max_leaves
-        )
+        _shuffle_features(whole_chain, n_tried)
+        kind = uniform(chain)
+        top = _random_subtree(problem, chain, kind < problem.tune[0])
+        begin, end, before = nodes[top, BEGIN], nodes[top, END], 0.0
+        for row in rows_of(chain, top):
+            before += chain.costs[row]
+        # This is the Metropolis rule. Drawing the limit first lets a hopeless move stop early.
+        limit = before - temperature * cost / problem.max_leaves * math.log(1 - uniform(chain))
+        after, is_accepted = _move(problem, chain, top, kind, label_uses, limit)
         n_moves += 1
+        count_work(chain, 4 * (end - begin) + 4 * len(nodes) + chain.centers.size // 8)
         if not is_accepted:
-            _restore(chain, accepted)
+            _copy(accepted, current, begin, end)
             continue
-        cost += change
-        index_subtree(nodes, 0, chain.order, problem.condition_cost > 0)
-        _save(chain, accepted)
+        cost += after - before
+        update_ancestors(nodes, top)
+        _copy(current, accepted, begin, end)
         grew = nodes[0, N_LEAVES] > most_leaves and not problem.shares_labels
         if cost < least or grew:
             least, most_leaves = cost, max(most_leaves, nodes[0, N_LEAVES])
-            _save(chain, best)
-    _restore(chain, best)
+            _copy(current, best, 0, 0)
+    _copy(best, current, 0, 0)
     return least

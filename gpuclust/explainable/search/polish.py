@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.backends.layout import Array, Columns, FlatTree, Measure, SplitCriterion, Terms
+from gpuclust.backends.layout import Array, FlatTree, Measure, SplitCriterion, Terms
 from gpuclust.explainable.builders.best_first import rows_by_node
 from gpuclust.explainable.builders.tree_builder import TreeBuilder, upload
 from gpuclust.explainable.problem import (
@@ -39,8 +39,7 @@ class Polisher:
         not, each leaf takes the label of the fixed centre nearest to its mean.
         """
         problem, backend, data = self._problem, self._backend, self._problem.data
-        tree = self._without_light_leaves(tree)
-        leaves = backend.route(problem.cut_rows, upload(backend, tree.flat()))
+        tree, leaves = self._without_light_leaves(tree)
         labels, is_leaf = np.array(tree.label), np.array(tree.feature) < 0
         if self._moves_centers:
             labels[is_leaf] = np.unique(labels[is_leaf], return_inverse=True)[1]
@@ -58,46 +57,50 @@ class Polisher:
         costs = self._costs(tree, backend.asarray(centers), rows, leaves)
         return ScoredTree(tree, centers, data.total(costs))
 
-    def sweep(self, start: ScoredTree, columns: Columns) -> ScoredTree:
+    def sweep(self, start: ScoredTree) -> ScoredTree:
         """Give each node, from the root down, the best cut for its present subtrees and centres."""
         problem, backend, tree = self._problem, self._backend, start.tree.pruned()
-        centers = backend.asarray(start.centers)
+        xp, data, centers = backend.xp, problem.data, backend.asarray(start.centers)
         n_leaves = tree.subtree_sums(np.array(tree.feature) < 0)
-        changes, origin = backend.xp.zeros((len(problem.cut_rows), 1)), backend.xp.zeros(1)
-        for node, node_columns in rows_by_node(backend, tree, columns):
+        leaves = backend.route(problem.cut_rows, upload(backend, tree.flat()))
+        costs = self._costs(tree, centers, xp.arange(len(leaves), dtype=np.int32), leaves)
+        changes, origin = xp.zeros((len(leaves), 1)), xp.zeros(1)
+        for node, columns in rows_by_node(backend, tree, problem.row_columns):
             if tree.feature[node] < 0:
                 continue
-            rows, children = node_columns.members, (tree.left[node], tree.right[node])
-            X = problem.cut_rows.take(rows, axis=0)
-            on_left, on_right = (
-                self._costs(tree, centers, rows, backend.route(X, self._rooted_at(tree, child)))
-                for child in children
-            )
+            rows, X = columns.members, problem.cut_rows.take(columns.members, axis=0)
+            here = costs.take(rows)
+            there = self._costs(tree, centers, rows, backend.route(X, self._swapped_at(tree, node)))
+            was_left = _goes_left(tree, node, X)
             # The best cut is the one whose left side has the least sum of these differences.
-            changes.ravel()[rows] = on_left - on_right
-            weighted = (on_left - on_right) * problem.weights[rows]
+            changes.ravel()[rows] = left_less_right = xp.where(was_left, here - there, there - here)
+            weighted = left_less_right * data.weights_of(rows)
             scale = float(fixed_point_scale(float(abs(weighted).sum())))
             limits = backend.asarray([scale]), backend.asarray([FIXED_POINT_RANGE])
             # Each side must be heavy enough for all the leaves of its subtree.
             left_weight, right_weight = (
                 min(problem.min_fixed_point_weight * int(n_leaves[child]), UNREACHABLE_WEIGHT)
-                for child in children
+                for child in (tree.left[node], tree.right[node])
             )
-            min_weights = left_weight, right_weight
-            terms = Terms(changes, problem.weights, *limits)
-            weights, criterion = problem.data.fixed_point_weights, SplitCriterion.LEFT_SUM
-            cuts = backend.best_split(node_columns, terms, origin, weights, criterion, min_weights)
-            is_left = X[:, tree.feature[node]].astype(np.float64) <= tree.threshold[node]
-            present_score = float((weighted * is_left).sum()) * scale
+            cuts = backend.best_split(
+                columns,
+                Terms(changes, data.weights, *limits),
+                origin,
+                data.fixed_point_weights,
+                SplitCriterion.LEFT_SUM,
+                (left_weight, right_weight),
+            )
+            present_score = float((weighted * was_left).sum()) * scale
             if cuts.scores[0] < present_score - ROUNDING * FIXED_POINT_RANGE:
                 tree.feature[node], tree.threshold[node] = int(cuts.features[0]), cuts.thresholds[0]
+                costs[rows] = xp.where(_goes_left(tree, node, X) == was_left, here, there)
         return self.evaluate(tree)
 
-    def _rooted_at(self, tree: TreeBuilder, node: int) -> FlatTree:
-        """Upload the tree with a copy of this node at the root, to send rows down its subtree."""
+    def _swapped_at(self, tree: TreeBuilder, node: int) -> FlatTree:
+        """Upload a tree that sends this node's rows down the subtree of their other side."""
         flat = tree.flat()
-        for field in flat:
-            field[0] = field[node]
+        flat.feature[0], flat.threshold[0] = tree.feature[node], tree.threshold[node]
+        flat.left[0], flat.right[0] = tree.right[node], tree.left[node]
         return upload(self._backend, flat)
 
     def _costs(self, tree: TreeBuilder, centers: Array, rows: Array, leaves: Array) -> Array:
@@ -109,15 +112,24 @@ class Polisher:
             costs += backend.asarray(self._condition_cost * tree.explanation_sizes())[leaves]
         return costs
 
-    def _without_light_leaves(self, tree: TreeBuilder) -> TreeBuilder:
-        """Copy the tree, dropping empty leaves and then, one at a time, underweight ones."""
-        problem, backend = self._problem, self._backend
+    def _without_light_leaves(self, tree: TreeBuilder) -> tuple[TreeBuilder, Array]:
+        """Copy the tree, dropping empty leaves and then, one at a time, underweight ones.
+
+        Also returns each row's leaf in the copy.
+        """
+        problem, backend, data, tree = (
+            self._problem,
+            self._backend,
+            self._problem.data,
+            tree.pruned(),
+        )
         while True:
             leaves = backend.route(problem.cut_rows, upload(backend, tree.flat()))
-            weights = None if problem.min_samples_leaf == 1 else problem.data.host_weights
-            sizes = tree.subtree_sums(
-                np.bincount(backend.to_host(leaves), weights, len(tree.feature))
-            )
+            if data.is_weighted and problem.min_samples_leaf > 1:
+                by_leaf = np.bincount(backend.to_host(leaves), data.host_weights, len(tree.feature))
+            else:
+                by_leaf = backend.to_host(backend.count_values(leaves, len(tree.feature)))
+            sizes = tree.subtree_sums(by_leaf)
             if not sizes.all():
                 tree = tree.pruned(sizes == 0)
             elif len(sizes) > 1 and sizes.min() < problem.min_leaf_weight * (1 - ROUNDING):
@@ -125,4 +137,9 @@ class Polisher:
                 lightest = np.where(is_leaf, sizes, np.inf).argmin()
                 tree = tree.pruned(np.arange(len(sizes)) == lightest)
             else:
-                return tree.pruned()
+                return tree, leaves
+
+
+def _goes_left(tree: TreeBuilder, node: int, X: Array) -> Array:
+    """Tell which of these rows a node's cut sends left."""
+    return X[:, tree.feature[node]].astype(np.float64) <= tree.threshold[node]

@@ -11,6 +11,7 @@ import numpy as np
 from gpuclust.backends.jit import inlined, subroutine
 
 N_BINS = 128
+OCTET = 8  # the loops take this many channels, or features, side by side
 
 # The columns of the table. These five define the tree:
 #   FEATURE, BIN   a row goes to the LEFT child if its code in FEATURE is at most BIN
@@ -18,9 +19,14 @@ N_BINS = 128
 #   LABEL          a leaf's centre
 # `index_subtree` derives these five from them:
 #   PARENT, DEPTH, HEIGHT, N_LEAVES, and N_CONDITIONS, the size of the node's explanation
-# `partition_rows` sets BEGIN and END, the node's range in Chain.rows.
+# `refit_subtree` sets the last four:
+#   BEGIN, END     the node's range in Chain.rows
+#   IS_STALE       its rows may have changed since the last refit
+#   UNSETTLED      the cost of a leaf under it has changed, so another cut may now be better
 FEATURE, BIN, LEFT, RIGHT, LABEL = range(5)
-PARENT, DEPTH, HEIGHT, N_LEAVES, N_CONDITIONS, BEGIN, END = range(5, 12)
+PARENT, DEPTH, HEIGHT, N_LEAVES, N_CONDITIONS = range(5, 10)
+BEGIN, END, IS_STALE, UNSETTLED = range(10, 14)
+N_COLUMNS = 2 * OCTET
 LEAF, FREE = -1, -2  # the FEATURE of a leaf, and of a row of the table that holds no node
 RANDOM_STATE, WORK_DONE = range(2)  # the entries of Chain.counters
 
@@ -29,7 +35,7 @@ class SearchProblem(NamedTuple):
     """The sample and the options, which all the chains share and none changes."""
 
     codes: np.ndarray  # (n_rows, n_features) uint8: each row's bin in each feature
-    values: np.ndarray  # (n_rows, n_channels) float32, on which costs are measured
+    values: np.ndarray  # (n_rows, n_channels) float32, for costs; zeros fill the last octet
     weights: np.ndarray  # (n_rows,) float32, with a mean of 1
     value_codes: np.ndarray  # the bins of `values`, to find medians; empty for k-means
     levels: np.ndarray  # (n_channels, N_BINS): a value in each of those bins
@@ -37,6 +43,8 @@ class SearchProblem(NamedTuple):
     max_depth: int
     min_leaf_weight: float  # 0 if any one row is enough
     condition_cost: float  # what a unit of weight pays for each condition of its explanation
+    settled_share: float
+    tune: np.ndarray
     moves_centers: bool  # False for explain_labels, whose centres are the fixed labels
     shares_labels: bool  # whether several leaves may have the same label
 
@@ -44,14 +52,16 @@ class SearchProblem(NamedTuple):
 class Chain(NamedTuple):
     """One chain of simulated annealing: its current tree and centres, and its scratch arrays."""
 
-    nodes: np.ndarray  # (at least 2 * max_leaves - 1, 12) int32: the table
+    nodes: np.ndarray  # (at least 2 * max_leaves - 1, N_COLUMNS) int32: the table
     centers: np.ndarray  # (n_labels, n_channels) float32
+    leaf_costs: np.ndarray  # (n_labels,): each label's cost when its centre last moved
     order: np.ndarray  # the nodes of the subtree being changed, parents first
-    rows: np.ndarray  # that subtree's rows, grouped by node
+    rows: np.ndarray  # all the rows, grouped by node
     costs: np.ndarray  # (n_rows,): each row's weighted cost at its leaf
     changes: np.ndarray  # (n_rows,): what that cost would change by if the row went elsewhere
+    walk: np.ndarray  # (2, n_rows + 1): where some rows have got to, and which must go on
     features: np.ndarray  # the features that the current move may cut
-    histograms: np.ndarray  # (2, at least len(features), N_BINS): `changes`, and weights, by bin
+    histograms: np.ndarray  # (2, n_octets, N_BINS * OCTET): `changes`, and weights, by bin
     counters: np.ndarray  # (2,) uint64: RANDOM_STATE and WORK_DONE
 
 
@@ -80,6 +90,16 @@ def count_work(chain: Chain, work: int) -> None:
     chain.counters[WORK_DONE] += np.uint64(work)
 
 
+@inlined
+def _measure_subtree(nodes: np.ndarray, node: int) -> None:
+    """Set a node's HEIGHT and N_LEAVES from those of its children."""
+    nodes[node, HEIGHT], nodes[node, N_LEAVES] = 0, 1
+    if nodes[node, FEATURE] != LEAF:
+        left, right = nodes[node, LEFT], nodes[node, RIGHT]
+        nodes[node, HEIGHT] = 1 + max(nodes[left, HEIGHT], nodes[right, HEIGHT])
+        nodes[node, N_LEAVES] = nodes[left, N_LEAVES] + nodes[right, N_LEAVES]
+
+
 @subroutine
 def index_subtree(nodes: np.ndarray, top: int, order: np.ndarray, with_sizes: bool) -> int:
     """List the subtree under `top` in `order`, and update its derived columns.
@@ -103,13 +123,16 @@ def index_subtree(nodes: np.ndarray, top: int, order: np.ndarray, with_sizes: bo
                 step = above
             nodes[child, N_CONDITIONS] = nodes[node, N_CONDITIONS] + is_new
     for at in range(count - 1, -1, -1):
-        node = order[at]
-        nodes[node, HEIGHT], nodes[node, N_LEAVES] = 0, 1
-        if nodes[node, FEATURE] != LEAF:
-            left, right = nodes[node, LEFT], nodes[node, RIGHT]
-            nodes[node, HEIGHT] = 1 + max(nodes[left, HEIGHT], nodes[right, HEIGHT])
-            nodes[node, N_LEAVES] = nodes[left, N_LEAVES] + nodes[right, N_LEAVES]
+        _measure_subtree(nodes, order[at])
     return count
+
+
+@inlined
+def update_ancestors(nodes: np.ndarray, node: int) -> None:
+    """Update the derived columns above a subtree that has changed."""
+    while node:
+        node = nodes[node, PARENT]
+        _measure_subtree(nodes, node)
 
 
 @inlined

@@ -74,7 +74,9 @@ def fewest_mistakes(case: Case) -> Any:
 @probe
 def cheapest_cuts(case: Case) -> Any:
     tested = case.device.xp.zeros((1, N_FEATURES), np.int8)
-    return case.device.cheapest_cuts(case.columns, case.root, case.terms(case.costs), 0.03, tested)
+    terms = case.terms(case.costs)
+    ranking = case.device.rank_centers(terms.values)
+    return case.device.cheapest_cuts(case.columns, case.root, terms, ranking, 0.03, tested)
 
 
 @probe

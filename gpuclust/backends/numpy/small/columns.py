@@ -1,10 +1,24 @@
 """Sorted columns, and the walk down a threshold tree."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuclust.backends.layout import Array, Cuts, FlatTree, Parts
+
+
+class Cut(NamedTuple):
+    """A cut and its score. The least is the best: ties go to the lowest feature and threshold."""
+
+    score: float = np.inf
+    feature: int = -1
+    threshold: float = 0.0
+
+
+def as_cuts(found: Iterable[Cut]) -> Cuts:
+    scores, features, thresholds = map(np.array, zip(*found, strict=True))
+    return Cuts(features, thresholds, scores)
 
 
 class SortedColumns(NamedTuple):

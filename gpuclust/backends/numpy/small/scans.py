@@ -10,8 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from gpuclust.backends.layout import Array, Cuts, OpenNodes, Terms
-from gpuclust.backends.numpy.pruning import Cut, as_cuts
-from gpuclust.backends.numpy.small.columns import SortedColumns
+from gpuclust.backends.numpy.small.columns import Cut, SortedColumns, as_cuts
 from gpuclust.backends.numpy.small.depths import explanation_sizes
 
 BLOCK_ENTRIES = 2**19  # features go in blocks, to keep a (k, features, rows) table this small
@@ -123,7 +122,12 @@ def _left_costs(
 
 
 def cheapest_cuts(
-    columns: SortedColumns, nodes: OpenNodes, terms: Terms, depth_factor: float, tested: Array
+    columns: SortedColumns,
+    nodes: OpenNodes,
+    terms: Terms,
+    ranking: Array,
+    depth_factor: float,
+    tested: Array,
 ) -> Cuts:
     found = []
     for index, node in enumerate(_nodes(columns, nodes)):

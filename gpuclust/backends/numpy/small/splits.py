@@ -3,8 +3,7 @@
 import numpy as np
 
 from gpuclust.backends.layout import Array, Cuts, SplitCriterion, Terms
-from gpuclust.backends.numpy.pruning import Cut, as_cuts
-from gpuclust.backends.numpy.small.columns import SortedColumns
+from gpuclust.backends.numpy.small.columns import Cut, SortedColumns, as_cuts
 
 BLOCK_ENTRIES = 2**16  # features go in blocks, to keep their running sums this small
 BOUND_CHANNELS = 16  # with this many channels, it pays to bound the features before scanning

@@ -169,6 +169,9 @@ class ndarray:
     def take(self, indices, axis=None):
         return store(operand(self).take(on_device(indices), axis))
 
+    def view(self, dtype=None):
+        return self._view(operand(self).view(dtype))
+
     def ravel(self):
         return self._view_or_copy(operand(self).ravel())
 

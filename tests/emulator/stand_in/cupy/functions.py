@@ -20,6 +20,7 @@ __all__ = [
     "minimum",
     "ones",
     "searchsorted",
+    "sort",
     "sqrt",
     "where",
     "zeros",
@@ -61,6 +62,12 @@ def argsort(a, axis=-1, kind=None):
     if a.ndim != 1:
         raise ValueError("sorting a matrix can take six times its size in scratch memory")
     return store(np.argsort(on_device(a), axis, "stable"))
+
+
+def sort(a, axis=-1):
+    if a.ndim != 1 and a.shape[axis] > 2**16:
+        raise ValueError("sorting a matrix can take six times its size, so only a sample may be")
+    return store(np.sort(on_device(a), axis))
 
 
 def searchsorted(a, v, side="left"):

@@ -1,0 +1,74 @@
+"""The GPU's index of the columns: the code of each value, as binned/edges.py defines it."""
+
+from typing import NamedTuple
+
+import cupy
+import numpy as np
+
+from gpuclust.backends.binned.edges import choose_edges
+from gpuclust.backends.cuda.launcher import launch, warps
+from gpuclust.backends.cuda.pools import device_memory
+from gpuclust.backends.cuda.stretches import feature_group, warp_stretches
+from gpuclust.backends.layout import Array, Cuts, Parts
+
+SHARED_EDGES = 4096  # as in kernels/encode.cu
+ENCODED_AT_ONCE = 4096  # rows for each block, which first copies its edges
+# A scan's table, and its window, each take at most this share of the free memory, and these bytes.
+SCRATCH_SHARE, MOST_SCRATCH = 1 / 16, 2**30
+
+
+class BinnedColumns(NamedTuple):
+    """The bins of all the rows and centres, and the members of each open node.
+
+    Within a node's segment of `members`, the rows come first, ascending, and then the centres.
+    """
+
+    X: Array
+    centers: Array
+    members: Array
+    edges: np.ndarray  # (n_features, n_bins)
+    codes: Array  # (n_rows + k, n_features) int32: the bins of all the rows, then of the centres
+    scratch: int  # the bytes that a scan may use for its table, and again for its window
+
+    def segment(self, begin: int, end: int) -> "BinnedColumns":
+        """Return a view of one node's part of the columns."""
+        return self._replace(members=self.members[begin:end])
+
+    @property
+    def values(self) -> tuple[Array, Array, int, int]:
+        """The arguments that a kernel needs to look up a member's value."""
+        return self.X, self.centers, *self.X.shape
+
+
+def index_columns(X: Array, centers: Array) -> BinnedColumns:
+    (n_rows, n_features), members = X.shape, cupy.arange(len(X) + len(centers), dtype=np.int32)
+    edges = choose_edges(cupy, cupy.asnumpy, X, members[:n_rows], cupy.asnumpy(centers))
+    codes, n_bins = cupy.empty((len(members), n_features), np.int32), edges.shape[1]
+    group, on_device = feature_group(n_features, SHARED_EDGES // n_bins), cupy.asarray(edges)
+    for values, out in ((X, codes[:n_rows]), (centers, codes[n_rows:])):
+        grid = -(-len(values) // ENCODED_AT_ONCE) * -(-n_features // group)
+        launch(
+            "encode", grid, values, on_device, *values.shape, n_bins, group, ENCODED_AT_ONCE, out
+        )
+    scratch = min(int(device_memory()[1] * SCRATCH_SHARE), MOST_SCRATCH)
+    return BinnedColumns(X, centers, members, edges, codes, scratch)
+
+
+def split_columns(
+    columns: BinnedColumns, offsets: np.ndarray, cuts: Cuts, kept: np.ndarray, labels: Array
+) -> Parts:
+    work, members = warp_stretches(offsets[:-1], offsets[1:]), columns.members
+    tests = cupy.asarray(np.column_stack([cuts.features, cuts.thresholds, kept]), order="C")
+    destinations = cupy.empty(len(members), np.int8)
+    counts = cupy.zeros(1 + 3 * work.count, np.int32)
+    given = *work.arguments, members, *columns.values, tests, labels, len(labels), work.count
+    launch("choose_sides", warps(work.count), *given, destinations, counts)
+
+    before = cupy.cumsum(counts, dtype=np.int32)
+    # By destination (left, right, parted) and node: where its members start in the result.
+    starts = cupy.asnumpy(before)[work.first + work.count * np.arange(3)[:, None]].astype(np.int64)
+    out = cupy.empty(int(starts[-1, -1]), np.int32)
+    given = *work.arguments, members, destinations, before, work.count
+    launch("scatter_sides", warps(work.count), *given, out)
+    n_kept = int(starts[-1, 0])
+    return Parts(columns._replace(members=out[:n_kept]), np.diff(starts[:2]).T, out[n_kept:])
