@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,7 @@ class TreeProblem:
         return backend.asarray(costs.T)
 
     @cached_property
-    def center_ranking(self) -> Array:
+    def center_ranking(self) -> Any:
         """Backend.rank_centers of those costs."""
         return self.data.backend.rank_centers(self.center_costs)
 

@@ -21,7 +21,8 @@ GOLDEN_FRACTION = 0.6180339887498949  # the golden ratio, less 1
 
 def count_bins(n_rows: int, k: int) -> int:
     """Choose a power of two of bins, with two edges for each centre and the rest quantiles."""
-    return 1 << (2 * k + min(max(n_rows // ROWS_PER_BIN, 7), MAX_QUANTILES)).bit_length()
+    n_quantiles = min(max(n_rows // ROWS_PER_BIN - 2 * k, 7), MAX_QUANTILES)
+    return 1 << (2 * k + n_quantiles).bit_length()
 
 
 def keeps_cluster_sums(n_rows: int, k: int, n_bins: int) -> bool:

@@ -13,7 +13,7 @@ from gpuclust.backends.layout import Array, Cuts, OpenNodes, Terms
 from gpuclust.backends.numpy.bins import BinnedColumns, BinnedNode
 from gpuclust.backends.numpy.gaps import COUNT, GapScan, GapScoring, scan_nodes
 from gpuclust.backends.numpy.node_scan import Window, fixed_point
-from gpuclust.backends.numpy.ranked_costs import RankedCostScan
+from gpuclust.backends.numpy.ranked_costs import RankedCostScan, Ranking
 from gpuclust.backends.numpy.tiles import fetch_ahead
 from gpuclust.backends.threads import in_parallel
 
@@ -165,32 +165,40 @@ class _CostScan(GapScan):
         return _steps(window.rows, gaps, *self._terms, self.node.centers, self.order[feature])
 
 
-def rank_centers(costs: Array) -> Array:
+def rank_centers(costs: Array) -> Ranking | None:
     if costs.shape[1] <= MOST_SWEPT:
-        return np.empty((0, 0), np.int32)
+        return None
     ranking = np.empty(costs.shape, np.int32)
 
     def rank(start: int, stop: int) -> None:
         ranking[start:stop] = costs[start:stop].argsort(axis=1)
 
     in_parallel(rank, len(costs), 100 * costs.shape[1])
-    return ranking
+    return Ranking(ranking, np.zeros(costs.shape, np.uint8))
 
 
 def cheapest_cuts(
     columns: BinnedColumns,
     nodes: OpenNodes,
     terms: Terms,
-    ranking: Array,
+    ranking: Ranking | None,
     depth_factor: float,
     tested: Array,
 ) -> Cuts:
     def scan(node_index: int, node: BinnedNode) -> GapScan:
         least_centers = int(nodes.least_centers[node_index])
         scoring = GapScoring(least_centers, needs_rows=True)
-        if len(node.centers) > MOST_SWEPT:
+        if ranking and len(node.centers) > MOST_SWEPT:
+            is_largest = node_index == int(nodes.n_centers.argmax())
             return RankedCostScan(
-                node, scoring, tested[node_index], terms, node_index, ranking, depth_factor
+                node,
+                scoring,
+                tested[node_index],
+                terms,
+                node_index,
+                ranking,
+                depth_factor,
+                is_largest,
             )
         uncut = np.zeros(len(node.rows), np.int64)
         if depth_factor:

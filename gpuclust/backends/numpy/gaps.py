@@ -123,8 +123,12 @@ class GapScan(NodeScan):
     ) -> None:
         super().__init__(node, width, work)
         self.scoring, self._tested = scoring, tested
-        self.order = np.ascontiguousarray(node.center_codes.argsort(axis=1))
-        self.center_codes = np.ascontiguousarray(np.sort(node.center_codes))
+        # One sort of narrow keys gives both the centres' order and their codes in that order.
+        k = len(node.centers)
+        dtype = np.min_scalar_type(max(k * self.edges.shape[1], 2**16))
+        keys = np.sort((node.center_codes * k + np.arange(k)).astype(dtype, order="C"))
+        self.center_codes = (keys // k).astype(np.int64)
+        self.order = keys.astype(np.int64) - self.center_codes * k
 
     @abstractmethod
     def sums(self, features: range) -> tuple[Array, Array]:

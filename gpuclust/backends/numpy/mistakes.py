@@ -118,13 +118,12 @@ def _add_steps(
     fixed_point_weights: Array,
     table: Array,
 ) -> None:
-    """Add each row's weight to its bin: in column 0 if below its centre, and in 2 if above."""
+    """Add each row's weight to its bin: as a rise if below its centre, and as a fall if above."""
     for at in range(len(row_centers)):
         code = np.uint64(codes[np.uint32(places[at])])
         center_code = np.uint64(center_bins[row_centers[at]])
-        # Rows at their centre's value fall in column 1. They are never mistakes.
-        column = np.uint64(code >= center_code) + np.uint64(code > center_code)
-        table[code, column] += fixed_point_weights[at]
+        sign = np.int64(code < center_code) - np.int64(code > center_code)
+        table[code, np.uint64(code > center_code)] += sign * fixed_point_weights[at]
 
 
 @compiled
@@ -190,7 +189,7 @@ class _MistakeScan(GapScan):
         )
         self._labels, self._fixed_point_weights = labels, fixed_point_weights
         self._by_cluster = balance
-        self._balance = np.take_along_axis(balance[..., 0], node.centers[self.order], axis=1)
+        self._balance = balance[np.arange(len(balance))[:, None], node.centers.take(self.order), 0]
         self._codes = np.empty(balance.shape[:2], np.uint32)  # (n_features, k), by centre
         self._codes[:, node.centers] = node.center_codes
 
@@ -201,8 +200,7 @@ class _MistakeScan(GapScan):
             table = _steps_of_clusters(self.node, features.start, len(features), self._by_cluster)
         else:
             rows = self._labels, self._fixed_point_weights, self._codes
-            # Reorder the columns to RISE, FALL and COUNT, and make the falls negative.
-            table = self.tabulate(_sum_steps, features, *rows).take([0, 2, 1], axis=2) * (1, -1, 0)
+            table = self.tabulate(_sum_steps, features, *rows)
         return table, _openings(table, self.center_codes[own], self._balance[own])
 
     def steps(self, feature: int, window: Window) -> Array:

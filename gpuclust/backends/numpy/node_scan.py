@@ -11,7 +11,7 @@ from gpuclust.backends.jit import compiled, inlined
 from gpuclust.backends.layout import Array, Cuts
 from gpuclust.backends.numpy.bins import BinnedNode
 from gpuclust.backends.numpy.tiles import aligned_empty
-from gpuclust.backends.threads import in_parallel, thread_count
+from gpuclust.backends.threads import TASK_WORK, in_parallel, thread_count
 
 TABLE_ENTRIES = 2**17  # for a block of features; that is about the size of a core's cache
 GATHER_WORK, SORT_WORK = 2, 400  # for each row that is passed over, and each that is sorted
@@ -38,14 +38,21 @@ class NodeScan(Scan):
     def scan_window(self, feature: int, window: Window) -> tuple[float, int]:
         """Return the best score of a cut after a row of the window, and the first such row."""
 
-    def tabulate(self, loop: Callable[..., None], features: range, *arguments: Any) -> Array:
+    def tabulate(
+        self,
+        loop: Callable[..., None],
+        features: range,
+        *arguments: Any,
+        node: BinnedNode | None = None,
+    ) -> Array:
         """Return (n_features, n_bins, width) sums. The loop fills a table for each row range."""
-        n, n_bins = len(self.node.rows), self.node.edges.shape[1]
+        node = node or self.node
+        n, n_bins = len(node.rows), node.edges.shape[1]
         work = self.work * len(features) * n
-        count = max(min(thread_count(), work // (64 * len(features) * n_bins)), 1)
+        count = max(min(thread_count(), work // max(64 * len(features) * n_bins, TASK_WORK)), 1)
         tables = aligned_empty((int(count), len(features), n_bins, self.width), np.int64)
         tables.fill(0)
-        in_parallel(loop, len(tables), work / count, self.node, features.start, *arguments, tables)
+        in_parallel(loop, len(tables), work / count, node, features.start, *arguments, tables)
         for table in tables[1:]:
             tables[0] += table
         return tables[0]

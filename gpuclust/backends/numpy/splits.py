@@ -16,11 +16,13 @@ from gpuclust.backends.numpy import simd
 from gpuclust.backends.numpy.bins import BinnedColumns, BinnedNode, node_of
 from gpuclust.backends.numpy.node_scan import NodeScan, Window, fixed_point
 from gpuclust.backends.numpy.tiles import fetch_ahead
+from gpuclust.backends.threads import in_parallel
 
 BATCH = 128  # rows whose terms are computed once for all the features
-# With more channels than this, the sums by bin outgrow the processor's cache. Each feature is then
-# a single bin, and all its rows are sorted.
+# With more channels than this, the sums by bin outgrow the processor's cache. Each feature's rows
+# are then all sorted, and their vectors are computed once for all the features.
 MAX_CHANNELS = 200
+FEWEST_BINNED = 200  # rows; choosing bins for fewer takes longer than sorting them all
 
 
 class _SplitScoring(NamedTuple):
@@ -225,6 +227,55 @@ class _ChannelScan(NodeScan):
         return _scan(window, self._sums[feature - self._first], self._scoring)
 
 
+@compiled
+def _load_rows(start: int, stop: int, scoring: _SplitScoring, rows: Array, vectors: Array) -> None:
+    for at in range(start, stop):
+        _load_row(scoring, np.uint32(rows[at]), vectors[at])
+
+
+@compiled
+def _scan_whole(
+    values: Array, order: Array, vectors: Array, totals: Array, scoring: _SplitScoring, found: Cuts
+) -> None:
+    """Score every cut of some features. `values` and `order` are (n_features, n_rows)."""
+    width, weight_at = vectors.shape[1], len(scoring.origin)
+    left, most_left = np.empty(width, np.int64), totals[weight_at] - scoring.min_right_weight
+    for feature in range(len(values)):
+        left[:], own, rows = 0, values[feature], order[feature]
+        for at in range(len(rows) - 1):
+            for lane in range(0, width, 8):
+                simd.prefetch(vectors, rows[at + 1] * width + lane)
+                simd.add_octet(left, lane, vectors, rows[at] * width + lane)
+            if (
+                own[rows[at]] < own[rows[at + 1]]
+                and scoring.min_left_weight <= left[weight_at] <= most_left
+            ):
+                score = _score(scoring, left, left, totals, 0)
+                if score < found.scores[feature]:
+                    found.scores[feature], found.thresholds[feature] = score, own[rows[at]]
+
+
+def _best_of_all_cuts(columns: BinnedColumns, scoring: _SplitScoring) -> Cuts:
+    """Find the best cut with no bins."""
+    rows, n_features = columns.members, columns.X.shape[1]
+    vectors = np.zeros((len(rows), (len(scoring.origin) + 8) // 8 * 8), np.int64)
+    in_parallel(_load_rows, len(rows), 4 * vectors.shape[1], scoring, rows, vectors)
+    totals, found = (
+        vectors.sum(axis=0),
+        Cuts(np.arange(n_features), np.zeros(n_features), np.full(n_features, np.inf)),
+    )
+
+    def scan(start: int, stop: int) -> None:
+        values = np.array(columns.X[rows, start:stop].T, np.float64, order="C")
+        own = Cuts(*(field[start:stop] for field in found))
+        _scan_whole(values, values.argsort(axis=1), vectors, totals, scoring, own)
+
+    in_parallel(scan, n_features, len(rows) * (100 + 4 * vectors.shape[1]))
+    best = found.scores.argmin(keepdims=True)
+    features = np.where(found.scores[best] < np.inf, best, -1)
+    return Cuts(features, found.thresholds[best], found.scores[best])
+
+
 def best_split(
     columns: BinnedColumns,
     terms: Terms,
@@ -236,8 +287,6 @@ def best_split(
     scoring = _SplitScoring(
         terms, origin, fixed_point_weights, int(SplitCriterion(criterion)), *min_weights, unit=0.0
     )
-    node = node_of(columns, 0, len(columns.members), 0)
-    if len(origin) > MAX_CHANNELS:
-        edges, codes = node.edges[:, :1].copy(), np.zeros((len(node.edges), 1), node.codes.dtype)
-        node = node._replace(edges=edges, codes=codes, places=np.zeros_like(node.places))
-    return best_cuts(_ChannelScan(node, scoring))
+    if len(columns.members) < FEWEST_BINNED or len(origin) > MAX_CHANNELS:
+        return _best_of_all_cuts(columns, scoring)
+    return best_cuts(_ChannelScan(node_of(columns, 0, len(columns.members), 0), scoring))

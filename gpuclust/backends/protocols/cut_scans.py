@@ -1,6 +1,6 @@
 """The primitives that find and apply the cuts of a threshold tree."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -44,18 +44,15 @@ class CutScanPrimitives(Protocol):
         side that has fewer.
         """
 
-    def rank_centers(self, costs: Array) -> Array:
-        """List each row's centres from the cheapest up, (n_rows, k) int32, for cheapest_cuts.
-
-        The result is empty if the backend will have no use for it.
-        """
+    def rank_centers(self, costs: Array) -> Any:
+        """Order each row's centres by their costs, (n_rows, k), in a form for cheapest_cuts."""
 
     def cheapest_cuts(
         self,
         columns: Columns,
         nodes: OpenNodes,
         terms: Terms,
-        ranking: Array,
+        ranking: Any,
         depth_factor: float,
         tested: Array,
     ) -> Cuts:

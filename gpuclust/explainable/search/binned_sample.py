@@ -25,6 +25,7 @@ ROW_LIMITS = 6_000, 100_000  # ROWS_PER_LEAF * max_leaves is clipped to this ran
 MAX_ENTRIES = 2**23  # wide data gets fewer rows, to keep rows * features within this
 SETTLED = 0.01
 TUNE = [0.6, 0.8, 0.7, 0.5, 2, 9, 1e-5, 0, 0]
+FEWEST_THINNED = 1000
 MIN_ROWS = 1000  # but never fewer than this
 PROJECTED_AT_ONCE = 2**22  # entries, which bounds the size of a temporary array
 FLOAT32_SLACK = 1e-5  # so that float32 rounding does not reject a leaf of exactly the least weight
@@ -82,6 +83,20 @@ class BinnedSample:
             shares_labels=problem.max_leaves > len(problem.centers) or not moves_centers,
         )
 
+    def thinned(self, rows_per_leaf: int) -> SearchProblem:
+        """Return the same problem on a smaller sample, with the same bins."""
+        whole = self.search_problem
+        size = max(rows_per_leaf * whole.max_leaves, FEWEST_THINNED)
+        if size >= len(whole.weights):
+            return whole
+        rows, counts = _even_picks(whole.weights, size)
+        return whole._replace(
+            codes=whole.codes[rows],
+            values=whole.values[rows],
+            weights=(counts * (len(whole.weights) / size)).astype(np.float32),
+            value_codes=whole.value_codes[rows] if len(whole.value_codes) else whole.value_codes,
+        )
+
     def to_table(self, tree: TreeBuilder) -> np.ndarray:
         """Convert a tree to the search's table, with each threshold moved to a bin's edge."""
         nodes = np.zeros(
@@ -131,14 +146,19 @@ def _representatives(
     order = xp.argsort(_projections(backend, points).take(rows), kind="stable")
     if len(rows) <= size:
         return rows.take(order), weights[backend.to_host(order)]
-    steps = (np.arange(size) + 0.5) / size
     if distinct or data.is_weighted:
-        cumulative = weights[backend.to_host(order)].cumsum()
-        positions = cumulative.searchsorted(steps * cumulative[-1], "right")
+        picks, counts = _even_picks(weights[backend.to_host(order)], size)
     else:
-        positions = (steps * len(rows)).astype(np.int64)
-    picks, counts = np.unique(positions, return_counts=True)
-    return rows.take(order.take(backend.asarray(picks))), counts.astype(np.float64)
+        picks, counts = ((np.arange(size) + 0.5) * (len(rows) / size)).astype(int), np.ones(size)
+    return rows.take(order.take(backend.asarray(picks))), counts
+
+
+def _even_picks(weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Pick `size` times at even steps of the cumulative weight. Return the rows and their counts."""
+    cumulative = weights.cumsum(dtype=np.float64)
+    picks = cumulative.searchsorted((np.arange(size) + 0.5) * (cumulative[-1] / size), "right")
+    rows, counts = np.unique(picks, return_counts=True)
+    return rows, counts.astype(np.float64)
 
 
 def _projections(backend: Backend, points: Array) -> Array:

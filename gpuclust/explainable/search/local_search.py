@@ -22,13 +22,14 @@ from gpuclust.explainable.scorings.imm import grow_emn, grow_imm
 from gpuclust.explainable.search.binned_sample import BinnedSample
 from gpuclust.explainable.search.moves import anneal
 from gpuclust.explainable.search.polish import ROUNDING, Polisher, ScoredTree
+from gpuclust.explainable.search.state import SearchProblem
 from gpuclust.progress import Progress
 
 # At effort 1, the annealing stops at whichever of these two limits it reaches first.
 WORK = 4e9  # in steps of about one addition to a histogram
 MOVES_PER_LEAF = 2000  # on a small problem, this limit comes first
 # Each round's number of chains, and its first and last temperature. The rounds get equal work.
-ROUNDS = ((8, 0.12, 0.06), (4, 0.06, 0.03), (2, 0.03, 0.0))
+ROUNDS = ((8, 0.12, 0.06, 60), (4, 0.06, 0.03, 200), (2, 0.03, 0.0, 600))
 MAX_SWEEPS = 8  # a tree is refined on all the rows at most this many times
 # It stops once a sweep gains less than this share, at effort 1. The next would gain a tenth of that.
 SWEEP_TOLERANCE = 5e-3
@@ -117,21 +118,35 @@ def _annealed(
     # Ctrl-C cannot stop a compiled loop, so a greater effort is split over more calls to it.
     n_steps = math.ceil(problem.effort)
 
-    def run(start: int, stop: int, seeds: np.ndarray, temperatures: tuple[float, float]) -> None:
+    def run(
+        start: int,
+        stop: int,
+        own: SearchProblem,
+        seeds: np.ndarray,
+        temperatures: tuple[float, float],
+    ) -> None:
         share = problem.effort / (n_steps * len(ROUNDS) * len(seeds))
         limits = WORK * share, MOVES_PER_LEAF * search_problem.max_leaves * share
         for index in range(start, stop):
             nodes, centers = chains[index][1].copy(), chains[index][2].copy()
-            cost = anneal(search_problem, nodes, centers, seeds[index], *limits, temperatures)
-            chains[index] = cost, nodes, centers
+            anneal(own, nodes, centers, seeds[index], *limits, temperatures)
+            # The chains are compared on the whole sample, which a run with no moves measures.
+            chains[index] = (
+                anneal(search_problem, nodes, centers, 0, 0.0, 0.0, temperatures),
+                nodes,
+                centers,
+            )
 
     with Progress("search", n_steps * len(ROUNDS), "rounds") as progress:
-        for count, hottest, coolest in ROUNDS:
+        for count, hottest, coolest, rows_per_leaf in ROUNDS:
             chains = [chains[index % len(chains)] for index in range(count)]
-            schedule = np.linspace(hottest, coolest, n_steps + 1)
+            schedule, own = (
+                np.linspace(hottest, coolest, n_steps + 1),
+                sample.thinned(rows_per_leaf),
+            )
             for step in range(n_steps):
                 seeds = problem.random.randint(2**62, size=count, dtype=np.int64)
-                in_parallel(run, count, WORK, seeds, (schedule[step], schedule[step + 1]))
+                in_parallel(run, count, WORK, own, seeds, (schedule[step], schedule[step + 1]))
                 progress.advance()
             chains.sort(key=lambda chain: chain[0])
     return [sample.to_builder(nodes) for _, nodes, _ in chains]

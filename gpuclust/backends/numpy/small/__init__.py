@@ -28,6 +28,7 @@ class SmallBackend(NumpyBackend):
     split_columns: Any = staticmethod(columns.split_columns)
     side_balance: Any = staticmethod(scans.side_balance)
     fewest_mistakes: Any = staticmethod(scans.fewest_mistakes)
+    rank_centers: Any = staticmethod(scans.rank_centers)
     cheapest_cuts: Any = staticmethod(scans.cheapest_cuts)
     least_radii: Any = staticmethod(scans.least_radii)
     best_split: Any = staticmethod(splits.best_split)

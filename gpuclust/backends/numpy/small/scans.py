@@ -121,11 +121,15 @@ def _left_costs(
     return lambda gaps, n_left: table[gaps, features, n_left]
 
 
+def rank_centers(costs: Array) -> None:
+    """These scans sweep all the centres, so they need no ranking."""
+
+
 def cheapest_cuts(
     columns: SortedColumns,
     nodes: OpenNodes,
     terms: Terms,
-    ranking: Array,
+    ranking: None,
     depth_factor: float,
     tested: Array,
 ) -> Cuts:
