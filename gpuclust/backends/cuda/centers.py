@@ -75,8 +75,11 @@ def _sum_by_cluster(
     return out.sum(axis=0)
 
 
-def cluster_sums(X: Array, labels: Array, weights: Array, centers: Array) -> Array:
-    rows, offsets = _group(labels, len(centers))
+def cluster_sums(
+    X: Array, labels: Array, weights: Array, centers: Array, rows: Array | None = None
+) -> Array:
+    order, offsets = _group(labels, len(centers))
+    rows = order if rows is None else rows.take(order)
     return _sum_by_cluster("cluster_sums", X, rows, offsets, weights, centers, X.shape[1] + 1)
 
 

@@ -6,7 +6,7 @@ from gpuclust.backends.jit import compiled, inlined
 from gpuclust.backends.layout import Array, Measure
 from gpuclust.backends.numpy import simd
 from gpuclust.backends.numpy.selection import weighted_median
-from gpuclust.backends.numpy.tiles import STRIP, distance_strip, plain
+from gpuclust.backends.numpy.tiles import STRIP, distance_strip, fetch_ahead, plain
 from gpuclust.backends.threads import in_parallel
 from gpuclust.backends.tiled.layout import TILE
 
@@ -82,13 +82,21 @@ def nearest_centers(X: Array, centers: Array, norm: int) -> tuple[Array, Array]:
 
 @compiled
 def _partial_sums(
-    start: int, stop: int, X: Array, labels: Array, weights: Array, centers: Array, sums: Array
+    start: int,
+    stop: int,
+    X: Array,
+    rows: Array,
+    labels: Array,
+    weights: Array,
+    centers: Array,
+    sums: Array,
 ) -> None:
     """Add pieces start..stop-1 of the rows to their own slices of `sums`, by label."""
     for piece in range(start, stop):
-        for row in range(piece * len(X) // len(sums), (piece + 1) * len(X) // len(sums)):
-            total, point, weight = sums[piece, labels[row]], X[row], weights[row]
-            center = centers[labels[row]]
+        for at in range(piece * len(rows) // len(sums), (piece + 1) * len(rows) // len(sums)):
+            fetch_ahead(X, rows, at)
+            row, label = np.uint32(rows[at]), np.uint32(labels[at])
+            total, point, weight, center = sums[piece, label], X[row], weights[row], centers[label]
             for feature in range(len(point)):
                 total[feature] += weight * (point[feature] - center[feature])
             total[len(point)] += weight
@@ -98,12 +106,24 @@ def count_values(values: np.ndarray, n_bins: int) -> np.ndarray:
     return np.bincount(values, minlength=n_bins)
 
 
-def cluster_sums(X: Array, labels: Array, weights: Array, centers: Array) -> Array:
-    k = len(centers)
+def cluster_sums(
+    X: Array, labels: Array, weights: Array, centers: Array, rows: Array | None = None
+) -> Array:
+    k, rows = len(centers), np.arange(len(X), dtype=np.int32) if rows is None else rows
     # The pieces depend on the input alone, so the rounding does not depend on the threads.
-    n_pieces = int(np.clip(len(X) // (64 * k), 1, 64))
+    n_pieces = int(np.clip(len(rows) // (64 * k), 1, 64))
     sums = np.zeros((n_pieces, k, X.shape[1] + 1))
-    in_parallel(_partial_sums, n_pieces, 4 * X.size / n_pieces, X, labels, weights, centers, sums)
+    in_parallel(
+        _partial_sums,
+        n_pieces,
+        4 * len(rows) * X.shape[1] / n_pieces,
+        X,
+        rows,
+        labels,
+        weights,
+        centers,
+        sums,
+    )
     return sums.sum(axis=0)
 
 

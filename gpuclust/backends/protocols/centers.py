@@ -35,10 +35,13 @@ class CenterPrimitives(Protocol):
         `values` must hold no other number.
         """
 
-    def cluster_sums(self, X: Array, labels: Array, weights: Array, centers: Array) -> Array:
+    def cluster_sums(
+        self, X: Array, labels: Array, weights: Array, centers: Array, rows: Array | None = None
+    ) -> Array:
         """Sum weight * (row - centre) over each label's rows, (k, n_features + 1).
 
-        The last column is the label's total weight.
+        The last column is the label's total weight. If `rows` are given, only those are summed, and
+        `labels` has an entry for each of them.
         """
 
     def cluster_medians(self, X: Array, labels: Array, fixed_point_weights: Array, k: int) -> Array:

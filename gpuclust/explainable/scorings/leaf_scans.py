@@ -20,9 +20,7 @@ def channel_sums(
     """Return (n_channels + 1,): the rows' weighted sums of values - origin, then their weight."""
     backend = problem.data.backend
     one_label, origins = rows * 0, backend.asarray(origin[None])
-    sums = backend.cluster_sums(
-        values.take(rows, axis=0), one_label, problem.data.weights_of(rows), origins
-    )
+    sums = backend.cluster_sums(values, one_label, problem.data.weights, origins, rows)
     return backend.to_host(sums)[0]
 
 

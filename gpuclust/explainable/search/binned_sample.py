@@ -23,10 +23,8 @@ from gpuclust.explainable.search.state import (
 ROWS_PER_LEAF = 600
 ROW_LIMITS = 6_000, 100_000  # ROWS_PER_LEAF * max_leaves is clipped to this range
 MAX_ENTRIES = 2**23  # wide data gets fewer rows, to keep rows * features within this
-SETTLED = 0.01
-TUNE = [0.6, 0.8, 0.7, 0.5, 2, 9, 1e-5, 0, 0]
-FEWEST_THINNED = 1000
 MIN_ROWS = 1000  # but never fewer than this
+MIN_THINNED_ROWS = 600
 PROJECTED_AT_ONCE = 2**22  # entries, which bounds the size of a temporary array
 FLOAT32_SLACK = 1e-5  # so that float32 rounding does not reject a leaf of exactly the least weight
 
@@ -77,8 +75,6 @@ class BinnedSample:
             max_depth=min(problem.max_depth or max_leaves, max_leaves),
             min_leaf_weight=share * len(rows) * (1 - FLOAT32_SLACK),
             condition_cost=float(condition_cost / unit / (1 if by_median else unit)),
-            settled_share=SETTLED,
-            tune=np.array(TUNE, float),
             moves_centers=moves_centers,
             shares_labels=problem.max_leaves > len(problem.centers) or not moves_centers,
         )
@@ -86,7 +82,7 @@ class BinnedSample:
     def thinned(self, rows_per_leaf: int) -> SearchProblem:
         """Return the same problem on a smaller sample, with the same bins."""
         whole = self.search_problem
-        size = max(rows_per_leaf * whole.max_leaves, FEWEST_THINNED)
+        size = max(rows_per_leaf * whole.max_leaves, MIN_THINNED_ROWS)
         if size >= len(whole.weights):
             return whole
         rows, counts = _even_picks(whole.weights, size)

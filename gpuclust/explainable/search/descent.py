@@ -29,12 +29,17 @@ from gpuclust.explainable.search.state import (
     count_work,
     index_subtree,
     remove_leaf,
+    uniform,
 )
 
 # Names for the flags of the functions below. Compiled helpers take their arguments by position.
-RECUT, KEEP_CUTS = True, False
 RECENTER, KEEP_CENTERS = True, False
 ALWAYS, ONLY_IF_BETTER = True, False
+# How a refit treats the cuts. Each is the chance that a node tries every feature instead of only
+# sliding its threshold, which takes a fifth of the work and usually finds the same cut.
+KEEP_CUTS, RECUT, RECUT_AGAIN = 0.0, 0.2, 0.05
+SLIDE_BINS = 10  # how far a threshold may slide, each way
+SETTLED = 0.02  # a leaf whose cost changes by less than this share leaves the cuts above it alone
 MIN_GAIN = 1e-6  # a smaller share of a node's cost may be no more than float32 rounding
 
 
@@ -161,11 +166,61 @@ def recut(problem: SearchProblem, chain: Chain, node: int, always: bool) -> bool
 
 
 @subroutine
-def _send_down(problem: SearchProblem, chain: Chain, top: int, recuts: bool) -> int:
+def _slide(problem: SearchProblem, chain: Chain, node: int) -> bool:
+    """Move a node's threshold to the best bin nearby, and tell whether it moved.
+
+    It does the work of `recut` on one feature, and only for the few rows near the threshold.
+    """
+    nodes, codes, code = (
+        chain.nodes,
+        problem.codes[:, chain.nodes[node, FEATURE]],
+        chain.nodes[node, BIN],
+    )
+    near, gains = chain.walk[2], chain.histograms[0, 0]
+    low, high = max(code - SLIDE_BINS, 0), min(code + SLIDE_BINS, N_BINS - 2)
+    gains[low : high + 1], count, scale = 0, np.uint64(0), np.float32(0)
+    for side in (LEFT, RIGHT):
+        first = count
+        for row in rows_of(chain, nodes[node, side]):
+            near[count] = row
+            count += np.uint64((low < codes[row]) & (codes[row] <= high))
+        _walk_down(problem, chain, near[first:count], np.uint32(nodes[node, LEFT + RIGHT - side]))
+        for at, row in enumerate(near[first:count]):
+            chain.changes[row] = change = (
+                _cost_at(problem, chain, row, chain.walk[0, at]) - chain.costs[row]
+            )
+            gains[codes[row]] -= change
+            scale += chain.costs[row]
+    count_work(
+        chain,
+        len(rows_of(chain, node)) + np.int64(count) * (10 + problem.values.shape[1] // 4) + 100,
+    )
+    best, best_code, gain = MIN_GAIN * scale, code, 0.0
+    for other in range(code + 1, high + 1):
+        gain += gains[other]
+        if gain > best:
+            best, best_code = gain, other
+    gain = 0.0
+    for other in range(code, low, -1):
+        gain += gains[other]
+        if gain > best:
+            best, best_code = gain, other - 1
+    if best_code == code:
+        return False
+    for row in near[:count]:
+        has_crossed = (codes[row] <= code) != (codes[row] <= best_code)
+        chain.costs[row] += np.float32(has_crossed) * chain.changes[row]
+    nodes[node, BIN] = best_code
+    divide_rows(problem, chain, node)
+    return True
+
+
+@subroutine
+def _send_down(problem: SearchProblem, chain: Chain, top: int, recuts: float) -> int:
     """Send the rows of `top` down its subtree, and return the subtree's number of nodes.
 
-    With `recuts`, each node that is UNSETTLED gets its best cut on the way. The rows must then have
-    been sent down already, so that only those below a changed cut need to move.
+    Unless `recuts` is KEEP_CUTS, each node that is UNSETTLED gets a better cut on the way. The rows
+    must then have been sent down already, so that only those below a changed cut need to move.
     """
     nodes = chain.nodes
     count = index_subtree(nodes, top, chain.order, problem.condition_cost > 0)
@@ -177,7 +232,11 @@ def _send_down(problem: SearchProblem, chain: Chain, top: int, recuts: bool) -> 
         if is_stale:
             divide_rows(problem, chain, node)
         if recuts and nodes[node, UNSETTLED]:
-            is_stale |= recut(problem, chain, node, ONLY_IF_BETTER)
+            # A slide does not weigh the sides, so it cannot keep a least weight.
+            if problem.min_leaf_weight or uniform(chain) < recuts:
+                is_stale |= recut(problem, chain, node, ONLY_IF_BETTER)
+            else:
+                is_stale |= _slide(problem, chain, node)
         nodes[nodes[node, LEFT], IS_STALE] = nodes[nodes[node, RIGHT], IS_STALE] = is_stale
     if recuts:
         index_subtree(nodes, top, chain.order, problem.condition_cost > 0)
@@ -267,12 +326,12 @@ def _update_costs(problem: SearchProblem, chain: Chain, leaf: Scalar) -> float:
 
 @subroutine
 def refit_subtree(
-    problem: SearchProblem, chain: Chain, top: int, recuts: bool, recenters: bool
+    problem: SearchProblem, chain: Chain, top: int, recuts: float, recenters: bool
 ) -> float:
     """Bring the subtree under `top` up to date after a change, and return its cost.
 
-    It sends the rows down, removes the leaves that are too light, and sets each row's cost. With
-    `recuts` it also improves the cuts, and with `recenters` the centres.
+    It sends the rows down, removes the leaves that are too light, and sets each row's cost. It
+    improves the cuts as `recuts` says, and with `recenters` the centres.
     """
     nodes, count = chain.nodes, _send_down(problem, chain, top, recuts)
     leaf = _underweight_leaf(problem, chain, count)
@@ -297,11 +356,10 @@ def refit_subtree(
         if problem.shares_labels or not recenters:
             total += _update_costs(problem, chain, node)
         else:
-            # The last cost that this label had while its centre fitted its rows.
             cost = last = chain.leaf_costs[label]
             if nodes[node, IS_STALE] or problem.condition_cost:
                 _move_center(problem, chain, chain.order[at : at + 1], label)
                 cost = chain.leaf_costs[label] = _update_costs(problem, chain, node)
-            total, is_unsettled = total + cost, abs(cost - last) > problem.settled_share * cost
+            total, is_unsettled = total + cost, abs(cost - last) > SETTLED * cost
         nodes[node, UNSETTLED] = is_unsettled
     return total

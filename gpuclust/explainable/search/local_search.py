@@ -2,13 +2,14 @@
 
 1. The other methods' trees are the starts.
 2. Chains of simulated annealing (moves.py) improve them on a binned sample of the rows. This takes
-   three rounds, each cooler than the last and continuing only the best half of the chains.
+   three rounds, each cooler than the last, with more rows and the best half of the chains.
 3. The best of the last chains' trees and the starts is refined on all the rows (polish.py).
 
 The result is the best tree seen, so it is never worse than a start.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,14 +26,27 @@ from gpuclust.explainable.search.polish import ROUNDING, Polisher, ScoredTree
 from gpuclust.explainable.search.state import SearchProblem
 from gpuclust.progress import Progress
 
+
+class Round(NamedTuple):
+    """One round of the annealing. The rounds get equal work."""
+
+    n_chains: int
+    hottest: float
+    coolest: float
+    rows_per_leaf: int  # hot chains choose the tree's shape, for which a few rows are enough
+
+
 # At effort 1, the annealing stops at whichever of these two limits it reaches first.
-WORK = 4e9  # in steps of about one addition to a histogram
-MOVES_PER_LEAF = 2000  # on a small problem, this limit comes first
-# Each round's number of chains, and its first and last temperature. The rounds get equal work.
-ROUNDS = ((8, 0.12, 0.06, 60), (4, 0.06, 0.03, 200), (2, 0.03, 0.0, 600))
+WORK = 2e9  # in steps of about one addition to a histogram
+MOVES_PER_LEAF = 4000  # on a small problem, this limit comes first
+ROUNDS = (
+    Round(n_chains=8, hottest=0.12, coolest=0.06, rows_per_leaf=60),
+    Round(n_chains=4, hottest=0.06, coolest=0.03, rows_per_leaf=150),
+    Round(n_chains=2, hottest=0.03, coolest=0.0, rows_per_leaf=400),
+)
 MAX_SWEEPS = 8  # a tree is refined on all the rows at most this many times
 # It stops once a sweep gains less than this share, at effort 1. The next would gain a tenth of that.
-SWEEP_TOLERANCE = 5e-3
+SWEEP_TOLERANCE = 0.01
 # Bisection is a start if features^2 is within the first, or rows * features^2 within the second.
 BISECT_WORK_PER_ROW = 2**16
 BISECT_WORK = 2e10  # at effort 1

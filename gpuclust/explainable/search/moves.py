@@ -24,6 +24,7 @@ from gpuclust.explainable.search.descent import (
     KEEP_CUTS,
     RECENTER,
     RECUT,
+    RECUT_AGAIN,
     child_of,
     distance,
     recut,
@@ -68,15 +69,16 @@ from gpuclust.explainable.search.state import (
 
 MAX_FEATURES = 64  # a move tries at most this many features, drawn at random
 MAX_SWEEPS = 12  # a move refits its subtree's cuts at most this many times
-SWEEP_TOLERANCE = 1e-5  # and stops once a sweep gains less than this share of the cost
+SWEEP_TOLERANCE = 3e-4  # and stops once a sweep gains less than this share of the cost
+HOPELESS = 0.4  # a move that is over its limit by this share of a leaf's cost gets no sweep
 
 # A uniform draw picks a regraft if it is below the first of these, a forced recut if it is below
 # the second, and otherwise a rotation.
-REGRAFT_BELOW, FORCED_RECUT_BELOW = 0.6, 0.8
+REGRAFT_BELOW, FORCED_RECUT_BELOW = 0.7, 0.85
 # A move's subtree is found by climbing from a random leaf. These are the chance of each further
 # step up, and the fewest leaves that the subtree should have.
-P_CLIMB_TO_REGRAFT, MIN_LEAVES_TO_REGRAFT = 0.7, 3
-P_CLIMB, MIN_LEAVES = 0.5, 2
+P_CLIMB_TO_REGRAFT, MIN_LEAVES_TO_REGRAFT = 0.62, 3
+P_CLIMB, MIN_LEAVES = 0.45, 2
 
 # The chances within a regraft.
 P_REMOVE_FROM_SHORT_TREE = 0.5  # leaves are removed even though the tree has too few
@@ -297,11 +299,11 @@ def _rotate(problem: SearchProblem, chain: Chain, top: int) -> None:
 
 
 @subroutine
-def _random_subtree(problem: SearchProblem, chain: Chain, is_regraft: bool) -> Scalar:
+def _random_subtree(chain: Chain, is_regraft: bool) -> Scalar:
     """Draw the top of the subtree that a move changes, by climbing from a random leaf."""
     nodes = chain.nodes
     top = nodes[_random_leaf(chain, 0), PARENT]
-    p_climb = problem.tune[2] if is_regraft else problem.tune[3]
+    p_climb = P_CLIMB_TO_REGRAFT if is_regraft else P_CLIMB
     min_leaves = MIN_LEAVES_TO_REGRAFT if is_regraft else MIN_LEAVES
     while top and (uniform(chain) < p_climb or nodes[top, N_LEAVES] < min_leaves):
         top = nodes[top, PARENT]
@@ -320,21 +322,24 @@ def _move(
     """Change the subtree under `top`. Return its new cost, and whether to accept the move."""
     nodes = chain.nodes
     n_leaves, n_missing = nodes[top, N_LEAVES], problem.max_leaves - nodes[0, N_LEAVES]
-    if kind < problem.tune[0] or n_leaves == 1:
+    if kind < REGRAFT_BELOW or n_leaves == 1:
         _regraft(problem, chain, top, label_uses, n_missing)
-    elif kind < problem.tune[1]:
+    elif kind < FORCED_RECUT_BELOW:
         _force_feature(problem, chain, top)
     else:
         _rotate(problem, chain, top)
 
     cost = refit_subtree(problem, chain, top, KEEP_CUTS, RECENTER)
-    is_hopeless = cost - limit > problem.tune[5] * limit / n_leaves
-    for _ in range(0 if is_hopeless else MAX_SWEEPS):
+    is_hopeless = cost - limit > HOPELESS * limit / n_leaves and nodes[top, N_LEAVES] <= n_leaves
+    for sweep in range(0 if is_hopeless else MAX_SWEEPS):
         if not nodes[top, UNSETTLED]:
             break
-        last, cost = cost, refit_subtree(problem, chain, top, RECUT, RECENTER)
-        # Stop at convergence, or when two more sweeps as good as this would not reach the limit.
-        if last - cost <= problem.tune[6] * cost or cost - problem.tune[4] * (last - cost) > limit:
+        last, cost = (
+            cost,
+            refit_subtree(problem, chain, top, RECUT_AGAIN if sweep else RECUT, RECENTER),
+        )
+        # Stop at convergence, or when three more sweeps as good as this would not reach the limit.
+        if last - cost <= SWEEP_TOLERANCE * cost or cost - 3 * (last - cost) > limit:
             break
     # When conditions cost something, dropping a cluster can lower the cost. The user asked for that
     # cluster, so more leaves always win.
@@ -394,7 +399,7 @@ def anneal(
         rows=np.arange(n, dtype=np.uint32),
         costs=np.empty(n, np.float32),
         changes=np.empty(n, np.float32),
-        walk=np.empty((2, n + 1), np.uint32),
+        walk=np.empty((3, n + 1), np.uint32),
         features=np.arange(n_features, dtype=np.uint32),
         histograms=np.zeros((2, n_octets, N_BINS * OCTET), np.float32),
         counters=np.array([seed, 0], np.uint64),
@@ -431,7 +436,7 @@ def _anneal(
         temperature = temperatures[0] + done * (temperatures[1] - temperatures[0])
         _shuffle_features(whole_chain, n_tried)
         kind = uniform(chain)
-        top = _random_subtree(problem, chain, kind < problem.tune[0])
+        top = _random_subtree(chain, kind < REGRAFT_BELOW)
         begin, end, before = nodes[top, BEGIN], nodes[top, END], 0.0
         for row in rows_of(chain, top):
             before += chain.costs[row]

@@ -43,8 +43,6 @@ class SearchProblem(NamedTuple):
     max_depth: int
     min_leaf_weight: float  # 0 if any one row is enough
     condition_cost: float  # what a unit of weight pays for each condition of its explanation
-    settled_share: float
-    tune: np.ndarray
     moves_centers: bool  # False for explain_labels, whose centres are the fixed labels
     shares_labels: bool  # whether several leaves may have the same label
 
@@ -59,7 +57,9 @@ class Chain(NamedTuple):
     rows: np.ndarray  # all the rows, grouped by node
     costs: np.ndarray  # (n_rows,): each row's weighted cost at its leaf
     changes: np.ndarray  # (n_rows,): what that cost would change by if the row went elsewhere
-    walk: np.ndarray  # (2, n_rows + 1): where some rows have got to, and which must go on
+    walk: (
+        np.ndarray
+    )  # (3, n_rows + 1): the nodes that some rows have reached, and two lists of rows
     features: np.ndarray  # the features that the current move may cut
     histograms: np.ndarray  # (2, n_octets, N_BINS * OCTET): `changes`, and weights, by bin
     counters: np.ndarray  # (2,) uint64: RANDOM_STATE and WORK_DONE

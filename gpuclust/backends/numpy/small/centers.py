@@ -44,7 +44,11 @@ def _fused_squares(differences: Array) -> Array:
     return total
 
 
-def cluster_sums(X: Array, labels: Array, weights: Array, centers: Array) -> Array:
+def cluster_sums(
+    X: Array, labels: Array, weights: Array, centers: Array, rows: Array | None = None
+) -> Array:
+    if rows is not None:
+        X, weights = X.take(rows, axis=0), weights.take(rows)
     n, k = len(X), len(centers)
     terms = np.ones((n, X.shape[1] + 1))
     np.subtract(X, centers[labels], out=terms[:, :-1])
