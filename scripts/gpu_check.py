@@ -18,7 +18,8 @@ from gpuclust.backends import get_backend
 
 ROOT = Path(__file__).parents[1]
 PRIMITIVES = [
-    f"tests/backends/test_{name}.py" for name in ("centers", "cuts", "tiles", "updates", "float32")
+    f"tests/backends/test_{name}.py"
+    for name in ("centers", "cuts", "binned", "tiles", "updates", "float32")
 ]
 
 Commands = dict[str, list[str]]  # by name; a stage's commands run side by side

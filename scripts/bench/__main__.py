@@ -7,12 +7,13 @@ from pathlib import Path
 
 from gpuclust import BackendUnavailableError, show_progress
 from gpuclust.backends import get_backend
-from scripts.bench import analysis, cold, gpu, host, linkages, products, trees
-from scripts.bench.plot import plot_scaling
+from scripts.bench import analysis, cold, gpu, host, linkages, products, search, trees
+from scripts.bench.plot import plot_depth_factors, plot_scaling
 from scripts.bench.rows import Row
 
 SUITES = {
     "trees": trees.trees,
+    "default-tree": search.default_tree,
     "tree-growth": trees.growth,
     "products": products.products,
     "linkages": linkages.linkages,
@@ -26,17 +27,18 @@ SUITES = {
     "small": linkages.small,
     "cold": cold.cold,
     "scaling": linkages.scaling,
+    "tree-quality": search.tree_quality,
     "wide": trees.wide,
     "gpu": gpu.gpu,
 }
-DEFAULT_SUITES = list(SUITES)[:-3]
+DEFAULT_SUITES = list(SUITES)[:-4]
 LEAST_ROWS = 100
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
     parser.add_argument(
-        "suites", nargs="*", help=f"of {', '.join(SUITES)}; by default, all but the last three"
+        "suites", nargs="*", help=f"of {', '.join(SUITES)}; by default, all but the last four"
     )
     parser.add_argument("--out", type=Path, default="benchmark-results", help="a folder for JSON")
     parser.add_argument(
@@ -75,6 +77,8 @@ def _run(suite: str, scale: float, folder: Path) -> None:
     if suite == "scaling":
         title = f"Exact linkage of blobs in float64 within 2 GB, on {device}"
         plot_scaling(rows, title, folder / "scaling.png")
+    if suite == "tree-quality":
+        plot_depth_factors(rows, folder / "depth_factor.png")
 
 
 if __name__ == "__main__":

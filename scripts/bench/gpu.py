@@ -32,7 +32,14 @@ LONG_TARGETS = [
 ]
 PRODUCT_BLOCK = 16_384  # smaller blocks would time the launches, and not the arithmetic
 # The most seconds for 10,000,000 rows that are on the device, with 64 centres given.
-TREE_TARGETS = {"imm": 0.5, "greedy": 5, "shallow": 5, "exkmc": 5, "bisect": 5}
+TREE_TARGETS = {
+    "imm": 0.15,
+    "greedy": 1.5,
+    "shallow": 1.5,
+    "exkmc": 1.5,
+    "bisect": 1.5,
+    "search": 5,
+}
 CUML_POINTS = 40_000  # it counts the n x n pairs in an int, which overflows past 46,340
 TRIAL_POINTS = 20_000  # enough to take the paths of a large fit, and so to compile them
 

@@ -29,6 +29,8 @@ class Row:
     may_compile: bool = True
     product_seconds: float | None = None  # of the matrix product of all the pairs of points
     most_products: float | None = None
+    price: float | None = None  # of a tree
+    waes: float | None = None
 
     @property
     def products(self) -> float | None:
@@ -61,6 +63,10 @@ class Row:
             notes.append(f"{_ratio(self.speedup)} {peer}, {seconds:.3g} s")
         if self.products:
             notes.append(f"{self.products:.2f} products of {self.product_seconds:.3g} s")
+        if self.price is not None:
+            notes.append(f"price {self.price:.4f}")
+        if self.waes is not None:
+            notes.append(f"WAES {self.waes:.3f}")
         if self.peak_bytes:
             notes.append(f"peak {self.peak_bytes / 1e9:.2f} GB")
         if self.compiled is not None:

@@ -26,7 +26,7 @@ TARGETS = {
     "shallow": 7,
     "exkmc": 10,
     "bisect": 10,
-    "search": 1 / 3,
+    "search": 2,
 }
 
 
@@ -37,7 +37,7 @@ def trees(size: Size) -> Iterator[Row]:
     cart = timed(lambda: DecisionTreeRegressor(max_leaf_nodes=k).fit(X, X))
     costs = []
     for method, target in TARGETS.items():
-        ours = _fit(X, method, centers)
+        ours = timed_fit(X, method, centers)
         costs.append(ours.answer.cost_)
         if method == "search":
             np.testing.assert_array_less(costs[-1], min(costs[:-1]) * (1 + 1e-9))
@@ -65,7 +65,7 @@ def growth(size: Size) -> Iterator[Row]:
     small = large[: size(200_000)]
     centers = KMeans(20, random_state=0).fit(small).cluster_centers_
     for method in TARGETS:
-        before, after = (_fit(X, method, centers) for X in (small, large))
+        before, after = (timed_fit(X, method, centers) for X in (small, large))
         few, many = _peak_bytes(before.answer, small), _peak_bytes(after.answer, large)
         yield Row(f"{method}, {shape(small)}", before.seconds, peak_bytes=few)
         yield Row(
@@ -90,11 +90,11 @@ def wide(size: Size) -> Iterator[Row]:
     X = blobs(size(60_000), 3072, 10)
     kmeans = timed(lambda: KMeans(10, random_state=0).fit(X))
     for method in ("imm", "emn", "greedy", "shallow", "exkmc", "search", "random"):
-        ours = _fit(X, method, kmeans.answer.cluster_centers_)
+        ours = timed_fit(X, method, kmeans.answer.cluster_centers_)
         yield Row(f"{method}, centres given, {shape(X)}", ours.seconds, {"KMeans": kmeans.seconds})
 
 
-def _fit(X: np.ndarray, method: str, centers: np.ndarray) -> Timed:
+def timed_fit(X: np.ndarray, method: str, centers: np.ndarray) -> Timed:
     model = ExplainableClustering(method=method, centers=centers, random_state=0, backend="numpy")
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model.fit(X[:3000])  # compiles, or loads from the cache

@@ -104,7 +104,7 @@ class Level:
 @pytest.mark.parametrize(("per_center", "least"), [(False, 1), (True, 1), (False, 3)])
 @pytest.mark.parametrize(("n_values", "rows_per_sum"), [(4, 0), (4, 8), (300, 0), (300, 8)])
 def test_fewest_mistakes_in_every_segment(
-    device, monkeypatch, random, per_center, least, n_values, rows_per_sum
+    device, room, monkeypatch, random, per_center, least, n_values, rows_per_sum
 ):
     monkeypatch.setattr("gpuclust.backends.binned.edges.ROWS_PER_SUM", rows_per_sum)
     level = Level(device, random, 3001, n_values, least)
@@ -129,7 +129,7 @@ def test_fewest_mistakes_in_every_segment(
 
 @pytest.mark.parametrize(("depth_factor", "least"), [(0, 1), (0.5, 1), (0, 3)])
 @pytest.mark.parametrize("n_values", [4, 300])
-def test_cheapest_cuts_in_every_segment(device, random, depth_factor, least, n_values):
+def test_cheapest_cuts_in_every_segment(device, room, random, depth_factor, least, n_values):
     level = Level(device, random, 2001, n_values, least)
     values = ((level.X[:, None] - level.centers) ** 2).sum(axis=2) / 3
     scales, ceilings = np.array([4.0, 1, 2, 1]), np.array([n_values**2, 1e9, 1e9, 1e9])
@@ -164,7 +164,7 @@ def test_cheapest_cuts_in_every_segment(device, random, depth_factor, least, n_v
 
 
 @pytest.mark.parametrize(("n", "n_values", "least"), [(2001, 300, 1), (2001, 4, 1), (90, 300, 3)])
-def test_least_radii_in_every_segment(device, random, n, n_values, least):
+def test_least_radii_in_every_segment(device, room, random, n, n_values, least):
     level = Level(device, random, n, n_values, least)
     costs = cdist(level.X, level.centers)
     radii = device.to_host(device.least_radii(level.columns, level.nodes, device.asarray(costs)))

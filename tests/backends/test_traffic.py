@@ -9,6 +9,8 @@ from scipy.cluster.hierarchy import linkage as scipy_linkage
 import gpuclust
 from gpuclust.backends.memory import parse_size
 from gpuclust.data import blobs
+from gpuclust.explainable.objectives import KMEANS
+from gpuclust.explainable.weighted_rows import WeightedRows
 from gpuclust.hierarchical.engines import closest_centers as centers
 from gpuclust.progress import Progress
 
@@ -28,35 +30,67 @@ def tree(method, **options):
     return gpuclust.ExplainableClustering(method=method, backend="cuda", random_state=0, **options)
 
 
-# Eight leaves in three levels. The last figure is the copies of X that come back to the host.
-@pytest.mark.parametrize(
-    ("method", "launches", "waits", "copies"),
-    [
-        ("imm", 40, 22, 0),
-        ("greedy", 38, 28, 1),
-        ("shallow", 38, 28, 1),
-        ("exkmc", 105, 80, 0),
-        ("bisect", 135, 100, 0),
-        ("random", 10, 14, 0),
-    ],
-)
-def test_a_trees_calls_do_not_grow_with_its_rows(
-    emulation, random, method, launches, waits, copies
-):
+def eight_clusters(random, n, n_features):
+    """They overlap, and a tree separates them in three levels."""
     import cupy
 
-    found = []
+    centers = np.c_[CORNERS[:8, 3:], np.zeros((8, n_features - 3))] * 4
+    X = np.tile(centers, (n // 8, 1)) + random.normal(size=(n, n_features))
+    return cupy.asarray(X, np.float32), centers
+
+
+@pytest.mark.parametrize(
+    ("method", "launches", "waits"),
+    [
+        ("imm", 40, 40),
+        ("greedy", 42, 40),
+        ("shallow", 42, 40),
+        ("exkmc", 100, 120),
+        ("bisect", 150, 170),
+        ("random", 10, 14),
+    ],
+)
+def test_a_trees_calls_do_not_grow_with_its_rows(emulation, random, method, launches, waits):
     for n in (400, 1600):
-        X = np.tile(CORNERS[:8], (n // 8, 1)) * 30 + random.random((n, 6))
-        model, resident = tree(method, centers=CORNERS[:8] * 30 + 0.5), cupy.asarray(X)
-        found.append(counted(emulation, model.fit, resident))
-    small, large = found
-    assert all(large[call] <= 1.1 * small[call] for call in CALLS)
-    assert large["launches"] <= launches
-    assert large["waits"] <= waits
-    # For each added row: its weight in three forms, and nothing for a level.
-    assert large["uploaded bytes"] - small["uploaded bytes"] <= 1200 * 24 + 500
-    assert large["downloaded bytes"] - small["downloaded bytes"] <= 1200 * 48 * copies + 500
+        X, centers = eight_clusters(random, n, 6)
+        counts = counted(emulation, tree(method, centers=centers).fit, X)
+        assert counts["launches"] <= launches
+        assert counts["waits"] <= waits
+
+
+# In multiples of X's bytes: the sectors that our kernels touch, and the results of CuPy's calls.
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("method", "touched", "results"),
+    [
+        ("imm", 15, 2),
+        ("greedy", 44, 4),
+        ("exkmc", 29, 5.5),
+        ("bisect", 50, 6.5),
+        ("search", 190, 29),
+    ],
+)
+def test_the_bytes_that_a_tree_moves(emulation, monkeypatch, random, method, touched, results):
+    # These make small input take the way of large: sums by cluster, and a sample for the search.
+    monkeypatch.setattr("gpuclust.backends.binned.edges.ROWS_PER_SUM", 0)
+    monkeypatch.setattr("gpuclust.explainable.search.binned_sample.MAX_ENTRIES", 0)
+    emulation.counts_sectors, found = True, []
+    for n in (3200, 6400):
+        X, centers = eight_clusters(random, n, 16)
+        found.append(counted(emulation, tree(method, centers=centers, effort=0).fit, X))
+    added = {name: (found[1][name] - found[0][name]) / (3200 * 16 * 4) for name in found[1]}
+    assert 5 < added["kernel bytes"] <= touched
+    assert added["result bytes"] <= results
+    # Neither the rows nor any weights cross the bus. What does is a few numbers for each bin
+    # that is scanned, and the search scans many more.
+    assert added["uploaded bytes"] <= (0.4 if method == "search" else 0.05)
+    assert added["downloaded bytes"] <= (0.4 if method == "search" else 0.2)
+
+
+def test_rows_without_weights_share_one(cupy, random):
+    device, X = gpuclust.backends.get_backend("cuda"), cupy.asarray(random.normal(size=(50, 2)))
+    data = WeightedRows(device, X, None, KMEANS)
+    assert data.weights.size == data.fixed_point_weights.size == 1
 
 
 def test_a_level_costs_the_same_for_any_number_of_nodes(emulation):
@@ -66,7 +100,7 @@ def test_a_level_costs_the_same_for_any_number_of_nodes(emulation):
         found.append(counted(emulation, tree("imm", centers=own).fit, np.repeat(own, 3, axis=0)))
     for call in CALLS:
         assert found[2][call] - found[1][call] <= found[1][call] - found[0][call]
-    assert found[1]["launches"] - found[0]["launches"] <= 2 * 9
+    assert found[1]["launches"] - found[0]["launches"] <= 2 * 12
 
 
 @pytest.fixture

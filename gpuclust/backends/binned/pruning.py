@@ -86,7 +86,7 @@ def _contenders(scan: Scan, features: range, best: np.ndarray) -> Iterator[tuple
 
 
 def _bins_that_may_win(scan: Scan, features: range, best: np.ndarray) -> tuple[Bins, np.ndarray]:
-    """Bound every bin. Return those that can hold a node's best cut, and their last cuts' scores."""
+    """Return the bins that can hold a node's best cut, and the scores of their last cuts."""
     xp, to_host, (lower, reached) = scan.xp, scan.to_host, scan.bound(features, best)
     limits = xp.minimum(reached.reshape(len(best), -1).min(axis=1), _LARGEST_SCORE)
     places = xp.flatnonzero(lower <= limits[:, None, None])

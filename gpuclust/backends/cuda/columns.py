@@ -68,7 +68,7 @@ def split_columns(
     # By destination (left, right, parted) and node: where its members start in the result.
     starts = cupy.asnumpy(before)[work.first + work.count * np.arange(3)[:, None]].astype(np.int64)
     out = cupy.empty(int(starts[-1, -1]), np.int32)
-    given = *work.arguments, members, destinations, before, work.count
-    launch("scatter_sides", warps(work.count), *given, out)
+    chosen = *work.arguments, members, destinations, before, work.count
+    launch("scatter_sides", warps(work.count), *chosen, out)
     n_kept = int(starts[-1, 0])
     return Parts(columns._replace(members=out[:n_kept]), np.diff(starts[:2]).T, out[n_kept:])

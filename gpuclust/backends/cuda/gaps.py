@@ -1,4 +1,4 @@
-"""The scans for cuts that separate centres. kernels/gap_scans.cu describes their steps and jumps."""
+"""The scans for cuts that separate centres. kernels/gap_scans.cu defines steps and jumps."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -88,8 +88,8 @@ def side_balance(
     )
     given = rows, len(rows), columns.codes, labels, *weights, n_features, k, n_bins
     launch("count_by_cluster", blocks_for(len(rows) * n_features), *given, out)
-    given = columns.codes, *weights, n_rows, n_features, k, n_bins
-    launch("balance_clusters", warps(n_features * k), *given, out)
+    sizes = n_rows, n_features, k, n_bins
+    launch("balance_clusters", warps(n_features * k), columns.codes, *weights, *sizes, out)
     return out
 
 

@@ -29,8 +29,8 @@ def least_radii(columns: BinnedColumns, nodes: OpenNodes, costs: Array) -> Array
         found = cupy.flatnonzero(items >= n_rows)
         places, centers = (found % length).astype(np.int32), items.take(found) - n_rows
         sides = cupy.empty(size), cupy.empty(size), cupy.zeros(len(places))
-        given = *work.arguments, length, first_center, places, items, centers, costs, *costs.shape
-        launch("side_costs", grid, *given, *sides)
-        given = offsets, count, n_nodes, first_center, places, keys, least_centers
-        launch("scan_radii", warps(len(places)), *given, *sides, radii)
+        rows = *work.arguments, length, first_center, places, items, centers, costs, *costs.shape
+        launch("side_costs", grid, *rows, *sides)
+        gaps = offsets, count, n_nodes, first_center, places, keys, least_centers
+        launch("scan_radii", warps(len(places)), *gaps, *sides, radii)
     return radii

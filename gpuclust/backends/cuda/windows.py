@@ -82,7 +82,7 @@ class DeviceScan(Scan):
             yield nodes, Cuts(features, thresholds[is_best], scores[is_best])
 
     def _window(self, bins: Bins, places: Array, counts: np.ndarray) -> Window:
-        """Gather and sort the rows of these bins, with a pass over a node for each of its features."""
+        """Gather and sort these bins' rows, in one pass over a node for each of its features."""
         columns, ends = self.columns, counts.cumsum()
         is_new = np.diff(bins.nodes * len(self.edges) + bins.features, prepend=-1) > 0
         nodes, features, _ = bins.chosen(is_new)

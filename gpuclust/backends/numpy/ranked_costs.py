@@ -22,13 +22,13 @@ from gpuclust.backends.numpy.gaps import COUNT, FALL, RISE, GapScan, GapScoring
 from gpuclust.backends.numpy.node_scan import Window, fixed_point
 
 JUMP = 3  # the table's last column. Bin 0 has no centre, so there it holds the cost of no cut.
-MOST_PEELED = 16  # centres; without more than these, nearly every row would change
+MOST_PEELED = 16  # centres; if a cut takes away more, nearly every row would change
 LISTED_AT_ONCE = 16  # centres of a row's ranking
 
 
 @dataclass
 class Ranking:
-    """Each row's centres from the cheapest up, and what a level leaves for the next to start from."""
+    """Each row's centres from the cheapest up, and what one level leaves for the next."""
 
     centers: Array  # (n_rows, k) int32
     has_noted: Array
@@ -72,7 +72,7 @@ def _empty_listing(k: int) -> _Listing:
 
 
 @inlined
-def _extend(costs: _Costs, row: int, listing: _Listing) -> Scalar:
+def _extend(costs: _Costs, row: Scalar, listing: _Listing) -> Scalar:
     """List at least one more centre, and return how many are listed."""
     ranking, count = costs.ranking[row], np.uint64(listing.progress[0])
     while count == np.uint64(listing.progress[0]):
@@ -86,13 +86,13 @@ def _extend(costs: _Costs, row: int, listing: _Listing) -> Scalar:
 
 
 @inlined
-def _term(costs: _Costs, row: int, center: int) -> int:
+def _term(costs: _Costs, row: Scalar, center: int) -> int:
     factor = costs.weights[np.uint64(row)] * costs.scale
     return fixed_point(costs.values[np.uint64(row), center] * factor, costs.ceiling)
 
 
 @inlined
-def _begin(costs: _Costs, row: int, listing: _Listing) -> int:
+def _begin(costs: _Costs, row: Scalar, listing: _Listing) -> int:
     """Start a row's listing, and return its least cost."""
     listing.progress[0] = listing.progress[1] = 0
     _extend(costs, row, listing)
@@ -102,7 +102,13 @@ def _begin(costs: _Costs, row: int, listing: _Listing) -> int:
 
 @inlined
 def _step(
-    costs: _Costs, row: int, least: int, listing: _Listing, feature: int, code: int, table: Array
+    costs: _Costs,
+    row: Scalar,
+    least: int,
+    listing: _Listing,
+    feature: int,
+    code: Scalar,
+    table: Array,
 ) -> int:
     """Return a row's step along one feature, and add its jumps to that feature's table."""
     codes, centers, one = costs.codes[feature], listing.centers, np.uint64(1)
@@ -119,8 +125,7 @@ def _step(
         n_noted += np.uint64(side * codes[center] < nearest)
         nearest, at = min(nearest, side * codes[center]), at + one
     paid, last = least, centers[0]
-    for at in range(n_noted):
-        center = listing.noted[at]
+    for center in listing.noted[:n_noted]:
         costs.has_noted[np.uint64(row), center] = 1
         cost = _term(costs, row, center)
         table[np.uint32(codes[last]), JUMP] += side * (paid - cost)

@@ -43,7 +43,7 @@ class LeafScorer(Protocol):
 
 
 def sides_of(backend: Backend, columns: Columns, feature: int, threshold: float) -> list[Columns]:
-    """Divide the rows of one node into those that go to the left of a cut, and those to its right."""
+    """Divide the rows of one node between the left and the right of a cut."""
     cuts = Cuts(np.array([feature]), np.array([threshold], np.float64), np.zeros(1))
     offsets, no_labels = np.array([0, len(columns.members)]), backend.xp.empty(0, np.int32)
     columns, sizes, _ = backend.split_columns(
@@ -75,7 +75,7 @@ def rows_by_node(
 def grow_best_first(
     problem: TreeProblem, tree: TreeBuilder, score_leaf: LeafScorer, most_leaves: int | None = None
 ) -> TreeBuilder:
-    """Extend `tree` in place to `most_leaves`, by default max_leaves. On a tie the oldest is cut."""
+    """Extend `tree` in place to `most_leaves`, or else max_leaves. On a tie the oldest is cut."""
     backend = problem.data.backend
     waiting: list[tuple[float, int, LazySplit | Split, Columns]] = []
 

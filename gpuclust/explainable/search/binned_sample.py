@@ -150,7 +150,7 @@ def _representatives(
 
 
 def _even_picks(weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Pick `size` times at even steps of the cumulative weight. Return the rows and their counts."""
+    """Pick `size` times at even steps of the cumulative weight. Return the rows and counts."""
     cumulative = weights.cumsum(dtype=np.float64)
     picks = cumulative.searchsorted((np.arange(size) + 0.5) * (cumulative[-1] / size), "right")
     rows, counts = np.unique(picks, return_counts=True)

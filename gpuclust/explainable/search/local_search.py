@@ -1,7 +1,7 @@
 """Local search for a cheaper tree than any that is grown greedily.
 
 1. The other methods' trees are the starts.
-2. Chains of simulated annealing (moves.py) improve them on a binned sample of the rows. This takes
+2. Chains of simulated annealing (annealing.py) improve them on a binned sample. This takes
    three rounds, each cooler than the last, with more rows and the best half of the chains.
 3. The best of the last chains' trees and the starts is refined on all the rows (polish.py).
 
@@ -20,8 +20,8 @@ from gpuclust.explainable.scorings.bisect import grow_bisect
 from gpuclust.explainable.scorings.exkmc import grow_exkmc
 from gpuclust.explainable.scorings.greedy import DEPTH_FACTOR, grow_greedy
 from gpuclust.explainable.scorings.imm import grow_emn, grow_imm
+from gpuclust.explainable.search.annealing import anneal
 from gpuclust.explainable.search.binned_sample import BinnedSample
-from gpuclust.explainable.search.moves import anneal
 from gpuclust.explainable.search.polish import ROUNDING, Polisher, ScoredTree
 from gpuclust.explainable.search.state import SearchProblem
 from gpuclust.progress import Progress
@@ -45,7 +45,7 @@ ROUNDS = (
     Round(n_chains=2, hottest=0.03, coolest=0.0, rows_per_leaf=400),
 )
 MAX_SWEEPS = 8  # a tree is refined on all the rows at most this many times
-# It stops once a sweep gains less than this share, at effort 1. The next would gain a tenth of that.
+# It stops once a sweep gains less than this share, at effort 1. The next would gain far less.
 SWEEP_TOLERANCE = 0.01
 # Bisection is a start if features^2 is within the first, or rows * features^2 within the second.
 BISECT_WORK_PER_ROW = 2**16

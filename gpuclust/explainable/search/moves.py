@@ -1,4 +1,4 @@
-"""Simulated annealing over the shape of the tree.
+"""The moves of the annealing.
 
 Each move changes one random subtree in one of three ways:
 
@@ -10,27 +10,18 @@ The subtree's cuts and centres are then refitted until they stop improving. The 
 it lowers the cost, or raises it by less than a random amount that scales with the temperature.
 """
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 
-from gpuclust.backends.jit import compiled, pasted, subroutine
+from gpuclust.backends.jit import pasted, subroutine
 from gpuclust.backends.layout import Scalar
-from gpuclust.backends.numpy import simd
+from gpuclust.explainable.search.cuts import ALWAYS, recut
 from gpuclust.explainable.search.descent import (
-    ALWAYS,
     KEEP_CENTERS,
     KEEP_CUTS,
     RECENTER,
     RECUT,
     RECUT_AGAIN,
-    child_of,
-    distance,
-    recut,
     refit_subtree,
-    rows_of,
-    total_weight,
 )
 from gpuclust.explainable.search.histograms import (
     ACCUMULATE,
@@ -38,23 +29,24 @@ from gpuclust.explainable.search.histograms import (
     add_to_histograms,
     best_cut,
 )
+from gpuclust.explainable.search.rows import (
+    child_of,
+    distance,
+    rows_of,
+    total_weight,
+)
 from gpuclust.explainable.search.state import (
-    BEGIN,
     DEPTH,
-    END,
     FEATURE,
     HEIGHT,
     LABEL,
     LEAF,
     LEFT,
-    N_BINS,
     N_CONDITIONS,
     N_LEAVES,
-    OCTET,
     PARENT,
     RIGHT,
     UNSETTLED,
-    WORK_DONE,
     Chain,
     SearchProblem,
     add_leaf,
@@ -64,10 +56,8 @@ from gpuclust.explainable.search.state import (
     remove_leaf,
     sibling,
     uniform,
-    update_ancestors,
 )
 
-MAX_FEATURES = 64  # a move tries at most this many features, drawn at random
 MAX_SWEEPS = 12  # a move refits its subtree's cuts at most this many times
 SWEEP_TOLERANCE = 3e-4  # and stops once a sweep gains less than this share of the cost
 HOPELESS = 0.4  # a move that is over its limit by this share of a leaf's cost gets no sweep
@@ -92,7 +82,7 @@ POSITIVE, NEGATIVE = 1.0, -1.0  # which entries _draw_row draws from
 
 
 @pasted
-def _with_features(chain: Chain, count: int) -> Chain:
+def with_features(chain: Chain, count: int) -> Chain:
     """Return the same chain, restricted to its first `count` features."""
     (
         nodes,
@@ -123,7 +113,7 @@ def _with_features(chain: Chain, count: int) -> Chain:
 
 
 @subroutine
-def _shuffle_features(chain: Chain, count: int) -> None:
+def shuffle_features(chain: Chain, count: int) -> None:
     """Move `count` features, drawn at random, to the front of the chain's list."""
     features = chain.features
     for slot in range(count):
@@ -253,10 +243,10 @@ def _regraft(
         n_features = len(chain.features)
         if uniform(chain) < P_FEWER_FEATURES:
             n_features = 1 + random_below(chain, n_features)
-            _shuffle_features(chain, n_features)
+            shuffle_features(chain, n_features)
         if label >= 0:
             random_depth = uniform(chain) < P_RANDOM_DEPTH
-            _graft(problem, _with_features(chain, n_features), top, label, random_depth)
+            _graft(problem, with_features(chain, n_features), top, label, random_depth)
 
 
 @subroutine
@@ -264,13 +254,13 @@ def _force_feature(problem: SearchProblem, chain: Chain, top: int) -> None:
     """Give `top` its best cut among some random features, other than the one it tests now."""
     features, count = chain.features, len(chain.features)
     count = 1 + random_below(chain, count)
-    _shuffle_features(chain, count)
+    shuffle_features(chain, count)
     for slot in range(count):
         if features[slot] == chain.nodes[top, FEATURE] and count > 1:
             count -= 1
             features[slot], features[count] = features[count], features[slot]
             break
-    recut(problem, _with_features(chain, count), top, ALWAYS)
+    recut(problem, with_features(chain, count), top, ALWAYS)
 
 
 @subroutine
@@ -299,7 +289,7 @@ def _rotate(problem: SearchProblem, chain: Chain, top: int) -> None:
 
 
 @subroutine
-def _random_subtree(chain: Chain, is_regraft: bool) -> Scalar:
+def random_subtree(chain: Chain, is_regraft: bool) -> Scalar:
     """Draw the top of the subtree that a move changes, by climbing from a random leaf."""
     nodes = chain.nodes
     top = nodes[_random_leaf(chain, 0), PARENT]
@@ -311,7 +301,7 @@ def _random_subtree(chain: Chain, is_regraft: bool) -> Scalar:
 
 
 @subroutine
-def _move(
+def make_move(
     problem: SearchProblem,
     chain: Chain,
     top: int,
@@ -346,114 +336,3 @@ def _move(
     if problem.condition_cost and not problem.shares_labels and nodes[top, N_LEAVES] != n_leaves:
         return cost, nodes[top, N_LEAVES] > n_leaves
     return cost, cost < limit
-
-
-class _Snapshot(NamedTuple):
-    """The part of a Chain that a move changes."""
-
-    nodes: np.ndarray
-    centers: np.ndarray
-    leaf_costs: np.ndarray
-    rows: np.ndarray
-    costs: np.ndarray
-
-
-@subroutine
-def _copy(source: _Snapshot, target: _Snapshot, begin: int, end: int) -> None:
-    """Copy a tree and its centres, with the rows in one range of Chain.rows."""
-    # Each of these is a whole number of octets.
-    for at in range(0, source.nodes.size, OCTET):
-        simd.store(target.nodes, at, simd.load_octet(source.nodes, at))
-    for at in range(0, source.centers.size, OCTET):
-        simd.store(target.centers, at, simd.load_octet(source.centers, at))
-    for label in range(len(source.leaf_costs)):
-        target.leaf_costs[label] = source.leaf_costs[label]
-    for at in range(np.uint64(begin), np.uint64(end)):
-        target.rows[at] = row = source.rows[at]
-        target.costs[row] = source.costs[row]
-
-
-def anneal(
-    problem: SearchProblem,
-    nodes: np.ndarray,
-    centers: np.ndarray,
-    seed: int,
-    max_work: float,
-    max_moves: float,
-    temperatures: tuple[float, float],
-) -> float:
-    """Run one chain. Leave the best tree seen in `nodes` and `centers`, and return its cost.
-
-    It stops at `max_work` or at `max_moves`, whichever comes first. On the way the temperature
-    falls linearly from the first of `temperatures` to the second. Both are given as shares of the
-    mean cost of a leaf.
-    """
-    n, n_features = problem.codes.shape
-    n_octets = math.ceil(max(min(n_features, MAX_FEATURES), len(problem.levels)) / OCTET)
-    # The arrays are made here, since Numba would spend time compiling each of these NumPy calls.
-    chain = Chain(
-        nodes=nodes,
-        centers=centers,
-        leaf_costs=np.zeros(len(centers)),
-        order=np.empty(len(nodes), np.int32),
-        rows=np.arange(n, dtype=np.uint32),
-        costs=np.empty(n, np.float32),
-        changes=np.empty(n, np.float32),
-        walk=np.empty((3, n + 1), np.uint32),
-        features=np.arange(n_features, dtype=np.uint32),
-        histograms=np.zeros((2, n_octets, N_BINS * OCTET), np.float32),
-        counters=np.array([seed, 0], np.uint64),
-    )
-    nodes[0, BEGIN], nodes[0, END] = 0, n
-    current = _Snapshot(nodes, centers, chain.leaf_costs, chain.rows, chain.costs)
-    accepted, best = (_Snapshot(*map(np.empty_like, current)) for _ in range(2))
-    return _anneal(problem, chain, (current, accepted, best), max_work, max_moves, temperatures)
-
-
-@compiled
-def _anneal(
-    problem: SearchProblem,
-    whole_chain: Chain,
-    snapshots: tuple[_Snapshot, _Snapshot, _Snapshot],
-    max_work: float,
-    max_moves: float,
-    temperatures: tuple[float, float],
-) -> float:
-    """Run the loop of `anneal`.
-
-    The snapshots are the chain's own arrays, and room for two copies of them: the state to return
-    to after a rejected move, and the best state so far.
-    """
-    nodes, n_tried = whole_chain.nodes, min(len(whole_chain.features), MAX_FEATURES)
-    chain, (current, accepted, best) = _with_features(whole_chain, n_tried), snapshots
-    label_uses = np.empty(len(whole_chain.centers), np.int32)
-    cost = least = refit_subtree(problem, chain, 0, KEEP_CUTS, RECENTER)
-    _copy(current, accepted, 0, len(chain.rows))
-    _copy(current, best, 0, 0)
-    n_moves, most_leaves = 0, nodes[0, N_LEAVES]
-    while cost > 0 and chain.counters[WORK_DONE] < max_work and n_moves < max_moves:
-        done = max(chain.counters[WORK_DONE] / max_work, n_moves / max_moves)
-        temperature = temperatures[0] + done * (temperatures[1] - temperatures[0])
-        _shuffle_features(whole_chain, n_tried)
-        kind = uniform(chain)
-        top = _random_subtree(chain, kind < REGRAFT_BELOW)
-        begin, end, before = nodes[top, BEGIN], nodes[top, END], 0.0
-        for row in rows_of(chain, top):
-            before += chain.costs[row]
-        # This is the Metropolis rule. Drawing the limit first lets a hopeless move stop early.
-        limit = before - temperature * cost / problem.max_leaves * math.log(1 - uniform(chain))
-        after, is_accepted = _move(problem, chain, top, kind, label_uses, limit)
-        n_moves += 1
-        count_work(chain, 4 * (end - begin) + 4 * len(nodes) + chain.centers.size // 8)
-        if not is_accepted:
-            _copy(accepted, current, begin, end)
-            continue
-        cost += after - before
-        update_ancestors(nodes, top)
-        _copy(current, accepted, begin, end)
-        grew = nodes[0, N_LEAVES] > most_leaves and not problem.shares_labels
-        if cost < least or grew:
-            least, most_leaves = cost, max(most_leaves, nodes[0, N_LEAVES])
-            _copy(current, best, 0, 0)
-    _copy(best, current, 0, 0)
-    return least

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.backends.jit import inlined, subroutine
+from gpuclust.backends.layout import Scalar
 
 N_BINS = 128
 OCTET = 8  # the loops take this many channels, or features, side by side
@@ -82,7 +83,7 @@ def random_below(chain: Chain, end: int) -> int:
 
 
 @inlined
-def count_work(chain: Chain, work: int) -> None:
+def count_work(chain: Chain, work: Scalar) -> None:
     """Add to the chain's work, which stands in for time so that runs can be repeated.
 
     The unit is about one addition to a histogram. Callers pass rough multiples of it.

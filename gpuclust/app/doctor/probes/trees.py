@@ -72,6 +72,14 @@ def fewest_mistakes(case: Case) -> Any:
 
 
 @probe
+def rank_centers(case: Case) -> Any:
+    """The ranking's form is each backend's own, and shows in the cuts."""
+    terms, tested = case.terms(case.costs), case.device.xp.zeros((1, N_FEATURES), np.int8)
+    ranking = case.device.rank_centers(terms.values)
+    return case.device.cheapest_cuts(case.columns, case.root, terms, ranking, 0.0, tested)
+
+
+@probe
 def cheapest_cuts(case: Case) -> Any:
     tested = case.device.xp.zeros((1, N_FEATURES), np.int8)
     terms = case.terms(case.costs)
@@ -90,7 +98,9 @@ def best_split(case: Case) -> Any:
     columns = device.index_columns(case.points, device.xp.empty((0, N_FEATURES)))
     given = case.terms(case.costs), device.xp.zeros(N_CENTERS), case.up(case.whole_weights)
     criteria = SplitCriterion.BEST_CHANNEL, SplitCriterion.SQUARED_SUMS
-    return [device.best_split(columns, *given, criterion, (1, 1)) for criterion in criteria]
+    found = [device.best_split(columns, *given, criterion, (1, 1)) for criterion in criteria]
+    one_channel = case.terms(case.X[:, 1:2]), device.xp.zeros(1), given[2]
+    return [*found, device.best_split(columns, *one_channel, SplitCriterion.LEFT_SUM, (1, 1))]
 
 
 @probe

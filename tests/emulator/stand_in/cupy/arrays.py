@@ -34,7 +34,7 @@ def store(values):
     values = np.asarray(values)
     if values.flags.f_contiguous and not values.flags.c_contiguous:
         return store(values.T).T
-    emulation.counts["operations"] += 1
+    emulation.counts.update({"operations": 1, "result bytes": values.nbytes})
     array = allocate(values.shape, values.dtype)
     array.host[...] = values
     return array

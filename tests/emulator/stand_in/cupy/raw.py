@@ -28,6 +28,11 @@ _FLAGS = (
     # Without this one, the sanitizer prints the line of each finding and goes on.
     *([] if os.environ.get("EMULATOR_EXPLAIN") else ["-fsanitize-undefined-trap-on-error"]),
 )
+_WATCHING = (
+    *("-fsanitize=kernel-address", "--param=asan-instrumentation-with-call-threshold=0"),
+    *("--param=asan-stack=0", "--param=asan-globals=0"),
+)
+SECTOR = 32
 _ENTRY = """
 #define EXPORTED extern "C" __attribute__((visibility("default")))
 EXPORTED const char* emulated_signature() { return emulator::signature(KERNEL); }
@@ -62,15 +67,21 @@ def _precompiled_header():
     folder = _EMULATOR / "__pycache__" / _digest(text, _FLAGS, platform.node())
     folder.mkdir(parents=True, exist_ok=True)
     if not (compiled := folder / "emulator.hpp.gch").exists():
+        # A kernel that is compiled with other flags reads the plain text instead.
+        with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as copy:
+            copy.write(text)
+        Path(copy.name).replace(compiled.with_suffix(""))
         _compile(text, compiled, "-xc++-header")
     return compiled.with_suffix("")
 
 
 @cache
-def _library(prefix, code, expression):
+def _library(prefix, code, expression, is_watched):
     header, text = _precompiled_header(), prefix + code + _ENTRY.replace("KERNEL", expression)
+    if is_watched:
+        text += (_EMULATOR / "sectors.hpp").read_text()
     if not (path := header.with_name(f"{_digest(text)}.so")).exists():
-        _compile(text, path, "-shared", "-include", header, "-xc++")
+        _compile(text, path, "-shared", *_WATCHING * is_watched, "-include", header, "-xc++")
     library = ctypes.CDLL(path)
     library.emulated_signature.restype = library.emulated_launch.restype = ctypes.c_char_p
     return library
@@ -101,19 +112,31 @@ class RawKernel:
         # Only the tensor cores' code differs between architectures.
         is_specific = "EMULATED_ARCH" in self._code
         prefix = f"#define EMULATED_ARCH {emulation.architecture}\n" * is_specific
-        library = _library(prefix, self._code, self._name)
+        library = _library(prefix, self._code, self._name, emulation.counts_sectors)
         wanted = library.emulated_signature().decode()
         if "".join(codes) != wanted:
             raise TypeError(f"{self._name} takes {wanted}, but was passed {''.join(codes)}")
         emulation.counts["launches"] += 1
         pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
         run = partial(library.emulated_launch, pointers, x, y, threads, emulation.reverse)
+        touched = _watch(library, args) if emulation.counts_sectors else []
         fault = run(0, 1) if emulation.processes == 1 else _side_by_side(run, emulation.processes)
+        emulation.counts["kernel bytes"] += SECTOR * sum(map(np.count_nonzero, touched[1:]))
         if fault:
             raise RuntimeError(f"{self._name}: {fault.decode()}")
         for argument in args:
             if isinstance(argument, ndarray):
                 argument.check_margin()
+
+
+def _watch(library, args):
+    """Return the list that the library reads, and then a flag for each sector of each array."""
+    arrays = [argument.host for argument in args if isinstance(argument, ndarray)]
+    flags = [np.zeros(array.nbytes // SECTOR + 1, np.uint8) for array in arrays]
+    pairs = zip(arrays, flags, strict=True)
+    listed = np.array([(a.ctypes.data, a.nbytes, own.ctypes.data) for a, own in pairs], np.uintp)
+    library.watch(ctypes.c_void_p(listed.ctypes.data), len(listed))
+    return [listed, *flags]
 
 
 def _side_by_side(run, count):

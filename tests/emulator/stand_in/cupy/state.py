@@ -7,6 +7,7 @@ class Emulation:
     reverse: bool = False  # the order of blocks, warps and lanes
     processes: int = 1  # that run the blocks of a launch side by side
     architecture: int = 900  # 750 has a smaller matrix instruction
+    counts_sectors: bool = False  # adds the sectors that each launch touches to "kernel bytes"
     device: int = 0
     n_devices: int = 2
     memory: int = 4 * 10**9
@@ -15,7 +16,7 @@ class Emulation:
     used: Counter = field(default_factory=Counter)
     taken: Counter = field(default_factory=Counter)
     # Our kernels' "launches", CuPy's own "operations", "waits", "uploads", bytes either way, and
-    # the calls to "cudaMalloc".
+    # the calls to "cudaMalloc". CuPy's operations also count their "result bytes".
     counts: Counter = field(default_factory=Counter)
 
     @property

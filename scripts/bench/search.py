@@ -1,0 +1,78 @@
+"""The default tree method: its time against CART's, and what its effort and depth factor buy.
+
+GPUCLUST_BENCH_DATA may name a folder of the public sets, as `data.dir` does for the command.
+"""
+
+import os
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.tree import DecisionTreeRegressor
+
+from gpuclust import ExplainableClustering, data, metrics
+from scripts.bench.rows import Row, Size, shape, timed
+from scripts.bench.trees import timed_fit
+from scripts.bench.verify import check_tree_cost
+
+# The number of clusters of each set, as in docs/table.md.
+PUBLIC_SETS = {"anuran": 10, "avila": 12, "collins": 30, "digits": 10, "iris": 3, "mice": 8}
+PUBLIC_SETS |= {"vowel": 11, "airfoil": 8, "banknote": 8, "concrete": 8, "geomusic": 8}
+PUBLIC_SETS |= {"qsarfish": 8, "tripadvisor": 8}
+TIMED_SETS = "anuran", "avila", "digits"
+SEEDS = 1, 2, 3
+DEPTH_FACTORS = 0.003, 0.01, 0.03, 0.1
+
+
+def _public_sets(size: Size) -> Iterator[tuple[str, np.ndarray, int]]:
+    for name, k in PUBLIC_SETS.items():
+        with suppress(data.DataUnavailableError):
+            X = data.load(name, os.environ.get("GPUCLUST_BENCH_DATA"), download=False)
+            yield name, np.ascontiguousarray(X, np.float64)[: size(len(X))], k
+
+
+def default_tree(size: Size) -> Iterator[Row]:
+    """Every row's peer is the same CART, on the first row's points. It is timed anew for each."""
+    blobs, many = data.blobs(size(200_000)), data.blobs(size(10_000), 16, 500)
+    work = [("search", "blobs", blobs, 20, 0.5)]
+    work += [("search", *each, 0.45) for each in _public_sets(size) if each[0] in TIMED_SETS]
+    work += [("search", "blobs", many, len(many) // 20, 1.0)]
+    work += [("greedy", "blobs", many, len(many) // 20, 0.4)]
+    for method, name, X, k, most_share in work:
+        ours = timed_fit(X, method, KMeans(k, random_state=0).fit(X).cluster_centers_)
+        cart = timed(lambda: DecisionTreeRegressor(max_leaf_nodes=20).fit(blobs, blobs))
+        name, peer = f"{method}, {name}, {shape(X)}, k = {k}", f"CART on {shape(blobs)}"
+        yield Row(
+            name, ours.seconds, {peer: cart.seconds}, 1 / most_share, price=ours.answer.price_
+        )
+
+
+def tree_quality(size: Size) -> Iterator[Row]:
+    """Each row is a mean over the seeds, with the centres of the published table."""
+    settings: dict[str, dict[str, Any]] = {"ExShallow": {"method": "shallow"}, "search": {}}
+    settings |= {f"depth_factor={each}": {"depth_factor": each} for each in DEPTH_FACTORS}
+    settings["effort=10"] = {"effort": 10}
+    for name, X, k in _public_sets(size):
+        references = [KMeans(k, n_init=10, random_state=seed).fit(X) for seed in SEEDS]
+        for setting, options in settings.items():
+            runs = [_measured(X, reference, options) for reference in references]
+            seconds, price, waes = np.mean(runs, axis=0).tolist()
+            yield Row(f"{name}, {setting}", seconds, price=price, waes=waes)
+
+
+def _measured(X: np.ndarray, reference: KMeans, options: dict[str, Any]) -> tuple[float, ...]:
+    """Fit one tree, and return its seconds, its price and its WAES."""
+    model = ExplainableClustering(
+        centers=reference, random_state=reference.random_state, backend="numpy", **options
+    )
+    started = time.perf_counter()
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model.fit(X)
+    seconds = time.perf_counter() - started
+    check_tree_cost(X, model)
+    return seconds, model.price_, metrics.waes(model.tree_, X)
