@@ -45,6 +45,9 @@ class BinnedSample:
         values = cuttable = to_host(X[rows]).astype(np.float64)
         if problem.cut_rows is not X:
             cuttable = to_host(problem.cut_rows[rows]).astype(np.float64)
+        self._importances = _importances(
+            values, weights, problem.centers, to_host(problem.nearest[rows])
+        )
         self._features = np.flatnonzero(np.ptp(cuttable, axis=0))
         self._edges, codes = _binned(cuttable[:, self._features])
 
@@ -85,11 +88,12 @@ class BinnedSample:
         size = max(rows_per_leaf * whole.max_leaves, MIN_THINNED_ROWS)
         if size >= len(whole.weights):
             return whole
-        rows, counts = _even_picks(whole.weights, size)
+        rows, counts = _even_picks(whole.weights * self._importances, size)
+        weights = counts / self._importances[rows]
         return whole._replace(
             codes=whole.codes[rows],
             values=whole.values[rows],
-            weights=(counts * (len(whole.weights) / size)).astype(np.float32),
+            weights=(weights * (len(whole.weights) / weights.sum())).astype(np.float32),
             value_codes=whole.value_codes[rows] if len(whole.value_codes) else whole.value_codes,
         )
 
@@ -155,6 +159,20 @@ def _even_picks(weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]
     picks = cumulative.searchsorted((np.arange(size) + 0.5) * (cumulative[-1] / size), "right")
     rows, counts = np.unique(picks, return_counts=True)
     return rows, counts.astype(np.float64)
+
+
+def _importances(
+    values: np.ndarray, weights: np.ndarray, centers: np.ndarray, nearest: np.ndarray
+) -> np.ndarray:
+    """Score how much a thinned sample needs each unit of a row's weight, as a coreset does.
+
+    A uniform sample would miss the small clusters and the far rows, which may cost the most.
+    """
+    offsets = values - centers[nearest]
+    costs = ((offsets / (np.abs(offsets).max() or 1)) ** 2).sum(axis=1)
+    weights = weights / weights.sum()
+    by_size = 1 / (len(centers) * np.bincount(nearest, weights)[nearest])
+    return by_size + costs / ((weights * costs).sum() or 1)
 
 
 def _projections(backend: Backend, points: Array) -> Array:

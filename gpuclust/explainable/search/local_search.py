@@ -37,8 +37,11 @@ class Round(NamedTuple):
 
 
 # At effort 1, the annealing stops at whichever of these two limits it reaches first.
-WORK = 2e9  # in steps of about one addition to a histogram
-MOVES_PER_LEAF = 4000  # on a small problem, this limit comes first
+WORK = 3.6e9  # in steps of about one addition to a histogram
+MOVES_PER_LEAF = 6000  # on a small problem, this limit comes first
+# The starts' work counts towards WORK, at this much for each row, feature and centre. So a large
+# input does not wait for both in full, but the annealing always gets its least share.
+WORK_OF_STARTS, LEAST_SHARE = 50, 0.55
 ROUNDS = (
     Round(n_chains=8, hottest=0.12, coolest=0.06, rows_per_leaf=60),
     Round(n_chains=4, hottest=0.06, coolest=0.03, rows_per_leaf=150),
@@ -131,6 +134,8 @@ def _annealed(
     chains = [(0.0, sample.to_table(start.tree), sample.centers) for start in starts]
     # Ctrl-C cannot stop a compiled loop, so a greater effort is split over more calls to it.
     n_steps = math.ceil(problem.effort)
+    spent = WORK_OF_STARTS * problem.cut_rows.size * len(problem.centers)
+    work = max(WORK - spent, LEAST_SHARE * WORK)
 
     def run(
         start: int,
@@ -140,7 +145,7 @@ def _annealed(
         temperatures: tuple[float, float],
     ) -> None:
         share = problem.effort / (n_steps * len(ROUNDS) * len(seeds))
-        limits = WORK * share, MOVES_PER_LEAF * search_problem.max_leaves * share
+        limits = work * share, MOVES_PER_LEAF * search_problem.max_leaves * share
         for index in range(start, stop):
             nodes, centers = chains[index][1].copy(), chains[index][2].copy()
             anneal(own, nodes, centers, seeds[index], *limits, temperatures)
