@@ -72,6 +72,10 @@ def _trees(backend: str, dtype: str) -> None:
             for method in set(methods_for(objective)) - {"search"}:
                 chosen: Any = {"objective": objective, "method": method, "backend": backend}
                 gpuclust.ExplainableClustering(k, **chosen, random_state=0).fit(X)
+    # Many centres take the scan that ranks them, and small leaves the scan with no bins.
+    for method in ("greedy", "exkmc", "bisect"):
+        X = _points(dtype, n_features=2)
+        gpuclust.ExplainableClustering(method=method, centers=X[:80], backend=backend).fit(X)
 
 
 def _search(backend: str) -> None:

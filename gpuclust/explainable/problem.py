@@ -124,8 +124,9 @@ class TreeProblem:
 def check_memory(backend: Backend, points: Array, n_center_costs: int) -> None:
     """Refuse a fit that cannot have the memory it needs, before any work is done.
 
-    A fit holds two copies of the column index at up to 8 bytes an entry, three float64 copies of
-    each row's costs at `n_center_costs` centres, and about 120 more bytes for each row.
+    A fit holds two sets of codes and one array of steps, at up to 16 bytes an entry in all. It also
+    holds each row's costs at `n_center_costs` centres, with a copy and a ranking of them, and about
+    120 more bytes for each row.
     """
     n, n_features = points.shape
     needs_no_copy = on_device(points) == (backend.xp is not np)

@@ -18,7 +18,7 @@ from gpuclust.backends.numpy.tiles import fetch_ahead
 from gpuclust.backends.threads import in_parallel
 
 LANES = 256  # rows that are processed side by side
-MOST_SWEPT = 40  # a node with more centres than this goes to ranked_costs.py
+MOST_SWEPT = 64  # with more centres than this, a node is quicker in ranked_costs.py
 _NO_CENTER = 2**62  # a row's least term before any centre has been seen
 _FROM_LEFT, _FROM_RIGHT = True, False
 

@@ -5,12 +5,7 @@ import numpy as np
 from gpuclust.backends.jit import subroutine
 from gpuclust.backends.layout import Scalar
 from gpuclust.explainable.search.histograms import CLEAR_FIRST, add_to_histograms, best_cut
-from gpuclust.explainable.search.rows import (
-    child_of,
-    cost_at,
-    divide_rows,
-    rows_of,
-)
+from gpuclust.explainable.search.rows import child_of, cost_at, divide_rows, rows_of
 from gpuclust.explainable.search.state import (
     BEGIN,
     BIN,
@@ -71,10 +66,8 @@ def recut(problem: SearchProblem, chain: Chain, node: int, always: bool) -> bool
         total = np.float32(0)
         for at, row in enumerate(rows):
             # A row's change is what it costs more in the left subtree than in the right.
-            here = chain.costs[row]
-            chain.changes[row] = change = sign * (
-                here - cost_at(problem, chain, row, chain.walk[0, at])
-            )
+            here, there = chain.costs[row], cost_at(problem, chain, row, chain.walk[0, at])
+            chain.changes[row] = change = sign * (here - there)
             total, scale = total + change, scale + here
         current = np.float64(total)
     rows = rows_of(chain, node)
@@ -91,9 +84,8 @@ def recut(problem: SearchProblem, chain: Chain, node: int, always: bool) -> bool
     codes, n_left = problem.codes[:, feature], nodes[left, END] - nodes[left, BEGIN]
     for at, row in enumerate(rows):
         is_left = (codes[row] <= code) == (side == LEFT)
-        chain.costs[row] += (
-            np.float32(np.int32(is_left) - np.int32(at < n_left)) * chain.changes[row]
-        )
+        crossing = np.float32(np.int32(is_left) - np.int32(at < n_left))
+        chain.costs[row] += crossing * chain.changes[row]
     divide_rows(problem, chain, node)
     return True
 
@@ -104,12 +96,8 @@ def slide(problem: SearchProblem, chain: Chain, node: int) -> bool:
 
     It does the work of `recut` on one feature, and only for the few rows near the threshold.
     """
-    nodes, codes, code = (
-        chain.nodes,
-        problem.codes[:, chain.nodes[node, FEATURE]],
-        chain.nodes[node, BIN],
-    )
-    near, gains = chain.walk[2], chain.histograms[0, 0]
+    nodes, near, gains = chain.nodes, chain.walk[2], chain.histograms[0, 0]
+    codes, code = problem.codes[:, nodes[node, FEATURE]], nodes[node, BIN]
     low, high = max(code - SLIDE_BINS, 0), min(code + SLIDE_BINS, N_BINS - 2)
     gains[low : high + 1], count, scale = 0, np.uint64(0), np.float32(0)
     for side in (LEFT, RIGHT):
@@ -119,15 +107,12 @@ def slide(problem: SearchProblem, chain: Chain, node: int) -> bool:
             count += np.uint64((low < codes[row]) & (codes[row] <= high))
         _walk_down(problem, chain, near[first:count], np.uint32(nodes[node, LEFT + RIGHT - side]))
         for at, row in enumerate(near[first:count]):
-            chain.changes[row] = change = (
-                cost_at(problem, chain, row, chain.walk[0, at]) - chain.costs[row]
-            )
+            there = cost_at(problem, chain, row, chain.walk[0, at])
+            chain.changes[row] = change = there - chain.costs[row]
             gains[codes[row]] -= change
             scale += chain.costs[row]
-    count_work(
-        chain,
-        len(rows_of(chain, node)) + np.int64(count) * (10 + problem.values.shape[1] // 4) + 100,
-    )
+    count_work(chain, len(rows_of(chain, node)) + 100)
+    count_work(chain, np.int64(count) * (10 + problem.values.shape[1] // 4))
     best, best_code, gain = MIN_GAIN * scale, code, 0.0
     for other in range(code + 1, high + 1):
         gain += gains[other]

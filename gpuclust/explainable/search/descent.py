@@ -9,12 +9,7 @@ from gpuclust.backends.jit import inlined, subroutine
 from gpuclust.backends.layout import Scalar
 from gpuclust.backends.numpy import simd
 from gpuclust.explainable.search.cuts import ONLY_IF_BETTER, recut, slide
-from gpuclust.explainable.search.rows import (
-    cost_at,
-    divide_rows,
-    rows_of,
-    total_weight,
-)
+from gpuclust.explainable.search.rows import cost_at, divide_rows, rows_of, total_weight
 from gpuclust.explainable.search.state import (
     FEATURE,
     IS_STALE,
@@ -36,7 +31,7 @@ from gpuclust.explainable.search.state import (
 # Names for the flags of the functions below. Compiled helpers take their arguments by position.
 RECENTER, KEEP_CENTERS = True, False
 # How a refit treats the cuts. Each is the chance that a node tries every feature instead of only
-# sliding its threshold, which takes a fifth of the work and usually finds the same cut.
+# sliding its threshold, which is far less work and usually finds the same cut.
 KEEP_CUTS, RECUT, RECUT_AGAIN = 0.0, 0.2, 0.05
 SETTLED = 0.02  # a leaf whose cost changes by less than this share leaves the cuts above it alone
 
