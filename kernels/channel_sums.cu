@@ -9,7 +9,7 @@
 constexpr i64 NO_SUM = 1LL << 62;
 
 // Under SQUARED_SUMS, floors are divided by this so that they fit in 64 bits.
-__device__ __forceinline__ double floor_unit(i64 node_weight) { return double(NO_SUM) / node_weight; }
+__device__ __forceinline__ double floor_unit(i64 weight) { return double(NO_SUM) / weight; }
 
 // The score of a cut, built up a channel at a time. Equal sums must give equal scores in every
 // kernel, so all of them use this.
@@ -33,8 +33,10 @@ struct CutScore {
   __device__ __forceinline__ double score(i64 left_weight, i64 right_weight, i64 floor = 0,
                                           i64 node_weight = 1) const {
     if constexpr (CRITERION == LEFT_SUM) return double(least_left + floor);
-    if constexpr (CRITERION == BEST_CHANNEL) return double(least_left + least_right + floor - uncut);
-    const double sides = -(of_left / greater(left_weight, 1LL) + of_right / greater(right_weight, 1LL));
+    if constexpr (CRITERION == BEST_CHANNEL)
+      return double(least_left + least_right + floor - uncut);
+    const double sides =
+        -(of_left / greater(left_weight, 1LL) + of_right / greater(right_weight, 1LL));
     return floor ? (sides + floor * floor_unit(node_weight)) * (1 + 1e-9) : sides;
   }
 };

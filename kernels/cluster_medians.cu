@@ -1,7 +1,8 @@
 // Each cluster's weighted median of each feature: the midpoint of the lower and the upper one.
 //
 // keys: (n_features, n_rows) from column_keys, and fixed_point_weights: (n_rows,), both grouped by
-// cluster; equal weights have a weight_step of 0. out: (k, n_features), NaN for a cluster without rows.
+// cluster; equal weights have a weight_step of 0. out: (k, n_features), NaN for a cluster
+// without rows.
 // A block for each cluster and feature finds the lower median a hexadecimal digit at a time. Each
 // thread has its own histogram, so there are no atomics.
 #include "common.cuh"

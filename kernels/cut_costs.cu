@@ -31,7 +31,7 @@ __global__ void __launch_bounds__(THREADS)
   if (at < n_positions) places[members[positions[at]] - n_rows] = positions[at];
 }
 
-// The ranges are the nodes. A block takes one stretch and 32 slots (blockIdx.y), a warp one row at a
+// The ranges are the nodes. A block takes one stretch and 32 slots (blockIdx.y), a warp a row at a
 // time, and a lane one slot. steps: (positions, n_slots), from the first position of the first
 // node. jumps: (n_slots, k) and uncut: (n_nodes,), the sum of the least costs, both zero at first.
 __global__ void __launch_bounds__(THREADS, 8)
@@ -59,7 +59,8 @@ __global__ void __launch_bounds__(THREADS, 8)
   }
   const double scale = scales[own.range], ceiling = ceilings[own.range];
   i64 total = 0;
-  for (int position = own.begin + warp; position < lesser(own.end, first_center); position += WARPS) {
+  const int end = lesser(own.end, first_center);
+  for (int position = own.begin + warp; position < end; position += WARPS) {
     const i64 row = members[position];
     const int code = codes[row * n_features + first_feature + slot];
     const double factor = weights[row * weight_step] * scale;
@@ -80,11 +81,12 @@ __global__ void __launch_bounds__(THREADS, 8)
         const int next_code = center_codes[i64(n_shared ? next & 0xffffff : next) * n_features];
         if (!side) {
           side = next_code > code ? 1 : -1;
-          stop = has_slot ? side * (side > 0 ? greater(code, lowest) : lesser(code, highest)) : GONE;
+          stop = has_slot ? side * lesser(greater(code, lowest), highest) : GONE;
           least = paid = cost, noted = next, noted_code = side * next_code;
         } else if (noted_code > stop && side * next_code < noted_code) {
           const i64 jump = side > 0 ? paid - cost : cost - paid;
-          if (n_shared) add_in_halves(&halves[0][noted >> 24][lane], &halves[1][noted >> 24][lane], jump);
+          const int at = noted >> 24;
+          if (n_shared) add_in_halves(&halves[0][at][lane], &halves[1][at][lane], jump);
           else add_to(jumps + noted, jump);
           paid = cost, noted = next, noted_code = side * next_code;
         }

@@ -2,7 +2,7 @@
 // rows that a cut separates from their centres. Any others are dropped.
 //
 // The ranges are the nodes, and a warp takes one stretch. counts: a zero, and then (3,
-// n_stretches) by destination. One kernel counts, the caller takes the running sum, and one scatters.
+// n_stretches) by destination. One kernel counts, the caller accumulates, and one scatters.
 #include "stretches.cuh"
 
 constexpr int PARTED = 2, DROPPED = 3;  // the destinations after the two sides
@@ -58,7 +58,8 @@ __global__ void __launch_bounds__(THREADS)
   if (!own.exists) return;
   int next[DROPPED];
 #pragma unroll
-  for (int each = 0; each < DROPPED; ++each) next[each] = before[i64(each) * n_stretches + own.index];
+  for (int each = 0; each < DROPPED; ++each)
+    next[each] = before[i64(each) * n_stretches + own.index];
 #pragma unroll 4
   for (int first = own.begin; first < own.end; first += WARP) {
     const int at = lesser(first + lane_index(), own.end - 1), member = members[at];

@@ -28,7 +28,8 @@ __global__ void __launch_bounds__(THREADS)
     for (int i = 0; i < AHEAD; ++i)
       own_members[i] = members[lesser(first + (turn + i) * WARP, own.end - 1)];
 #pragma unroll
-    for (int i = 0; i < AHEAD; ++i) own_codes[i] = codes[i64(own_members[i]) * n_features + feature];
+    for (int i = 0; i < AHEAD; ++i)
+      own_codes[i] = codes[i64(own_members[i]) * n_features + feature];
 #pragma unroll
     for (int i = 0; i < AHEAD; ++i) {
       const bool is_row = first + (turn + i) * WARP < own.end && own_members[i] < n_rows;

@@ -4,12 +4,14 @@ import warnings
 
 import numpy as np
 import pytest
+from sklearn.cluster import KMeans
 
 from gpuclust import ExplainableClustering
 from gpuclust.backends import get_backend, sizes
 from gpuclust.backends.layout import OpenNodes, SplitCriterion, Terms
 from gpuclust.backends.numpy.ranked_costs import RankedCostScan
 from gpuclust.backends.numpy.small import SmallBackend
+from gpuclust.data import blobs
 
 
 @pytest.mark.parametrize("criterion", SplitCriterion)
@@ -45,15 +47,17 @@ def test_many_centres_give_the_tree_of_the_sorted_scan(
         assert found == model.set_params(backend="numpy").fit(X).tree_.to_json()
 
 
-def test_a_childs_costs_come_from_its_parents(monkeypatch, random):
-    X, differences = random.normal(size=(2100, 12)), []
+def test_a_childs_costs_come_from_its_parents(monkeypatch):
+    X, differences = blobs(2400, 16, 150), []
     find = RankedCostScan._difference_from
     spy = lambda *given: differences.append(find(*given)) or differences[-1]  # noqa: E731
     monkeypatch.setattr(RankedCostScan, "_difference_from", spy)
-    model = ExplainableClustering(method="greedy", centers=X[:120] / 2, backend="numpy")
+    model = ExplainableClustering(
+        method="greedy", centers=KMeans(150, random_state=0).fit(X), backend="numpy"
+    )
     with warnings.catch_warnings(action="ignore"):
         found = model.fit(X).tree_.to_json()
-        monkeypatch.setattr("gpuclust.backends.numpy.cut_costs.MOST_SWEPT", 120)
+        monkeypatch.setattr("gpuclust.backends.numpy.cut_costs.MOST_SWEPT", 150)
         assert found == model.fit(X).tree_.to_json()
     assert sum(each is not None for each in differences) > 10
 

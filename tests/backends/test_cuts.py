@@ -15,14 +15,18 @@ def split(device, columns, offsets, features, thresholds, kept, labels=()):
     return device.split_columns(columns, np.array(offsets), cuts, np.array(kept), labels)
 
 
-@pytest.mark.parametrize("k", [0, 7, 2100])
-def test_cuda_codes_are_the_bins_of_the_values(cupy, dtype, random, k):
+def assert_encodes(dtype, random, k):
     device, X = get_backend("cuda"), np.rint(random.normal(size=(301, 34)) * 30).astype(dtype)
     centers = np.resize(X, (k, 34)).astype(float) + (np.arange(k) % 2)[:, None] * 1e-12
     columns = device.index_columns(device.asarray(X), device.asarray(centers))
     codes = device.to_host(columns.codes)
     for values, edges, found in zip(np.r_[X, centers].T, columns.edges, codes.T, strict=True):
         np.testing.assert_array_equal(found, edges.searchsorted(values, "right") - 1)
+
+
+@pytest.mark.parametrize("k", [0, 7, 2100])
+def test_cuda_codes_are_the_bins_of_the_values(cupy, dtype, random, k):
+    assert_encodes(dtype, random, k)
 
 
 def test_columns_tell_the_closest_values_apart(device, dtype, random):

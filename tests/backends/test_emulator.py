@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import linkage as scipy_linkage
 import gpuclust
 from gpuclust.backends import get_backend
 from gpuclust.backends.cuda.sources import source
-from gpuclust.backends.layout import Norm
+from gpuclust.backends.layout import Norm, SplitCriterion
 from tests.backends import test_centers, test_cuts, test_tiles
 
 pytestmark = [pytest.mark.emulated, pytest.mark.slow]
@@ -23,11 +23,24 @@ def run_kernel(body, *arguments):
     module.get_function("probe")((1,), (128,), arguments)
 
 
+def assert_medians_of_many_features(device, dtype, random):
+    X, labels = random.normal(size=(101, 40)).astype(dtype), device.xp.zeros(101, np.int32)
+    found = device.cluster_medians(device.asarray(X), labels, device.equal_weights(1, 101), 1)
+    np.testing.assert_array_equal(device.to_host(found)[0], np.median(X, axis=0))
+
+
 BARRIERS = {
     "center_distances.cu": lambda *given: test_centers.test_center_distances(
         *given, Norm.SQUARES, 203, 37, 71
     ),
-    "column_keys.cu": test_cuts.assert_sorts,
+    "column_keys.cu": assert_medians_of_many_features,
+    "encode.cu": lambda _, dtype, random: test_cuts.assert_encodes(dtype, random, k=7),
+    "cut_costs.cu": lambda device, _, random: test_cuts.test_cheapest_cuts_in_every_segment(
+        device, "roomy", random, 0, 1, 300
+    ),
+    "channel_sums.cu": lambda *given: test_cuts.test_best_split(
+        *given, SplitCriterion.LEFT_SUM, 2101, 1, 900, (1, 1)
+    ),
     "count_values.cu": lambda device, _, random: test_centers.test_count_values(
         device, random, 20_001, 700
     ),
@@ -36,9 +49,14 @@ BARRIERS = {
 }
 
 
+def own_barriers(file):
+    """Those of bin_sums.cuh come first in a source, and only channel_sums.cu here calls them."""
+    n_unused = 2 if file in ("encode.cu", "cut_costs.cu") else 0
+    return range(n_unused, source(file).count("__syncthreads();"))
+
+
 @pytest.mark.parametrize(
-    ("file", "barrier"),
-    [(file, nth) for file in BARRIERS for nth in range(source(file).count("__syncthreads();"))],
+    ("file", "barrier"), [(file, nth) for file in BARRIERS for nth in own_barriers(file)]
 )
 def test_removing_a_barrier_fails_a_test(emulation, monkeypatch, file, barrier):
     from gpuclust.backends.cuda import launcher, sources

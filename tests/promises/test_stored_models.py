@@ -51,7 +51,17 @@ def test_a_pickle_answers_as_before(release, name, entry):
 @for_each_entry("pickles.json", having="refit")
 def test_a_pickled_estimator_fits_again(release, name, entry):
     """An old pickle lacks every parameter added since, and `fit` reads them all."""
-    assert not changed_answers(unpickled(release, name), release, entry, entry["refit"])
+    it = unpickled(release, name)
+    if getattr(it, "method_", None) != "search":
+        assert not changed_answers(it, release, entry, entry["refit"])
+        return
+    # The numbers of the search's clusters come from its random moves, which a release may improve.
+    new = ask(entry["refit"], it=it, **inputs(release, entry["input"]))
+    for question, old in entry["refit"].items():
+        assert (
+            pd.factorize(pd.Series(new[question]))[0].tolist()
+            == pd.factorize(pd.Series(old))[0].tolist()
+        )
 
 
 @for_each_entry("trees.json")
