@@ -27,18 +27,19 @@ SUITES = {
     "small": linkages.small,
     "cold": cold.cold,
     "scaling": linkages.scaling,
-    "tree-quality": search.tree_quality,
+    "effort": search.efforts,
+    "depth-factor": search.depth_factors,
     "wide": trees.wide,
     "gpu": gpu.gpu,
 }
-DEFAULT_SUITES = list(SUITES)[:-4]
+DEFAULT_SUITES = list(SUITES)[:-5]
 LEAST_ROWS = 100
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
     parser.add_argument(
-        "suites", nargs="*", help=f"of {', '.join(SUITES)}; by default, all but the last four"
+        "suites", nargs="*", help=f"of {', '.join(SUITES)}; by default, all but the last five"
     )
     parser.add_argument("--out", type=Path, default="benchmark-results", help="a folder for JSON")
     parser.add_argument(
@@ -77,7 +78,7 @@ def _run(suite: str, scale: float, folder: Path) -> None:
     if suite == "scaling":
         title = f"Exact linkage of blobs in float64 within 2 GB, on {device}"
         plot_scaling(rows, title, folder / "scaling.png")
-    if suite == "tree-quality":
+    if suite == "depth-factor":
         plot_depth_factors(rows, folder / "depth_factor.png")
 
 

@@ -38,16 +38,13 @@ def plot_depth_factors(rows: list[Row], path: Path) -> None:
 
     records = [(*row.name.split(", "), row.waes, row.price) for row in rows]
     table = pd.DataFrame(records, columns=["set", "setting", "waes", "price"])
-    table = table[~table["setting"].str.startswith("effort")]
     n_lines = table["set"].nunique() // 5 + 1
     figure = Figure(figsize=(12, 2.3 * n_lines + 0.4), layout="constrained")
     panels = list(figure.subplots(n_lines, 5, squeeze=False).flat)
     for panel, (name, part) in zip(panels, table.groupby("set", sort=False), strict=False):
         is_theirs = part["setting"] == "ExShallow"
         ours, theirs = part[~is_theirs], part[is_theirs]
-        factors = ", ".join(
-            ours["setting"].replace("search", "0").str.removeprefix("depth_factor=")
-        )
+        factors = ", ".join(ours["setting"].str.removeprefix("depth_factor="))
         label = f"the search, with a depth_factor\nof {factors}"
         panel.plot(ours["waes"], ours["price"], "o-", markersize=4, label=label)
         panel.plot(theirs["waes"], theirs["price"], "rx", markersize=8, label="ExShallow")

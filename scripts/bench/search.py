@@ -21,16 +21,16 @@ from scripts.bench.trees import timed_fit
 from scripts.bench.verify import check_tree_cost
 
 # The number of clusters of each set, as in docs/table.md.
-PUBLIC_SETS = {"anuran": 10, "avila": 12, "collins": 30, "digits": 10, "iris": 3, "mice": 8}
-PUBLIC_SETS |= {"vowel": 11, "airfoil": 8, "banknote": 8, "concrete": 8, "geomusic": 8}
-PUBLIC_SETS |= {"qsarfish": 8, "tripadvisor": 8}
-TIMED_SETS = "anuran", "avila", "digits"
+TIMED_SETS = {"anuran": 10, "avila": 12, "digits": 10}
+TABLE_SETS = TIMED_SETS | {"collins": 30, "iris": 3, "mice": 8, "vowel": 11}
+_LINKAGE_SETS = "airfoil", "banknote", "concrete", "geomusic", "qsarfish", "tripadvisor"
+PUBLIC_SETS = TABLE_SETS | dict.fromkeys(_LINKAGE_SETS, 8)
 SEEDS = 1, 2, 3
-DEPTH_FACTORS = 0.003, 0.01, 0.03, 0.1
+DEPTH_FACTORS = 0, 0.01, 0.03, 0.06, 0.12
 
 
-def _public_sets(size: Size) -> Iterator[tuple[str, np.ndarray, int]]:
-    for name, k in PUBLIC_SETS.items():
+def _at_hand(size: Size, sets: dict[str, int]) -> Iterator[tuple[str, np.ndarray, int]]:
+    for name, k in sets.items():
         with suppress(data.DataUnavailableError):
             X = data.load(name, os.environ.get("GPUCLUST_BENCH_DATA"), download=False)
             yield name, np.ascontiguousarray(X, np.float64)[: size(len(X))], k
@@ -40,7 +40,7 @@ def default_tree(size: Size) -> Iterator[Row]:
     """Every row's peer is the same CART, on the first row's points. It is timed anew for each."""
     blobs, many = data.blobs(size(200_000)), data.blobs(size(10_000), 16, 500)
     work = [("search", "blobs", blobs, 20, 0.5)]
-    work += [("search", *each, 0.45) for each in _public_sets(size) if each[0] in TIMED_SETS]
+    work += [("search", *each, 0.45) for each in _at_hand(size, TIMED_SETS)]
     work += [("search", "blobs", many, len(many) // 20, 1.0)]
     work += [("greedy", "blobs", many, len(many) // 20, 0.4)]
     for method, name, X, k, most_share in work:
@@ -52,12 +52,19 @@ def default_tree(size: Size) -> Iterator[Row]:
         )
 
 
-def tree_quality(size: Size) -> Iterator[Row]:
-    """Each row is a mean over the seeds, with the centres of the published table."""
-    settings: dict[str, dict[str, Any]] = {"ExShallow": {"method": "shallow"}, "search": {}}
+def depth_factors(size: Size) -> Iterator[Row]:
+    settings: dict[str, dict[str, Any]] = {"ExShallow": {"method": "shallow"}}
     settings |= {f"depth_factor={each}": {"depth_factor": each} for each in DEPTH_FACTORS}
-    settings["effort=10"] = {"effort": 10}
-    for name, X, k in _public_sets(size):
+    return _means(size, settings, PUBLIC_SETS)
+
+
+def efforts(size: Size) -> Iterator[Row]:
+    return _means(size, {f"effort={each}": {"effort": each} for each in (0, 1, 10)}, TABLE_SETS)
+
+
+def _means(size: Size, settings: dict[str, dict[str, Any]], sets: dict[str, int]) -> Iterator[Row]:
+    """Each row is a mean over the seeds, with the centres of the published table."""
+    for name, X, k in _at_hand(size, sets):
         references = [KMeans(k, n_init=10, random_state=seed).fit(X) for seed in SEEDS]
         for setting, options in settings.items():
             runs = [_measured(X, reference, options) for reference in references]

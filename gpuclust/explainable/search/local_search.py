@@ -132,8 +132,10 @@ def _annealed(
         return []
     # Each chain is its cost, its table of nodes and its centres.
     chains = [(0.0, sample.to_table(start.tree), sample.centers) for start in starts]
+    # A long chain seldom changes its top cuts, so a greater effort also goes into more chains.
+    breadth = max(round(math.sqrt(problem.effort)), 1)
     # Ctrl-C cannot stop a compiled loop, so a greater effort is split over more calls to it.
-    n_steps = math.ceil(problem.effort)
+    n_steps = math.ceil(problem.effort / breadth)
     spent = WORK_OF_STARTS * problem.cut_rows.size * len(problem.centers)
     work = max(WORK - spent, LEAST_SHARE * WORK)
 
@@ -157,11 +159,12 @@ def _annealed(
             )
 
     with Progress("search", n_steps * len(ROUNDS), "rounds") as progress:
-        for count, hottest, coolest, rows_per_leaf in ROUNDS:
+        for n_chains, hottest, coolest, rows_per_leaf in ROUNDS:
+            count = n_chains * breadth
             chains = [chains[index % len(chains)] for index in range(count)]
             schedule, own = (
                 np.linspace(hottest, coolest, n_steps + 1),
-                sample.thinned(rows_per_leaf),
+                sample.thinned(rows_per_leaf * breadth),
             )
             for step in range(n_steps):
                 seeds = problem.random.randint(2**62, size=count, dtype=np.int64)
