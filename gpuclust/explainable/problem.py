@@ -105,6 +105,11 @@ class TreeProblem:
             return UNREACHABLE_WEIGHT
         return max(math.ceil(math.ldexp(self.min_leaf_weight, self.data.fixed_point_exponent)), 1)
 
+    def free_center_arrays(self) -> None:
+        """Free the large arrays that only the methods with reference centres read."""
+        for name in ("center_columns", "center_costs", "center_ranking", "of_distinct_rows"):
+            vars(self).pop(name, None)
+
     def may_cut(self, depth: int) -> bool:
         """Tell whether max_depth allows a cut at a node of this depth."""
         return self.max_depth is None or depth < self.max_depth

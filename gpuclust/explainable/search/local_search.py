@@ -63,6 +63,7 @@ def grow_search(problem: TreeProblem) -> TreeBuilder:
         for factor in sorted({DEPTH_FACTOR, problem.depth_factor or DEPTH_FACTOR}):
             starts.append(grow_greedy(problem, factor))
     starts.append(grow_exkmc(problem))
+    problem.free_center_arrays()
     if _can_bisect(problem):
         starts.append(grow_bisect(problem, most_leaves=min(k, problem.max_leaves)))
     # The aim is price + depth_factor * WAES. Multiplying by the reference cost makes that a cost.
