@@ -7,8 +7,12 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from gpuclust import ExplainableClustering, data, metrics
-from gpuclust.backends import threads
+from gpuclust.backends import get_backend, threads
 from gpuclust.explainable.methods import methods_for
+from gpuclust.explainable.objectives import KMEANS
+from gpuclust.explainable.problem import TreeProblem
+from gpuclust.explainable.search.binned_sample import BinnedSample
+from gpuclust.explainable.weighted_rows import WeightedRows
 from tests.explainable import oracles
 from tests.explainable.test_methods import AUTHORS
 
@@ -75,6 +79,26 @@ def test_a_seed_fixes_the_tree_for_any_threads_and_order_of_rows(monkeypatch, ra
     assert trees[0] != trees[1]
     monkeypatch.setattr(threads, "thread_count", lambda: 1)
     assert searched(X[::-1], 9, random_state=1, **options).tree_.to_json() == trees[0]
+
+
+def test_a_thinned_sample_keeps_a_small_far_cluster(random):
+    X = np.r_[random.normal(size=(5990, 2)), random.normal(size=(10, 2)) + 100]
+    rows, centers = WeightedRows(get_backend("numpy"), X, None, KMEANS), X[[0, -1]]
+    limits = {"max_leaves": 2, "max_depth": None, "min_samples_leaf": 1, "effort": 1}
+    nearest = rows.nearest(centers)[0]
+    problem = TreeProblem(rows, centers, nearest, np.arange(2), X, **limits, random=None)
+    thinned = BinnedSample(problem, moves_centers=True, condition_cost=0).thinned(60)
+    is_far = thinned.values[:, 0] > 0.5
+    assert len(is_far) <= 600
+    assert is_far.sum() == 10
+    assert thinned.weights[is_far].sum() == pytest.approx(10, rel=0.1)
+
+
+def test_weights_too_small_for_float32(random):
+    X = random.normal(size=(900, 3)) + np.repeat(np.eye(3) * 9, 300, axis=0)
+    weights = np.repeat([1, 1, 1e-42], 300)
+    options = {"centers": X[::300], "sample_weight": weights}
+    assert searched(X, 3, **options).cost_ < 0.95 * searched(X, 3, method="imm", **options).cost_
 
 
 def test_thresholds_lie_in_the_middle_of_their_gaps(random):

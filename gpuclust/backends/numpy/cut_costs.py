@@ -190,16 +190,8 @@ def cheapest_cuts(
         scoring = GapScoring(least_centers, needs_rows=True)
         if ranking and len(node.centers) > MOST_SWEPT:
             is_largest = node_index == int(nodes.n_centers.argmax())
-            return RankedCostScan(
-                node,
-                scoring,
-                tested[node_index],
-                terms,
-                node_index,
-                ranking,
-                depth_factor,
-                is_largest,
-            )
+            costs = terms, node_index, ranking, depth_factor
+            return RankedCostScan(node, scoring, tested[node_index], *costs, is_largest)
         uncut = np.zeros(len(node.rows), np.int64)
         if depth_factor:
             in_parallel(

@@ -230,6 +230,7 @@ def _overload_operator(symbol: Any, emit: Callable[..., Any]) -> None:
 _overload_operator(operator.add, ir.IRBuilder.fadd)
 _overload_operator(operator.sub, ir.IRBuilder.fsub)
 _overload_operator(operator.mul, ir.IRBuilder.fmul)
+_overload_operator(operator.truediv, ir.IRBuilder.fdiv)
 
 # Compare and select is one instruction, where LLVM's own min and max also look for NaN.
 lesser = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))

@@ -112,7 +112,7 @@ def _move_to_mean(problem: SearchProblem, chain: Chain, leaves: np.ndarray, labe
                     total = total + simd.filled_octet(values, problem.weights[row]) * point
                     weight += problem.weights[row]
                 count_work(chain, 2 * len(rows_of(chain, leaf)))
-        mean = total * simd.filled_octet(values, 1 / weight if weight else 0)
+        mean = total / simd.filled_octet(values, weight if weight else np.float32(1))
         simd.store(chain.centers, label * width + channel, mean)
 
 

@@ -153,20 +153,15 @@ def _annealed(
             nodes, centers = chains[index][1].copy(), chains[index][2].copy()
             anneal(own, nodes, centers, seeds[index], *limits, temperatures)
             # The chains are compared on the whole sample, which a run with no moves measures.
-            chains[index] = (
-                anneal(search_problem, nodes, centers, 0, 0.0, 0.0, temperatures),
-                nodes,
-                centers,
-            )
+            cost = anneal(search_problem, nodes, centers, 0, 0.0, 0.0, temperatures)
+            chains[index] = cost, nodes, centers
 
     with Progress("search", n_steps * len(ROUNDS), "rounds") as progress:
         for n_chains, hottest, coolest, rows_per_leaf in ROUNDS:
             count = n_chains * breadth
             chains = [chains[index % len(chains)] for index in range(count)]
-            schedule, own = (
-                np.linspace(hottest, coolest, n_steps + 1),
-                sample.thinned(rows_per_leaf * breadth),
-            )
+            schedule = np.linspace(hottest, coolest, n_steps + 1)
+            own = sample.thinned(rows_per_leaf * breadth)
             for step in range(n_steps):
                 seeds = problem.random.randint(2**62, size=count, dtype=np.int64)
                 in_parallel(run, count, WORK, own, seeds, (schedule[step], schedule[step + 1]))
