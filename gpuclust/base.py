@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_array, validate_data
 
-from gpuclust.backends import backend_holding, on_device, to_host
+from gpuclust.backends import backend_holding, is_sparse, on_device, to_host
 from gpuclust.backends.layout import Array
+from gpuclust.distances.input import check_metric_points
 from gpuclust.distances.metric import Metric
+from gpuclust.distances.row_sets import check_sparse_rows, takes_sparse_rows
 from gpuclust.validation import check_points
 
 
@@ -40,18 +41,19 @@ class MetricClusterer(Clusterer):
 
         The distances themselves are checked later, since a copy of them may not fit in memory.
         """
-        if metric.name != "precomputed":
-            values = to_host(check_points(X, finite=not metric.is_function))
-        elif scipy.sparse.issparse(X):
-            raise TypeError("X is sparse, which is not supported: densify it with .toarray()")
-        else:
+        if metric.is_precomputed and not is_sparse(X):
             values = check_array(to_host(X), ensure_all_finite=False)
+        else:
+            values = check_metric_points(X, metric)
+        if is_sparse(values):
+            check_sparse_rows(values, metric)
         validate_data(self, values if on_device(X) else X, reset=fitting, skip_check_array=True)
         return values
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.metric == "precomputed"
+        tags.input_tags.sparse = takes_sparse_rows(self.metric)
         return tags
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils import check_array
 
-from gpuclust.backends import backend_holding, on_device, to_host
+from gpuclust.backends import backend_holding, is_sparse, on_device, to_host
 from gpuclust.backends.layout import Array
 
 MAX_ROWS = 2**30  # rows are numbered in 32 bits, with room for padding
@@ -50,8 +50,8 @@ def check_points(X: Any, name: str = "X", *, finite: bool = True) -> Array:
 
     NaN and infinity are refused unless `finite` is False.
     """
-    if scipy.sparse.issparse(X):
-        raise TypeError(f"{name} is sparse, which is not supported: densify it with .toarray()")
+    if is_sparse(X):
+        raise TypeError(f"{name} is sparse, but must be dense here: densify it with .toarray()")
     if not on_device(X):
         # scikit-learn's check would take a quarter of a small linkage's time to change nothing.
         is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.flags.c_contiguous
@@ -74,6 +74,35 @@ def check_points(X: Any, name: str = "X", *, finite: bool = True) -> Array:
             points = backend.asarray(points, np.float64)
         _check_values(points, backend.xp, name, None, finite)
         return points
+
+
+def check_sparse(X: Any, name: str = "X") -> Any:
+    """Return a finite CSR array of floats on the host, sorted, with no repeat and no stored zero.
+
+    It shares the caller's memory where it can, and never changes it.
+    """
+    X = to_host(X)
+    if X.ndim != 2 or 0 in X.shape or X.dtype.kind not in "fiub":
+        raise ValueError(
+            f"{name} must be a real matrix with at least one row and one column; "
+            f"got {X.dtype} of shape {X.shape}"
+        )
+    if X.shape[0] > MAX_ROWS:
+        raise ValueError(f"{name} has {X.shape[0]:,} rows; the limit is {MAX_ROWS:,}")
+    # The repeats add up in the caller's type, as they do in toarray().
+    rows = scipy.sparse.csr_array(X)
+    rows.check_format(full_check=True)
+    if not (rows.has_canonical_format and rows.data.all()):
+        rows = rows.copy()
+        rows.sum_duplicates()
+        rows.eliminate_zeros()
+    rows = rows.astype(np.float32 if X.dtype == np.float32 else np.float64, copy=False)
+    if not (is_finite := np.isfinite(rows.data)).all():
+        entry = is_finite.argmin()
+        kind = "NaN" if np.isnan(rows.data[entry]) else "infinity"
+        row = rows.indptr.searchsorted(entry, side="right") - 1
+        raise ValueError(f"{name} contains {kind} in row {row}, column {rows.indices[entry]}")
+    return rows
 
 
 def flagged_writable(values: np.ndarray) -> np.ndarray:
@@ -123,7 +152,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weights
 
 
-def check_linkage(Z: Any) -> tuple[np.ndarray, np.ndarray]:
+def check_linkage(Z: Any, n_points: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Check a SciPy linkage matrix, and return its (n - 1, 2) children and its (n - 1,) heights."""
     Z = np.asarray(to_host(Z), dtype=np.float64)
     if Z.ndim != 2 or Z.shape[1] != 4:
@@ -135,4 +164,6 @@ def check_linkage(Z: Any) -> tuple[np.ndarray, np.ndarray]:
             "Z is not a linkage matrix: each cluster must merge once, after it is formed, "
             "at a height that is a number"
         )
+    if n_points is not None and len(Z) + 1 != n_points:
+        raise ValueError(f"Z has {len(Z) + 1:,} leaves, but X has {n_points:,} points")
     return Z[:, :2].astype(np.int64, order="C"), Z[:, 2].copy()

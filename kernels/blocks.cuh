@@ -122,4 +122,4 @@ constexpr int RESIDENT_IN_FLOAT32 = 3;
 constexpr int RESIDENT_IN_FLOAT32 = 4;
 #endif
 template <typename T, int NORM>
-constexpr int RESIDENT = sizeof(T) == 4 && NORM != MINKOWSKI ? RESIDENT_IN_FLOAT32 : 2;
+constexpr int RESIDENT = sizeof(T) == 4 && NORM != MINKOWSKI && NORM != ARC ? RESIDENT_IN_FLOAT32 : 2;

@@ -24,6 +24,6 @@ struct Boxes {
       const T inside = fmin(fmax(value, lower[at]), upper[at]);
       total = add_feature<NORM == EXPANDED ? SQUARES : NORM>(total, value, inside);
     }
-    return total;
+    return NORM == ARC ? sqrt(total) : total;  // no arc is below its chord
   }
 };

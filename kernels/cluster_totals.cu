@@ -1,6 +1,7 @@
-// layout.Totals, for the n_rows rows from first_row on against all the rows before each.
+// layout.Totals, for the n_rows rows from first_row on against the points of each cluster.
 //
-// points: (n, n_features), sorted by cluster. offsets: (n_clusters + 1,), none past the last row.
+// points: (n, n_features), sorted by cluster. offsets: (n_clusters + 1,).
+// The i-th of the rows counts only the points before diagonal + i.
 // In the first kernel, a block takes TILE rows against the clusters slices[y]..slices[y + 1] - 1.
 // Each tile passes through shared memory, where two threads run along each row: one adds up, and
 // the other keeps the extremes. In the second, a warp folds the rows of one pair of clusters.
@@ -15,7 +16,8 @@ union TileOrOperands {
 template <int NORM>
 __global__ void __launch_bounds__(THREADS, 2)
     row_totals(const double* points, const int* offsets, const int* slices, int first_row,
-               int n_rows, int n_clusters, int n_features, double p, int root, double* by_row) {
+               int n_rows, int diagonal, int n_clusters, int n_features, double p, int root,
+               double* by_row) {
   // The expansion is only a bound, and is never asked for.
   constexpr int EXACT = NORM == EXPANDED ? SQUARES : NORM;
   __shared__ TileOrOperands shared;
@@ -37,11 +39,12 @@ __global__ void __launch_bounds__(THREADS, 2)
     if (++cluster < last_cluster) end = offsets[cluster + 1];
   };
 
-  const int last_column = lesser(offsets[last_cluster], top + TILE);
+  const int edge = diagonal + blockIdx.x * TILE;
+  const int last_column = lesser(offsets[last_cluster], edge + TILE);
   for (int first = offsets[cluster]; first < last_column; first += TILE) {
     OwnValues<double> values;
     distance_tile<EXACT>(shared.operands, MatrixRows<double>{points, top, stop, n_features},
-                         MatrixRows<double>{points, first, stop, n_features}, n_features, p,
+                         MatrixRows<double>{points, first, last_column, n_features}, n_features, p,
                          values);
     __syncthreads();
     for_own_entries([&](int i, int j) {
@@ -56,7 +59,7 @@ __global__ void __launch_bounds__(THREADS, 2)
     }
     for (int column = first; column < lesser(first + TILE, last_column); ++column) {
       if (column == end) finish_cluster();
-      if (column >= row) continue;
+      if (column >= edge + lane) continue;
       const double value = shared.tile[lane][column - first];
       total = adds ? total + value : greater(total, value);
       other = adds ? fma(value, value, other) : lesser(other, value);

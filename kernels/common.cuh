@@ -12,12 +12,22 @@ constexpr int GONE = 2147483647;
 constexpr int UNKNOWN = -1;
 constexpr int MOST_JOINED_PARTS = 4;
 constexpr double CANCELLATION = 1e-13;
+constexpr double CLOSE_SHARE = 1e-3;
 constexpr int THREADS = 128;  // in every block of every kernel
 constexpr int WARP = 32;
 constexpr int WARPS = THREADS / WARP;
 constexpr unsigned ALL_LANES = 0xffffffffu;
 
-enum Norm { SQUARES = 0, CITYBLOCK = 1, CHEBYSHEV = 2, MINKOWSKI = 3, EXPANDED = 4 };
+enum Norm { SQUARES = 0, CITYBLOCK = 1, CHEBYSHEV = 2, MINKOWSKI = 3, EXPANDED = 4, ARC = 5 };
+enum Formula {
+  MISMATCHES = 0,
+  CANBERRA = 1,
+  BRAYCURTIS = 2,
+  SQUARED_LENGTH = 3,
+  LENGTH = 4,
+  JACCARD = 5,
+  DICE = 6
+};
 enum Link { ADDITIVE = 0, WARD = 1, MEAN = 2, MAX = 3 };
 enum Refinement { LOWEST = 0, ALL = 1, IF_DECISIVE = 2 };
 enum SplitCriterion { BEST_CHANNEL = 0, SQUARED_SUMS = 1, LEFT_SUM = 2 };

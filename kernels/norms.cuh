@@ -5,7 +5,7 @@
 template <int NORM, typename T>
 __device__ __forceinline__ T add_feature(T total, T a, T b) {
   if constexpr (NORM == EXPANDED) return fma(a, b, total);
-  else if constexpr (NORM == SQUARES) return fma(a - b, a - b, total);
+  else if constexpr (NORM == SQUARES || NORM == ARC) return fma(a - b, a - b, total);
   else if constexpr (NORM == CITYBLOCK) return total + fabs(a - b);
   // Chebyshev's, which is also the first of Minkowski's two passes. In float64, fmax would spend
   // registers on NaN.
@@ -18,6 +18,11 @@ __device__ __forceinline__ T add_feature(T total, T a, T b) {
 template <typename T>
 __device__ __noinline__ T power_of_ratio(T difference, T largest, T p) {
   return difference == 0 ? T(0) : pow(difference / largest, p);
+}
+
+// The arc over a chord of the unit sphere. Inlined into a tile, this would be 32 copies of asin.
+__device__ __noinline__ double arc_over(double squared_chord) {
+  return 2 * asin(lesser(sqrt(squared_chord) / 2, 1.0));
 }
 
 template <int NORM, int LANES, typename A, typename B>
@@ -33,7 +38,10 @@ __device__ __forceinline__ double fold_features(const A* a, const B* b, int n_fe
 template <int LANES, typename A, typename B>
 __device__ __forceinline__ double point_distance(const A* a, const B* b, int n_features, int norm,
                                                  double p) {
-  if (norm == SQUARES) return fold_features<SQUARES, LANES>(a, b, n_features);
+  if (norm == SQUARES || norm == ARC) {
+    const double squares = fold_features<SQUARES, LANES>(a, b, n_features);
+    return norm == ARC ? arc_over(squares) : squares;
+  }
   if (norm == CITYBLOCK) return fold_features<CITYBLOCK, LANES>(a, b, n_features);
   const double largest = fold_features<CHEBYSHEV, LANES>(a, b, n_features);
   if (norm == CHEBYSHEV) return largest;

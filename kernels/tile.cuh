@@ -141,6 +141,8 @@ __device__ __forceinline__ void distance_tile(Operands<T>& shared, const Rows& r
     for_own_entries([&](int i, int j) {
       values[i][j] = fmax(fma(T(-2), values[i][j], a[i / 4].at[i % 4] + b.at[j]), T(0));
     });
+  } else if constexpr (NORM == ARC) {
+    for_own_entries([&](int i, int j) { values[i][j] = T(arc_over(values[i][j])); });
   } else if constexpr (NORM == MINKOWSKI) {
     OwnValues<T> totals;
     auto add_power = [&](T total, int i, int j, T a, T b) {

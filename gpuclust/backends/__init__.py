@@ -13,6 +13,7 @@ from gpuclust.backends.gpu import (
     BackendUnavailableError,
     count_gpus,
     cuda_backend,
+    is_sparse,
     on_device,
     to_host,
 )
@@ -28,6 +29,7 @@ __all__ = [
     "choose_backend",
     "get_backend",
     "gpus_to_choose_from",
+    "is_sparse",
     "on_device",
     "to_host",
 ]

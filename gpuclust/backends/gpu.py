@@ -1,7 +1,10 @@
 """The way to the CUDA backend and to device arrays, which loads CuPy only once it is needed."""
 
 import importlib.util
+import sys
 from typing import Any
+
+import scipy.sparse
 
 from gpuclust.backends.protocols import Backend
 
@@ -41,7 +44,7 @@ def cuda_backend(index: int | None, data: Any) -> Backend:
     try:
         from gpuclust.backends.cuda.device import open_device
 
-        return open_device(index, data if on_device(data) else None)
+        return open_device(index, _stored_values(data) if on_device(data) else None)
     except Exception as error:  # CuPy fails late, with errors of many unrelated classes
         reason = str(error).strip().partition("\n")[0]
         raise BackendUnavailableError(
@@ -49,17 +52,32 @@ def cuda_backend(index: int | None, data: Any) -> Backend:
         ) from error
 
 
+def is_sparse(values: Any) -> bool:
+    """Whether this is a sparse matrix of SciPy's or of CuPy's."""
+    return scipy.sparse.issparse(values) or _is_cupy_sparse(values)
+
+
+def _is_cupy_sparse(values: Any) -> bool:
+    module = sys.modules.get("cupyx.scipy.sparse")
+    return module is not None and module.issparse(values)
+
+
+def _stored_values(values: Any) -> Any:
+    return values.data if _is_cupy_sparse(values) else values
+
+
 def on_device(values: Any) -> bool:
-    """Whether this is an array in GPU memory."""
+    """Whether this is an array or a sparse matrix in GPU memory."""
+    values = _stored_values(values)
     if hasattr(values, "__dlpack_device__"):
         return values.__dlpack_device__()[0] in (DLPACK_CUDA, DLPACK_MANAGED)
     return hasattr(values, "__cuda_array_interface__")
 
 
 def to_host(values: Any) -> Any:
-    """Return a NumPy copy of a device array, and anything else as it is."""
+    """Return a NumPy or SciPy copy of a device array, and anything else as it is."""
     if not on_device(values):
         return values
     backend = cuda_backend(None, values)
     with backend.activate():
-        return backend.to_host(backend.asarray(values))
+        return values.get() if is_sparse(values) else backend.to_host(backend.asarray(values))

@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import scipy.sparse
 
 # A C-contiguous array on the backend's device. Host arrays are annotated as np.ndarray.
 Array: TypeAlias = Any
@@ -22,6 +23,8 @@ GONE = 2147483647  # the birth of a position that holds no cluster
 UNKNOWN = -1  # the nearest neighbour of a cluster that must search for it
 MOST_JOINED_PARTS = 4  # a union of more parts starts with an empty neighbour list
 CANCELLATION = 1e-13  # the share of a sum's terms by which rounding may have raised it
+# A squared distance below this share of two squared lengths has lost digits if it came from them.
+CLOSE_SHARE = 1e-3
 
 
 class Norm(IntEnum):
@@ -32,6 +35,21 @@ class Norm(IntEnum):
     CHEBYSHEV = 2
     MINKOWSKI = 3
     EXPANDED = 4  # a lower bound on SQUARES from |x|^2 + |y|^2 - 2 x.y, at half the arithmetic
+    ARC = 5  # the great-circle distance of two points on the unit sphere
+
+
+class Formula(IntEnum):
+    """What the kernels compute for two rows of a RowSet."""
+
+    # These are of dense rows.
+    MISMATCHES = 0  # the share of the features that differ
+    CANBERRA = 1
+    BRAYCURTIS = 2
+    # These follow from the product of two rows and their squared lengths.
+    SQUARED_LENGTH = 3  # the squared Euclidean distance, over the set's divisor
+    LENGTH = 4
+    JACCARD = 5
+    DICE = 6
 
 
 class Link(IntEnum):
@@ -68,6 +86,67 @@ class Measure(NamedTuple):
     norm: int
     p: float = 2.0  # read by MINKOWSKI only
     link: int = Link.ADDITIVE
+
+
+class Compressed(NamedTuple):
+    """A sparse matrix by rows or by columns, with no repeated index and no stored zero."""
+
+    offsets: Array  # int64
+    indices: Array  # int32, ascending within each row or column
+    values: Array
+
+    @classmethod
+    def of(cls, matrix: Any, dtype: Any = np.float64) -> "Compressed":
+        """Take the arrays of SciPy's CSR or CSC matrix."""
+        arrays = matrix.indptr, matrix.indices, matrix.data
+        return cls(*map(np.ascontiguousarray, arrays, (np.int64, np.int32, dtype)))
+
+    def matrix(self, width: int) -> Any:
+        """Return SciPy's CSR matrix of these host arrays."""
+        return scipy.sparse.csr_array(self[::-1], (len(self.offsets) - 1, width))
+
+
+class DenseRows(NamedTuple):
+    """Points for a Formula that reads every feature."""
+
+    values: Array  # (n, n_features) float64
+    formula: int
+
+    @property
+    def pair_work(self) -> float:
+        """The steps that the distance of one listed pair takes."""
+        return self.values.shape[1]
+
+
+class BitRows(NamedTuple):
+    """Rows of 0 and 1."""
+
+    words: Array  # (n, n_words) uint64
+    squares: Array  # (n,): each row's squared length, which is its number of ones
+    formula: int
+    divisor: float
+
+    @property
+    def pair_work(self) -> float:
+        return self.words.shape[1]
+
+
+class SparseRows(NamedTuple):
+    """A sparse matrix, stored both ways. The last three fields are as in BitRows."""
+
+    by_row: Compressed
+    by_column: Compressed
+    squares: Array
+    formula: int
+    divisor: float
+
+    @property
+    def pair_work(self) -> float:
+        # Each step along two rows waits for the one before, so it takes as long as a dozen.
+        return 1 + 24 * len(self.by_row.values) / len(self.squares)
+
+
+RowSet: TypeAlias = DenseRows | BitRows | SparseRows
 
 
 class Neighbors(NamedTuple):
@@ -167,16 +246,19 @@ class ClusterMatrix(NamedTuple):
 
 
 class Totals(NamedTuple):
-    """Totals of the distances from some rows to all earlier rows, by pair of clusters.
+    """Totals of the distances from some rows to others, as matrices.
 
-    Each array is indexed [the row's cluster, the earlier row's]. With no such pair, the least is
-    infinite and the others are 0.
+    Each has a column for each cluster of the others, and a row for each of the rows or of their
+    clusters. With no pair to count, the least is infinite and the other totals are 0.
     """
 
     sums: Array
     squares: Array  # the sums of the squared distances
     largest: Array
     least: Array
+
+
+FOLDS: tuple[np.ufunc, ...] = np.add, np.add, np.maximum, np.minimum  # of the fields of Totals
 
 
 class Parts(NamedTuple):

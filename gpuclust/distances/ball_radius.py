@@ -6,6 +6,7 @@ gives a lower one. The methods here run until the two meet.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -15,6 +16,7 @@ from gpuclust.backends.threads import one_blas_thread
 TOLERANCE = 2e-10  # of the squared radius
 GRADIENT_STEPS, PIVOT_STEPS, NEWTON_STEPS = 60, 10, 30
 GRADIENT_STEPS_PER_GUESS = 20  # at which points touch the ball
+SPARSE_ROUNDS = 500  # of GRADIENT_STEPS each; the bounds usually meet within ten
 STEP_SHARE = 0.995  # of the way to the nearest zero slack or share
 
 
@@ -36,6 +38,42 @@ def radius_bound(points: np.ndarray, enough: float = 0.0) -> tuple[float, bool]:
             if upper - lower <= TOLERANCE * upper or unit * np.sqrt(upper) < enough:
                 break
     return float(unit * np.sqrt(upper)), bool(upper - lower <= TOLERANCE * upper)
+
+
+def sparse_radius(points: Any, enough: float) -> float:
+    """Return the least radius of a ball around the rows of a CSR matrix, or one below `enough`.
+
+    Only products with the matrix are used, as a system of the touching rows might not fit.
+    """
+    squares = points.power(2).sum(axis=1)
+    shares, upper = np.full(len(squares), 1 / len(squares)), np.inf
+    for _ in range(SPARSE_ROUNDS):
+        center = shares @ points
+        reach = squares - 2 * (points @ center) + center @ center
+        upper, lower = min(upper, reach.max()), shares @ reach
+        if upper - lower <= TOLERANCE * upper or upper < enough**2:
+            break
+        rows = np.flatnonzero((shares > 0) | (reach >= lower))
+        shares[rows] = _ascend(points[rows], squares[rows], shares[rows])
+    return float(np.sqrt(upper))
+
+
+def _ascend(points: Any, squares: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Raise the variance as _projected_gradient does, but never step so far that it falls."""
+    center, length = shares @ points, 0.5 / squares.max()
+    for _ in range(GRADIENT_STEPS):
+        reach = squares - 2 * (points @ center)
+        reach -= reach.max()
+        change = _nearest_shares(shares + length * reach) - shares
+        shift = change @ points
+        if (slope := change @ (reach - shares @ reach)) <= 0:
+            break
+        # Between equal rows the variance has no curvature, which must not give an infinite length.
+        curvature = max(shift @ shift, TOLERANCE * squares.max() * (change @ change))
+        step = min(0.9 * slope / curvature, 1)
+        shares, center = np.maximum(shares + step * change, 0), center + step * shift
+        length = change @ change / (2 * curvature)
+    return shares / shares.sum()
 
 
 def _bounds(points: np.ndarray) -> Iterator[tuple[float, float]]:
@@ -61,19 +99,24 @@ def _projected_gradient(
     Each step yields the shares, and each point's squared distance from their mean.
     """
     shares, length = np.full(len(points), 1 / len(points)), 0.5 / squares.max()
-    center, counts = shares @ points, np.arange(1, len(points) + 1)
+    center = shares @ points
     for _ in range(GRADIENT_STEPS):
         reach = squares - 2 * (points @ center) + center @ center
         yield shares, reach
-        moved = shares + length * (reach - reach.max())
-        # The nearest shares that sum to 1 are these less a constant, with none below 0.
-        moved = np.maximum(moved - ((np.sort(moved)[::-1].cumsum() - 1) / counts).max(), 0)
-        change = moved / moved.sum() - shares
+        moved = _nearest_shares(shares + length * (reach - reach.max()))
+        change = moved - shares
         shift = change @ points
         if shift @ shift <= TOLERANCE**2 * (change @ change):
             break
-        shares, center = moved / moved.sum(), center + shift
+        shares, center = moved, center + shift
         length = change @ change / (2 * shift @ shift)
+
+
+def _nearest_shares(values: np.ndarray) -> np.ndarray:
+    """Return the nearest shares that sum to 1: the values less a constant, with none below 0."""
+    excess = (np.sort(values)[::-1].cumsum() - 1) / np.arange(1, len(values) + 1)
+    shares = np.maximum(values - excess.max(), 0)
+    return shares / shares.sum()
 
 
 def _block_pivoting(

@@ -1,89 +1,132 @@
-"""The table of metrics: those that have kernels, and the rest, which SciPy computes."""
+"""The table of metrics: which kernels compute each one, and which are left to SciPy."""
 
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 from scipy.spatial.distance import pdist
 
-from gpuclust.backends.layout import Measure, Norm
+from gpuclust.backends import to_host
+from gpuclust.backends.layout import Formula, Measure, Norm
+from gpuclust.distances import transforms
 
 
 class UndefinedRows(NamedTuple):
-    """The rows that have no distance to any other under some metric."""
+    """The rows that have no distance under some metric."""
 
-    find: Callable[[np.ndarray], Any]  # maps X to a flag for each row
+    find: Callable[[Any], Any]  # maps X to a flag for each row
     fault: str  # completes the sentence "row 3 is ..."
+    in_pairs: bool = False  # only the distance between two such rows is undefined
+
+
+class Parameter(NamedTuple):
+    """An entry of metric_params, and how it is estimated from the points if it is not given."""
+
+    name: str
+    fit: Callable[[np.ndarray], np.ndarray]
 
 
 class MetricDefinition(NamedTuple):
-    """What the package knows about one metric."""
+    """What the package knows about one metric. With no norm and no formula, SciPy computes it."""
 
     aliases: tuple[str, ...] = ()
-    norm: Norm | None = None  # what the kernels compute; None leaves the metric to SciPy
-    is_root: bool = False  # the distance is the square root of what the kernels compute
+    norm: Norm | None = None  # what the tiled kernels compute
+    is_root: bool = False  # the distance is the square root of that
     on_unit_rows: bool = False  # the rows are first scaled to length 1
+    transform: Callable[..., np.ndarray] | None = None  # maps the points before all else
+    parameter: Parameter | None = None  # of the transform
     takes_p: bool = False
+    dense_formula: Formula | None = None  # what the boxless kernels compute for dense rows
+    product_formula: Formula | None = None  # and for sparse rows or bits
+    on_bits: bool = False  # the product formula holds only for rows of 0 and 1
     undefined_rows: UndefinedRows | None = None
-    # Gives the arguments that SciPy would otherwise estimate anew from each block of rows.
-    fit: Callable[[np.ndarray], dict[str, np.ndarray]] | None = None
 
 
-def _fit_variances(X: np.ndarray) -> dict[str, np.ndarray]:
-    if len(X) > 1 and (is_constant := X.min(axis=0) == X.max(axis=0)).any():
-        raise ValueError(
-            f"column {is_constant.argmax()} is constant, so the seuclidean metric cannot "
-            "divide by its variance"
-        )
-    return {"V": X.var(axis=0, ddof=1, dtype=np.float64)}
+def _are_zero(X: Any) -> Any:
+    return np.diff(X.indptr) == 0 if scipy.sparse.issparse(X) else ~X.any(axis=1)
 
 
-def _fit_inverse_covariance(X: np.ndarray) -> dict[str, np.ndarray]:
-    if len(X) <= X.shape[1]:
-        raise ValueError("the mahalanobis metric needs more rows than features")
-    return {"VI": np.linalg.inv(np.atleast_2d(np.cov(X.T)))}
-
-
-_ZERO_ROWS = UndefinedRows(lambda X: ~X.any(axis=1), "all zeros")
+_ZERO_ROWS = UndefinedRows(_are_zero, "all zeros")
+_ZERO_PAIRS = _ZERO_ROWS._replace(in_pairs=True)
 _CONSTANT_ROWS = UndefinedRows(lambda X: X.min(axis=1) == X.max(axis=1), "constant")
+_DEGREES = UndefinedRows(
+    transforms.are_not_radians, "not a latitude and a longitude in radians (see np.radians)"
+)
+_EUCLIDEAN = MetricDefinition(norm=Norm.SQUARES, is_root=True)
+_COSINE = MetricDefinition(norm=Norm.SQUARES, on_unit_rows=True)
 
 METRICS = {
-    "euclidean": MetricDefinition(("l2",), Norm.SQUARES, is_root=True),
-    "sqeuclidean": MetricDefinition((), Norm.SQUARES),
+    "euclidean": _EUCLIDEAN._replace(aliases=("l2",), product_formula=Formula.LENGTH),
+    "sqeuclidean": MetricDefinition((), Norm.SQUARES, product_formula=Formula.SQUARED_LENGTH),
     "cityblock": MetricDefinition(("l1", "manhattan"), Norm.CITYBLOCK),
     "chebyshev": MetricDefinition(("infinity",), Norm.CHEBYSHEV),
     "minkowski": MetricDefinition((), Norm.MINKOWSKI, takes_p=True),
-    "cosine": MetricDefinition(
-        ("cos",), Norm.SQUARES, on_unit_rows=True, undefined_rows=_ZERO_ROWS
+    "cosine": _COSINE._replace(
+        aliases=("cos",), product_formula=Formula.SQUARED_LENGTH, undefined_rows=_ZERO_ROWS
     ),
-    "correlation": MetricDefinition(("co",), undefined_rows=_CONSTANT_ROWS),
+    "correlation": _COSINE._replace(
+        aliases=("co",), transform=transforms.centered_rows, undefined_rows=_CONSTANT_ROWS
+    ),
+    "seuclidean": _EUCLIDEAN._replace(
+        aliases=("se", "s"),
+        transform=transforms.standardized,
+        parameter=Parameter("V", transforms.fit_variances),
+    ),
+    "mahalanobis": _EUCLIDEAN._replace(
+        aliases=("mahal", "mah"),
+        transform=transforms.whitened,
+        parameter=Parameter("VI", transforms.fit_inverse_covariance),
+    ),
+    "haversine": MetricDefinition(
+        (), Norm.ARC, transform=transforms.unit_vectors, undefined_rows=_DEGREES
+    ),
+    "hamming": MetricDefinition(
+        ("matching", "hamm", "ha", "h"),
+        dense_formula=Formula.MISMATCHES,
+        product_formula=Formula.SQUARED_LENGTH,
+        on_bits=True,
+    ),
+    "jaccard": MetricDefinition(
+        ("tanimoto", "jacc", "ja", "j"), product_formula=Formula.JACCARD, on_bits=True
+    ),
+    "dice": MetricDefinition(
+        product_formula=Formula.DICE, on_bits=True, undefined_rows=_ZERO_PAIRS
+    ),
+    "braycurtis": MetricDefinition(dense_formula=Formula.BRAYCURTIS, undefined_rows=_ZERO_PAIRS),
+    "canberra": MetricDefinition(dense_formula=Formula.CANBERRA),
     "jensenshannon": MetricDefinition(("js",), undefined_rows=_ZERO_ROWS),
-    "seuclidean": MetricDefinition(("se", "s"), fit=_fit_variances),
-    "mahalanobis": MetricDefinition(("mahal", "mah"), fit=_fit_inverse_covariance),
     "precomputed": MetricDefinition(),
 }
 # SciPy's remaining metrics, and the user's own functions, need no preparation.
 _PLAIN = MetricDefinition()
 _NAMES = {alias: name for name, metric in METRICS.items() for alias in (name, *metric.aliases)}
+_WITHOUT_WEIGHTS = "haversine", "jensenshannon", "precomputed"
 _MINKOWSKI_SPECIAL_CASES = {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}
 
 
 class Metric(NamedTuple):
-    """A metric as the user chose it. Stored pickles hold these two fields."""
+    """A metric as the user chose it. Stored pickles hold the first two fields, or all three."""
 
     name: str | Callable[..., Any]
     p: float = 2.0
+    params: dict[str, Any] | None = None
 
     @property
     def definition(self) -> MetricDefinition:
-        is_listed = isinstance(self.name, str) and self.name in _NAMES
-        return METRICS[_NAMES[str(self.name)]] if is_listed else _PLAIN
+        if not (isinstance(self.name, str) and self.name in _NAMES):
+            return _PLAIN
+        found = METRICS[_NAMES[self.name]]
+        if self.params and "w" in self.params:  # Only SciPy weighs the features.
+            return MetricDefinition(takes_p=found.takes_p, undefined_rows=found.undefined_rows)
+        return found
 
     @property
-    def has_kernel(self) -> bool:
+    def has_norm(self) -> bool:
+        """Whether the tiled kernels compute this metric for dense points."""
         return self.definition.norm is not None
 
     @property
@@ -114,36 +157,49 @@ class Metric(NamedTuple):
     def measure(self) -> Measure:
         """What to ask the kernels to compute."""
         if (norm := self.definition.norm) is None:
-            raise ValueError(f"the metric {self.name!r} has no kernel")
+            raise ValueError(f"the metric {self.name!r} has no norm")
         return Measure(norm, self.p)
 
-    def check_rows(self, X: np.ndarray) -> None:
-        """Refuse a row that has no distance to any other."""
-        if (rows := self.definition.undefined_rows) and (is_bad := rows.find(X)).any():
-            raise ValueError(
-                f"row {int(is_bad.argmax())} is {rows.fault}, so it has no {self.name} distance"
-            )
+    def check_rows(self, X: Any) -> None:
+        """Refuse a row that has no distance to some other."""
+        if not (rows := self.definition.undefined_rows):
+            return
+        bad = np.flatnonzero(to_host(rows.find(X)))
+        if len(bad) > rows.in_pairs:
+            if rows.in_pairs:
+                fault = f"rows {bad[0]} and {bad[1]} are {rows.fault}, so they have"
+            else:
+                fault = f"row {bad[0]} is {rows.fault}, so it has"
+            raise ValueError(f"{fault} no {self.name} distance")
 
-    def scipy_arguments(self, X: np.ndarray) -> dict[str, Any]:
-        """Return the arguments of pdist or cdist for distances among the rows of X, or to them."""
-        self.check_rows(X)
-        definition = self.definition
-        fitted = definition.fit(X) if definition.fit else {}
-        return {"metric": self.name, **fitted, **({"p": self.p} if definition.takes_p else {})}
+    def fitted(self, X: np.ndarray) -> "Metric":
+        """Return the metric with any missing parameter estimated from the host's points X."""
+        if (parameter := self.definition.parameter) and not self.params:
+            return self._replace(params={parameter.name: parameter.fit(X)})
+        return self
+
+    def scipy_arguments(self) -> dict[str, Any]:
+        """Return the arguments of pdist or cdist, for a metric that is left to them."""
+        power = {"p": self.p} if self.definition.takes_p else {}
+        return {"metric": self.name, **(self.params or {}), **power}
 
 
 PRECOMPUTED = Metric("precomputed")
 
 
-def check_metric(metric: Any, p: Any = None) -> Metric:
-    """Check the user's `metric` and `p`, and give the metric its usual name."""
+def check_metric(metric: Any, p: Any = None, metric_params: Any = None) -> Metric:
+    """Check the user's `metric`, `p` and `metric_params`, and give the metric its usual name."""
     name = _NAMES.get(metric.lower(), metric.lower()) if isinstance(metric, str) else metric
     if not (callable(name) or (isinstance(name, str) and (name in METRICS or _scipy_knows(name)))):
-        with_kernels = [name for name in _NAMES if Metric(name).has_kernel]
         raise ValueError(
-            f"metric must be one of {', '.join(with_kernels)}, precomputed, another of "
+            f"metric must be one of {', '.join(METRICS)}, another of "
             f"scipy.spatial.distance.pdist's, or a function; got {metric!r}"
         )
+    params = _check_params(name, metric_params)
+    if not callable(name) and "p" in params:
+        if p is not None:
+            raise ValueError("give p or metric_params['p'], not both")
+        p = params.pop("p")
     if p is None:
         p = 2
     elif not Metric(name).definition.takes_p:
@@ -152,7 +208,26 @@ def check_metric(metric: Any, p: Any = None) -> Metric:
         raise ValueError(f"p must be a number of at least 1; got {p!r}")
     if Metric(name).definition.takes_p:
         name = _MINKOWSKI_SPECIAL_CASES.get(float(p), name)
-    return Metric(name, float(p))
+    return Metric(name, float(p), params or None)
+
+
+def _check_params(name: Any, given: Any) -> dict[str, Any]:
+    if not isinstance(given, Mapping | None):
+        raise ValueError(f"metric_params must be a dict or None; got {given!r}")
+    params = dict(given or {})
+    if callable(name):
+        return params
+    definition = Metric(name).definition
+    if definition.parameter:
+        known = [definition.parameter.name]
+    else:
+        known = [] if name in _WITHOUT_WEIGHTS else ["p", "w"] if definition.takes_p else ["w"]
+    if unknown := [key for key in params if key not in known]:
+        raise ValueError(
+            f"metric_params has {unknown[0]!r}, but the {name} metric takes "
+            f"{' or '.join(known) or 'none'}"
+        )
+    return {key: to_host(value) for key, value in params.items() if value is not None}
 
 
 def _scipy_knows(name: str) -> bool:

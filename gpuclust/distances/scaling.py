@@ -33,6 +33,14 @@ def scale_for_metric(metric: Metric, X: Array, dtype: Any, power: int = 1) -> Sc
 
     `power` is the highest to which the caller raises those distances.
     """
+    if transform := metric.definition.transform:
+        backend = backend_holding(X)
+        on_host = backend.to_host(X)
+        metric.check_rows(on_host)
+        X = backend.asarray(transform(on_host, **(metric.fitted(on_host).params or {})))
+        dtype = np.float64
+    if metric.measure.norm == Norm.ARC:
+        return Scaled(X, 0)
     if metric.definition.on_unit_rows:
         # Rounded to float32, rows of nearly one direction would lose their differences.
         scaled = scale(unit_rows(X), np.float64, None)

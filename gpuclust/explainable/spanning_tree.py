@@ -17,7 +17,7 @@ class SpanningTree:
 
     def __init__(self, backend: Backend, X: Array) -> None:
         self._backend = backend
-        data = Input(backend.to_host(X), len(X), Metric("euclidean"))
+        data = Input.of_points(backend.to_host(X), Metric("euclidean"))
         self.edges = spanning_edges(backend, data, None)
 
     def best_labels(self, k: int) -> Array:

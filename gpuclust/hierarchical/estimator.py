@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, check_memory
 
-from gpuclust.backends import backend_holding, get_backend, on_device, to_host
+from gpuclust.backends import backend_holding, get_backend, is_sparse, on_device, to_host
 from gpuclust.backends.memory import budget
 from gpuclust.base import MetricClusterer, placed_like
 from gpuclust.distances.condensed import count_points
-from gpuclust.distances.input import Input, check_input, copied_bytes
+from gpuclust.distances.input import Input, Route, check_input, copied_bytes
 from gpuclust.distances.metric import PRECOMPUTED, Metric, check_metric
 from gpuclust.forests import top_nodes
 from gpuclust.hierarchical.dendrogram import cut
@@ -35,6 +35,8 @@ class AgglomerativeClustering(MetricClusterer):
         returns the square matrix, as in scikit-learn.
     p : float, default=None
         The power of metric="minkowski".
+    metric_params : dict, default=None
+        As in gpuclust.linkage.
     distance_threshold : float, default=None
         Keep the merges below this distance.
     memory : str or joblib.Memory, default=None
@@ -80,6 +82,7 @@ class AgglomerativeClustering(MetricClusterer):
         linkage: Method = "ward",
         metric: Any = "euclidean",
         p: float | None = None,
+        metric_params: dict[str, Any] | None = None,
         distance_threshold: float | None = None,
         memory: Any = None,
         connectivity: None = None,
@@ -92,6 +95,7 @@ class AgglomerativeClustering(MetricClusterer):
         self.linkage = linkage
         self.metric = metric
         self.p = p
+        self.metric_params = metric_params
         self.distance_threshold = distance_threshold
         self.memory = memory
         self.connectivity = connectivity
@@ -126,15 +130,19 @@ class AgglomerativeClustering(MetricClusterer):
         3
         """
         self._check_options()
-        metric, threshold = check_metric(self.metric, self.p), self.distance_threshold
+        metric = check_metric(self.metric, self.p, self.metric_params)
+        threshold = self.distance_threshold
         # A cache would have to hash the points, and only the host can.
-        stays_on_device = on_device(X) and metric.has_kernel and self.memory is None
-        if stays_on_device:
+        stays_on_device = on_device(X) and metric.has_norm and self.memory is None
+        if stays_on_device and not is_sparse(X):
             values = self._check_input(X, fitting=True)
         else:
             values = self._check_values(X, metric, fitting=True)
-        backend = get_backend(self.backend, X, len(values))
-        weights = check_weights(sample_weight, len(values))
+        n_rows = values.shape[0]
+        backend, weights = (
+            get_backend(self.backend, X, n_rows),
+            check_weights(sample_weight, n_rows),
+        )
         kept, left_out = np.flatnonzero(weights), np.flatnonzero(weights == 0)
         if len(left_out):
             values = to_host(values)
@@ -171,20 +179,22 @@ class AgglomerativeClustering(MetricClusterer):
             None if prototypes is None else kept[self._prototypes_by_label(prototypes)]
         )
 
-        labels = np.empty(len(values), np.int64)
+        labels = np.empty(n_rows, np.int64)
         labels[kept] = self._leaf_labels
         if len(left_out):
-            labels[left_out] = self._label(backend, values[left_out])
+            labels[left_out] = self._nearest_labels(backend, values[left_out])[0]
         self.labels_ = placed_like(labels, X)
         return self
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, max_distance: float | None = None) -> Any:
         """Give each new row the label of its nearest training row. The tree does not change.
 
         Parameters
         ----------
         X : array of shape (n_new, n_features) or (n_new, n_samples)
             The new points or, with metric="precomputed", their distances to the training points.
+        max_distance : float, default=None
+            A row that is farther than this from every training row joins no cluster, and gets -1.
 
         Returns
         -------
@@ -197,23 +207,36 @@ class AgglomerativeClustering(MetricClusterer):
         >>> model = gpuclust.AgglomerativeClustering(2).fit([[0], [1], [5], [7]])
         >>> model.predict([[2], [100]])
         array([0, 1])
+        >>> model.predict([[2], [100]], max_distance=10)
+        array([ 0, -1])
         """
         check_is_fitted(self)
+        is_number = isinstance(max_distance, numbers.Real) and max_distance >= 0
+        if max_distance is not None and not is_number:
+            raise ValueError(f"max_distance must be a number from 0 up; got {max_distance!r}")
         values = self._check_values(X, self._metric, fitting=False)
-        n_rows, may_use_gpu = max(len(values), self.n_leaves_), self.backend_ == "cuda"
+        n_rows, may_use_gpu = max(values.shape[0], self.n_leaves_), self.backend_ == "cuda"
         name = "cuda" if on_device(X) else "auto" if may_use_gpu else "numpy"
         backend = get_backend(name, X, n_rows)
-        return placed_like(self._label(backend, values), X)
+        labels, distances = self._nearest_labels(backend, values)
+        if max_distance is not None:
+            labels[distances > max_distance] = -1
+        return placed_like(labels, X)
 
-    def _label(self, backend: Any, values: np.ndarray) -> np.ndarray:
+    def _nearest_labels(self, backend: Any, values: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return the label of each row's nearest leaf, and the distance to it."""
         if self._leaf_points is None:
             distances = values if len(self._kept) == values.shape[1] else values[:, self._kept]
             nearest = distances.argmin(axis=1)
-            if (is_undefined := np.isnan(distances[np.arange(len(nearest)), nearest])).any():
-                raise ValueError(f"X contains NaN in row {is_undefined.argmax()}")
-            return self._leaf_labels[nearest]
-        nearest = nearest_rows(backend, values, to_host(self._leaf_points), self._metric)
-        return self._leaf_labels[nearest]
+            least = distances[np.arange(len(nearest)), nearest]
+            if np.isnan(least).any():
+                raise ValueError(f"X contains NaN in row {np.isnan(least).argmax()}")
+        else:
+            nearest, least = nearest_rows(backend, values, to_host(self._leaf_points), self._metric)
+        return self._leaf_labels[nearest], least
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"metric_params": None} | state)  # The first pickles lack it.
 
     def _prototypes_by_label(self, prototypes: np.ndarray) -> np.ndarray:
         """Pick the flat clusters' prototypes from those of all the merges."""
@@ -252,11 +275,13 @@ def _leaves(values: np.ndarray, kept: np.ndarray, metric: Metric, given: Any) ->
     if metric.is_precomputed:
         count_points(values)
     metric.check_rows(values)
-    if len(kept) < len(values):
+    if len(kept) < values.shape[0]:
         values = values[np.ix_(kept, kept)] if metric.is_precomputed else values[kept]
     if callable(metric.name) and takes_whole_matrix(metric.name):
-        square = np.asarray(metric.name(values))
+        square = np.asarray(metric.name(values, **(metric.params or {})))
         if square.shape != (len(values),) * 2:
             raise ValueError(f"metric(X) must return a square matrix; got shape {square.shape}")
         return check_input(square, PRECOMPUTED)
-    return Input(values, len(values), metric, copied_bytes(values, given))
+    if metric.is_precomputed:
+        return Input(values, len(values), metric, Route.MATRIX, copied_bytes(values, given))
+    return Input.of_points(values, metric, given)

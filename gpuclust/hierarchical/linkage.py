@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.cluster.hierarchy import ClusterWarning, optimal_leaf_ordering
 
-from gpuclust.backends import Backend, get_backend
+from gpuclust.backends import Backend, get_backend, is_sparse
 from gpuclust.backends.memory import budget
 from gpuclust.distances.condensed import looks_like_distances
-from gpuclust.distances.input import Input, check_input
+from gpuclust.distances.input import Input, Route, check_input
 from gpuclust.distances.metric import check_metric
 from gpuclust.distances.scaling import check_no_overflow, unscale
 from gpuclust.hierarchical import small
@@ -30,6 +30,7 @@ def linkage(
     optimal_ordering: bool = False,
     *,
     p: float | None = None,
+    metric_params: dict[str, Any] | None = None,
     sample_weight: Any = None,
     return_prototypes: bool = False,
     stop_at: float | None = None,
@@ -41,19 +42,27 @@ def linkage(
     Parameters
     ----------
     y : array of shape (n, n_features), (n * (n - 1) / 2,) or (n, n)
-        Points, a condensed distance matrix, or a square one with metric="precomputed".
+        Points, a condensed distance matrix, or a square one with metric="precomputed". Points may
+        be a sparse matrix of SciPy's or CuPy's, with "euclidean", "sqeuclidean", "cosine",
+        "hamming", "jaccard" or "dice".
     method : str, ClusterDistance or callable, default="single"
         One of SciPy's "single", "complete", "average", "weighted", "ward", "centroid" and "median";
         or "minimax", "medoid", "geometric_median" or "enclosing_ball". For a method of your own,
         pass a ClusterDistance, or a function such as GaussianMisfit() that scores the rows of a
         union.
     metric : str or callable, default="euclidean"
-        "euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski" and "cosine" have kernels.
-        Anything else that SciPy's pdist takes goes through it, and needs all the distances.
+        These need no matrix: "euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski",
+        "cosine", "correlation", "seuclidean", "mahalanobis", "hamming", "braycurtis", "canberra",
+        "jaccard" (or "tanimoto") and "dice" of 0 and 1, and "haversine" of latitude and longitude
+        in radians. Anything else that SciPy's pdist takes goes through it, and needs all the
+        distances.
     optimal_ordering : bool, default=False
         Order the leaves with SciPy's optimal_leaf_ordering, which needs all the distances.
     p : float, default=None
         The power of "minkowski", which is at least 1. None means 2.
+    metric_params : dict, default=None
+        "V" for "seuclidean" or "VI" for "mahalanobis", which are otherwise estimated from y. "w"
+        weighs the features through SciPy. A function as the metric is given all the entries.
     sample_weight : array of shape (n,), default=None
         Positive weights. A whole weight equals that many copies of the row.
     return_prototypes : bool, default=False
@@ -85,7 +94,7 @@ def linkage(
     >>> gpuclust.cut(Z, 2)
     array([0, 0, 1, 1])
     """
-    data = check_input(y, check_metric(metric, p), may_stay_on_device=True)
+    data = check_input(y, check_metric(metric, p, metric_params), may_stay_on_device=True)
     device, chosen = get_backend(backend, y, data.n), find_method(method)
     if return_prototypes and not chosen.has_prototypes:
         raise ValueError(f"only minimax and medoid linkage have prototypes, not {method!r}")
@@ -118,7 +127,8 @@ def build_linkage(
         raise ValueError(f"linkage needs at least 2 points; got {data.n} sample")
     if backend.for_small_input or not chosen.stays_on_device:
         data = data.on_host()
-    is_square = data.values.shape == (data.n, data.n)
+    is_square = data.values.shape == (data.n, data.n) and data.values.dtype.kind == "f"
+    is_square = is_square and not is_sparse(data.values)
     if data.are_points and is_square and looks_like_distances(data.on_host().values):
         warnings.warn(
             "these points look like a distance matrix; if they are, pass metric='precomputed'",
@@ -146,7 +156,7 @@ def build_linkage(
     if chosen.heights_grow_with_weights:
         heights[:] = unscale(heights, -weight_exponent // 2)
     # Under a signed method, an infinite height may come from a given distance and not overflow.
-    if data.metric.has_kernel or not chosen.signed:
+    if data.route != Route.MATRIX or not chosen.signed:
         check_no_overflow(heights)
     return found
 
@@ -155,7 +165,9 @@ def _link(chosen: LinkageMethod, problem: LinkageProblem) -> Hierarchy:
     """Call the method's function for this kind of input."""
     if chosen.link_small and small.takes_small_path(problem):
         return chosen.link_small(problem)
-    if chosen.link_distances and not problem.data.metric.has_kernel:
+    if chosen.link_blocks and problem.data.route == Route.BLOCKS:
+        return chosen.link_blocks(problem)
+    if chosen.link_distances and problem.data.route != Route.TILES:
         return chosen.link_distances(problem)
     return chosen.link_points(problem)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
+from gpuclust.backends import is_sparse
 from gpuclust.distances.input import Input
 from gpuclust.hierarchical import update_rules
 from gpuclust.hierarchical.linkages import (
@@ -26,9 +27,10 @@ Linker: TypeAlias = Callable[[LinkageProblem], Hierarchy]
 class LinkageMethod(NamedTuple):
     """One linkage method. It has a function for each kind of input that it takes."""
 
-    link_points: Linker  # for points whose metric has a kernel
+    link_points: Linker  # for dense points whose metric has a norm
     link_distances: Linker | None = None  # for a matrix, given or computed by SciPy
     link_small: Linker | None = None  # for up to 2,000 rows of either, with no compiling
+    link_blocks: Linker | None = None  # for the boxless kernels; None means link_distances
     euclidean_only: bool = False  # its points take no other metric
     signed: bool = False  # it takes negative and infinite distances
     has_prototypes: bool = False
@@ -42,6 +44,7 @@ def _reducible(rule: UpdateRule, **traits: bool) -> LinkageMethod:
         partial(reducible.link_points, rule),
         partial(reducible.link_distances, rule),
         partial(lance_williams.link_small, rule),
+        partial(reducible.link_blocks, rule),
         stays_on_device=True,
         **traits,
     )
@@ -71,9 +74,10 @@ def _by_prototypes(clusters: prototypes.MakeClusters) -> LinkageMethod:
 
 METHODS = {
     "single": LinkageMethod(
-        single.link_points,
-        single.link_distances,
+        single.link,
+        single.link,
         partial(lance_williams.link_small, update_rules.SINGLE),
+        single.link,
         signed=True,
         stays_on_device=True,
     ),
@@ -112,5 +116,9 @@ def check_method(method: Any, data: Input) -> LinkageMethod:
     elif found.euclidean_only and not data.metric.is_euclidean:
         if found.is_function:
             raise ValueError("a function as the linkage is given the points, so takes no metric")
-        raise ValueError(f"{name} linkage needs the euclidean metric; got {data.metric.name!r}")
+        given = f"{data.metric.name!r}{' with metric_params' if data.metric.params else ''}"
+        raise ValueError(f"{name} linkage needs the euclidean metric; got {given}")
+    elif is_sparse(data.values) and found.link_distances is None:
+        served = ", ".join(name for name, each in METHODS.items() if each.link_distances)
+        raise TypeError(f"{name} linkage needs dense points; sparse rows take {served}")
     return found

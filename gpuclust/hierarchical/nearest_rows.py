@@ -5,17 +5,21 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, vstack
 from scipy.spatial.distance import cdist
 
-from gpuclust.backends import Backend
+from gpuclust.backends import Backend, is_sparse
 from gpuclust.backends.layout import Measure
 from gpuclust.backends.numpy.small.pairs import PRODUCT_ERROR, all_distances, pair_distances
 from gpuclust.backends.tiled.spatial_order import spatial_order
+from gpuclust.distances.input import Input, Route
 from gpuclust.distances.metric import Metric
-from gpuclust.distances.scaling import Scaled, scale_for_metric
+from gpuclust.distances.row_sets import row_set, rows_per_block
+from gpuclust.distances.scaling import Scaled, scale_for_metric, unscale
 from gpuclust.hierarchical.clusters.moments import MomentDistances
 from gpuclust.hierarchical.update_rules import SINGLE
 from gpuclust.progress import Progress
+from gpuclust.validation import check_sparse
 
 BLOCK_ENTRIES = 2**22
 
@@ -29,12 +33,57 @@ def takes_whole_matrix(metric: Callable[..., Any]) -> bool:
     return True
 
 
-def nearest_rows(backend: Backend, new: np.ndarray, X: np.ndarray, metric: Metric) -> np.ndarray:
-    """Return the nearest row of X to each new row. Ties go to the lowest."""
-    if not metric.has_kernel:
-        return _by_scipy(new, X, metric)
+def nearest_rows(
+    backend: Backend, new: Any, X: Any, metric: Metric
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the nearest row of X to each new row, and its distance. Ties go to the lowest."""
+    if is_sparse(new) or is_sparse(X):
+        new, X = (
+            Input.of_points(check_sparse(csr_array(rows)), metric).values for rows in (new, X)
+        )
+        both = Input.of_points(vstack([X, new], "csr"), metric)
+    elif metric.has_norm:
+        return _by_tiles(backend, new, X, metric.fitted(X))
+    else:
+        both = Input.of_points(np.concatenate([X, new]), metric)
+    _check_new_rows(new, X, metric)
+    if both.route == Route.MATRIX:
+        return _by_scipy(both.values[len(X) :], both.values[: len(X)], metric)
+    with backend.activate():
+        return _by_blocks(backend, both, X.shape[0])
+
+
+def _check_new_rows(new: Any, X: Any, metric: Metric) -> None:
+    """Two new rows need no distance from each other."""
+    if not ((rows := metric.definition.undefined_rows) and rows.in_pairs):
+        metric.check_rows(new)
+    elif rows.find(X).any() and (is_bad := rows.find(new)).any():
+        raise ValueError(
+            f"row {is_bad.argmax()} and a training row are {rows.fault}, so they have no "
+            f"{metric.name} distance"
+        )
+
+
+def _by_blocks(backend: Backend, both: Input, n_known: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first `n_known` rows are the training rows."""
+    rows, exponent = row_set(both.values, both.metric)
+    points, step = backend.load_rows(rows), rows_per_block(backend, n_known)
+    new = backend.xp.arange(n_known, both.n, dtype=np.int32)
+    nearest, distances = np.empty(len(new), np.int64), np.empty(len(new))
+    with Progress("predicting", len(new), "rows") as progress:
+        for first in range(0, len(new), step):
+            block = backend.distance_block(points, new[first : first + step], n_known)
+            nearest[first : first + step] = backend.to_host(block.argmin(axis=1))
+            distances[first : first + step] = backend.to_host(block.min(axis=1))
+            progress.advance(len(block))
+    return nearest, unscale(distances, exponent)
+
+
+def _by_tiles(
+    backend: Backend, new: np.ndarray, X: np.ndarray, metric: Metric
+) -> tuple[np.ndarray, np.ndarray]:
     # The new rows come first, so that an error names the right one.
-    points, _, fits_float32 = scale_for_metric(metric, np.concatenate([new, X]), np.float64)
+    points, exponent, fits_float32 = scale_for_metric(metric, np.concatenate([new, X]), np.float64)
     new, X, nearest = points[: len(new)], points[len(new) :], np.full(len(new), -1)
     if not backend.for_small_input:
         with backend.activate():
@@ -43,7 +92,8 @@ def nearest_rows(backend: Backend, new: np.ndarray, X: np.ndarray, metric: Metri
     for first in range(0, len(unknown), step):
         rows = unknown[first : first + step]
         nearest[rows] = _by_all_distances(new[rows], X, metric.measure)
-    return nearest
+    distances = pair_distances(new, np.arange(len(new)), X, nearest, metric.measure)
+    return nearest, unscale(np.sqrt(distances) if metric.is_root else distances, exponent)
 
 
 def _by_search(
@@ -78,18 +128,18 @@ def _by_all_distances(new: np.ndarray, X: np.ndarray, measure: Measure) -> np.nd
     return distances.argmin(axis=1)
 
 
-def _by_scipy(new: np.ndarray, X: np.ndarray, metric: Metric) -> np.ndarray:
+def _by_scipy(new: np.ndarray, X: np.ndarray, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
     whole = metric.name if callable(metric.name) and takes_whole_matrix(metric.name) else None
-    metric.check_rows(new)
     step = max(len(X), 256) if whole else BLOCK_ENTRIES // len(X) + 1
-    arguments, nearest = metric.scipy_arguments(X), np.empty(len(new), np.int64)
+    nearest, least = np.empty(len(new), np.int64), np.empty(len(new))
     for start in range(0, len(new), step):
-        block = new[start : start + step]
+        own = slice(start, start + step)
         if whole:
-            distances = np.asarray(whole(np.concatenate([X, block])))[len(X) :, : len(X)]
+            square = whole(np.concatenate([X, new[own]]), **(metric.params or {}))
+            distances = np.asarray(square)[len(X) :, : len(X)]
         else:
-            distances = cdist(block, X, **arguments)
+            distances = cdist(new[own], X, **metric.scipy_arguments())
         if (undefined := np.isnan(distances).any(axis=1)).any():
             raise ValueError(f"the metric gives NaN for row {start + undefined.argmax()}")
-        nearest[start : start + step] = distances.argmin(axis=1)
-    return nearest
+        nearest[own], least[own] = distances.argmin(axis=1), distances.min(axis=1)
+    return nearest, least

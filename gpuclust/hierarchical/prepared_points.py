@@ -9,7 +9,10 @@ from gpuclust.backends.layout import Array, Merges
 from gpuclust.backends.memory import budget
 from gpuclust.backends.tiled.box_search import search_bytes
 from gpuclust.backends.tiled.spatial_order import spatial_order
+from gpuclust.distances import row_sets
+from gpuclust.distances.metric import Metric
 from gpuclust.distances.scaling import Scaled, scale_for_metric, unscale, widened
+from gpuclust.hierarchical.clusters.blocks import BYTES_PER_BLOCK_ENTRY, LEAST_BLOCK_ROWS
 from gpuclust.hierarchical.engines.mutual_neighbors import bookkeeping_bytes
 from gpuclust.hierarchical.merges import concatenate
 from gpuclust.hierarchical.problem import LinkageProblem
@@ -55,6 +58,27 @@ def prepare_points(problem: LinkageProblem, *, as_float64: bool = False) -> Prep
         weights = xp.full(data.n, problem.weights[0])
     scaled, duplicates = Scaled(points, exponent, fits_float32), Merges(a, b, np.zeros(len(a)))
     return PreparedPoints(backend, scaled, weights, rows, duplicates)
+
+
+def prepare_rows(problem: LinkageProblem, metric: Metric) -> tuple[PreparedPoints, int]:
+    """Do the same for the boxless kernels, with the points as a RowSet on the host.
+
+    This refuses a linkage that cannot fit, and also returns the bytes that it leaves spare.
+    """
+    backend, data, n = problem.backend, problem.data, problem.data.n
+    needed = data.copied_bytes + row_sets.row_set_bytes(data.values, metric) + bookkeeping_bytes(n)
+    needed += BYTES_PER_BLOCK_ENTRY * LEAST_BLOCK_ROWS * n
+    job = f"{problem.title} of {n:,} x {data.values.shape[1]:,} points"
+    spare_bytes = budget(backend, problem.memory_limit, needed, job) - needed
+
+    metric.check_rows(data.values)
+    points, exponent = row_sets.row_set(data.values, metric)
+    first_copies, everyone = row_sets.first_copies(points), np.arange(n, dtype=np.int32)
+    rows, repeats = everyone[first_copies == everyone], everyone[first_copies != everyone]
+    scaled = Scaled(row_sets.take_rows(points, rows) if len(repeats) else points, exponent)
+    weights = backend.asarray(np.bincount(first_copies, problem.weights)[rows])
+    duplicates = Merges(first_copies[repeats], repeats, np.zeros(len(repeats)))
+    return PreparedPoints(backend, scaled, weights, backend.asarray(rows), duplicates), spare_bytes
 
 
 def spare_memory(

@@ -7,6 +7,7 @@ import numpy as np
 from gpuclust.backends import Backend, get_backend
 from gpuclust.backends.memory import budget
 from gpuclust.distances.input import Input
+from gpuclust.distances.row_sets import has_formula, obstacle
 
 
 class LinkageProblem(NamedTuple):
@@ -28,6 +29,9 @@ class LinkageProblem(NamedTuple):
     def check_matrix_memory(self, needed: int, *, on_device: bool) -> None:
         """Refuse a job on a whole matrix that the host, or the device too, has no room for."""
         job = f"{self.title} of a matrix of {self.data.n:,} points"
+        data = self.data
+        if has_formula(data.metric) and (fault := obstacle(data.values, data.metric)):
+            job = f"{fault}, so SciPy must compute the distances, and {job}"
         for holder in [get_backend("numpy"), *([self.backend] if on_device else [])]:
             budget(holder, self.memory_limit, needed, job)
 

@@ -16,7 +16,7 @@ from gpuclust.hierarchical.linkage import linkage
 def rehearse(method: str, metric: str, dtype: str) -> None:
     """Run two tiny linkages that need no search of points."""
     sizes.SMALL_ROWS = 0
-    X = np.random.default_rng(0).normal(size=(200, 2)).astype(dtype)
+    X = np.random.default_rng(0).random((200, 2)).astype(dtype)
     linkage(pdist(X), method, backend="numpy")
     # So few points merge at once, from the matrix of their distances.
     p = 1 if METRICS[metric].takes_p else None  # any power but 2 compiles the same loops

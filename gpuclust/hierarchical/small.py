@@ -4,6 +4,7 @@ import numpy as np
 
 from gpuclust.backends.memory import budget, parse_size
 from gpuclust.backends.numpy.small.pairs import condensed_distances
+from gpuclust.distances.input import Route
 from gpuclust.distances.scaling import scale_for_metric
 from gpuclust.hierarchical.problem import LinkageProblem
 
@@ -31,10 +32,10 @@ def takes_small_path(problem: LinkageProblem) -> bool:
 def all_distances(problem: LinkageProblem) -> tuple[np.ndarray, int]:
     """Return the float64 condensed matrix times 2^exponent, and that exponent."""
     X, metric = problem.data.values, problem.data.metric
-    if not metric.has_kernel:
+    if problem.data.route != Route.TILES:
         return problem.condensed().astype(np.float64, copy=False), 0
     points, exponent = X.astype(np.float64, copy=False), 0
-    if metric.definition.on_unit_rows or not _is_moderate(points):
+    if metric.definition.transform or metric.definition.on_unit_rows or not _is_moderate(points):
         points, exponent, _ = scale_for_metric(metric, X, np.float64)
     condensed = condensed_distances(points, metric.measure)
     return np.sqrt(condensed, out=condensed) if metric.is_root else condensed, exponent

@@ -1,11 +1,21 @@
 """Measures of a clustering."""
 
+from gpuclust.metrics.cophenetic import cophenetic_correlation
 from gpuclust.metrics.dasgupta import dasgupta_cost
 from gpuclust.metrics.explanation_size import wad, waes
-from gpuclust.metrics.partitions import criteria, profile
+from gpuclust.metrics.partitions import criteria, profile, silhouette
 from gpuclust.metrics.price import price
 
-__all__ = ["criteria", "dasgupta_cost", "price", "profile", "wad", "waes"]
+__all__ = [
+    "cophenetic_correlation",
+    "criteria",
+    "dasgupta_cost",
+    "price",
+    "profile",
+    "silhouette",
+    "wad",
+    "waes",
+]
 
 
 def __dir__() -> list[str]:

@@ -1,30 +1,42 @@
 """The k-means, k-medians and k-center costs of nested partitions, at each cluster's best centre."""
 
-import numpy as np
+from typing import Any
 
-from gpuclust.distances.ball_radius import radius_bound
+import numpy as np
+from scipy.sparse import csr_array, hstack
+
+from gpuclust.backends import is_sparse
+from gpuclust.distances.ball_radius import radius_bound, sparse_radius
 from gpuclust.distances.enclosing_ball import smallest_ball
+from gpuclust.distances.row_sets import compressed, scale_sparse
 from gpuclust.distances.scaling import scale, unscale
 
 COSTS = ("kmeans_cost", "kmedians_cost", "kcenter_cost")
 # With this many rows and features, an active-set method needs too many steps for a ball.
 MANY_DIMENSIONS = 48
+DENSE_ENTRIES = 2**22  # Sparse rows or bits are made floats in full only up to this size.
 
 
-def center_costs(X: np.ndarray, levels: list[np.ndarray]) -> np.ndarray:
+def center_costs(X: Any, levels: list[np.ndarray]) -> np.ndarray:
     """Return the three COSTS of each partition, (3, n_levels).
 
     The rows of X are ordered so that every cluster is a contiguous range. `levels` has an array for
     each partition, finest first, of the positions at which its clusters end.
     """
-    points, exponent, _ = scale(X, np.float64, 2)
+    n = X.shape[0]
     # Most clusters belong to many levels. Key each by its start and end, to measure it only once.
-    keys = [np.append(0, ends[:-1]) * (len(X) + 1) + ends for ends in levels]
+    keys = [np.append(0, ends[:-1]) * (n + 1) + ends for ends in levels]
     distinct = np.unique(np.concatenate(keys))
-    starts, ends = np.divmod(distinct, len(X) + 1)
-    squares, deviations, radii = _measure_clusters(
-        np.ascontiguousarray(points.T), starts, ends - starts
-    )
+    starts, ends = np.divmod(distinct, n + 1)
+    # Many bits would take up to 64 times their memory as floats.
+    if is_sparse(X) or (X.dtype.kind != "f" and X.size > DENSE_ENTRIES):
+        points, exponent = scale_sparse(compressed(X).astype(np.float64))
+        spans = map(slice, starts, ends)
+        squares, deviations, radii = np.transpose([_measure_sparse(points[rows]) for rows in spans])
+    else:
+        points, exponent, _ = scale(X if X.dtype.kind == "f" else X.astype(float), np.float64, 2)
+        columns = np.ascontiguousarray(points.T)
+        squares, deviations, radii = _measure_clusters(columns, starts, ends - starts)
     balls = _EnclosingBalls(points, starts, ends, radii)
     costs = np.empty((3, len(levels)))
     for level in reversed(range(len(levels))):
@@ -60,6 +72,31 @@ def _measure_clusters(columns: np.ndarray, starts: np.ndarray, sizes: np.ndarray
     return found
 
 
+def _split_full_columns(rows: Any) -> tuple[np.ndarray, Any]:
+    """Return the columns that are at least half full, less their first row, and then the others.
+
+    The first result is dense, and has at least one column. The second is sparse, with none empty.
+    """
+    rows = compressed(rows)
+    counts = np.bincount(rows.indices, minlength=rows.shape[1])
+    is_full = 2 * counts >= rows.shape[0]
+    is_full[counts.argmax()] = True
+    full = rows[:, np.flatnonzero(is_full)].toarray()
+    return full - full[0], rows[:, np.flatnonzero(~is_full & (counts > 0))]
+
+
+def _measure_sparse(rows: Any) -> tuple[float, float, float]:
+    """Return the same three figures for one cluster of sparse rows."""
+    size, (full, rest) = rows.shape[0], _split_full_columns(rows)
+    squares, deviations, _ = _measure_clusters(full.T, np.zeros(1, int), np.array([size]))[:, 0]
+    # The other columns are mostly 0. So is their median, and their means cancel few digits.
+    mean = rest.sum(axis=0) / size
+    reach = rest.power(2).sum(axis=1) - 2 * (rest @ mean) + mean @ mean
+    squares += reach.sum()
+    reach += ((full - full.mean(axis=0)) ** 2).sum(axis=1)
+    return squares, deviations + np.abs(rest.data).sum(), np.sqrt(reach.max())
+
+
 class _EnclosingBalls:
     """The clusters' smallest enclosing balls, each solved only if it may be the largest.
 
@@ -67,12 +104,12 @@ class _EnclosingBalls:
     """
 
     def __init__(
-        self, points: np.ndarray, starts: np.ndarray, ends: np.ndarray, bounds: np.ndarray
+        self, points: Any, starts: np.ndarray, ends: np.ndarray, bounds: np.ndarray
     ) -> None:
         self._points, self._starts, self._ends, self._bounds = points, starts, ends, bounds
         self._is_exact = ends - starts <= 2
         # Marks the rows on the surface of the last ball solved around them. The next starts there.
-        self._supports = np.zeros(len(points), bool)
+        self._supports = np.zeros(points.shape[0], bool)
 
     def largest_radius(self, clusters: np.ndarray) -> float:
         """Return the largest radius among these clusters. Ask for coarser levels first."""
@@ -83,12 +120,20 @@ class _EnclosingBalls:
     def _solve(self, cluster: int, to_beat: float) -> None:
         """Replace a cluster's bound by its exact radius, or by a bound below `to_beat`."""
         rows = slice(self._starts[cluster], self._ends[cluster])
-        if min(self._points[rows].shape) >= MANY_DIMENSIONS:
-            radius, is_exact = radius_bound(self._points[rows], to_beat)
+        points = self._points[rows]
+        if is_sparse(points):
+            full, rest = _split_full_columns(points)
+            if points.shape[0] * rest.shape[1] > DENSE_ENTRIES:
+                radius = sparse_radius(hstack([csr_array(full), rest], "csr"), to_beat)
+                self._bounds[cluster], self._is_exact[cluster] = radius, radius >= to_beat
+                return
+            points = np.column_stack([full, rest.toarray()])
+        if min(points.shape) >= MANY_DIMENSIONS:
+            radius, is_exact = radius_bound(points, to_beat)
             if is_exact or radius < to_beat:
                 self._bounds[cluster], self._is_exact[cluster] = radius, is_exact
                 return
-        ball = smallest_ball(self._points[rows], np.flatnonzero(self._supports[rows]))
+        ball = smallest_ball(points, np.flatnonzero(self._supports[rows]))
         self._supports[rows] = False
         self._supports[rows.start + ball.support] = True
         self._bounds[cluster], self._is_exact[cluster] = ball.radius, True

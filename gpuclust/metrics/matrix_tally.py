@@ -3,10 +3,8 @@
 import numpy as np
 from scipy.cluster.hierarchy import linkage
 
-from gpuclust.backends.layout import Totals, clusters_of
+from gpuclust.backends.layout import FOLDS, Totals, clusters_of
 from gpuclust.metrics.tally import Running, criteria_from
-
-_FOLDS: tuple[np.ufunc, ...] = np.add, np.add, np.maximum, np.minimum  # of the fields of Totals
 
 
 class MatrixTally:
@@ -19,7 +17,7 @@ class MatrixTally:
 
     def add(self, rows: range, totals: Totals) -> None:
         clusters = clusters_of(self._offsets, rows)
-        for fold, matrix, values in zip(_FOLDS, self._totals, totals, strict=True):
+        for fold, matrix, values in zip(FOLDS, self._totals, totals, strict=True):
             own = matrix[clusters.start : clusters.stop, : clusters.stop]
             fold(own, values, out=own)
 
@@ -31,7 +29,7 @@ class MatrixTally:
                 totals = Totals(
                     *(
                         fold.reduceat(fold.reduceat(matrix, starts), starts, axis=1)
-                        for fold, matrix in zip(_FOLDS, totals, strict=True)
+                        for fold, matrix in zip(FOLDS, totals, strict=True)
                     )
                 )
             finer = ends

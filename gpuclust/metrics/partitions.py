@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuclust.backends import Backend, get_backend, to_host
+from gpuclust.backends.layout import Totals, clusters_of
+from gpuclust.backends.numpy.small.pairs import by_cluster
 from gpuclust.distances.input import Input, check_input
 from gpuclust.distances.metric import check_metric
+from gpuclust.distances.pairs import Pairs
 from gpuclust.forests import leaf_order, leaf_spans, top_nodes
 from gpuclust.metrics.center_costs import COSTS, center_costs
 from gpuclust.metrics.matrix_tally import MatrixTally
-from gpuclust.metrics.pair_totals import pair_totals
+from gpuclust.metrics.silhouettes import SilhouetteSums
 from gpuclust.metrics.tally import Tally
 from gpuclust.progress import Progress
 from gpuclust.validation import check_count, check_linkage
@@ -24,7 +27,13 @@ MOST_MATRIX_ENTRIES = 10**8  # over all levels; with more, the compiled tally re
 
 
 def criteria(
-    X: Any, labels: Any, metric: Any = "euclidean", *, p: float | None = None, backend: str = "auto"
+    X: Any,
+    labels: Any,
+    metric: Any = "euclidean",
+    *,
+    p: float | None = None,
+    metric_params: dict[str, Any] | None = None,
+    backend: str = "auto",
 ) -> dict[str, float]:
     """Measure how cohesive and how separate the clusters are (Laber and Batista 2024), exactly.
 
@@ -34,7 +43,7 @@ def criteria(
         Points or their distances, as in gpuclust.linkage.
     labels : array of shape (n,)
         Numbers or text. Every distinct label is a cluster, -1 included.
-    metric, p, backend
+    metric, p, metric_params, backend
         As in gpuclust.linkage.
 
     Returns
@@ -61,11 +70,56 @@ def criteria(
     >>> found["max_diam"], found["min_spacing"], found["sep_min"]
     (2.0, 4.0, 5.5)
     """
-    data = check_input(X, check_metric(metric, p))
+    data = check_input(X, check_metric(metric, p, metric_params))
     chosen = get_backend(backend, X, data.n)
-    clusters = _check_labels(labels, data.n)
-    order, ends = np.argsort(clusters, kind="stable"), np.cumsum(np.bincount(clusters))
+    order, ends = _group_by_label(labels, data.n)
     return {key: float(values[0]) for key, values in _measure(chosen, data, order, [ends]).items()}
+
+
+def silhouette(
+    X: Any,
+    labels: Any,
+    metric: Any = "euclidean",
+    *,
+    p: float | None = None,
+    metric_params: dict[str, Any] | None = None,
+    backend: str = "auto",
+) -> float:
+    """Return the mean silhouette of all the rows (Rousseeuw 1987), exactly and with no matrix.
+
+    A row's silhouette is (b - a) / max(a, b), where a is its mean distance to the rest of its
+    cluster, and b the least mean distance to another cluster. It is 0 for a row that is alone.
+
+    Parameters
+    ----------
+    X : array
+        Points or their distances, as in gpuclust.linkage.
+    labels : array of shape (n,)
+        Numbers or text. Every distinct label is a cluster, -1 included.
+    metric, p, metric_params, backend
+        As in gpuclust.linkage.
+
+    Returns
+    -------
+    float
+        From -1 to 1, where higher is better. It is NaN for one cluster.
+
+    Examples
+    --------
+    >>> from gpuclust import metrics
+    >>> round(metrics.silhouette([[0], [1], [5], [7]], [0, 0, 1, 1]), 3)
+    0.72
+    """
+    data = check_input(X, check_metric(metric, p, metric_params))
+    chosen = get_backend(backend, X, data.n)
+    order, ends = _group_by_label(labels, data.n)
+    silhouettes, offsets = SilhouetteSums([ends]), np.append(0, ends)
+    with chosen.activate(), Progress("silhouette", data.n, "rows") as progress:
+        pairs = Pairs.of(chosen, data).take(order)
+        for rows in pairs.blocks(len(ends)):
+            silhouettes.add(rows, pairs.row_totals(offsets, rows).sums)
+            progress.advance(len(rows))
+    return float(silhouettes.means()[0])
 
 
 def profile(
@@ -75,9 +129,10 @@ def profile(
     metric: Any = "euclidean",
     *,
     p: float | None = None,
+    metric_params: dict[str, Any] | None = None,
     backend: str = "auto",
 ) -> "pd.DataFrame":
-    """Compute criteria(X, cut(Z, k)) for many k, from one pass over the pairs of points.
+    """Compute the criteria and the silhouette of cut(Z, k) for many k, in one pass over the pairs.
 
     Parameters
     ----------
@@ -87,13 +142,14 @@ def profile(
         A linkage matrix of those points.
     ks : int or iterable of int, default=None
         The numbers of clusters. None means 2 to 200.
-    metric, p, backend
+    metric, p, metric_params, backend
         As in gpuclust.linkage.
 
     Returns
     -------
     DataFrame
-        One row for each k, which is its index, and one column for each criterion.
+        One row for each k, which is its index, and one column for each criterion, and
+        "silhouette".
 
     Examples
     --------
@@ -105,11 +161,9 @@ def profile(
     """
     import pandas as pd  # slow to import
 
-    data = check_input(X, check_metric(metric, p))
+    data = check_input(X, check_metric(metric, p, metric_params))
     chosen = get_backend(backend, X, data.n)
-    children, _ = check_linkage(Z)
-    if len(children) + 1 != data.n:
-        raise ValueError(f"Z has {len(children) + 1:,} leaves, but X has {data.n:,} points")
+    children, _ = check_linkage(Z, data.n)
     if ks is None:
         ks = range(2, min(DEFAULT_MOST_CLUSTERS, data.n) + 1)
     ks = to_host(ks)
@@ -120,30 +174,53 @@ def profile(
     Tally.check_memory(counts)
     starts, sizes = leaf_spans(children)
     levels = [np.sort(starts[top] + sizes[top]) for top in (top_nodes(children, k) for k in counts)]
-    found = _measure(chosen, data, leaf_order(starts), levels)
+    found = _measure(chosen, data, leaf_order(starts), levels, SilhouetteSums(levels))
     return pd.DataFrame(found, pd.Index(counts, name="k")).loc[asked]
 
 
 def _measure(
-    backend: Backend, data: Input, order: np.ndarray, levels: list[np.ndarray]
+    backend: Backend,
+    data: Input,
+    order: np.ndarray,
+    levels: list[np.ndarray],
+    silhouettes: SilhouetteSums | None = None,
 ) -> dict[str, np.ndarray]:
     """Each level lists where its clusters end in `order`, and is coarser than the one before."""
     entries = sum(len(ends) ** 2 for ends in levels)
     is_brief = backend.for_small_input and entries <= MOST_MATRIX_ENTRIES
-    tally = MatrixTally(levels) if is_brief else Tally(levels)
+    tally, offsets = MatrixTally(levels) if is_brief else Tally(levels), np.append(0, levels[0])
     with backend.activate(), Progress("criteria", data.n**2, "pairs") as progress:
-        blocks, exponent = pair_totals(backend, data, order, np.append(0, levels[0]))
-        for rows, totals in blocks:
-            tally.add(rows, totals)
-            progress.advance(rows.stop**2 - rows.start**2)
+        pairs = Pairs.of(backend, data).take(order)
+        for rows in pairs.blocks(len(levels[0])):
+            if silhouettes:
+                by_row = pairs.row_totals(offsets, rows)
+                silhouettes.add(rows, by_row.sums)
+                tally.add(rows, _each_pair_once(by_row, offsets, rows))
+                progress.advance(len(rows) * data.n)
+            else:
+                tally.add(rows, pairs.cluster_totals(offsets, rows))
+                progress.advance(rows.stop**2 - rows.start**2)
     costs = np.full((len(COSTS), len(levels)), np.nan)
     if data.are_points and (not data.metric.is_function or np.isfinite(data.values).all()):
         costs = center_costs(data.values[order], levels)
-    return tally.criteria(exponent) | dict(zip(COSTS, costs, strict=True))
+    found = tally.criteria(pairs.exponent) | dict(zip(COSTS, costs, strict=True))
+    return found | {"silhouette": silhouettes.means()} if silhouettes else found
 
 
-def _check_labels(labels: Any, n: int) -> np.ndarray:
-    """Return the labels as numbers from 0."""
+def _each_pair_once(by_row: Totals, offsets: np.ndarray, rows: range) -> Totals:
+    """Turn the rows' totals into their clusters' totals against themselves and earlier ones."""
+    clusters = clusters_of(offsets, rows)
+    totals = by_cluster(Totals(*(values[:, : clusters.stop] for values in by_row)), offsets, rows)
+    sums, squares, largest, least = map(np.ascontiguousarray, totals)
+    later = np.arange(clusters.stop) - np.array(clusters)[:, None]
+    shares = (1 - np.sign(later)) / 2  # A pair within a cluster is met from both its ends.
+    return Totals(
+        sums * shares, squares * shares, largest * (later <= 0), np.where(later < 0, least, np.inf)
+    )
+
+
+def _group_by_label(labels: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows in order of their clusters, and where each cluster ends in that order."""
     import pandas as pd  # slow to import
 
     values = np.asarray(to_host(labels))
@@ -152,4 +229,4 @@ def _check_labels(labels: Any, n: int) -> np.ndarray:
     clusters = pd.factorize(values.ravel())[0]
     if clusters.min() < 0:
         raise ValueError(f"the label of row {clusters.argmin()} is missing")
-    return clusters
+    return np.argsort(clusters, kind="stable"), np.cumsum(np.bincount(clusters))

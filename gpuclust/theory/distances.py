@@ -1,20 +1,24 @@
-"""Distances for the bounds: the triangle inequality, rows of the matrix and a diameter bound."""
+"""Distances for the bounds: the triangle inequality, sums of distances and a diameter bound."""
 
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import cdist, squareform
+from scipy.spatial.distance import squareform
 
-from gpuclust.backends import Backend
 from gpuclust.backends.jit import compiled
+from gpuclust.backends.numpy.small import SmallBackend
 from gpuclust.distances.input import Input, check_input
 from gpuclust.distances.metric import check_metric
+from gpuclust.distances.pairs import Pairs
+from gpuclust.distances.scaling import unscale
 from gpuclust.validation import check_count
 
 MOST_FOR_TRIANGLES = 2000  # points, since checking every triangle takes cubic time
-BLOCK_ENTRIES = 2**21  # distances held at once
-_TRUE_METRICS = ("euclidean", "cityblock", "chebyshev", "minkowski")
+_TRUE_METRICS = (
+    *("euclidean", "cityblock", "chebyshev", "minkowski", "seuclidean", "mahalanobis"),
+    *("haversine", "hamming", "canberra"),
+)
 
 
 def square(data: Input) -> np.ndarray:
@@ -49,38 +53,10 @@ def _bad_triangle(matrix: np.ndarray, allowance: float) -> tuple[int, int, int]:
     return -1, -1, -1
 
 
-class Distances:
-    """Rows and blocks of a distance matrix, computed on demand unless the matrix was the input."""
-
-    def __init__(self, data: Input) -> None:
-        self._data = data
-        self._values = data.values.astype(np.float64) if data.are_points else square(data)
-        self._arguments = data.metric.scipy_arguments(self._values) if data.are_points else {}
-
-    def from_row(self, row: int) -> np.ndarray:
-        """Return the distances from one row to every row."""
-        if not self._data.are_points:
-            return self._values[row]
-        return cdist(self._values[row : row + 1], self._values, **self._arguments)[0]
-
-    def largest_total(self, backend: Backend, rows: np.ndarray) -> float:
-        """Return the largest sum of distances from one of these rows to the others among them."""
-        metric, step = self._data.metric, max(BLOCK_ENTRIES // len(rows), 16)
-        blocks = [slice(first, first + step) for first in range(0, len(rows), step)]
-        if not self._data.are_points:
-            return max(self._values[np.ix_(rows[own], rows)].sum(axis=1).max() for own in blocks)
-        points = self._values[rows]
-        if metric.name not in ("euclidean", "sqeuclidean", "cityblock"):
-            found = (cdist(points[own], points, **self._arguments) for own in blocks)
-            return max(block.sum(axis=1).max() for block in found)
-        largest = 0.0
-        with backend.activate():
-            points = backend.asarray(points)
-            for own in blocks:
-                block = backend.center_distances(points, points[own], metric.measure.norm)
-                block = backend.xp.sqrt(block) if metric.is_root else block
-                largest = max(largest, float(block.sum(axis=1).max()))
-        return largest
+def largest_total(pairs: Pairs) -> float:
+    """Return the largest sum of distances from one row to all the others."""
+    totals = (pairs.row_totals(np.array([0, pairs.n]), rows).sums for rows in pairs.blocks(1))
+    return float(unscale(max(sums.max() for sums in totals), pairs.exponent))
 
 
 def diameter_lower_bound(
@@ -115,9 +91,9 @@ def diameter_lower_bound(
     """
     data = check_input(X, check_metric(metric, p))
     ks = [check_count("k", each, data.n) for each in (k if isinstance(k, Iterable) else [k])]
-    distances, nearest = Distances(data), np.full(data.n, np.inf)
-    radii = np.empty(max(ks, default=0) + 1)
+    pairs, everyone = Pairs.of(SmallBackend(), data), np.arange(data.n)
+    nearest, radii = np.full(data.n, np.inf), np.zeros(max(ks, default=0) + 1)
     for count in range(1, len(radii)):
-        np.minimum(nearest, distances.from_row(int(nearest.argmax())), out=nearest)
-        radii[count] = nearest.max()
+        np.minimum(nearest, pairs.listed(np.full(data.n, nearest.argmax()), everyone), out=nearest)
+        radii[count] = unscale(nearest.max(), pairs.exponent)
     return radii[ks] if isinstance(k, Iterable) else float(radii[ks[0]])

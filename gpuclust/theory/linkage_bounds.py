@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.backends import get_backend
-from gpuclust.distances.input import check_input
+from gpuclust.distances.input import Input, check_input
 from gpuclust.distances.metric import check_metric
+from gpuclust.distances.pairs import Pairs
 from gpuclust.forests import leaf_order, leaf_spans, top_nodes
 from gpuclust.metrics import profile
-from gpuclust.theory.distances import Distances, why_not_metric
+from gpuclust.theory.distances import largest_total, why_not_metric
 from gpuclust.theory.partitions import LIMITS, best_partition
 from gpuclust.theory.verdicts import Row, harmonic, judge
 from gpuclust.validation import check_linkage
@@ -119,7 +120,7 @@ def linkage_rows(
     # 0 <= c * 0, which holds, so the ratio counts as 0.
     found = found.fillna({"cs_ratio_av": 0, "cs_ratio_dm": 0})
     if method == "average":
-        found[POINT_MEAN] = _point_means(Distances(data), check_linkage(Z)[0], ks, backend)
+        found[POINT_MEAN] = _point_means(data, check_linkage(Z)[0], ks, backend)
     tolerance = 1e-5 if data.values.dtype == np.float32 else 1e-9
     not_metric = why_not_metric(data, tolerance)
 
@@ -141,17 +142,17 @@ def linkage_rows(
             yield judge(statement.text, statement.source, k, value, bound, tolerance, doubt=doubt)
 
 
-def _point_means(
-    distances: Distances, children: np.ndarray, ks: list[int], backend: str
-) -> list[float]:
+def _point_means(data: Input, children: np.ndarray, ks: list[int], backend: str) -> list[float]:
     """Return the criterion POINT_MEAN of the dendrogram's cut at each k."""
     starts, sizes = leaf_spans(children)
-    order, device = leaf_order(starts), get_backend(backend)
+    order, device = leaf_order(starts), get_backend(backend, None, data.n)
 
     @cache
     def of_cluster(node: int) -> float:
         others = int(sizes[node]) - 1
         rows = order[starts[node] : starts[node] + sizes[node]]
-        return others and distances.largest_total(device, rows) / others / harmonic(others)
+        return others and largest_total(pairs.take(rows)) / others / harmonic(others)
 
-    return [max(map(of_cluster, top_nodes(children, k).tolist())) for k in ks]
+    with device.activate():
+        pairs = Pairs.of(device, data)
+        return [max(map(of_cluster, top_nodes(children, k).tolist())) for k in ks]

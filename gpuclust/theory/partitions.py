@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
+from gpuclust.backends import is_sparse
 from gpuclust.backends.jit import compiled, subroutine
 from gpuclust.distances.input import Input, check_input
 from gpuclust.distances.metric import check_metric
+from gpuclust.distances.row_sets import compressed
 from gpuclust.hierarchical import cut, linkage
 from gpuclust.theory import subsets
 from gpuclust.theory.distances import square
@@ -109,7 +111,8 @@ def _costs(data: Input, criterion: str) -> np.ndarray:
         return subsets.over_pairs(square(data), np.maximum)
     if not data.are_points:
         raise ValueError(f"{criterion} needs points, and not their distances")
-    points = data.values.astype(np.float64)
+    points = compressed(data.values).toarray() if is_sparse(data.values) else data.values
+    points = points.astype(np.float64)
     if criterion == "kmeans_cost":
         squares = subsets.over_pairs(cdist(points, points, "sqeuclidean"), np.add)
         return squares / np.maximum(subsets.sizes(data.n), 1)

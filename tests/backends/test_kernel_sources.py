@@ -7,7 +7,7 @@ import pytest
 
 from gpuclust.backends import layout
 from gpuclust.backends.cuda import sources
-from gpuclust.backends.layout import Link, Norm, Refinement, SplitCriterion
+from gpuclust.backends.layout import Formula, Link, Norm, Refinement, SplitCriterion
 from gpuclust.backends.tiled.layout import TILE
 from gpuclust.backends.tiled.rounding import LEAST_LENGTH
 from tests.backends import nvrtc
@@ -16,6 +16,7 @@ VALUES = {
     "typename": ["float", "double"],
     "bool": ["false", "true"],
     "NORM": [str(int(norm)) for norm in Norm],
+    "FORMULA": [str(int(formula)) for formula in Formula if formula < Formula.SQUARED_LENGTH],
     "CRITERION": [str(int(criterion)) for criterion in SplitCriterion],
 }
 # Minkowski in float64 between clusters of several points: close calls only, and bound by pow.
@@ -75,7 +76,7 @@ def test_the_launcher_knows_every_kernel(file):
 def test_constants_agree_with_python(emulation):
     from gpuclust.backends.cuda import columns, filtering, launcher, stretches, tiles
 
-    shared = "GONE", "N_NEIGHBORS", "UNKNOWN", "MOST_JOINED_PARTS", "CANCELLATION"
+    shared = "GONE", "N_NEIGHBORS", "UNKNOWN", "MOST_JOINED_PARTS", "CANCELLATION", "CLOSE_SHARE"
     expected = {name: getattr(layout, name) for name in shared}
     expected |= {"TILE": TILE, "PAIR_LANES": tiles.PAIR_LANES, "LEAST_LENGTH": LEAST_LENGTH}
     expected |= {"THREADS": launcher.THREADS, "WARP": launcher.WARP}
@@ -83,7 +84,7 @@ def test_constants_agree_with_python(emulation):
     expected |= {"SHARED_WORDS": stretches.SHARED_WORDS}
     expected |= {"LAYER": filtering.LAYER, "SHEET": filtering.SHEET}
     expected |= {
-        member.name: member.value for member in (*Norm, *Link, *Refinement, *SplitCriterion)
+        member.name: member.value for member in (*Norm, *Formula, *Link, *Refinement, *SplitCriterion)
     }
     text = "".join(
         map(sources.source, ("pair_distances.cu", "quantize.cu", "encode.cu", "fragments.cuh"))

@@ -9,6 +9,7 @@ import cupy
 import numpy as np
 
 from gpuclust.backends.cuda import (
+    boxless,
     centers,
     columns,
     filter_check,
@@ -115,6 +116,13 @@ class CudaBackend:
     cluster_matrix = staticmethod(tiles.cluster_matrix)
     group_distances = staticmethod(tiles.group_distances)
     cluster_totals = staticmethod(tiles.cluster_totals)
+    row_totals = staticmethod(tiles.row_totals)
+    load_rows = staticmethod(boxless.load_rows)
+    distance_block = staticmethod(boxless.distance_block)
+    listed_distances = staticmethod(boxless.listed_distances)
+    fold_block = staticmethod(boxless.fold_block)
+    nearest_in_block = staticmethod(boxless.nearest_in_block)
+    block_totals = staticmethod(boxless.block_totals)
     merge_centers = staticmethod(updates.merge_centers)
     merge_means = staticmethod(updates.merge_means)
     merge_matrix = staticmethod(updates.merge_matrix)

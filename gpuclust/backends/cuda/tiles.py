@@ -101,34 +101,56 @@ def cluster_matrix(
 
 
 def group_distances(points: Array, members: Members, a: Array, b: Array, measure: Measure) -> Array:
+    given = points, points.shape[1], measure.norm, measure.p
+    return fold_pairs("listed_points", given, members, a, b, measure.link)
+
+
+def fold_pairs(
+    kernel: str, points: tuple[Any, ...], members: Members, a: Array, b: Array, link: int
+) -> Array:
+    """Run a kernel of group_distances.cu. `points` are the arguments that are its own."""
     offsets = members.offsets
     pairs = (offsets[a + 1] - offsets[a]).astype(np.int64) * (offsets[b + 1] - offsets[b])
     task_ends = cupy.cumsum(cupy.minimum(pairs // PAIRS_PER_WARP + 1, MOST_WARPS_PER_PAIR))
     parts, out = cupy.empty(int(task_ends[-1])), cupy.empty(len(a))
-    sizes = len(a), points.shape[1], *measure
-    launch(
-        "group_distance_parts", warps(len(parts)), points, *members, a, b, task_ends, *sizes, parts
-    )
-    launch("fold_group_parts", blocks_for(len(a)), parts, task_ends, len(a), measure.link, out)
+    launch(kernel, warps(len(parts)), *points, *members, a, b, task_ends, len(a), link, parts)
+    launch("fold_group_parts", blocks_for(len(a)), parts, task_ends, len(a), link, out)
     return out
 
 
 def cluster_totals(
     points: Array, offsets: np.ndarray, rows: range, measure: Measure, root: bool
 ) -> Totals:
-    clusters, n_panels = clusters_of(offsets, rows), -(-len(rows) // TILE)
-    ends = np.minimum(offsets[: clusters.stop + 1], rows.stop).astype(np.int32)
+    clusters = clusters_of(offsets, rows)
+    ends = np.minimum(offsets[: clusters.stop + 1], rows.stop)
+    by_row, ends = _by_row(points, ends, rows, rows.start, measure, root)
+    out = Totals(*(cupy.empty((len(clusters), clusters.stop)) for _ in Totals._fields))
+    span = rows.start, len(rows), clusters.stop, clusters.start
+    launch("fold_row_totals", warps(out.sums.size), by_row, ends, *span, *out)
+    return out
+
+
+def row_totals(
+    points: Array, offsets: np.ndarray, rows: range, measure: Measure, root: bool
+) -> Totals:
+    by_row, _ = _by_row(points, offsets, rows, int(offsets[-1]), measure, root)
+    return Totals(*(by_row[field].T for field in range(len(Totals._fields))))
+
+
+def _by_row(
+    points: Array, offsets: np.ndarray, rows: range, diagonal: int, measure: Measure, root: bool
+) -> tuple[Array, Array]:
+    """Return the totals as (4, n_clusters, len(rows)), and the offsets on the device."""
+    n_panels, n_clusters, stop = -(-len(rows) // TILE), len(offsets) - 1, int(offsets[-1])
     # Slices of about equal work, cut between clusters.
-    even = np.linspace(0, rows.stop, slices_for(n_panels, -(-rows.stop // TILE)) + 1)
-    slices = np.unique(np.searchsorted(ends, even)).astype(np.int32)
-    by_row = cupy.empty((4, clusters.stop, len(rows)))
-    ends, span = cupy.asarray(ends), (rows.start, len(rows), clusters.stop)
+    even = np.linspace(0, stop, slices_for(n_panels, -(-stop // TILE)) + 1)
+    slices = np.unique(np.searchsorted(offsets, even)).astype(np.int32)
+    by_row, ends = cupy.empty((4, n_clusters, len(rows))), cupy.asarray(offsets, np.int32)
+    span = rows.start, len(rows), diagonal, n_clusters
     launch(
         "row_totals",
         (n_panels, len(slices) - 1),
         *(points, ends, cupy.asarray(slices), *span, points.shape[1], measure.p, root, by_row),
         NORM=measure.norm,
     )
-    out = Totals(*(cupy.empty((len(clusters), clusters.stop)) for _ in Totals._fields))
-    launch("fold_row_totals", warps(out.sums.size), by_row, ends, *span, clusters.start, *out)
-    return out
+    return by_row, ends

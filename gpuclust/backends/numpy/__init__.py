@@ -10,6 +10,8 @@ from gpuclust.backends import memory as host
 from gpuclust.backends.layout import Array
 from gpuclust.backends.numpy import (
     bins,
+    blocks,
+    boxless,
     center_queue,
     centers,
     codes,
@@ -97,6 +99,13 @@ class NumpyBackend:
     cluster_matrix = staticmethod(groups.cluster_matrix)
     group_distances = staticmethod(group_pairs.group_distances)
     cluster_totals = staticmethod(totals.cluster_totals)
+    row_totals = staticmethod(totals.row_totals)
+    load_rows = staticmethod(boxless.load_rows)
+    distance_block = staticmethod(boxless.distance_block)
+    listed_distances = staticmethod(boxless.listed_distances)
+    fold_block = staticmethod(blocks.fold_block)
+    nearest_in_block = staticmethod(blocks.nearest_in_block)
+    block_totals = staticmethod(blocks.block_totals)
     merge_centers = staticmethod(center_queue.merge_centers)
     merge_means = staticmethod(updates.merge_means)
     merge_matrix = staticmethod(updates.merge_matrix)

@@ -114,6 +114,8 @@ def may_reach(
                 limit = limit * limit
         elif measure.norm == Norm.CITYBLOCK:
             gap = _absolute_gap(anchors, lane, lower, upper)
+        elif measure.norm == Norm.ARC:
+            gap = simd.root(_squared_gap(anchors, lane, lower, upper))  # no arc is below its chord
         else:
             gap = _largest_gap(anchors, lane, lower, upper)
         both = simd.load(scalars, lane) + simd.broadcast(tree.scalars, node)

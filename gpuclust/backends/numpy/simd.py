@@ -415,6 +415,11 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def count_bits(_: Any, word: Any) -> Any:
+    return _operation(types.int64, types.uint64)(lambda _, builder, value: builder.ctpop(value))
+
+
+@intrinsic
 def insert(_: Any, values: Any, keys: Any, offset: Any, value: Any, key: Any) -> Any:
     """Insert into a neighbour list, sorted by value and then unsigned key, without a branch."""
 

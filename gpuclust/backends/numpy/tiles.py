@@ -1,5 +1,6 @@
 """The tile routine: distances from a few rows to one panel, in vector registers."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,21 @@ STRIP = 4  # rows that share each load from the panel
 WHOLE = 2**40  # more features than any row has
 # The rounding of a float32 sum grows with its terms, so long ones are made of sums this short.
 FLOAT32_CHUNK = 64
+# A Chebyshev fit of (arcsin(s) / s - 1) / s^2 as a polynomial in s^2, for s up to 1/2. With the
+# highest power first, it gives the arcsine to a relative 1e-15.
+ARCSINE_TERMS = (
+    0.027871289137110143,
+    -0.006822043980671263,
+    0.015445133336819308,
+    0.0102896411236249,
+    0.014140941807431192,
+    0.017337192543712077,
+    0.022373010066676288,
+    0.030381917485400308,
+    0.044642857578717755,
+    0.07499999999726302,
+    0.1666666666666695,
+)
 
 
 def plain(measure: Measure) -> Measure:
@@ -110,6 +126,24 @@ def _minkowski(p: float, rows: Array, picks: Array, panel: Array, out: Array) ->
             out[row, lane] = p_norm(rows[picks[row]], panel[:-1, lane], out[row, lane], p)
 
 
+@subroutine
+def _arcs(out: Array) -> None:
+    """Turn squared chords of the unit sphere into arcs. The library's arcsine has no vectors."""
+    zero, quarter, half = simd.filled(out, 0), simd.filled(out, 0.25), simd.filled(out, 0.5)
+    for at in range(0, STRIP * TILE, simd.width(out)):
+        squared_sine = simd.load(out, at) * quarter
+        sine = simd.root(squared_sine)
+        # Past 1/2, arcsin(s) is pi / 2 - 2 arcsin(sqrt((1 - s) / 2)).
+        rest = simd.greater(half - half * sine, zero)
+        square, series = simd.where_less(half, sine, rest, squared_sine), zero
+        for term in ARCSINE_TERMS:
+            series = simd.multiply_add(series, square, simd.filled(out, term))
+        small = simd.root(square)
+        angle = simd.multiply_add(small * square, series, small)
+        far = simd.multiply_add(angle, simd.filled(out, -4), simd.filled(out, np.pi))
+        simd.store(out, at, simd.where_less(half, sine, far, angle + angle))
+
+
 @inlined
 def p_norm(a: Array, b: Array, largest: float, p: float) -> float:
     if largest == 0:
@@ -134,6 +168,9 @@ def _strip_by_norm(
             _squares(rows, picks, panel, out)
     elif norm == Norm.CITYBLOCK:
         _absolutes(rows, picks, panel, out)
+    elif norm == Norm.ARC:
+        _squares(rows, picks, panel, out)
+        _arcs(out)
     else:
         _largest(rows, picks, panel, out)
         if norm == Norm.MINKOWSKI:
@@ -156,6 +193,11 @@ def _distance_by_norm(a: Array, b: Array, norm: int, p: float | None) -> float:
     elif norm == Norm.CITYBLOCK:
         for feature in range(len(a)):
             total += abs(np.float64(a[feature]) - b[feature])
+    elif norm == Norm.ARC:
+        for feature in range(len(a)):
+            difference = np.float64(a[feature]) - b[feature]
+            total += difference * difference
+        total = 2 * math.asin(min(math.sqrt(total) / 2, 1.0))
     else:
         for feature in range(len(a)):
             total = max(total, abs(np.float64(a[feature]) - b[feature]))

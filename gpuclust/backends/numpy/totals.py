@@ -106,3 +106,43 @@ def cluster_totals(
     in_parallel(_total_pieces, len(panels) - 1, work, *arguments)
     _fold_pieces(out, owners)
     return Totals(*(values[: len(clusters)] for values in out))
+
+
+@compiled
+def _row_totals(
+    start: int,
+    stop: int,
+    points: Array,
+    own: Array,
+    offsets: Array,
+    measure: Measure,
+    root: bool,
+    out: Totals,
+) -> None:
+    panel, strip = np.zeros((points.shape[1] + 1, TILE)), np.empty((STRIP, TILE))
+    lanes, picks = np.empty((5, TILE)), np.empty(STRIP, np.int64)
+    for first in range(start * TILE, stop * TILE, TILE):
+        count = load_panel(own, first, panel)
+        for cluster in range(len(offsets) - 1):
+            lanes[:4] = 0
+            lanes[2] = np.inf
+            for row in range(offsets[cluster], offsets[cluster + 1]):
+                if row % STRIP == 0:
+                    for at in range(STRIP):
+                        picks[at] = min(row + at, offsets[-1] - 1)
+                    distance_strip(measure, points, picks, panel, strip)
+                _add_row(strip, row % STRIP, root, 0, lanes)
+            for lane in range(count):
+                at = first + lane
+                out.sums[cluster, at], out.largest[cluster, at] = lanes[0, lane], lanes[1, lane]
+                out.least[cluster, at], out.squares[cluster, at] = lanes[2, lane], lanes[3, lane]
+
+
+def row_totals(
+    points: Array, offsets: np.ndarray, rows: range, measure: Measure, root: bool
+) -> Totals:
+    out = Totals(*np.empty((4, len(offsets) - 1, len(rows))))
+    work = TILE * offsets[-1] * (points.shape[1] + 8) / 4
+    arguments = points, points[rows.start : rows.stop], offsets, plain(measure), root, out
+    in_parallel(_row_totals, -(-len(rows) // TILE), work, *arguments)
+    return Totals(*(values.T for values in out))

@@ -15,12 +15,13 @@ from gpuclust.backends.layout import (
     Totals,
     Unions,
 )
+from gpuclust.backends.protocols.boxless import BoxlessPrimitives
 from gpuclust.backends.protocols.points import PointPrimitives
 from gpuclust.backends.protocols.rounds import RoundPrimitives
 from gpuclust.backends.tiled.layout import Blocks, CenterQueue, Lanes, Search
 
 
-class PairwisePrimitives(PointPrimitives, RoundPrimitives, Protocol):
+class PairwisePrimitives(PointPrimitives, RoundPrimitives, BoxlessPrimitives, Protocol):
     """Each call serves a whole round of merges."""
 
     def filter_speedup(self, n_features: int) -> float:
@@ -98,6 +99,14 @@ class PairwisePrimitives(PointPrimitives, RoundPrimitives, Protocol):
         The points are float64 and sorted by cluster, and `offsets` is on the host. The results have
         a row for each cluster that `rows` meets, and a column for each up to the last of those. A
         distance is the norm's value or, with `root`, its square root.
+        """
+
+    def row_totals(
+        self, points: Array, offsets: np.ndarray, rows: range, measure: Measure, root: bool
+    ) -> Totals:
+        """Total each row's distances to all the points of each cluster, (len(rows), n_clusters).
+
+        The arguments are as for cluster_totals, but the clusters need not reach the last point.
         """
 
     def merge_centers(

@@ -66,7 +66,7 @@ class NeighborSearch:
         self._boxes = BoxSearch(backend, self._origin, measure)
         self._precisions = [Precision(measure.norm, np.float64)]
         self._filter_speedup, n_features = 0.0, points.shape[1]
-        if fits_float32 and measure.norm != Norm.MINKOWSKI:
+        if fits_float32 and measure.norm not in (Norm.MINKOWSKI, Norm.ARC):
             self._precisions.insert(0, Precision(measure.norm, np.float32))
             if measure.norm == Norm.SQUARES and n_features >= EXPAND_FROM_FEATURES:
                 self._precisions.insert(0, Precision(Norm.EXPANDED, np.float32))

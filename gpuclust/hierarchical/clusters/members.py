@@ -82,7 +82,9 @@ class MemberDistances(ClusterDistances):
         self._cluster_of = xp.arange(n, dtype=np.int32)  # n for a point that no longer counts
         self._members = Members(self._cluster_of, xp.arange(n + 1, dtype=np.int32), xp.ones(n))
         self._has_merged = False
-        self._hulls = Hulls.of(self._points) if rule.link == Link.MAX else None
+        # Every point of a sphere is on the hull.
+        has_hulls = rule.link == Link.MAX and measure.norm != Norm.ARC
+        self._hulls = Hulls.of(self._points) if has_hulls else None
 
     def search(
         self, active: Array, queries: Array, precision: int, report: Report

@@ -8,9 +8,12 @@ when a point off that list could give its component's lightest edge.
 import numpy as np
 
 from gpuclust.backends.layout import Array, Forest, Merges
+from gpuclust.hierarchical.clusters.blocks import BlockDistances
 from gpuclust.hierarchical.clusters.moments import MomentDistances
 from gpuclust.hierarchical.merges import concatenate
 from gpuclust.progress import Progress
+
+PointDistances = MomentDistances | BlockDistances  # whose searches take tags and cutoffs
 
 SCOUT_STEP = 16  # in a component that knows no edge out, one point in this many searches first
 # A search looks this many times as far as the lightest known edge, which serves later rounds too.
@@ -19,7 +22,7 @@ CUTOFF_FACTOR = 3
 TIE_ROUNDING = 1e-12
 
 
-def boruvka_mst(distances: MomentDistances, progress: Progress) -> Merges:
+def boruvka_mst(distances: PointDistances, progress: Progress) -> Merges:
     """Return the tree's edges on the backend, in no particular order."""
     backend, xp, n = distances.backend, distances.backend.xp, len(distances.weights)
     points = roots = xp.arange(n, dtype=np.int32)
@@ -49,7 +52,7 @@ def boruvka_mst(distances: MomentDistances, progress: Progress) -> Merges:
     return concatenate(rounds, xp)
 
 
-def _search(distances: MomentDistances, forest: Forest, queries: Array, progress: Progress) -> None:
+def _search(distances: PointDistances, forest: Forest, queries: Array, progress: Progress) -> None:
     """Refill the queries' lists, until none of them can hide its component's lightest edge."""
     # Where a component knows no edge out, a few of its points find one, which cuts off the rest.
     components = forest.components[queries]
@@ -59,7 +62,7 @@ def _search(distances: MomentDistances, forest: Forest, queries: Array, progress
 
 
 def _refill_lists(
-    distances: MomentDistances, forest: Forest, queries: Array, progress: Progress
+    distances: PointDistances, forest: Forest, queries: Array, progress: Progress
 ) -> None:
     """Search at each precision in turn, for the queries that are still unsure."""
     points = distances.backend.xp.arange(len(forest.components), dtype=np.int32)
@@ -82,7 +85,7 @@ def _refill_lists(
         queries = undecided
 
 
-def _measure_listed_edges(distances: MomentDistances, forest: Forest, points: Array) -> None:
+def _measure_listed_edges(distances: PointDistances, forest: Forest, points: Array) -> None:
     """Compute exactly those listed edges of the points that may be their component's lightest."""
     # The edge with the lowest bound is usually the lightest, and then rules out most others.
     for lowest_only in (True, False):
@@ -92,6 +95,6 @@ def _measure_listed_edges(distances: MomentDistances, forest: Forest, points: Ar
         distances.backend.keep_lightest(forest, a, b, distances.between(a, b))
 
 
-def _unsure_points(distances: MomentDistances, forest: Forest, points: Array) -> Array:
+def _unsure_points(distances: PointDistances, forest: Forest, points: Array) -> Array:
     """Return the points that may have an unlisted edge lighter than their component's lightest."""
     return distances.backend.unsure_points(forest, points, 1 - TIE_ROUNDING)

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuclust.backends.layout import Link, Members
 from gpuclust.distances.condensed import square_matrix
+from gpuclust.distances.input import Route
 from gpuclust.distances.scaling import distance_exponent, scale_for_metric, unscale
 from gpuclust.hierarchical import small
 from gpuclust.hierarchical.dendrogram import linkage_matrix_in_order
@@ -51,7 +52,7 @@ def link_small(make_clusters: MakeClusters, problem: LinkageProblem) -> Hierarch
 def _check_memory(problem: LinkageProblem, input_bytes: int) -> None:
     n = problem.data.n
     needed = 8 * n * n + BOOKKEEPING_BYTES * n + input_bytes
-    problem.check_matrix_memory(needed, on_device=problem.data.metric.has_kernel)
+    problem.check_matrix_memory(needed, on_device=problem.data.route == Route.TILES)
 
 
 def _square(condensed: np.ndarray, exponent: int, n: int) -> tuple[np.ndarray, int]:

@@ -5,15 +5,22 @@ import numpy as np
 from gpuclust.backends.jit.second_core import compiling_ahead
 from gpuclust.backends.layout import Link, Merges
 from gpuclust.distances.condensed import square_matrix
-from gpuclust.distances.scaling import distance_exponent, unscale
+from gpuclust.distances.metric import Metric
+from gpuclust.distances.scaling import Scaled, distance_exponent, unscale
 from gpuclust.hierarchical.clusters.base import ClusterDistances
+from gpuclust.hierarchical.clusters.blocks import BlockDistances
 from gpuclust.hierarchical.clusters.matrix import MatrixDistances
 from gpuclust.hierarchical.clusters.members import MemberDistances
 from gpuclust.hierarchical.clusters.moments import MomentDistances
 from gpuclust.hierarchical.dendrogram import linkage_matrix_by_height
 from gpuclust.hierarchical.engines.mutual_neighbors import MutualNeighbors
 from gpuclust.hierarchical.linkages import lance_williams
-from gpuclust.hierarchical.prepared_points import PreparedPoints, prepare_points, spare_memory
+from gpuclust.hierarchical.prepared_points import (
+    PreparedPoints,
+    prepare_points,
+    prepare_rows,
+    spare_memory,
+)
 from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
 from gpuclust.hierarchical.update_rules import UpdateRule
 from gpuclust.progress import Progress
@@ -58,6 +65,22 @@ def _clusters(
         matrix_bytes=spare_bytes,
         from_float32=data.values.dtype == np.float32,
     )
+
+
+def link_blocks(rule: UpdateRule, problem: LinkageProblem) -> Hierarchy:
+    """Merge in rounds where no box bounds a distance, with no matrix until one is cheaper."""
+    backend, is_ward = problem.backend, rule.link == Link.WARD
+    with backend.activate():
+        metric = Metric("sqeuclidean") if is_ward else problem.data.metric
+        prepared, spare_bytes = prepare_rows(problem, metric)
+        rows, exponent, _ = prepared.scaled
+        with Progress(problem.title, len(prepared.rows) - 1, "merges") as progress:
+            given = backend, rule, prepared.weights, rows, spare_bytes
+            merges = MutualNeighbors(BlockDistances(*given), progress).merge_all()
+        if is_ward:
+            prepared = prepared._replace(scaled=Scaled(rows, exponent // 2))
+        merges = prepared.restore(merges, are_squares=is_ward)
+    return Hierarchy(linkage_matrix_by_height(merges))
 
 
 def link_distances(rule: UpdateRule, problem: LinkageProblem) -> Hierarchy:

@@ -5,27 +5,24 @@ from scipy.spatial.distance import squareform
 
 from gpuclust.backends import Backend
 from gpuclust.backends.layout import Merges
-from gpuclust.distances.input import Input
+from gpuclust.distances.input import Input, Route
 from gpuclust.distances.scaling import unscale
 from gpuclust.hierarchical import small
+from gpuclust.hierarchical.clusters.blocks import BlockDistances
 from gpuclust.hierarchical.clusters.moments import MomentDistances
 from gpuclust.hierarchical.dendrogram import linkage_matrix_of_edges
 from gpuclust.hierarchical.engines.boruvka import boruvka_mst
 from gpuclust.hierarchical.engines.mutual_neighbors import BOOKKEEPING_BYTES
 from gpuclust.hierarchical.engines.prim import prim_mst, prim_mst_of_square
 from gpuclust.hierarchical.merges import concatenate
-from gpuclust.hierarchical.prepared_points import prepare_points, spare_memory
+from gpuclust.hierarchical.prepared_points import prepare_points, prepare_rows, spare_memory
 from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
 from gpuclust.hierarchical.update_rules import SINGLE
 from gpuclust.progress import Progress
 
 
-def link_points(problem: LinkageProblem) -> Hierarchy:
-    return Hierarchy(linkage_matrix_of_edges(_edges_of_points(problem)))
-
-
-def link_distances(problem: LinkageProblem) -> Hierarchy:
-    return Hierarchy(linkage_matrix_of_edges(_edges_of_distances(problem)))
+def link(problem: LinkageProblem) -> Hierarchy:
+    return Hierarchy(linkage_matrix_of_edges(_edges(problem)))
 
 
 def spanning_edges(backend: Backend, data: Input, memory_limit: float | str | None) -> Merges:
@@ -37,15 +34,28 @@ def spanning_edges(backend: Backend, data: Input, memory_limit: float | str | No
         condensed, exponent = small.all_distances(problem)
         edges = prim_mst_of_square(squareform(condensed))
         edges = edges._replace(heights=unscale(edges.heights, exponent))
-    elif data.metric.has_kernel:
-        edges = _edges_of_points(problem)
     else:
-        edges = _edges_of_distances(problem)
+        edges = _edges(problem)
     order = np.argsort(edges.heights, kind="stable")
     return Merges(*(field[order] for field in edges))
 
 
-def _edges_of_points(problem: LinkageProblem) -> Merges:
+def _edges(problem: LinkageProblem) -> Merges:
+    if problem.data.route == Route.MATRIX:
+        return _edges_of_distances(problem)
+    return (_edges_by_tiles if problem.data.route == Route.TILES else _edges_by_blocks)(problem)
+
+
+def _edges_by_blocks(problem: LinkageProblem) -> Merges:
+    backend = problem.backend
+    with backend.activate():
+        prepared, spare = prepare_rows(problem, problem.data.metric)
+        points = BlockDistances(backend, SINGLE, prepared.weights, prepared.scaled.points, spare)
+        with Progress(problem.title, len(prepared.rows) - 1, "merges") as progress:
+            return prepared.restore(boruvka_mst(points, progress), are_squares=False)
+
+
+def _edges_by_tiles(problem: LinkageProblem) -> Merges:
     backend, metric = problem.backend, problem.data.metric
     with backend.activate():
         spare_memory(problem)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gpuclust.backends.numpy import NumpyBackend
-from gpuclust.backends.numpy.small import centers, columns, pairs, scans, splits
+from gpuclust.backends.numpy.small import boxless, centers, columns, pairs, scans, splits
 
 
 class SmallBackend(NumpyBackend):
@@ -21,6 +21,10 @@ class SmallBackend(NumpyBackend):
     cluster_medians = staticmethod(centers.cluster_medians)
     pair_distances = staticmethod(pairs.pair_distances)
     cluster_totals = staticmethod(pairs.cluster_totals)
+    row_totals = staticmethod(pairs.row_totals)
+    load_rows = staticmethod(boxless.load_rows)
+    distance_block = staticmethod(boxless.distance_block)
+    block_totals = staticmethod(boxless.block_totals)
     route = staticmethod(columns.route)
     cut_gaps = staticmethod(columns.cut_gaps)
     # These are typed as Any because they take sorted columns, where the compiled forms take bins.

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.spatial.distance import cdist, pdist, squareform
 
-from gpuclust.backends.layout import Array, Measure, Norm, Totals, clusters_of
+from gpuclust.backends.layout import FOLDS, Array, Measure, Norm, Totals, clusters_of
+from gpuclust.backends.numpy.small.boxless import block_totals
 from gpuclust.backends.threads import in_parallel, one_blas_thread
 from gpuclust.backends.tiled.layout import expansion_margin
 
@@ -31,6 +32,9 @@ def _lengths(differences: Array, measure: Measure) -> Array:
     """Return the norm along the last axis. The differences are overwritten."""
     if measure.norm == Norm.SQUARES:
         return np.einsum("...f,...f->...", differences, differences)
+    if measure.norm == Norm.ARC:
+        chords = np.sqrt(np.einsum("...f,...f->...", differences, differences))
+        return 2 * np.arcsin(np.minimum(chords / 2, 1))
     np.abs(differences, out=differences)
     if measure.norm == Norm.CITYBLOCK:
         return differences.sum(axis=-1)
@@ -44,7 +48,7 @@ def _lengths(differences: Array, measure: Measure) -> Array:
 
 def condensed_distances(points: Array, measure: Measure) -> Array:
     """Return the norm's values for all pairs of the points, in the order of SciPy's pdist."""
-    if measure.norm == Norm.MINKOWSKI or len(points) * points.size >= PRODUCT_WORK * 4:
+    if measure.norm not in _SCIPY_NAMES or len(points) * points.size >= PRODUCT_WORK * 4:
         return squareform(all_distances(points, points, measure, upper=True), checks=False)
     return pdist(points, _SCIPY_NAMES[measure.norm])
 
@@ -62,8 +66,8 @@ def all_distances(A: Array, B: Array, measure: Measure, upper: bool = False) -> 
             rows, columns = slice(first, first + step), slice(first if upper else 0, None)
             if products:
                 out[rows, columns] = products.squares(rows, columns)
-            elif measure.norm == Norm.MINKOWSKI:
-                out[rows, columns] = _minkowski(A[rows], B[columns], measure)
+            elif measure.norm not in _SCIPY_NAMES:
+                out[rows, columns] = _by_differences(A[rows], B[columns], measure)
             else:
                 out[rows, columns] = cdist(A[rows], B[columns], _SCIPY_NAMES[measure.norm])
 
@@ -100,7 +104,7 @@ class _Products:
         return squares
 
 
-def _minkowski(A: Array, B: Array, measure: Measure) -> Array:
+def _by_differences(A: Array, B: Array, measure: Measure) -> Array:
     step = PAIR_ENTRIES // B.size + 1
     blocks = (A[first : first + step, None] - B for first in range(0, len(A), step))
     return np.concatenate([_lengths(block, measure) for block in blocks])
@@ -109,23 +113,25 @@ def _minkowski(A: Array, B: Array, measure: Measure) -> Array:
 def cluster_totals(
     points: Array, offsets: np.ndarray, rows: range, measure: Measure, root: bool
 ) -> Totals:
-    block = all_distances(points[rows.start : rows.stop], points[: rows.stop], measure)
-    return totals_of(np.sqrt(block, out=block) if root else block, offsets, rows)
-
-
-def totals_of(block: Array, offsets: np.ndarray, rows: range) -> Totals:
-    """Total a block of the rows' distances to all rows up to their last. It is overwritten."""
     clusters = clusters_of(offsets, rows)
-    columns = offsets[: clusters.stop]
-    own_rows = np.maximum(columns[clusters.start :] - rows.start, 0)
-    is_later = np.arange(rows.stop) >= np.array(rows)[:, None]
+    ends = np.minimum(offsets[: clusters.stop + 1], rows.stop)
+    by_row = block_totals(_block(points, rows, rows.stop, measure, root), ends, rows.start)
+    return by_cluster(by_row, offsets, rows)
 
-    def fold(operation: np.ufunc) -> Array:
-        return operation.reduceat(operation.reduceat(block, columns, axis=1), own_rows)
 
-    np.copyto(block, np.inf, where=is_later)
-    least = fold(np.minimum)
-    np.copyto(block, 0, where=is_later)
-    sums, largest = fold(np.add), fold(np.maximum)
-    block *= block
-    return Totals(sums, fold(np.add), largest, least)
+def row_totals(
+    points: Array, offsets: np.ndarray, rows: range, measure: Measure, root: bool
+) -> Totals:
+    return block_totals(_block(points, rows, offsets[-1], measure, root), offsets, offsets[-1])
+
+
+def _block(points: Array, rows: range, stop: int, measure: Measure, root: bool) -> Array:
+    block = all_distances(points[rows.start : rows.stop], points[:stop], measure)
+    return np.sqrt(block, out=block) if root else block
+
+
+def by_cluster(by_row: Totals, offsets: np.ndarray, rows: range) -> Totals:
+    """Combine the totals of those rows that are in one cluster."""
+    clusters = clusters_of(offsets, rows)
+    firsts = np.maximum(offsets[clusters.start : clusters.stop] - rows.start, 0)
+    return Totals(*(fold.reduceat(v, firsts) for fold, v in zip(FOLDS, by_row, strict=True)))

@@ -1,0 +1,190 @@
+"""Points as the boxless kernels take them: bits, sparse rows, or dense rows that no box bounds."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from gpuclust.backends import Backend
+from gpuclust.backends.layout import BitRows, Compressed, DenseRows, Formula, RowSet, SparseRows
+from gpuclust.backends.numpy.duplicates import first_duplicate_index
+from gpuclust.distances.metric import METRICS, Metric
+from gpuclust.distances.scaling import EXPONENT_RANGES
+
+ENTRIES_AT_ONCE = 2**20  # of the input, which bounds the size of a temporary array
+# A block of distances stays within the CPU's last cache, or is large enough to fill a GPU.
+BLOCK_ENTRIES = {"numpy": 2**21, "cuda": 2**26}
+LARGEST_VALUE = 1e300  # Sums of larger ones may overflow.
+SPARSE_BYTES_PER_VALUE = 96  # by row and by column, for all the rows and for a selection of them
+
+
+def has_formula(metric: Metric) -> bool:
+    """Whether the boxless kernels compute this metric for some dense points."""
+    return metric.definition.dense_formula is not None or metric.definition.on_bits
+
+
+def takes_sparse_rows(metric: Any) -> bool:
+    """Whether the user's `metric`, which may be anything, is served for sparse rows."""
+    return Metric(str(metric).lower()).definition.product_formula is not None
+
+
+def obstacle(X: Any, metric: Metric) -> str | None:
+    """Name a value that keeps X from the metric's formula, or return None."""
+    definition = metric.definition
+    if definition.on_bits and (definition.dense_formula is None or scipy.sparse.issparse(X)):
+        return _first_non_bit(X)
+    sums = Formula.BRAYCURTIS, Formula.CANBERRA
+    if definition.dense_formula == Formula.BRAYCURTIS and X.min() < 0:
+        # A row and its negative would be at an infinite distance.
+        return _describe(X, int(X.argmin()), "negative")
+    if definition.dense_formula in sums and max(X.max(), -X.min()) > np.float64(LARGEST_VALUE):
+        return _describe(X, int(abs(X).argmax()), "too large")
+    return None
+
+
+def check_sparse_rows(X: Any, metric: Metric) -> None:
+    """Refuse sparse rows under a metric that is not served for them."""
+    if metric.is_precomputed:
+        raise TypeError(
+            "a precomputed matrix must be dense; to merge only along the edges of a sparse graph, "
+            "pass it as connectivity"
+        )
+    if metric.definition.product_formula is None:
+        served = [name for name, each in METRICS.items() if each.product_formula is not None]
+        raise TypeError(
+            f"sparse rows take the metrics {', '.join(served)}, with no metric_params; for "
+            f"{metric.name!r}, densify them with .toarray()"
+        )
+    if fault := obstacle(X, metric):
+        raise ValueError(f"the {metric.name} metric needs sparse rows of 0 and 1, but {fault}")
+
+
+def _first_non_bit(X: Any) -> str | None:
+    if scipy.sparse.issparse(X):
+        if (X.data == 1).all():
+            return None
+        entry = int((X.data == 1).argmin())
+        row = int(X.indptr.searchsorted(entry, side="right")) - 1
+        return _describe(X, row * X.shape[1] + int(X.indices[entry]), "neither 0 nor 1")
+    for first, rows in _stripes(X[:0] if X.dtype == bool else X):
+        if (is_other := (rows != 0) & (rows != 1)).any():
+            return _describe(X, first * X.shape[1] + int(is_other.argmax()), "neither 0 nor 1")
+    return None
+
+
+def _describe(X: Any, entry: int, fault: str) -> str:
+    row, column = divmod(entry, X.shape[1])
+    return f"row {row}, column {column} has {X[row, column]:g}, which is {fault}"
+
+
+def _stripes(X: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    step = ENTRIES_AT_ONCE // X.shape[1] + 1
+    return ((first, X[first : first + step]) for first in range(0, len(X), step))
+
+
+def compressed(X: Any) -> Any:
+    """Return a CSR matrix of X without its empty columns, of which there may be billions."""
+    if not scipy.sparse.issparse(X):
+        X = scipy.sparse.vstack([scipy.sparse.csr_array(rows) for _, rows in _stripes(X)], "csr")
+    if X.shape[1] <= X.nnz:
+        return X
+    used, columns = np.unique(X.indices, return_inverse=True)
+    return scipy.sparse.csr_array((X.data, columns, X.indptr), (X.shape[0], max(len(used), 1)))
+
+
+def scale_sparse(X: Any) -> tuple[Any, int]:
+    """Return a float64 CSR matrix times a power of two that keeps fourth powers in range."""
+    lowest, highest = EXPONENT_RANGES[4]
+    sizes = _row_maxima(X)
+    exponent = highest - math.frexp(sizes.max())[1]
+    if (is_tiny := (sizes > 0) & (np.ldexp(sizes, exponent) < 2.0**lowest)).any():
+        raise ValueError(
+            f"the range of the values is too wide for float64: row {sizes.argmax()} has "
+            f"{sizes.max():.6g}, while other rows reach only {sizes[is_tiny].max():.3g}; if it "
+            "marks missing data, drop or replace it"
+        )
+    return _with_values(X, np.ldexp(X.data, exponent, dtype=np.float64)), exponent
+
+
+def _row_maxima(X: Any) -> np.ndarray:
+    largest, has_values = np.zeros(X.shape[0]), np.diff(X.indptr) > 0
+    largest[has_values] = np.maximum.reduceat(abs(X.data), X.indptr[:-1][has_values])
+    return largest
+
+
+def _with_values(X: Any, values: np.ndarray) -> Any:
+    return scipy.sparse.csr_array((values, X.indices, X.indptr), X.shape)
+
+
+def _squared_lengths(X: Any) -> np.ndarray:
+    return _with_values(X, X.data * X.data) @ np.ones(X.shape[1])
+
+
+def row_set(X: Any, metric: Metric) -> tuple[RowSet, int]:
+    """Return the rows on the host. Their distances are 2^exponent times the metric's for X."""
+    definition, formula = metric.definition, metric.definition.product_formula
+    divisor = float(X.shape[1] if definition.on_bits else 2 if definition.on_unit_rows else 1)
+    if scipy.sparse.issparse(X):
+        assert formula is not None
+        return _from_sparse(compressed(X), metric, formula, divisor)
+    if definition.dense_formula is not None and (formula is None or _first_non_bit(X)):
+        return DenseRows(np.add(X, 0.0, dtype=np.float64), int(definition.dense_formula)), 0
+    assert formula is not None
+    words, ones = np.zeros((len(X), -(-X.shape[1] // 64)), np.uint64), np.empty(len(X))
+    for first, rows in _stripes(X):
+        own, is_set = slice(first, first + len(rows)), rows != 0
+        packed = np.packbits(is_set, axis=1)
+        words.view(np.uint8)[own, : packed.shape[1]], ones[own] = packed, is_set.sum(axis=1)
+    return BitRows(words, ones, int(formula), divisor), 0
+
+
+def _from_sparse(X: Any, metric: Metric, formula: int, divisor: float) -> tuple[RowSet, int]:
+    counts, exponent = np.diff(X.indptr), 0
+    if metric.definition.on_bits:
+        squares = counts.astype(np.float64)
+    elif metric.definition.on_unit_rows:
+        X = _with_values(X, X.data / np.repeat(_row_maxima(X), counts))
+        X.data /= np.repeat(np.sqrt(_squared_lengths(X)), counts)
+        # With lengths of exactly 1, all the rows that share no column tie exactly.
+        squares = np.ones(X.shape[0])
+    else:
+        X, exponent = scale_sparse(X)
+        squares, exponent = _squared_lengths(X), exponent * (1 if metric.is_root else 2)
+    sides = Compressed.of(X), Compressed.of(X.tocsc())
+    return SparseRows(*sides, squares, int(formula), divisor), exponent
+
+
+def row_set_bytes(X: Any, metric: Metric) -> int:
+    """Return the memory that a row set of X needs, together with a selection of its rows."""
+    if scipy.sparse.issparse(X):
+        return SPARSE_BYTES_PER_VALUE * X.nnz
+    if metric.definition.on_bits and not _first_non_bit(X):
+        # An index of few bits takes up to five times their memory, and more while it is built.
+        return 3 * len(X) * (X.shape[1] + 64)
+    return 24 * X.size
+
+
+def take_rows(points: RowSet, rows: np.ndarray) -> RowSet:
+    """Return a selection of the host's rows, in this order."""
+    if isinstance(points, DenseRows):
+        return points._replace(values=points.values[rows])
+    if isinstance(points, BitRows):
+        return points._replace(words=points.words[rows], squares=points.squares[rows])
+    X = points.by_row.matrix(len(points.by_column.offsets) - 1)[rows]
+    return SparseRows(Compressed.of(X), Compressed.of(X.tocsc()), points.squares[rows], *points[3:])
+
+
+def first_copies(points: RowSet) -> np.ndarray:
+    """Return, for each of the host's rows, the first one that equals it."""
+    if not isinstance(points, SparseRows):
+        return first_duplicate_index(points[0])
+    (offsets, indices, values), firsts = points.by_row, {}  # type: ignore[var-annotated]
+    spans = map(slice, offsets[:-1].tolist(), offsets[1:].tolist())
+    keys = (indices[span].tobytes() + values[span].tobytes() for span in spans)
+    return np.fromiter((firsts.setdefault(key, row) for row, key in enumerate(keys)), np.int32)
+
+
+def rows_per_block(backend: Backend, n_columns: int) -> int:
+    return BLOCK_ENTRIES[backend.name] // n_columns + 1
