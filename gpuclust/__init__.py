@@ -31,6 +31,7 @@ from gpuclust.hierarchical import (
     MinSizeSpacing,
     cut,
     linkage,
+    to_newick,
 )
 from gpuclust.moved import keep_old_names
 from gpuclust.progress import show_progress
@@ -51,6 +52,7 @@ __all__ = [
     "linkage",
     "metrics",
     "show_progress",
+    "to_newick",
 ]
 
 

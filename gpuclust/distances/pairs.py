@@ -48,10 +48,12 @@ class Pairs(ABC):
         taken._keep(rows)
         return taken
 
-    def blocks(self, n_clusters: int, most_rows: int = MOST_ROWS) -> Iterator[range]:
-        """Yield the ranges of rows for which to ask for totals."""
-        step = min(self._step(n_clusters), most_rows)
-        return (range(start, min(start + step, self.n)) for start in range(0, self.n, step))
+    def blocks(
+        self, n_clusters: int, most_rows: int = MOST_ROWS, rows: range | None = None
+    ) -> Iterator[range]:
+        """Split these rows, or all, into the ranges for which to ask for totals."""
+        step, rows = min(self._step(n_clusters), most_rows), rows or range(self.n)
+        return (rows[start : start + step] for start in range(0, len(rows), step))
 
     @abstractmethod
     def cluster_totals(self, offsets: np.ndarray, rows: range) -> Totals:

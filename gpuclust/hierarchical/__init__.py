@@ -5,6 +5,7 @@ from gpuclust.hierarchical.estimator import AgglomerativeClustering
 from gpuclust.hierarchical.linkage import linkage
 from gpuclust.hierarchical.linkages.custom import ClusterDistance, GaussianMisfit
 from gpuclust.hierarchical.min_size import MinSizeSpacing
+from gpuclust.hierarchical.newick import to_newick
 
 __all__ = [
     "AgglomerativeClustering",
@@ -13,4 +14,5 @@ __all__ = [
     "MinSizeSpacing",
     "cut",
     "linkage",
+    "to_newick",
 ]

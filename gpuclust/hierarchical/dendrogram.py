@@ -26,11 +26,11 @@ def linkage_matrix_by_height(merges: Merges) -> np.ndarray:
 
 def linkage_matrix_of_edges(edges: Merges) -> np.ndarray:
     """Return the single linkage of a minimum spanning tree, whose edges may come in any order."""
-    order = _stable_order(edges.heights)
+    order = stable_order(edges.heights)
     return linkage_matrix_in_order(Merges(*(field.take(order) for field in edges)))
 
 
-def _stable_order(heights: np.ndarray) -> np.ndarray:
+def stable_order(heights: np.ndarray) -> np.ndarray:
     """Sort, and then put the ties in order. That is several times as fast as a stable sort."""
     order = heights.argsort()
     ascending = heights.take(order)

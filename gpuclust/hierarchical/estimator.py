@@ -14,6 +14,7 @@ from gpuclust.distances.condensed import count_points
 from gpuclust.distances.input import Input, Route, check_input, copied_bytes
 from gpuclust.distances.metric import PRECOMPUTED, Metric, check_metric
 from gpuclust.forests import top_nodes
+from gpuclust.hierarchical.connectivity import check_connectivity
 from gpuclust.hierarchical.dendrogram import cut
 from gpuclust.hierarchical.linkage import build_linkage
 from gpuclust.hierarchical.methods import Method, find_method
@@ -41,8 +42,8 @@ class AgglomerativeClustering(MetricClusterer):
         Keep the merges below this distance.
     memory : str or joblib.Memory, default=None
         Where to cache the tree, so that another n_clusters costs only a cut.
-    connectivity : None
-        Connectivity constraints are not supported.
+    connectivity : matrix of shape (n_samples, n_samples) or callable, default=None
+        Merge only along the edges of this graph, as in gpuclust.linkage.
     compute_full_tree, compute_distances : bool
         Accepted as in scikit-learn. The whole tree and its distances are always computed.
     backend : {"auto", "numpy", "cuda", "cuda:<device>"}, default="auto"
@@ -85,7 +86,7 @@ class AgglomerativeClustering(MetricClusterer):
         metric_params: dict[str, Any] | None = None,
         distance_threshold: float | None = None,
         memory: Any = None,
-        connectivity: None = None,
+        connectivity: Any = None,
         compute_full_tree: bool | str = "auto",
         compute_distances: bool = False,
         backend: str = "auto",
@@ -154,6 +155,7 @@ class AgglomerativeClustering(MetricClusterer):
             budget(get_backend("numpy"), self.memory_limit, values.itemsize * len(kept) ** 2, job)
         with backend_holding(values).activate():
             data = _leaves(values, kept, metric, X)
+        graph = check_connectivity(self.connectivity, values, n_rows, kept)
         Z, prototypes = check_memory(self.memory).cache(build_linkage, ignore=["backend"])(
             backend,
             data,
@@ -161,14 +163,19 @@ class AgglomerativeClustering(MetricClusterer):
             None if sample_weight is None else weights[kept],
             self.memory_limit,
             threshold if find_method(self.linkage).is_function else None,
+            graph,
         )
-        if threshold is not None:
+        if threshold is not None and graph is not None:
+            # Ward's heights may fall on a graph, and scikit-learn counts all the high ones.
+            count = int(np.count_nonzero(Z[:, 2] >= threshold)) + 1
+        elif threshold is not None:
             # A lower merge after the first high one is always above a high one in the tree.
             count = len(kept) - int(np.append(Z[:, 2] < threshold, False).argmin())
         self.linkage_ = Z
         self.children_ = Z[:, :2].astype(np.int64)
         self.distances_ = Z[:, 2].copy()
-        self.n_clusters_, self.n_leaves_, self.n_connected_components_ = count, len(kept), 1
+        self.n_clusters_, self.n_leaves_ = count, len(kept)
+        self.n_connected_components_ = 1 if graph is None else graph.n_components
         self.backend_ = backend.name
         self._metric, self._kept, self._leaf_labels = metric, kept, cut(Z, count)
         with backend_holding(values).activate():
@@ -245,11 +252,6 @@ class AgglomerativeClustering(MetricClusterer):
         return leaves[np.argsort(self._leaf_labels[leaves])]
 
     def _check_options(self) -> None:
-        if self.connectivity is not None:
-            raise ValueError(
-                "connectivity is not supported: any two clusters may merge. Leave it out, or use "
-                "scikit-learn's AgglomerativeClustering"
-            )
         if self.compute_full_tree not in ("auto", True, False):
             raise ValueError(
                 f"compute_full_tree must be 'auto', True or False; got {self.compute_full_tree!r}"

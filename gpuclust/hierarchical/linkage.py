@@ -15,6 +15,7 @@ from gpuclust.distances.input import Input, Route, check_input
 from gpuclust.distances.metric import check_metric
 from gpuclust.distances.scaling import check_no_overflow, unscale
 from gpuclust.hierarchical import small
+from gpuclust.hierarchical.connectivity import Graph, check_connectivity
 from gpuclust.hierarchical.methods import LinkageMethod, Method, check_method, find_method
 from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
 from gpuclust.validation import check_weights
@@ -31,6 +32,7 @@ def linkage(
     *,
     p: float | None = None,
     metric_params: dict[str, Any] | None = None,
+    connectivity: Any = None,
     sample_weight: Any = None,
     return_prototypes: bool = False,
     stop_at: float | None = None,
@@ -63,6 +65,10 @@ def linkage(
     metric_params : dict, default=None
         "V" for "seuclidean" or "VI" for "mahalanobis", which are otherwise estimated from y. "w"
         weighs the features through SciPy. A function as the metric is given all the entries.
+    connectivity : matrix of shape (n, n) or callable, default=None
+        Merge only clusters that an edge joins, as scikit-learn does. Every entry but 0 is an edge,
+        both ways. A function is given y and returns the matrix. This takes "ward", "single",
+        "complete" and "average", and Ward's heights may then fall.
     sample_weight : array of shape (n,), default=None
         Positive weights. A whole weight equals that many copies of the row.
     return_prototypes : bool, default=False
@@ -105,7 +111,8 @@ def linkage(
     if optimal_ordering:
         job = f"optimal_ordering of {data.n:,} points"
         budget(get_backend("numpy"), memory_limit, ORDERING_BYTES_PER_PAIR * data.n**2, job)
-    Z, prototypes = build_linkage(device, data, method, sample_weight, memory_limit, stop_at)
+    graph = check_connectivity(connectivity, y, data.n)
+    Z, prototypes = build_linkage(device, data, method, sample_weight, memory_limit, stop_at, graph)
     if optimal_ordering:
         # The order does not depend on the heights, and SciPy would refuse a negative one.
         levelled = np.column_stack([Z[:, :2], np.zeros(len(Z)), Z[:, 3]])
@@ -120,12 +127,13 @@ def build_linkage(
     sample_weight: Any,
     memory_limit: float | str | None,
     stop_at: float | None = None,
+    graph: Graph | None = None,
 ) -> Hierarchy:
     """Run a linkage of checked input. The function and the estimator both come here."""
-    chosen = check_method(method, data)
+    chosen = check_method(method, data, graph is not None)
     if data.n < 2:
         raise ValueError(f"linkage needs at least 2 points; got {data.n} sample")
-    if backend.for_small_input or not chosen.stays_on_device:
+    if backend.for_small_input or not chosen.stays_on_device or graph is not None:
         data = data.on_host()
     is_square = data.values.shape == (data.n, data.n) and data.values.dtype.kind == "f"
     is_square = is_square and not is_sparse(data.values)
@@ -151,7 +159,8 @@ def build_linkage(
 
     # The weights are brought near 1 by an even power of two, whose square root is exact.
     weight_exponent = math.frexp(problem.weights.max())[1] // 2 * 2
-    found = _link(chosen, problem._replace(weights=np.ldexp(problem.weights, -weight_exponent)))
+    problem = problem._replace(weights=np.ldexp(problem.weights, -weight_exponent))
+    found = _link(chosen, problem, graph)
     heights = found.Z[:, 2]
     if chosen.heights_grow_with_weights:
         heights[:] = unscale(heights, -weight_exponent // 2)
@@ -161,8 +170,10 @@ def build_linkage(
     return found
 
 
-def _link(chosen: LinkageMethod, problem: LinkageProblem) -> Hierarchy:
+def _link(chosen: LinkageMethod, problem: LinkageProblem, graph: Graph | None) -> Hierarchy:
     """Call the method's function for this kind of input."""
+    if chosen.link_graph and graph is not None:
+        return chosen.link_graph(problem, graph)
     if chosen.link_small and small.takes_small_path(problem):
         return chosen.link_small(problem)
     if chosen.link_blocks and problem.data.route == Route.BLOCKS:

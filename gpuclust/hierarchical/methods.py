@@ -7,8 +7,10 @@ from typing import Any, NamedTuple, TypeAlias
 from gpuclust.backends import is_sparse
 from gpuclust.distances.input import Input
 from gpuclust.hierarchical import update_rules
+from gpuclust.hierarchical.connectivity import Graph
 from gpuclust.hierarchical.linkages import (
     centers,
+    constrained,
     custom,
     lance_williams,
     prototypes,
@@ -22,6 +24,7 @@ from gpuclust.hierarchical.update_rules import UpdateRule
 
 Method: TypeAlias = str | Callable[..., float]
 Linker: TypeAlias = Callable[[LinkageProblem], Hierarchy]
+GraphLinker: TypeAlias = Callable[[LinkageProblem, Graph], Hierarchy]
 
 
 class LinkageMethod(NamedTuple):
@@ -31,6 +34,7 @@ class LinkageMethod(NamedTuple):
     link_distances: Linker | None = None  # for a matrix, given or computed by SciPy
     link_small: Linker | None = None  # for up to 2,000 rows of either, with no compiling
     link_blocks: Linker | None = None  # for the boxless kernels; None means link_distances
+    link_graph: GraphLinker | None = None  # for any input, with connectivity
     euclidean_only: bool = False  # its points take no other metric
     signed: bool = False  # it takes negative and infinite distances
     has_prototypes: bool = False
@@ -39,15 +43,20 @@ class LinkageMethod(NamedTuple):
     is_function: bool = False  # it is the user's own
 
 
-def _reducible(rule: UpdateRule, **traits: bool) -> LinkageMethod:
+def _reducible(rule: UpdateRule, link_graph: GraphLinker | None, **traits: bool) -> LinkageMethod:
     return LinkageMethod(
         partial(reducible.link_points, rule),
         partial(reducible.link_distances, rule),
         partial(lance_williams.link_small, rule),
         partial(reducible.link_blocks, rule),
+        link_graph,
         stays_on_device=True,
         **traits,
     )
+
+
+def _by_edges(rule: UpdateRule) -> GraphLinker:
+    return partial(constrained.link_by_edges, rule)
 
 
 def _by_mean_centers(rule: UpdateRule) -> LinkageMethod:
@@ -78,13 +87,19 @@ METHODS = {
         single.link,
         partial(lance_williams.link_small, update_rules.SINGLE),
         single.link,
+        _by_edges(update_rules.SINGLE),
         signed=True,
         stays_on_device=True,
     ),
-    "complete": _reducible(update_rules.COMPLETE, signed=True),
-    "average": _reducible(update_rules.AVERAGE, signed=True),
-    "weighted": _reducible(update_rules.WEIGHTED, signed=True),
-    "ward": _reducible(update_rules.WARD, euclidean_only=True, heights_grow_with_weights=True),
+    "complete": _reducible(update_rules.COMPLETE, _by_edges(update_rules.COMPLETE), signed=True),
+    "average": _reducible(update_rules.AVERAGE, _by_edges(update_rules.AVERAGE), signed=True),
+    "weighted": _reducible(update_rules.WEIGHTED, None, signed=True),
+    "ward": _reducible(
+        update_rules.WARD,
+        constrained.link_by_ward,
+        euclidean_only=True,
+        heights_grow_with_weights=True,
+    ),
     "centroid": _by_mean_centers(update_rules.CENTROID),
     "median": _by_mean_centers(update_rules.MEDIAN),
     "geometric_median": _by_solved_centers(centers.solve_geometric_median),
@@ -106,12 +121,15 @@ def find_method(method: Any) -> LinkageMethod:
     return METHODS[method]
 
 
-def check_method(method: Any, data: Input) -> LinkageMethod:
+def check_method(method: Any, data: Input, has_graph: bool) -> LinkageMethod:
     """Return the method's record, if the method takes this input."""
     found = find_method(method)
     name = "a function as the" if found.is_function else method
+    if has_graph and found.link_graph is None:
+        served = ", ".join(name for name, each in METHODS.items() if each.link_graph)
+        raise ValueError(f"{name} linkage takes no connectivity; these do: {served}")
     if not data.are_points:
-        if found.link_distances is None:
+        if found.link_distances is None or (has_graph and found.euclidean_only):
             raise ValueError(f"{name} linkage needs points, not their distances")
     elif found.euclidean_only and not data.metric.is_euclidean:
         if found.is_function:
