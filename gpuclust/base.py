@@ -22,9 +22,12 @@ class Clusterer(ClusterMixin, BaseEstimator):
 
         When `fitting`, record its columns. Otherwise require the columns that were recorded.
         """
-        points = check_points(X)
+        points = self._check_points(X)
         validate_data(self, points if on_device(X) else X, reset=fitting, skip_check_array=True)
         return points
+
+    def _check_points(self, X: Any) -> Array:
+        return check_points(X)
 
     def __getstate__(self) -> dict[str, Any]:
         # A model fitted on a GPU must load without one.

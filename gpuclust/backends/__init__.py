@@ -19,6 +19,8 @@ from gpuclust.backends.gpu import (
 )
 from gpuclust.backends.numpy import NumpyBackend
 from gpuclust.backends.numpy.small import SmallBackend
+from gpuclust.backends.numpy.sparse import SparseBackend
+from gpuclust.backends.numpy.sparse.points import SparsePoints
 from gpuclust.backends.protocols import Backend
 from gpuclust.backends.sizes import is_small
 
@@ -95,4 +97,6 @@ def backend_holding(values: Any) -> Backend:
     """Return the backend on which this array already is."""
     if on_device(values):
         return cuda_backend(None, values)
+    if isinstance(values, SparsePoints):
+        return SparseBackend(len(values))
     return _host_backend(len(values) if isinstance(values, np.ndarray) and values.ndim else None)

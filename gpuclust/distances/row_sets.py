@@ -9,7 +9,7 @@ import scipy.sparse
 
 from gpuclust.backends import Backend
 from gpuclust.backends.layout import BitRows, Compressed, DenseRows, Formula, RowSet, SparseRows
-from gpuclust.backends.numpy.duplicates import first_duplicate_index
+from gpuclust.backends.numpy.duplicates import first_duplicate_index, first_sparse_copies
 from gpuclust.distances.metric import METRICS, Metric
 from gpuclust.distances.scaling import EXPONENT_RANGES
 
@@ -178,12 +178,9 @@ def take_rows(points: RowSet, rows: np.ndarray) -> RowSet:
 
 def first_copies(points: RowSet) -> np.ndarray:
     """Return, for each of the host's rows, the first one that equals it."""
-    if not isinstance(points, SparseRows):
-        return first_duplicate_index(points[0])
-    (offsets, indices, values), firsts = points.by_row, {}  # type: ignore[var-annotated]
-    spans = map(slice, offsets[:-1].tolist(), offsets[1:].tolist())
-    keys = (indices[span].tobytes() + values[span].tobytes() for span in spans)
-    return np.fromiter((firsts.setdefault(key, row) for row, key in enumerate(keys)), np.int32)
+    if isinstance(points, SparseRows):
+        return first_sparse_copies(points.by_row)
+    return first_duplicate_index(points[0])
 
 
 def rows_per_block(backend: Backend, n_columns: int) -> int:

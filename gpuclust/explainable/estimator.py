@@ -1,6 +1,7 @@
 """Explainable clustering as a scikit-learn estimator."""
 
 import warnings
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -8,14 +9,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from gpuclust.backends import backend_holding, get_backend, to_host
+from gpuclust.backends import Backend, backend_holding, is_sparse, to_host
 from gpuclust.backends.layout import Array
 from gpuclust.base import Clusterer, placed_like
 from gpuclust.explainable import reference
 from gpuclust.explainable.features import feature_numbers
 from gpuclust.explainable.fitting import fit_tree, why_fewer_clusters
-from gpuclust.explainable.methods import TreeMethod, check_limits, find_method
+from gpuclust.explainable.methods import TreeMethod, check_limits, check_takes_sparse, find_method
 from gpuclust.explainable.objectives import Objective, find_objective
+from gpuclust.explainable.points import check_tree_points, tree_backend
 from gpuclust.explainable.problem import TreeProblem, check_memory
 from gpuclust.explainable.scorings import random_cuts
 from gpuclust.explainable.tree.conditions import Explanation
@@ -29,7 +31,7 @@ from gpuclust.explainable.weighted_rows import (
     given_weights,
     positive_rows,
 )
-from gpuclust.validation import check_amount, check_choice, check_count, check_points
+from gpuclust.validation import check_amount, check_choice, check_count
 
 DEFAULT_CLUSTERS = 8
 
@@ -155,7 +157,7 @@ class ExplainableClustering(Clusterer):
 
         Parameters
         ----------
-        X : array or DataFrame of shape (n_samples, n_features)
+        X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
             The rows to cluster.
         y : None
             Ignored.
@@ -177,14 +179,16 @@ class ExplainableClustering(Clusterer):
         [0, 0, 1, 1]
         """
         objective, method = self._check_options()
+        if is_sparse(X):
+            check_takes_sparse(method, objective)
         points = self._check_input(X, fitting=True)
-        backend = get_backend(self.backend, X, len(points))
+        backend = self._backend_for(X, points)
         weights, n_counted = given_weights(sample_weight, len(points))
         names = getattr(self, "feature_names_in_", None)
         features, given = self._cut_features(names), self._given_centers(names)
         k = check_count("n_clusters", self.n_clusters, n_counted) if given is None else len(given)
         max_leaves = check_limits(method, k, self.max_leaves, self.max_depth, self.min_samples_leaf)
-        check_memory(backend, points, n_center_costs=k if method.stores_center_costs else 0)
+        check_memory(backend, points, k if method.stores_center_costs else 0, max(k, max_leaves))
         seed = method.default_seed if self.random_state is None else self.random_state
 
         with backend.activate():
@@ -250,11 +254,11 @@ class ExplainableClustering(Clusterer):
         objective, _ = self._check_options()
         if objective.is_spacing:
             raise ValueError("spacing has no reference centres: its reference is single linkage")
-        points = check_points(X)
-        backend = get_backend(self.backend, X, len(points))
+        points = check_tree_points(X)
+        backend = self._backend_for(X, points)
         weights, n_counted = given_weights(sample_weight, len(points))
         k = check_count("n_clusters", self.n_clusters, n_counted)
-        check_memory(backend, points, n_center_costs=0)
+        check_memory(backend, points, n_center_costs=0, n_centers=k)
         with backend.activate():
             data = positive_rows(backend, backend.asarray(points), weights, objective)
             check_value_range(data.X)
@@ -282,7 +286,8 @@ class ExplainableClustering(Clusterer):
         [0, 1]
         """
         check_is_fitted(self)
-        return self.tree_.predict(self._check_input(X, fitting=False))
+        labels = self.tree_.predict(self._check_input(X, fitting=False))
+        return placed_like(labels, X) if is_sparse(X) else labels
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Measure the clusters that the tree gives X, so that higher is better.
@@ -311,6 +316,8 @@ class ExplainableClustering(Clusterer):
         -4.0
         """
         check_is_fitted(self)
+        if is_sparse(X) and find_objective(self.objective).is_spacing:
+            raise TypeError("the spacing needs dense rows: densify X with .toarray()")
         points = self._check_input(X, fitting=False)
         backend = backend_holding(points)
         with backend.activate():
@@ -364,6 +371,24 @@ class ExplainableClustering(Clusterer):
         """
         check_is_fitted(self)
         return self.tree_.explain(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        with suppress(TypeError, ValueError):
+            objective = find_objective(self.objective)
+            check_takes_sparse(find_method(self.method, objective), objective)
+            tags.input_tags.sparse = True
+        return tags
+
+    def _check_points(self, X: Any) -> Array:
+        return check_tree_points(X)
+
+    def _backend_for(self, X: Any, points: Array) -> Backend:
+        if is_sparse(X) and self.reference == "cuml":
+            raise TypeError(
+                "reference='cuml' needs dense rows; sparse ones take builtin or sklearn"
+            )
+        return tree_backend(self.backend, X, points)
 
     def _check_options(self) -> tuple[Objective, TreeMethod]:
         """Check the options that do not depend on X, and look up the objective and the method."""

@@ -13,16 +13,17 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from gpuclust.backends import get_backend, to_host
+from gpuclust.backends import to_host
 from gpuclust.explainable.builders.tree_builder import count_rows, finish
 from gpuclust.explainable.objectives import KMEANS
+from gpuclust.explainable.points import check_tree_points, tree_backend
 from gpuclust.explainable.problem import TreeProblem, check_memory
 from gpuclust.explainable.scorings.bisect import grow_bisect
 from gpuclust.explainable.search.local_search import improve
 from gpuclust.explainable.tree.export import Rules
 from gpuclust.explainable.tree.threshold_tree import ThresholdTree
 from gpuclust.explainable.weighted_rows import WeightedRows
-from gpuclust.validation import check_amount, check_count, check_points, column_names
+from gpuclust.validation import check_amount, check_count, column_names
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def explain_labels(
 
     Parameters
     ----------
-    X : array or DataFrame of shape (n_samples, n_features)
+    X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
         The columns to explain with, which need not be those that were clustered.
     labels : array of shape (n_samples,)
         Numbers or strings. A noise label such as -1 is explained like any other.
@@ -122,11 +123,11 @@ def explain_labels(
     >>> found.tree.predict([[1], [20]]).tolist()
     ['low', 'high']
     """
-    points = check_points(X)
-    device = get_backend(backend, X, len(points))
+    points = check_tree_points(X)
+    device = tree_backend(backend, X, points)
     classes, codes = np.unique(_check_labels(labels, len(points)), return_inverse=True)
     n_features, k = points.shape[1], len(classes)
-    check_memory(device, points, n_center_costs=k)
+    check_memory(device, points, n_center_costs=k, n_centers=0)
     with device.activate():
         points, row_labels = device.asarray(points), device.asarray(codes, np.int32)
         one_hot = device.asarray(np.eye(k), np.float32)[row_labels]

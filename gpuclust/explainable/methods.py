@@ -44,6 +44,8 @@ class TreeMethod:
     default_seed: int | None = None
     # It wraps a user's function, whose tree may have any labels.
     is_user_function: bool = False
+    # The objectives that it serves only for dense rows.
+    dense_only: tuple[Objective, ...] = ()
 
 
 # For each objective, method="auto" is the first row that serves it.
@@ -67,6 +69,7 @@ _TABLE = (
             SPACING: grow_spacing,
         },
         stores_center_costs=True,
+        dense_only=(KCENTER, SPACING),
     ),
     TreeMethod("imm", dict.fromkeys((KMEANS, KMEDIANS, KCENTER), grow_imm)),
     TreeMethod("emn", dict.fromkeys((KMEANS, KMEDIANS, KCENTER), grow_emn)),
@@ -101,6 +104,22 @@ def find_method(method: str | GrowFunction, objective: Objective) -> TreeMethod:
             f"{', '.join(serving)}; {method} serves {', '.join(o.name for o in found.growers)}"
         )
     return found
+
+
+def check_takes_sparse(method: TreeMethod, objective: Objective) -> None:
+    """Refuse a method and an objective that do not take sparse rows, and say which do."""
+    if method.is_user_function or objective in method.dense_only:
+        served = {
+            goal.name: [m.name for m in _TABLE if goal in m.growers and goal not in m.dense_only]
+            for goal in OBJECTIVES.values()
+        }
+        pairs = "; ".join(
+            f"{name} by {', '.join(found)}" for name, found in served.items() if found
+        )
+        raise TypeError(
+            f"method={method.name} with objective={objective.name!r} needs dense rows; "
+            f"sparse rows take {pairs}"
+        )
 
 
 def check_limits(

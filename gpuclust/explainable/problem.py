@@ -10,11 +10,14 @@ import numpy as np
 from gpuclust.backends import Backend, on_device
 from gpuclust.backends.layout import Array, Columns
 from gpuclust.backends.memory import require_free
+from gpuclust.backends.numpy.sparse.points import SparsePoints
 from gpuclust.explainable.weighted_rows import WeightedRows
 
 # Cut scans add costs as int64, so that sums are exact in any order. They must stay below this.
 FIXED_POINT_RANGE = 2.0**61
 UNREACHABLE_WEIGHT = 2**61  # more than all the fixed-point weights together
+# Sparse rows need these for a value that is stored, and for one of a centre, with all their copies.
+BYTES_PER_STORED, BYTES_PER_CENTER_VALUE = 200, 120
 
 
 @dataclass
@@ -126,21 +129,26 @@ class TreeProblem:
         return max(1, min(count - room, room))
 
 
-def check_memory(backend: Backend, points: Array, n_center_costs: int) -> None:
+def check_memory(backend: Backend, points: Array, n_center_costs: int, n_centers: int) -> None:
     """Refuse a fit that cannot have the memory it needs, before any work is done.
 
     A fit holds two sets of codes and one array of steps, at up to 16 bytes an entry in all. It also
     holds each row's costs at `n_center_costs` centres, with a copy and a ranking of them, and about
-    120 more bytes for each row.
+    120 more bytes for each row. Sparse rows have no codes, but `n_centers` dense centres.
     """
     n, n_features = points.shape
-    needs_no_copy = on_device(points) == (backend.xp is not np)
-    per_entry = 16 if needs_no_copy else 16 + points.itemsize
-    needed = n * (per_entry * n_features + 24 * n_center_costs + 120)
+    needed, job = n * (24 * n_center_costs + 120), f"a tree on {n:,} x {n_features:,} points"
+    if isinstance(points, SparsePoints):
+        needed += BYTES_PER_STORED * points.size + 32 * n * n_centers
+        needed += BYTES_PER_CENTER_VALUE * n_centers * n_features
+        job += f" with {n_centers:,} dense centres" * (n_centers > 0)
+    else:
+        needs_no_copy = on_device(points) == (backend.xp is not np)
+        needed += (16 if needs_no_copy else 16 + points.itemsize) * points.size
     if backend.for_small_input:
         needed += 48 * points.size  # sorted values, and the temporaries of NumPy
     with backend.activate():
-        require_free(backend, needed, f"a tree on {n:,} x {n_features:,} points")
+        require_free(backend, needed, job)
 
 
 def fixed_point_scale(bound: np.ndarray | float, limit: float = FIXED_POINT_RANGE) -> np.ndarray:

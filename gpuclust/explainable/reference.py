@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 
 from gpuclust.backends import BackendUnavailableError, to_host
 from gpuclust.backends.layout import Array
+from gpuclust.backends.numpy.sparse.points import SparsePoints
 from gpuclust.explainable.lloyd import fit_centers
 from gpuclust.explainable.weighted_rows import WeightedRows, distinct_centers
 from gpuclust.validation import check_points
@@ -91,7 +92,8 @@ def _sklearn_centers(data: WeightedRows, k: int, n_init: int, random_state: Any)
 
     model = KMeans(k, n_init=n_init, random_state=random_state)
     weights = data.host_weights if data.is_weighted else None
-    model.fit(data.backend.to_host(data.X), sample_weight=weights)
+    X = data.X.matrix if isinstance(data.X, SparsePoints) else data.backend.to_host(data.X)
+    model.fit(X, sample_weight=weights)
     return model.cluster_centers_
 
 

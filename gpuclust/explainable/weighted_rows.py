@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from gpuclust.backends import Backend
-from gpuclust.backends.layout import Array, Measure
+from gpuclust.backends.layout import Array, Compressed, Measure
+from gpuclust.backends.numpy.duplicates import first_sparse_copies
+from gpuclust.backends.numpy.sparse.points import SparsePoints
 from gpuclust.explainable.objectives import Objective
 from gpuclust.explainable.spanning_tree import SpanningTree
 from gpuclust.validation import check_weights
@@ -73,9 +75,12 @@ class WeightedRows:
         Returns their indices and each set's total weight, or None if no two rows are equal.
         """
         backend, xp = self.backend, self.backend.xp
-        # This copy has no negative zero, so equal rows have equal bits.
-        points = backend.move_points(points, np.zeros(points.shape[1]), 0, points.dtype)
-        firsts = backend.first_duplicate_index(points)
+        if isinstance(points, SparsePoints):
+            firsts = first_sparse_copies(Compressed.of(points.matrix))
+        else:
+            # This copy has no negative zero, so equal rows have equal bits.
+            points = backend.move_points(points, np.zeros(points.shape[1]), 0, points.dtype)
+            firsts = backend.first_duplicate_index(points)
         is_first = firsts == xp.arange(len(firsts), dtype=np.int32)
         if is_first.all():
             return None

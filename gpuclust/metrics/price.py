@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.backends import get_backend, to_host
+from gpuclust.backends import to_host
 from gpuclust.explainable import ThresholdTree
 from gpuclust.explainable.objectives import OBJECTIVES
+from gpuclust.explainable.points import check_tree_points, tree_backend
 from gpuclust.explainable.weighted_rows import (
     check_value_range,
     cost_ratio,
@@ -63,7 +64,7 @@ def price(
         raise TypeError(
             f"tree must be a ThresholdTree, such as a model's tree_; got {type(tree).__name__}"
         )
-    points = check_points(X)
+    points = check_tree_points(X)
     centers = np.array(to_host(check_points(centers, "centers")), np.float64)
     if centers.shape[1] != points.shape[1]:
         raise ValueError(f"centers has {centers.shape[1]} features, but X has {points.shape[1]}")
@@ -71,7 +72,7 @@ def price(
     leaves = to_host(tree.apply(X))[weights > 0]
     used, labels = np.unique(tree.label[leaves], return_inverse=True)
 
-    device = get_backend(backend, X, len(points))
+    device = tree_backend(backend, X, points)
     with device.activate():
         data = positive_rows(device, device.asarray(points), weights, OBJECTIVES[objective])
         check_value_range(data.X, centers)

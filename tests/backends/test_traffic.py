@@ -82,9 +82,10 @@ def test_the_bytes_that_a_tree_moves(emulation, monkeypatch, random, method, tou
     assert 5 < added["kernel bytes"] <= touched
     assert added["result bytes"] <= results
     # Neither the rows nor any weights cross the bus. What does is a few numbers for each bin
-    # that is scanned, and the search scans many more.
-    assert added["uploaded bytes"] <= (0.4 if method == "search" else 0.05)
-    assert added["downloaded bytes"] <= (0.4 if method == "search" else 0.2)
+    # that is scanned. Bisection, which also starts the search, scans more bins as they fill.
+    bisects = method in ("bisect", "search")
+    assert added["uploaded bytes"] <= (0.3 if bisects else 0.05)
+    assert added["downloaded bytes"] <= (0.6 if bisects else 0.2)
 
 
 def test_rows_without_weights_share_one(cupy, random):

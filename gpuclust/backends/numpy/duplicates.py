@@ -1,8 +1,11 @@
 """Find the rows that repeat an earlier one."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from gpuclust.backends.jit import compiled, inlined
+from gpuclust.backends.layout import Compressed
 from gpuclust.backends.sizes import is_small
 from gpuclust.backends.threads import in_parallel
 
@@ -11,13 +14,21 @@ _GOLDEN_RATIO = 0x9E3779B97F4A7C15  # times 2^64; multiplying by it spreads the 
 
 def first_duplicate_index(points: np.ndarray) -> np.ndarray:
     if is_small(len(points)):
-        firsts: dict[bytes, int] = {}
-        rows = (firsts.setdefault(row.tobytes(), at) for at, row in enumerate(points))
-        return np.fromiter(rows, np.int32)
+        return _first_of_each(row.tobytes() for row in points)
     bits = points.view(f"u{points.itemsize}")
     hashes = np.empty(len(points), np.uint64)
     in_parallel(_hash_rows, len(points), 8 * points.shape[1], bits, hashes)
     return _first_duplicate_index(bits, hashes)
+
+
+def first_sparse_copies(rows: Compressed) -> np.ndarray:
+    spans = map(slice, rows.offsets[:-1].tolist(), rows.offsets[1:].tolist())
+    return _first_of_each(rows.indices[at].tobytes() + rows.values[at].tobytes() for at in spans)
+
+
+def _first_of_each(keys: Iterable[bytes]) -> np.ndarray:
+    firsts: dict[bytes, int] = {}
+    return np.fromiter((firsts.setdefault(key, row) for row, key in enumerate(keys)), np.int32)
 
 
 @compiled

@@ -6,6 +6,7 @@ from gpuclust.backends import Backend
 from gpuclust.backends.layout import Array
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
 from gpuclust.explainable.problem import TreeProblem
+from gpuclust.explainable.search.narrowing import narrowed
 from gpuclust.explainable.search.state import (
     BIN,
     FEATURE,
@@ -36,7 +37,14 @@ class BinnedSample:
     their position among the others. `centers` are the centres that every chain starts from.
     """
 
-    def __init__(self, problem: TreeProblem, moves_centers: bool, condition_cost: float) -> None:
+    def __init__(
+        self,
+        problem: TreeProblem,
+        starts: list[TreeBuilder],
+        moves_centers: bool,
+        condition_cost: float,
+    ) -> None:
+        problem, features = narrowed(problem, starts, moves_centers)
         self._n_labels = min(len(problem.centers), problem.max_leaves)
         size = np.clip(ROWS_PER_LEAF * problem.max_leaves, *ROW_LIMITS)
         size = max(min(size, MAX_ENTRIES // problem.data.X.shape[1]), MIN_ROWS)
@@ -48,8 +56,8 @@ class BinnedSample:
         self._importances = _importances(
             values, weights, problem.centers, to_host(problem.nearest[rows])
         )
-        self._features = np.flatnonzero(np.ptp(cuttable, axis=0))
-        self._edges, codes = _binned(cuttable[:, self._features])
+        varying = np.flatnonzero(np.ptp(cuttable, axis=0))
+        self._features, (self._edges, codes) = features[varying], _binned(cuttable[:, varying])
 
         # Centre the values and scale them into [-1, 1], so that float32 can hold their costs.
         channels = np.ptp(values, axis=0) > 0 if moves_centers else slice(None)

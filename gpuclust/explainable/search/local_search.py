@@ -98,7 +98,9 @@ def improve(
     found = sorted(map(polisher.evaluate, starts), key=rank)
     best = found[0]
     if best.value > 0 and problem.max_leaves > 1:
-        annealed = _annealed(problem, BinnedSample(problem, moves_centers, condition_cost), found)
+        annealed = _annealed(
+            problem, BinnedSample(problem, starts, moves_centers, condition_cost), found
+        )
         for scored in [best, *map(polisher.evaluate, annealed)]:
             is_short = scored.tree.feature.count(-1) < problem.max_leaves
             # A tree that has lost some leaves gets them back by bisection.
@@ -119,7 +121,8 @@ def improve(
 
 def _can_bisect(problem: TreeProblem) -> bool:
     """Tell whether bisection is affordable. Its work grows with the square of the features."""
-    per_row = problem.data.X.shape[1] * len(problem.features)
+    # The size of sparse rows counts only their stored values, as does their work.
+    per_row = problem.data.X.size * problem.cut_rows.size / len(problem.data.X) ** 2
     allowed = BISECT_WORK * max(problem.effort, 1)
     return per_row <= BISECT_WORK_PER_ROW or per_row * len(problem.data.X) <= allowed
 

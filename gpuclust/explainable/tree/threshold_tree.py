@@ -8,11 +8,12 @@ import numpy as np
 from gpuclust.backends import backend_holding, to_host
 from gpuclust.backends.layout import Array, FlatTree
 from gpuclust.explainable.builders.tree_builder import upload
+from gpuclust.explainable.points import check_tree_points
 from gpuclust.explainable.tree import export, storage
 from gpuclust.explainable.tree.checks import checked_names, checked_nodes
 from gpuclust.explainable.tree.conditions import Explanation
 from gpuclust.explainable.tree.nodes import TreeNodes
-from gpuclust.validation import check_count, check_points
+from gpuclust.validation import check_count
 
 
 class ThresholdTree(TreeNodes):
@@ -281,7 +282,7 @@ class ThresholdTree(TreeNodes):
 
     def _look_up(self, by_node: np.ndarray, X: Any) -> Array:
         """Check X, and return the entry of `by_node`, (n_nodes,), at each row's leaf."""
-        points = check_points(X)
+        points = check_tree_points(X)
         if points.shape[1] != self.n_features:
             raise ValueError(
                 f"X has {points.shape[1]} features, but the tree has {self.n_features}"

@@ -83,7 +83,7 @@ class BlockDistances(ClusterDistances):
         xp, n = backend.xp, len(weights)
         extra = min(rows_per_block(backend, n), spare_bytes // (4 * BYTES_PER_BLOCK_ENTRY * n))
         self._step = LEAST_BLOCK_ROWS + extra
-        self._matrix_bytes = spare_bytes - BYTES_PER_BLOCK_ENTRY * n * extra
+        self._matrix_bytes = spare_bytes * 3 // 4
         self._rows, self._link = rows, Link.MAX if rule.link == Link.MAX else Link.MEAN
         self._cluster_of, self._variances = xp.arange(n, dtype=np.int32), xp.zeros(n)
         singles = Members(self._cluster_of, xp.arange(n + 1, dtype=np.int32), xp.ones(n))
