@@ -17,6 +17,7 @@ tree: null # a saved tree or its run folder, to apply instead of fitting a model
 report:
   enabled: true # report.html
   criteria: auto # against k: true, false, or auto for where they take a few seconds
+newick: false # also save a linkage as linkage.nwk, with the ids as names
 warm_up: false # fit a few rows first, so that timings hold no one-off cost
 time_limit: null # seconds for each job of a sweep
 explain: # the rules that a linkage's clusters get

@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Collection
+from copy import copy
 from types import SimpleNamespace
 from typing import Any
 
@@ -89,9 +90,10 @@ def check_sparse(X: Any, name: str = "X") -> Any:
         )
     if X.shape[0] > MAX_ROWS:
         raise ValueError(f"{name} has {X.shape[0]:,} rows; the limit is {MAX_ROWS:,}")
+    if hasattr(X, "check_format"):
+        copy(X).check_format(full_check=True)  # SciPy's loops trust the indices.
     # The repeats add up in the caller's type, as they do in toarray().
     rows = scipy.sparse.csr_array(X)
-    rows.check_format(full_check=True)
     if not (rows.has_canonical_format and rows.data.all()):
         rows = rows.copy()
         rows.sum_duplicates()

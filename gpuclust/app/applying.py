@@ -10,7 +10,7 @@ from gpuclust.app import summary
 from gpuclust.app.meter import Meter
 from gpuclust.app.outcome import Outcome
 from gpuclust.app.settings import Settings, load_dataset, tree_file
-from gpuclust.backends import Backend, to_host
+from gpuclust.backends import Backend, is_sparse, to_host
 from gpuclust.backends.layout import FlatTree
 from gpuclust.data.table import Names, Tested, find_name
 from gpuclust.explainable.builders.tree_builder import count_rows, upload
@@ -66,13 +66,15 @@ def apply_tree(settings: Settings, backend: Backend, meter: Meter) -> Outcome:
         )
     print(summary.heading(settings, X.shape, backend), flush=True)
 
+    if is_sparse(X):  # Only the tested columns are made dense.
+        X, places = X[:, np.append(places, 0)].toarray(), np.arange(len(places))
     features = tree.feature.copy()
     features[features >= 0] = places[np.searchsorted(tested, features[features >= 0])]
     nodes = FlatTree(features, tree.threshold, tree.left, tree.right)
     with meter.watching_memory(), meter.timing("fit"), backend.activate():
         leaves = backend.route(backend.asarray(X, np.float64), upload(backend, nodes))
         tree.n_rows = count_rows(backend, nodes, leaves)
-    return Outcome(data, X, tree.label[to_host(leaves)], tree, classes=tree.classes)
+    return Outcome(data, data.points, tree.label[to_host(leaves)], tree, classes=tree.classes)
 
 
 def _read_tree(settings: Settings) -> ThresholdTree:

@@ -15,9 +15,10 @@ from gpuclust.app.models import Model, make_explainer, make_model
 from gpuclust.app.outcome import Outcome
 from gpuclust.app.settings import Settings, load_dataset, scale_of
 from gpuclust.app.sweeps.references import SharedCenters
-from gpuclust.backends import Backend, backend_holding, get_backend, to_host
+from gpuclust.backends import Backend, backend_holding, get_backend, is_sparse, to_host
 from gpuclust.backends.sizes import SMALL_ROWS
 from gpuclust.data import Dataset, units
+from gpuclust.explainable.points import check_tree_points, tree_backend
 
 WARM_UP_ROWS = SMALL_ROWS + 1  # The fewest rows that take the code path of large input.
 WARM_UP_EFFORT = 0.01
@@ -44,9 +45,11 @@ def fit(settings: Settings, meter: Meter, shared: SharedCenters) -> Outcome:
         data = load_dataset(settings)
         X = units.scaled(data.points, scale)
         backend_holding(X).synchronize()
-    backend = meter.backend = get_backend(settings["backend"], X, len(X))
-    if settings["k"] > len(X):
-        raise ValueError(f"k must be between 1 and the {len(X)} rows; got {settings['k']}")
+    backend = meter.backend = get_backend(settings["backend"], X, X.shape[0])
+    if is_sparse(X) and isinstance(model, ExplainableClustering):
+        backend = meter.backend = tree_backend(settings["backend"], X, check_tree_points(X))
+    if settings["k"] > X.shape[0] and "distance_threshold" not in settings["model"]:
+        raise ValueError(f"k must be between 1 and the {X.shape[0]} rows; got {settings['k']}")
     print(summary.heading(settings, X.shape, backend), flush=True)
     if settings["data"]["name"] == "file" and scale == "none" and _takes_points(model):
         _warn_of_swamping(X)
@@ -70,7 +73,7 @@ def _takes_points(model: Model) -> bool:
 
 
 def _warn_of_swamping(X: Any) -> None:
-    if names := units.swamping_columns(X):
+    if not is_sparse(X) and (names := units.swamping_columns(X)):
         warnings.warn(
             f"the scale of {', '.join(map(repr, names))} swamps the other columns, which hardly "
             "count; set data.scale=standard to weigh all alike, or data.id for a column of ids",

@@ -59,7 +59,7 @@ def run(
             outcome = apply_tree(settings, backend, meter)
         document |= {"format": run_folder.FORMAT, "figures": summary.figures(outcome)}
         document |= {"timings": dict(meter.seconds), "memory": meter.memory}
-        files = outcome.files()
+        files = outcome.files(newick="newick" in settings)
         if settings["report"]["enabled"]:
             files["report.html"] = run_folder.text(run_page(document, outcome, settings["backend"]))
     run_folder.save(folder, document, files)

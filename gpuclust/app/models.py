@@ -12,6 +12,7 @@ from gpuclust.explainable import LabelRules, explain_labels
 from gpuclust.validation import check_amount, check_choice, check_count, check_seed
 
 Model = ExplainableClustering | AgglomerativeClustering | ForeignClusterer
+MOST_UNASKED_RULES = 200  # A low threshold may give thousands of clusters, and take hours.
 
 
 def make_model(settings: Settings) -> Model:
@@ -43,7 +44,8 @@ def _tree(settings: Settings) -> ExplainableClustering:
 
 
 def _linkage(settings: Settings) -> AgglomerativeClustering:
-    return _with_keys(AgglomerativeClustering(), settings, "linkage")
+    model = _with_keys(AgglomerativeClustering(), settings, "linkage")
+    return model if model.distance_threshold is None else model.set_params(n_clusters=None)
 
 
 def _with_keys(model: Any, settings: Settings, method_key: str) -> Any:
@@ -69,6 +71,10 @@ def make_explainer(settings: Settings) -> Callable[[Any, Any], LabelRules | None
     shared = {"backend": settings["backend"], "random_state": settings["seed"]}
 
     def explain(X: Any, labels: Any) -> LabelRules | None:
+        count = labels.max() + 1
+        if "distance_threshold" in model and max_leaves is None and count > MOST_UNASKED_RULES:
+            warnings.warn(f"{count:,} clusters get no rules; set explain.max_leaves", stacklevel=1)
+            return None
         try:
             return explain_labels(X, labels, max_leaves, effort=effort, **shared)
         except MemoryError as error:

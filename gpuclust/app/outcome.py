@@ -1,12 +1,13 @@
 """What a run found, and the files that hold it."""
 
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gpuclust import ThresholdTree
+from gpuclust import ThresholdTree, to_newick
 from gpuclust.app import run_folder
 from gpuclust.data import Dataset
 from gpuclust.explainable import LabelRules
@@ -25,12 +26,26 @@ class Outcome:
     figures: dict[str, Any] = field(default_factory=dict)  # Those that only the model knows.
     classes: list[Any] | None = None  # The labels to show, where they are not 0, 1, 2, ...
 
-    def files(self) -> dict[str, run_folder.Writer]:
+    @property
+    def row_names(self) -> Any:
+        """The clustered rows' ids, or their numbers in the file if some were dropped, or None."""
+        ids, kept = self.data.ids, self.data.kept
+        if kept is None:
+            return ids
+        return np.flatnonzero(kept) if ids is None else ids[kept]
+
+    def files(self, *, newick: bool) -> dict[str, run_folder.Writer]:
         writers = {"labels.csv": run_folder.spreadsheet(self._labelled_rows())}
         if self.tree:
             writers["tree.json"] = run_folder.text(self.tree.to_json())
         if self.linkage is not None:
             writers["linkage.npy"] = run_folder.npy(self.linkage)
+        if newick and self.linkage is None:
+            warnings.warn("newick=true saves nothing, since this is no linkage", stacklevel=1)
+        elif newick:
+            names = self.row_names
+            names = names.fillna("") if isinstance(names, pd.Series) else names
+            writers["linkage.nwk"] = run_folder.text(to_newick(self.linkage, names))
         if self.rules:
             writers["rules.json"] = run_folder.text(self.rules.tree.to_json())
         return writers

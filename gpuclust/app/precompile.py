@@ -12,6 +12,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist, squareform
 
 import gpuclust
@@ -65,6 +66,26 @@ def _other_linkages(backend: str, dtype: str) -> None:
     metrics.dasgupta_cost(Z, X, "rbf", backend=backend)
 
 
+def _boxless(backend: str) -> None:
+    X = np.random.default_rng(0).random((N_ROWS, 200))
+    # Few bits take an index, and many do not.
+    kinds = [(X[:, :12], "canberra"), (X < 0.5, "jaccard"), (X < 0.03, "jaccard")]
+    for points, metric in [*kinds, (csr_array(X * (X < 0.1)), "cosine")]:
+        for method in ("single", "average"):
+            Z = gpuclust.linkage(points, method, metric, backend=backend)
+        metrics.profile(points, Z, [2, 3], metric, backend=backend)
+    gpuclust.linkage(X[:, :2], "average", "haversine", backend=backend)
+
+
+def _graphs_and_sparse_trees(backend: str) -> None:
+    X = _points("float64")
+    chain = csr_array(sum(np.eye(N_ROWS, k=step, dtype=int) for step in range(1, 6)))
+    for method in ("ward", "average"):
+        gpuclust.linkage(X, method, connectivity=chain, backend=backend)
+    wide = csr_array((X[:, 1], (np.arange(N_ROWS), np.arange(N_ROWS))))
+    gpuclust.ExplainableClustering(2, method="bisect", backend=backend).fit(wide)
+
+
 def _trees(backend: str, dtype: str) -> None:
     # With this many rows for each cluster, IMM keeps its sums by bin.
     for X, k in ((_points(dtype), 5), (_points(dtype, 5000, 2), 2)):
@@ -102,6 +123,8 @@ def tasks(backend: str) -> dict[str, Callable[[], None]]:
             found[f"linkages, {metric}, {dtype}"] = partial(_linkages, dtype=dtype, metric=metric)
             found.setdefault(f"trees, {dtype}", partial(_trees, dtype=dtype))
         found[f"other linkages and measures, {dtype}"] = partial(_other_linkages, dtype=dtype)
+    found["bits, ratios and sparse rows"] = _boxless
+    found["graphs and sparse trees"] = _graphs_and_sparse_trees
     found["theory"] = _theory
     return {f"{backend}: {name}": partial(_run, task, backend) for name, task in found.items()}
 

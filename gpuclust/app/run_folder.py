@@ -23,7 +23,15 @@ from gpuclust.app.integrity import damaged_files
 FORMAT, STATUS_FORMAT = "gpuclust.run", "gpuclust.status"
 VERSION = 1
 RESULT, STATUS, REPLACED = "result.json", "status.json", "replaced"
-FILES = (RESULT, "labels.csv", "tree.json", "linkage.npy", "rules.json", "report.html")
+FILES = (
+    RESULT,
+    "labels.csv",
+    "tree.json",
+    "linkage.npy",
+    "linkage.nwk",
+    "rules.json",
+    "report.html",
+)
 # This folder of a sweep holds what its jobs and reports keep for each other.
 SHARED = ".shared"
 # For each table and page that a report wrote, this holds an empty file named by its hash.

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuclust import data
-from gpuclust.backends import to_host
+from gpuclust.backends import is_sparse, to_host
 from gpuclust.data import units
 from gpuclust.data.published import SOURCES, stored_copy
 from gpuclust.validation import check_choice, check_count
@@ -16,6 +16,9 @@ Settings = dict[str, Any]
 
 CUSTOM = "custom"  # The model.method of model=custom.
 CUSTOM_KEYS = {"estimator", "name"}  # Every model accepts these keys, but only that one reads them.
+# The first release lacks these keys. At these defaults they are left out of a job's keys, so that
+# its sweeps still count as finished.
+LATER_KEYS = {"newick": False, "model.distance_threshold": None}
 _KIND_BY_KEY = {"estimator": "custom", "linkage": "linkage"}
 _LOADERS: dict[str, Callable[..., Any]] = {
     "blobs": data.blobs,
@@ -42,11 +45,20 @@ def tidy(config: Any) -> Settings:
     report = settings["report"]
     switches = {"report.enabled": report["enabled"], "warm_up": settings["warm_up"]}
     switches["explain.enabled"] = settings["explain"]["enabled"]
+    switches["newick"] = settings.get("newick", False)
     switches["report.criteria, if not auto,"] = report["criteria"] == "auto" or report["criteria"]
     for key, value in switches.items():
         if not isinstance(value, bool):
             raise ValueError(f"{key} must be true or false; got {value!r}")
-    return settings
+    return _without_later_defaults(settings)
+
+
+def _without_later_defaults(settings: Settings, prefix: str = "") -> Settings:
+    return {
+        key: _without_later_defaults(value, f"{prefix}{key}.") if isinstance(value, dict) else value
+        for key, value in settings.items()
+        if f"{prefix}{key}" not in LATER_KEYS or value is not LATER_KEYS[f"{prefix}{key}"]
+    }
 
 
 def _with_integers(value: Any) -> Any:
@@ -143,4 +155,7 @@ def load_dataset(settings: Settings, **overrides: Any) -> data.Dataset:
 
 def load_points(settings: Settings) -> Any:
     """Load the points, scaled and on the host, as the experiments use them."""
-    return units.scaled(to_host(load_dataset(settings).points), scale_of(settings))
+    points = to_host(load_dataset(settings).points)
+    if is_sparse(points):
+        raise ValueError("the experiments need dense points, but this file holds a sparse matrix")
+    return units.scaled(points, scale_of(settings))

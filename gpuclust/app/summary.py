@@ -13,7 +13,7 @@ from gpuclust.explainable.tree.conditions import printable
 MAX_SIZES_SHOWN = 30
 _DESCRIPTIONS = {
     "tree": "{method} tree, {objective}, k = {k}",
-    "linkage": "{linkage} linkage, {metric}, k = {k}",
+    "linkage": "{linkage} linkage, {metric}, {cut}",
     "custom": "{method}",  # It may choose its own number of clusters.
 }
 
@@ -24,6 +24,9 @@ def work(settings: Settings) -> str:
     if settings["tree"] is not None:
         return f"the saved tree {settings['tree']}"
     words = model | {"method": printable(method_name(model)), "k": settings["k"]}
+    words["cut"] = (
+        "below {distance_threshold}" if "distance_threshold" in model else "k = {k}"
+    ).format_map(words)
     return _DESCRIPTIONS[model_kind(model)].format_map(words)
 
 

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 
-from gpuclust.data.limits import check_zip
+from gpuclust.data.limits import CELL_BYTES, check_expansion, check_zip
 from gpuclust.data.table import Cells, choose, numbered
+from gpuclust.validation import check_sparse
 
 
 def read_npy(file: Path) -> Cells:
@@ -23,7 +25,7 @@ def read_npy(file: Path) -> Cells:
 
 
 def read_npz(file: Path, array: str | None, verbatim: Collection[str]) -> Cells:
-    """Read the array that `array` names, or the archive's only matrix, as a table.
+    """Read the array that `array` names, or the archive's only matrix, which may be sparse.
 
     The arrays named in `verbatim`, which hold ids or classes, are added as further columns.
     """
@@ -32,19 +34,31 @@ def read_npz(file: Path, array: str | None, verbatim: Collection[str]) -> Cells:
         with np.lib.npyio.NpzFile(file.open("rb"), own_fid=True, allow_pickle=False) as archive:
             beside = [name for name in archive if name.casefold() in verbatim]
             names = [name for name in archive if name not in beside]
-            if array is None:
-                names = [name for name in names if _is_matrix(archive, name)] or names
-            values = archive[choose("array", names, array)]
-            table = _as_table(values)
+            if array is None and {"format", "shape", "data"} <= set(names):
+                cells = _read_sparse(file)
+            else:
+                if array is None:
+                    names = [name for name in names if _is_matrix(archive, name)] or names
+                values = archive[choose("array", names, array)]
+                cells = Cells(_as_table(values), has_header=values.dtype.names is not None)
             for name in beside:
-                if (column := archive[name]).shape != (len(table),):
-                    raise ValueError(
-                        f"array {name!r} has shape {column.shape}, not ({len(table)},)"
-                    )
-                table[name] = _native(column)
-            return Cells(table, has_header=values.dtype.names is not None)
+                if (column := archive[name]).shape != (shape := (len(cells.values),)):
+                    raise ValueError(f"array {name!r} has shape {column.shape}, not {shape}")
+                cells.values[name] = _native(column)
+            return cells
     except zipfile.BadZipFile:
         raise ValueError("it is not an npz archive") from None
+
+
+def _read_sparse(file: Path) -> Cells:
+    """Read what scipy.sparse.save_npz wrote."""
+    try:
+        matrix = scipy.sparse.load_npz(file)
+    except (KeyError, TypeError, NotImplementedError) as error:
+        raise ValueError(f"it is not a whole sparse matrix ({error})") from None
+    check_expansion(CELL_BYTES * sum(matrix.shape), file.stat().st_size)
+    matrix = check_sparse(matrix, "the matrix")
+    return Cells(pd.DataFrame(index=range(matrix.shape[0])), has_header=False, sparse=matrix)
 
 
 def _is_matrix(archive: Any, name: str) -> bool:

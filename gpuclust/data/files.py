@@ -88,7 +88,7 @@ def read_dataset(
     Returns
     -------
     Dataset
-        Its `points` are a DataFrame of floats.
+        Its `points` are a DataFrame of floats, or a CSR array if SciPy saved a sparse matrix.
 
     Examples
     --------

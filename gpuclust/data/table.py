@@ -30,6 +30,7 @@ class Cells(NamedTuple):
     row_labels: str | None = None  # the column that holds a saved index
     has_header: bool = True  # if False, the column names are x0, x1, ...
     lists: Mapping[str, list[str]] = {}  # the columns that each list column has become
+    sparse: Any = None  # the points, if they are a sparse matrix; `values` then has the rest
 
 
 class Dataset(NamedTuple):
@@ -39,7 +40,7 @@ class Dataset(NamedTuple):
 
     Parameters
     ----------
-    points : DataFrame or array of shape (n_samples, n_features)
+    points : DataFrame, array or sparse matrix of shape (n_samples, n_features)
         The rows to cluster.
     ids : Series of str, or None
         Each row's id, as the file writes it.
@@ -69,6 +70,10 @@ def as_dataset(
     table, names = cells.values, list(cells.values.columns)
     id = _one_column(cells, id, "id") or cells.row_labels
     classes = _one_column(cells, classes, "classes")
+    if cells.sparse is not None:
+        if columns is not None or drop:
+            raise ValueError("a sparse matrix is read whole, without data.columns or data.drop")
+        return Dataset(cells.sparse, *_ids_and_classes(table, id, classes))
     dropped = set(_look_up(cells, drop, "data.drop"))
     if columns is None:
         dropped.update(filter(None, (id, classes, cells.row_labels)))
@@ -89,11 +94,15 @@ def as_dataset(
         first = f"{table.index.name} {table.index[gaps[0]] + 1}"
         message = f"empty rows inside the table, first at {first}, get no label and are left out"
         warnings.warn(message, stacklevel=3)
-    return Dataset(
-        points,
+    return Dataset(points, *_ids_and_classes(table, id, classes), kept)
+
+
+def _ids_and_classes(
+    table: pd.DataFrame, id: str | None, classes: str | None
+) -> tuple[pd.Series | None, pd.Series | None]:
+    return (
         None if id is None else table[id].astype("string").str.strip(),
         None if classes is None else _classes(table[classes]),
-        kept,
     )
 
 
@@ -153,7 +162,7 @@ def _classes(column: pd.Series) -> pd.Series:
     is_unknown = text.str.lower().isin(_NO_CLASS)
     if is_unknown.any():
         marks = ", ".join(text[is_unknown].unique())
-        warnings.warn(f"in column {column.name!r}, {marks} is taken as no class", stacklevel=4)
+        warnings.warn(f"in column {column.name!r}, {marks} is taken as no class", stacklevel=5)
     classes = text.mask(is_unknown | (text.fillna("") == ""))
     if classes.isna().all():
         raise ValueError(f"column {column.name!r} has no values, so it cannot be data.classes")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gpuclust import ThresholdTree
-from gpuclust.backends import to_host
+from gpuclust.backends import is_sparse, to_host
 from gpuclust.explainable.builders.tree_builder import shortest_between
 from gpuclust.validation import check_choice
 
@@ -24,6 +24,8 @@ def scaled(points: Any, scale: str) -> Any:
     check_choice("data.scale", scale, SCALES)
     if scale == "none":
         return points
+    if is_sparse(points):
+        raise ValueError("data.scale would fill in a sparse matrix's zeros; scale it before saving")
     given = np.asarray(to_host(points))
     # Scale to [0, 1] first, so that the squares in the variance neither overflow nor underflow.
     values = np.subtract(given, given.min(axis=0), dtype=np.float64, order="C")

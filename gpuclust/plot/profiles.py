@@ -11,7 +11,15 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from gpuclust.validation import check_choice
 
 DEFAULT_KEYS = ("max_diam", "max_avg", "kmeans_cost", "sep_min", "min_spacing", "cs_ratio_av")
-_HIGHER_IS_BETTER = ("min_span", "sum_span", "sep_min", "sep_av", "min_spacing", "mst_spacing")
+_HIGHER_IS_BETTER = (
+    "silhouette",
+    "min_span",
+    "sum_span",
+    "sep_min",
+    "sep_av",
+    "min_spacing",
+    "mst_spacing",
+)
 
 
 def caption(key: str) -> str:

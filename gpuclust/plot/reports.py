@@ -11,8 +11,10 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from gpuclust.plot.merges import dendrogram
-from gpuclust.plot.profiles import DEFAULT_KEYS, criteria
+from gpuclust.plot.profiles import criteria
 from gpuclust.plot.style import cluster_color
+
+_LINKAGE_KEYS = "silhouette", "max_diam", "kmeans_cost", "sep_min", "min_spacing", "cs_ratio_av"
 
 
 def color(label: int) -> str:
@@ -29,7 +31,7 @@ def cut_dendrogram(Z: np.ndarray, n_clusters: int, labels: Any) -> Figure:
 
 def marked_criteria(profile: pd.DataFrame, k: int) -> Figure:
     """Draw the criteria that have values against the number of clusters, with a line at k."""
-    keys = DEFAULT_KEYS if DEFAULT_KEYS[0] in profile else profile.columns
+    keys = _LINKAGE_KEYS if _LINKAGE_KEYS[0] in profile else profile.columns
     keys = [key for key in keys if profile[key].notna().any()]
     n_rows = -(-len(keys) // 3)
     figure = Figure(figsize=(10, 2.7 * n_rows), layout="constrained")

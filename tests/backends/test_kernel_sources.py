@@ -84,7 +84,8 @@ def test_constants_agree_with_python(emulation):
     expected |= {"SHARED_WORDS": stretches.SHARED_WORDS}
     expected |= {"LAYER": filtering.LAYER, "SHEET": filtering.SHEET}
     expected |= {
-        member.name: member.value for member in (*Norm, *Formula, *Link, *Refinement, *SplitCriterion)
+        member.name: member.value
+        for member in (*Norm, *Formula, *Link, *Refinement, *SplitCriterion)
     }
     text = "".join(
         map(sources.source, ("pair_distances.cu", "quantize.cu", "encode.cu", "fragments.cuh"))

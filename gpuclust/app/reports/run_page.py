@@ -20,10 +20,9 @@ def run_page(document: dict[str, Any], outcome: Outcome, backend: str) -> str:
 
     settings, figures = document["config"], document["figures"]
     tree = outcome.tree or (outcome.rules.tree if outcome.rules else None)
-    profile, caption = against_k(settings | {"backend": backend}, outcome)
-    k, Z, ids = figures["n_clusters"], outcome.linkage, outcome.data.ids
-    if (kept := outcome.data.kept) is not None:
-        ids = np.flatnonzero(kept) if ids is None else ids[kept]
+    k, Z, ids = figures["n_clusters"], outcome.linkage, outcome.row_names
+    own_k = settings["k"] if Z is None else k
+    profile, caption = against_k(settings | {"backend": backend, "k": own_k}, outcome)
     return render(
         "run.html",
         title=f"{data_name(settings['data'])}: {summary.work(settings)}",
@@ -35,7 +34,7 @@ def run_page(document: dict[str, Any], outcome: Outcome, backend: str) -> str:
         n_hidden=max(len(figures["cluster_sizes"]) - MAX_CLUSTERS_SHOWN, 0),
         outline=tree and [row | {"color": reports.color(row["label"])} for row in _outline(tree)],
         dendrogram=Z is not None and embedded(reports.cut_dendrogram(Z, k, ids)),
-        criteria=profile is not None and embedded(reports.marked_criteria(profile, settings["k"])),
+        criteria=profile is not None and embedded(reports.marked_criteria(profile, own_k)),
         caption=caption,
         keys=flattened(settings),
     )

@@ -106,6 +106,12 @@ def cluster_totals(case: Case) -> Any:
 
 
 @probe
+def row_totals(case: Case) -> Any:
+    given = case.up(case.X), case.members.offsets.astype(np.int64), range(3, case.n // 2)
+    return case.device.row_totals(*given, Measure(Norm.SQUARES), True)
+
+
+@probe
 def merge_centers(case: Case) -> Any:
     size = case.n // TILE * TILE
     # Float32 cannot tell the neighbours of half of these apart, so both kinds of search run.
