@@ -51,7 +51,7 @@ def cophenetic_correlation(
     >>> import gpuclust
     >>> X = [[0], [1], [5], [7]]
     >>> round(gpuclust.metrics.cophenetic_correlation(gpuclust.linkage(X, "average"), X), 3)
-    0.892
+    0.902
     """
     data = check_input(X, check_metric(metric, p, metric_params))
     chosen, n = get_backend(backend, X, data.n), data.n

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpuclust import BackendUnavailableError, show_progress
 from gpuclust.backends import get_backend
-from scripts.bench import analysis, cold, gpu, host, linkages, products, search, trees
+from scripts.bench import analysis, cold, distances, gpu, host, linkages, products, search, trees
 from scripts.bench.plot import plot_depth_factors, plot_scaling
 from scripts.bench.rows import Row
 
@@ -24,22 +24,25 @@ SUITES = {
     "host": host.host,
     "one-by-one": analysis.one_by_one,
     "measures": analysis.measures,
+    "metrics": distances.other_metrics,
+    "graphs": distances.graphs,
     "small": linkages.small,
     "cold": cold.cold,
     "scaling": linkages.scaling,
+    "within-memory": distances.within_memory,
     "effort": search.efforts,
     "depth-factor": search.depth_factors,
     "wide": trees.wide,
     "gpu": gpu.gpu,
 }
-DEFAULT_SUITES = list(SUITES)[:-5]
+DEFAULT_SUITES = list(SUITES)[:-6]
 LEAST_ROWS = 100
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
     parser.add_argument(
-        "suites", nargs="*", help=f"of {', '.join(SUITES)}; by default, all but the last five"
+        "suites", nargs="*", help=f"of {', '.join(SUITES)}; by default, all but the last six"
     )
     parser.add_argument("--out", type=Path, default="benchmark-results", help="a folder for JSON")
     parser.add_argument(

@@ -78,7 +78,7 @@ def _check_criteria(X: np.ndarray, labels: np.ndarray, found: dict[str, float]) 
 
 
 def _check_profile(at_20: dict[str, float], found: Any) -> None:
-    np.testing.assert_allclose(found.loc[20], list(at_20.values()), rtol=1e-9)
+    np.testing.assert_allclose(found.loc[20, list(at_20)], list(at_20.values()), rtol=1e-9)
 
 
 def _check_spacing(Z: np.ndarray, model: Any) -> None:

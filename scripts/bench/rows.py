@@ -80,6 +80,8 @@ class Row:
             return _ratio(self.least_speedup).removesuffix(" than")
         if self.most_products:
             return f"{self.most_products:.3g} products"
+        if self.most_bytes and not self.most_seconds:
+            return f"{self.most_bytes / 1e9:.3g} GB"
         return f"{self.most_seconds:.3g} s" if self.most_seconds else "none compiled"
 
 

@@ -136,7 +136,7 @@ def test_centres_fitted_in_float32_and_a_data_frame():
         (np.eye(3), {"centers": KMeans()}, "fit it first"),
         (np.eye(3) * 1e200, {}, "range"),
         ([[1, 2], [3, np.inf]], {}, "row 1, column 1"),
-        (scipy.sparse.eye(3), {}, "densify"),
+        (scipy.sparse.eye(3), {"objective": "spacing"}, "needs dense rows"),
     ],
 )
 def test_bad_input(X, options, message):
@@ -156,7 +156,10 @@ def test_a_job_too_large_for_the_device_is_refused(emulation):
     expected_failed_checks=lambda model: (
         {}
         if model.objective == "spacing"
-        else {"check_sample_weight_equivalence_on_dense_data": "seeding draws rows at random"}
+        else {
+            f"check_sample_weight_equivalence_on_{kind}_data": "seeding draws rows at random"
+            for kind in ("dense", "sparse")
+        }
     ),
 )
 def test_scikit_learn_conventions(estimator, check):

@@ -87,7 +87,7 @@ def test_a_thinned_sample_keeps_a_small_far_cluster(random):
     limits = {"max_leaves": 2, "max_depth": None, "min_samples_leaf": 1, "effort": 1}
     nearest = rows.nearest(centers)[0]
     problem = TreeProblem(rows, centers, nearest, np.arange(2), X, **limits, random=None)
-    thinned = BinnedSample(problem, moves_centers=True, condition_cost=0).thinned(60)
+    thinned = BinnedSample(problem, [], moves_centers=True, condition_cost=0).thinned(60)
     is_far = thinned.values[:, 0] > 0.5
     assert len(is_far) <= 600
     assert is_far.sum() == 10

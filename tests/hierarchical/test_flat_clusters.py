@@ -106,8 +106,6 @@ def test_scikit_learns_arguments(tmp_path):
         if name.endswith("_") and name != "labels_":
             np.testing.assert_allclose(getattr(ours, name), value)
     assert list(ours.set_params(n_clusters=7).fit_predict(X)) == list(cut(ours.linkage_, 7))
-    with pytest.raises(ValueError, match="connectivity is not supported"):
-        AgglomerativeClustering(connectivity=np.eye(120)).fit(X)
 
 
 @pytest.mark.parametrize(
@@ -151,7 +149,8 @@ def test_weights_predict_as_repeated_rows_do():
 @parametrize_with_checks(
     [AgglomerativeClustering()],
     expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": "it shuffles, which renumbers the clusters"
+        f"check_sample_weight_equivalence_on_{kind}_data": "shuffling renumbers the clusters"
+        for kind in ("dense", "sparse")
     },
 )
 def test_scikit_learn_conventions(estimator, check):

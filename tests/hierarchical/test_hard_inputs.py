@@ -94,11 +94,6 @@ def test_bad_input(y, options, message):
         linkage(y, **options)
 
 
-def test_sparse_input():
-    with pytest.raises(TypeError, match="densify"):
-        linkage(scipy.sparse.eye(3))
-
-
 def test_a_distance_matrix_given_as_points():
     with pytest.warns(hierarchy.ClusterWarning, match="precomputed"):
         linkage(1 - np.eye(3))

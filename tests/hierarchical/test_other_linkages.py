@@ -183,7 +183,7 @@ def test_bad_input(y, options, message):
 
 
 @pytest.mark.parametrize(
-    "options", [{"method": "minimax"}, {"method": GaussianMisfit()}, {"metric": "canberra"}]
+    "options", [{"method": "minimax"}, {"method": GaussianMisfit()}, {"metric": "yule"}]
 )
 def test_a_matrix_that_cannot_fit_is_refused_at_once(options):
     with pytest.raises(MemoryLimitError, match="needs at least"):

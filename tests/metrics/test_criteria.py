@@ -10,9 +10,9 @@ from scipy.spatial.distance import cdist, pdist
 
 from gpuclust import cut, metrics
 from gpuclust.data import blobs
+from gpuclust.distances import pairs
 from gpuclust.distances.ball_radius import radius_bound
 from gpuclust.distances.enclosing_ball import smallest_ball
-from gpuclust.metrics import pair_totals
 from tests import oracles
 
 X = blobs(300, 3, 5)
@@ -20,7 +20,7 @@ X = blobs(300, 3, 5)
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(pair_totals, "BLOCK_ENTRIES", 9000)
+    monkeypatch.setattr(pairs, "BLOCK_ENTRIES", 9000)
 
 
 def pairwise_only(found):
@@ -90,8 +90,11 @@ def test_a_profile_is_the_criteria_of_each_cut(backend, method):
     found = metrics.profile(X, Z, ks, backend=backend)
     assert list(found.index) == ks
     for k, row in found.iterrows():
-        assert dict(row) == pytest.approx(metrics.criteria(X, cut(Z, k)), rel=1e-9, nan_ok=True)
-    assert pairwise_only(found.loc[40]) == pytest.approx(oracles.criteria(cdist(X, X), cut(Z, 40)))
+        expected = metrics.criteria(X, cut(Z, k)) | {"silhouette": metrics.silhouette(X, cut(Z, k))}
+        assert dict(row) == pytest.approx(expected, rel=1e-9, nan_ok=True)
+    assert pairwise_only(found.loc[40].drop("silhouette")) == pytest.approx(
+        oracles.criteria(cdist(X, X), cut(Z, 40))
+    )
 
 
 def test_the_default_levels():
@@ -137,7 +140,7 @@ def test_no_matrix_of_the_clusters():
         (lambda: metrics.criteria(X, [0, 1]), r"shape \(300,\)"),
         (lambda: metrics.criteria(X[:3], [0, np.nan, 1]), "row 1 is missing"),
         (lambda: metrics.criteria([[1, 2], [1, 1]], [0, 1], "correlation"), "row 1 is constant"),
-        (lambda: metrics.criteria([[0], [0]], [0, 1], "braycurtis"), "rows 0 and 1 is nan"),
+        (lambda: metrics.criteria([[0], [0]], [0, 1], lambda *_: np.nan), "rows 0 and 1 is nan"),
         (lambda: metrics.profile(X, hierarchy.linkage(X[:9])), "9 leaves"),
         (lambda: metrics.profile(X, hierarchy.linkage(X), [301]), "between 1 and 300"),
         (lambda: metrics.profile(X, hierarchy.linkage(X), []), "at least one"),

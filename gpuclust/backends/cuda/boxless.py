@@ -44,6 +44,7 @@ def distance_block(points: RowSet, rows: Array, stop: int) -> Array:
 
 
 def listed_distances(points: RowSet, members: Members, a: Array, b: Array, link: int) -> Array:
+    given: tuple[Any, ...]
     if isinstance(points, DenseRows):
         kernel, given = "listed_dense", (*points, points.values.shape[1])
     elif isinstance(points, BitRows):

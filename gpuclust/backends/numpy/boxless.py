@@ -136,10 +136,10 @@ def _sparse_block(start: int, stop: int, points: SparseRows, rows: Array, out: A
             column, value = by_row.indices[entry], float(by_row.values[entry])
             first, last = by_column.offsets[column], by_column.offsets[column + 1]
             for at in range(np.uint64(first), np.uint64(last)):
-                y = np.uint64(by_column.indices[at])
-                if y >= np.uint64(len(found)):
+                other = np.uint64(by_column.indices[at])
+                if other >= np.uint64(len(found)):
                     break
-                found[y] += value * by_column.values[at]
+                found[other] += value * by_column.values[at]
         length, n_close = squares[x], 0
         for y in range(len(found)):
             found[y] = length + squares[y] - 2 * found[y]

@@ -48,7 +48,7 @@ def merge_by_edges(
         MergeQueue.of(edges.heights),
         by_size(_merge_some, count // EDGES_PER_SMALL_ROW),
     )
-    merges, done = Merges(*np.empty((2, n - 1), np.int32), np.empty(n - 1)), 0
+    merges, done = Merges(np.empty(n - 1, np.int32), np.empty(n - 1, np.int32), np.empty(n - 1)), 0
     while done < n - 1:
         before, done = done, merge_some(graph, queue, takes_largest, merges, done)
         progress.advance(done - before)

@@ -46,18 +46,20 @@ def merge_by_ward(
     n, size = len(points), len(a) * (points.shape[1] + 8) // STEPS_PER_SMALL_ROW
     entries = np.ones(2 * len(a), bool), (np.append(a, b), np.append(b, a))
     lists = scipy.sparse.csr_array(entries, (n, n))
-    starts, stops = (
-        np.resize(ends, 2 * n).astype(np.int64) for ends in (lists.indptr, lists.indptr[1:])
+    clusters = _Clusters(
+        means=points,
+        weights=weights.copy(),
+        rows=np.arange(2 * n, dtype=np.int32),
+        parents=np.arange(2 * n, dtype=np.int32),
+        nearest=np.full(2 * n, -1, np.int32),
+        seen_by=np.full(2 * n, -1, np.int32),
+        starts=np.pad(lists.indptr[:-1].astype(np.int64), (0, n)),
+        stops=np.pad(lists.indptr[1:].astype(np.int64), (0, n)),
+        # The lists never grow in total, so this leaves room for any union after a compaction.
+        pool=np.pad(lists.indices.astype(np.int32), (0, 2 * lists.nnz)),
     )
-    # The lists never grow in total, so this leaves room for any union after a compaction.
-    pool = np.resize(lists.indices.astype(np.int32), 3 * lists.nnz)
-    by_cluster = (
-        *(np.arange(2 * n, dtype=np.int32) for _ in range(2)),
-        *np.full((2, 2 * n), -1, np.int32),
-    )
-    clusters = _Clusters(points, weights.copy(), *by_cluster, starts, stops, pool)
     queue = MergeQueue.of(by_size(_first_keys, size)(clusters))
-    merges, done = Merges(*np.empty((2, n - 1), np.int32), np.empty(n - 1)), 0
+    merges, done = Merges(np.empty(n - 1, np.int32), np.empty(n - 1, np.int32), np.empty(n - 1)), 0
     while done < n - 1:
         before, done = done, by_size(_merge_some, size)(clusters, queue, merges, done)
         progress.advance(done - before)

@@ -15,7 +15,7 @@ N_QUERIES = 70  # more than a tile
 
 def _row_sets(case: Case) -> list[Any]:
     bits, sparse = np.tile(case.X > 4, 5), scipy.sparse.csr_array(case.X * (case.X > 4))
-    given = {"canberra": case.X, "hamming": case.X, "braycurtis": abs(case.X)}
+    given: dict[str, Any] = {"canberra": case.X, "hamming": case.X, "braycurtis": abs(case.X)}
     given |= {"jaccard": bits, "euclidean": sparse}
     return [case.device.load_rows(row_set(X, Metric(name))[0]) for name, X in given.items()]
 

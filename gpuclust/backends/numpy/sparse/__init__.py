@@ -81,7 +81,7 @@ class SparseBackend(NumpyBackend):
         columns: Any,
         nodes: OpenNodes,
         terms: Terms,
-        ranking: None,
+        ranking: Any,
         depth_factor: float,
         tested: Array,
     ) -> Cuts:
