@@ -12,6 +12,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist, pdist, squareform
 
 from gpuclust import AgglomerativeClustering, MemoryLimitError, MinSizeSpacing, linkage, theory
+from gpuclust.backends import to_host
 from gpuclust.distances import row_sets
 from gpuclust.hierarchical.clusters import blocks
 from tests.oracles import SIGNED, assert_same_tree
@@ -197,4 +198,4 @@ def test_cupys_sparse_rows(cupy, monkeypatch, random):
     model = AgglomerativeClustering(3, linkage="average", metric=metric, backend="cuda")
     assert isinstance(model.fit(on_device).labels_, cupy.ndarray)
     assert_closest_pairs_merge(model.linkage_, distances(X, X, metric), "average")
-    np.testing.assert_array_equal(model.predict(on_device).get(), model.labels_.get())
+    np.testing.assert_array_equal(to_host(model.predict(on_device)), to_host(model.labels_))
