@@ -4,11 +4,11 @@ defaults:
   - model: imm
   - override hydra/job_logging: stdout
 
-k: ${data.k} # clusters
+k: ${data.k} # clusters, or auto
 seed: 0
 backend: auto # auto, numpy, cuda or cuda:<device>
 data:
-  scale: none # or standard, minmax; rules stay in the data's own units
+  scale: auto # standard for a table with categories, else none; or minmax. Rules stay in the data's own units
 model: # For model=custom. Other models drop these keys, so one sweep can hold both kinds.
   estimator:
     _target_: null # a class, such as sklearn.cluster.KMeans
@@ -47,7 +47,7 @@ hydra:
       One run, which prints its rules and saves labels.csv and report.html:
         gpuclust                                 a tree for the digits
         gpuclust data=file data.path=points.csv model=auto k=5 hydra.run.dir=out
-        gpuclust data=file data.path=points.xlsx data.id=name data.scale=standard model=ward k=5
+        gpuclust data=file data.path=points.xlsx data.missing=median model=ward k=auto
         gpuclust data=file data.path=new.csv tree=out        apply the tree that is saved in out
         gpuclust data=file model=ward --help     the keys of that data and model
 

@@ -23,6 +23,8 @@ if (Path(__file__).parents[1] / "kernels" / "common.cuh").is_file():
 from gpuclust import metrics
 from gpuclust.backends import BackendUnavailableError
 from gpuclust.backends.memory import MemoryLimitError
+from gpuclust.choosing import choose_k
+from gpuclust.describing import describe
 from gpuclust.explainable import ExplainableClustering, ThresholdTree, explain_labels
 from gpuclust.hierarchical import (
     AgglomerativeClustering,
@@ -47,7 +49,9 @@ __all__ = [
     "MemoryLimitError",
     "MinSizeSpacing",
     "ThresholdTree",
+    "choose_k",
     "cut",
+    "describe",
     "explain_labels",
     "linkage",
     "metrics",

@@ -3,6 +3,7 @@
 import importlib
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,11 @@ def blocks(name, language):
     return re.findall(rf"^```{language}\n(.*?)^```", PAGES[name].read_text(), re.S | re.M)
 
 
+def copy_penguins():
+    for name in ("penguins.csv", "next-month.csv"):
+        shutil.copy(ROOT / "docs" / "penguins.csv", name)
+
+
 def commands(name):
     lines = "".join(blocks(name, "sh")).splitlines()
     return [shlex.split(line, comments=True) for line in lines if line.startswith("gpuclust")]
@@ -32,6 +38,7 @@ def commands(name):
 def test_python_examples(name, tmp_path, monkeypatch):
     pytest.importorskip("matplotlib").use("agg")
     monkeypatch.chdir(tmp_path)
+    copy_penguins()
     exec(compile("\n".join(blocks(name, "python")), name, "exec"), {})
 
 
@@ -43,6 +50,7 @@ def test_commands(name, worked, monkeypatch, capsys):
     flowers[::7].to_csv("new.csv", index=False)
     np.savetxt("points.csv", data.blobs(100, 3), delimiter=",")
     Path("my-data").mkdir()
+    copy_penguins()
     scripts = re.findall(
         r'^(gpuclust\S*) = "(\S+):main"', (ROOT / "pyproject.toml").read_text(), re.M
     )

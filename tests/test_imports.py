@@ -9,13 +9,14 @@ import gpuclust
 ROOT = Path(__file__).parents[1]
 # Each may import from those before it, and from itself.
 LAYERS = [
-    {"backends", "moved", "progress"},
+    {"backends", "display", "moved", "options", "progress"},
     {"forests", "validation"},
-    {"distances"},
+    {"distances", "tables"},
     {"base"},
     {"hierarchical"},
+    {"choosing"},
     {"explainable"},
-    {"metrics"},
+    {"describing", "metrics"},
     {"data", "plot", "theory"},
     {"app"},
     {"__main__"},

@@ -1,19 +1,26 @@
 """Apply a saved tree to new rows."""
 
 import re
+import warnings
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gpuclust import ThresholdTree
-from gpuclust.app import summary
+from gpuclust.app import run_folder, summary
 from gpuclust.app.meter import Meter
 from gpuclust.app.outcome import Outcome
-from gpuclust.app.settings import Settings, load_dataset, tree_file
+from gpuclust.app.settings import Settings, categorical_columns, load_dataset, tree_file
 from gpuclust.backends import Backend, is_sparse, to_host
 from gpuclust.backends.layout import FlatTree
-from gpuclust.data.table import Names, Tested, find_name
+from gpuclust.data.columns import Tested
+from gpuclust.data.table import Names, find_name, warn_of_gaps
 from gpuclust.explainable.builders.tree_builder import count_rows, upload
+from gpuclust.explainable.tree.routing import tested_values
+from gpuclust.tables.frames import as_frame, text_of
 
 
 @dataclass
@@ -52,7 +59,7 @@ def apply_tree(settings: Settings, backend: Backend, meter: Meter) -> Outcome:
     )
     is_file = settings["data"]["name"] == "file"
     with meter.timing("load"):
-        data = load_dataset(settings, **({"columns": matching.choose} if is_file else {}))
+        data = load_dataset(settings, **_file_options(settings, matching) if is_file else {})
     X, names = data.points, list(getattr(data.points, "columns", ()))
     if not is_file:
         matching.choose(names)
@@ -65,16 +72,68 @@ def apply_tree(settings: Settings, backend: Backend, meter: Meter) -> Outcome:
             f"but the data has {X.shape[1]}; choose them with data.columns or data.drop"
         )
     print(summary.heading(settings, X.shape, backend), flush=True)
+    if tree.classes is not None:
+        _warn_of_fidelity(tree, tree_file(settings["tree"]))
 
-    if is_sparse(X):  # Only the tested columns are made dense.
-        X, places = X[:, np.append(places, 0)].toarray(), np.arange(len(places))
-    features = tree.feature.copy()
-    features[features >= 0] = places[np.searchsorted(tested, features[features >= 0])]
-    nodes = FlatTree(features, tree.threshold, tree.left, tree.right)
+    if is_sparse(X) or tree.categories or tree.fill_values or categorical_columns(data):
+        X, nodes = tested_values(tree, _tested_columns(tree, X, tested, places), are_chosen=True)
+    else:
+        features = tree.feature.copy()
+        features[features >= 0] = places[np.searchsorted(tested, features[features >= 0])]
+        nodes = FlatTree(features, tree.threshold, tree.left, tree.right)
     with meter.watching_memory(), meter.timing("fit"), backend.activate():
         leaves = backend.route(backend.asarray(X, np.float64), upload(backend, nodes))
         tree.n_rows = count_rows(backend, nodes, leaves)
     return Outcome(data, data.points, tree.label[to_host(leaves)], tree, classes=tree.classes)
+
+
+def _file_options(settings: Settings, matching: _Matching) -> dict[str, Any]:
+    """The tree decides which columns are categories and, if it can, what fills a gap."""
+    tree, missing = matching.tree, settings["data"]["missing"]
+    names = map(tree.feature_name, tree.categories if tree.feature_names else ())
+    return {
+        "columns": matching.choose,
+        "categorical": [name for name in names if name in matching.tested],
+        "find_id": tree.feature_names is not None,
+        "missing": "keep" if tree.fill_values and missing != "drop" else missing,
+    }
+
+
+def _tested_columns(
+    tree: ThresholdTree, X: Any, tested: np.ndarray, places: np.ndarray
+) -> pd.DataFrame:
+    """Select them, and spell each category as the fit did."""
+    frame = as_frame(X[:, places]) if is_sparse(X) else as_frame(X).iloc[:, places].copy()
+    warn_of_gaps(frame, "get the values that the tree stores")
+    for name, feature in zip(frame.columns, tested.tolist(), strict=True):
+        if known := list(map(text_of, tree.categories.get(feature, ()))):
+            spellings = {text.casefold(): text for text in known}
+            seen = {value: text_of(value) for value in frame[name].dropna().unique()}
+            same = {v: t if t in known else spellings.get(t.casefold(), t) for v, t in seen.items()}
+            frame[name] = frame[name].map(same)
+            if unseen := sorted(set(same.values()) - set(known)):
+                warnings.warn(
+                    f"column {name!r} has {len(unseen):,} categories that the fit did not see, "
+                    f"such as {unseen[0]!r:.40}; their rows pass the tests 'is not' and 'not in'",
+                    stacklevel=1,
+                )
+    return frame
+
+
+def _warn_of_fidelity(tree: ThresholdTree, file: Path) -> None:
+    """Say how far the rules of a linkage's run are from its clusters."""
+    record = run_folder.peek(file.parent)
+    found = record.document.get("figures", {}) if file.name == "rules.json" else {}
+    n_given, n_clusters = len(np.unique(tree.label[tree.leaves])), len(tree.classes or ())
+    faults = [f"give only {n_given} of its {n_clusters} clusters"] * (n_given < n_clusters)
+    if found.get("fidelity", 1) < 1:
+        faults.append(f"agree with it on {found['fidelity']:.1%} of its rows (their fidelity)")
+    if faults:
+        warnings.warn(
+            f"these rules only approximate the clustering that they explain: they "
+            f"{' and '.join(faults)}; for closer ones, fit again with a larger explain.max_leaves",
+            stacklevel=1,
+        )
 
 
 def _read_tree(settings: Settings) -> ThresholdTree:

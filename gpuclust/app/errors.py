@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gpuclust.backends import BackendUnavailableError
+from gpuclust.tables.frames import ColumnsError
 
 
 class JobError(Exception):
@@ -70,4 +71,4 @@ def as_a_command() -> Iterator[None]:
     except Exception as error:
         if wants_traceback or not is_mistake(error):
             raise
-        sys.exit(f"error: {one_line(error)}")
+        sys.exit(f"error: {error if isinstance(error, ColumnsError) else one_line(error)}")

@@ -21,6 +21,12 @@ def fingerprints(settings: Settings) -> dict[str, Any]:
     contents = {"input": _digest_of_files(input_files(settings))}
     if code := _digest_of_files(own_code.source_files(settings)):
         contents["code"] = code
+    return with_keys(contents, settings)
+
+
+def with_keys(hashes: dict[str, Any], settings: Settings) -> dict[str, Any]:
+    """Return the hashes of a job that has these keys and the same files."""
+    contents: dict[str, Any] = {name: hashes[name] for name in ("input", "code") if name in hashes}
     keys = settings | {"time_limit": None}  # More time changes no result.
     return {"fingerprint": digest([keys, *contents.values()])[:FINGERPRINT_DIGITS], **contents}
 

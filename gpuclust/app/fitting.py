@@ -13,12 +13,17 @@ from gpuclust.app.foreign import NOISE, ForeignClusterer
 from gpuclust.app.meter import Meter
 from gpuclust.app.models import Model, make_explainer, make_model
 from gpuclust.app.outcome import Outcome
-from gpuclust.app.settings import Settings, load_dataset, scale_of
+from gpuclust.app.settings import Settings, preparation, prepared
 from gpuclust.app.sweeps.references import SharedCenters
-from gpuclust.backends import Backend, backend_holding, get_backend, is_sparse, to_host
+from gpuclust.backends import Backend, get_backend, is_sparse, to_host
 from gpuclust.backends.sizes import SMALL_ROWS
-from gpuclust.data import Dataset, units
+from gpuclust.choosing import AUTO_INITS, choose_k
+from gpuclust.data import Dataset
+from gpuclust.data.units import swamping_columns
 from gpuclust.explainable.points import check_tree_points, tree_backend
+from gpuclust.explainable.table_trees import feature_tests, in_own_terms
+from gpuclust.tables.preparation import Prepared
+from gpuclust.validation import column_names
 
 WARM_UP_ROWS = SMALL_ROWS + 1  # The fewest rows that take the code path of large input.
 WARM_UP_EFFORT = 0.01
@@ -30,42 +35,64 @@ class _Fit:
     """The data that a model was fitted to, and what is needed to measure it afterwards."""
 
     data: Dataset
-    X: Any  # The points after scaling.
+    table: Prepared | None
+    X: Any  # The points after any preparation.
     meter: Meter
     shared: SharedCenters
 
 
-def fit(settings: Settings, meter: Meter, shared: SharedCenters) -> Outcome:
-    """Load the data and fit the model.
-
-    The size of the data decides the backend, and `meter.backend` is set to that one.
-    """
-    model, explain, scale = make_model(settings), make_explainer(settings), scale_of(settings)
+def fit(settings: Settings, data: Dataset, meter: Meter, shared: SharedCenters) -> Outcome:
+    """Fit the model. The size of the data decides the backend, and `meter.backend` is set to it."""
     with meter.timing("load"):
-        data = load_dataset(settings)
-        X = units.scaled(data.points, scale)
-        backend_holding(X).synchronize()
-    backend = meter.backend = get_backend(settings["backend"], X, X.shape[0])
+        options, table = preparation(settings, data), prepared(settings, data)
+    X = data.points if table is None else table.points
+    model, explain, n = _model(settings, options), make_explainer(settings), X.shape[0]
+    # A tree prepares the table itself, and so learns how to treat new rows.
+    given = data.points if isinstance(model, ExplainableClustering) else X
+    backend = meter.backend = get_backend(settings["backend"], X, n)
     if is_sparse(X) and isinstance(model, ExplainableClustering):
         backend = meter.backend = tree_backend(settings["backend"], X, check_tree_points(X))
-    if settings["k"] > X.shape[0] and "distance_threshold" not in settings["model"]:
-        raise ValueError(f"k must be between 1 and the {X.shape[0]} rows; got {settings['k']}")
-    print(summary.heading(settings, X.shape, backend), flush=True)
-    if settings["data"]["name"] == "file" and scale == "none" and _takes_points(model):
-        _warn_of_swamping(X)
+    needs_k = "distance_threshold" not in settings["model"]
+    if needs_k and settings["k"] != "auto" and settings["k"] > n:
+        raise ValueError(f"k must be between 1 and the {n} rows; got {settings['k']}")
+    print(summary.heading(settings, data.points.shape, backend), flush=True)
+    if settings["data"]["name"] == "file" and options["scale"] == "none" and _takes_points(model):
+        _warn_of_swamping(data.points)
 
+    choice = None
+    if needs_k and settings["k"] == "auto":
+        with meter.timing("choose_k"):
+            choice = choose_k(model, given)
+        settings = settings | {"k": choice.best}
+        if settings["model"].get("n_init") == "auto":
+            settings["model"] = settings["model"] | {"n_init": AUTO_INITS}
+        model = _model(settings, options)
     if settings["warm_up"]:
         with meter.timing("compile"):
-            _warm_up(make_model(settings), X, settings["k"], backend)
+            _warm_up(_model(settings, options), given, settings["k"] if needs_k else 0, backend)
     if isinstance(model, ExplainableClustering) and model.objective != "spacing":
-        shared.give_to(model, X, meter)
+        shared.give_to(model, given, meter)
     with meter.watching_memory(), meter.timing("fit"):
-        model.fit(X)
+        model.fit(given)
 
-    outcome = _outcome(model, _Fit(data, X, meter, shared))
+    outcome = _outcome(model, _Fit(data, table, X, meter, shared))
+    outcome.model, outcome.choice = model, choice
     if explain:
-        outcome.rules = explain(data.points, outcome.labels)
+        of_table = {key: options[key] for key in ("missing", "categorical")}
+        outcome.rules = explain(data.points, outcome.labels, **of_table)
+    if outcome.tree and is_sparse(X):
+        outcome.tree.feature_names = column_names(X)
     return outcome
+
+
+def _model(settings: Settings, table_options: dict[str, Any]) -> Model:
+    """Make the model. A custom tree keeps any option of the table that it was given."""
+    model = make_model(settings)
+    if isinstance(model, ExplainableClustering):
+        defaults = ExplainableClustering().get_params()
+        unset = (key for key in table_options if getattr(model, key) == defaults[key])
+        model.set_params(**{key: table_options[key] for key in unset})
+    return model
 
 
 def _takes_points(model: Model) -> bool:
@@ -73,7 +100,7 @@ def _takes_points(model: Model) -> bool:
 
 
 def _warn_of_swamping(X: Any) -> None:
-    if not is_sparse(X) and (names := units.swamping_columns(X)):
+    if not is_sparse(X) and (names := swamping_columns(X.select_dtypes("number"))):
         warnings.warn(
             f"the scale of {', '.join(map(repr, names))} swamps the other columns, which hardly "
             "count; set data.scale=standard to weigh all alike, or data.id for a column of ids",
@@ -97,8 +124,9 @@ def _outcome(model: Any, fit: _Fit) -> Outcome:
 
 
 @_outcome.register
-def _tree_outcome(model: ExplainableClustering, fit: _Fit) -> Outcome:
-    tree, X, points = model.tree_, fit.X, fit.data.points
+def _tree_outcome(model: ExplainableClustering, fit: _Fit, X: Any = None) -> Outcome:
+    """`X` is what the model was fitted to, if that was not the data as it was loaded."""
+    tree, X = model.tree_, fit.data.points if X is None else X
     figures = {
         "method": model.method_,
         "cost": model.cost_,
@@ -110,8 +138,7 @@ def _tree_outcome(model: ExplainableClustering, fit: _Fit) -> Outcome:
         "wad": metrics.wad(tree, X),
         "waes": metrics.waes(tree, X),
     }
-    tree = tree if X is points else units.in_own_units(tree, X, points)
-    return Outcome(fit.data, X, to_host(model.labels_), tree, figures=figures)
+    return Outcome(fit.data, fit.X, to_host(model.labels_), tree, figures=figures)
 
 
 @_outcome.register
@@ -133,7 +160,9 @@ def _foreign_outcome(model: ForeignClusterer, fit: _Fit) -> Outcome:
     outcome = Outcome(fit.data, fit.X, model.labels_)
     if tree := model.tree(fit.X):
         fit.shared.give_to(model.reference, fit.X, fit.meter)
-        outcome = _tree_outcome(model.measured(tree, fit.X), fit)
+        outcome = _tree_outcome(model.measured(tree, fit.X), fit, fit.X)
+        if fit.table and outcome.tree:
+            in_own_terms(outcome.tree, fit.X, fit.table, feature_tests(fit.table.how))
         outcome.figures["method"] = type(model.estimator).__name__
     elif _takes_points(model):
         outcome.figures["cost"] = model.cost(fit.X)

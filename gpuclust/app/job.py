@@ -12,13 +12,15 @@ from numba.core import event
 from gpuclust import show_progress
 from gpuclust.app import experiments, own_code, run_folder, summary
 from gpuclust.app.applying import apply_tree
-from gpuclust.app.fingerprint import fingerprints
+from gpuclust.app.fingerprint import fingerprints, with_keys
 from gpuclust.app.fitting import fit
 from gpuclust.app.meter import CompileNotice, Meter
+from gpuclust.app.models import make_explainer, make_model
 from gpuclust.app.reports.run_page import run_page
-from gpuclust.app.settings import Settings, input_files
+from gpuclust.app.settings import Settings, input_files, load_dataset, with_scale_decided
 from gpuclust.app.sweeps.references import SharedCenters
-from gpuclust.backends import get_backend
+from gpuclust.backends import backend_holding, get_backend
+from gpuclust.options import naming_keys
 
 # The library's advice names Python arguments, where the command has keys.
 _ARGUMENT, _KEY = "pass metric='precomputed'", "set model.metric=precomputed"
@@ -41,19 +43,31 @@ def run(
         _warnings(has_log=sweep is not None) as said,
         own_code.importable(settings),
         show_progress(),
+        naming_keys(),
         event.install_listener("numba:compile", CompileNotice()),
     ):
         # With backend=auto, a fit starts on the CPU, and opens a GPU only if its data is large.
         is_fit = "experiment" not in settings and settings["tree"] is None
         backend = get_backend(settings["backend"], n_rows=0 if is_fit else None)
         document |= {"backend": backend.name, "device": backend.device, "warnings": said}
+        meter, dataset = Meter(backend), None
+        if is_fit:
+            (
+                make_model(settings),
+                make_explainer(settings),
+            )  # A bad key then fails before a long read.
+            with meter.timing("load"):
+                dataset = load_dataset(settings)
+                backend_holding(dataset.points).synchronize()
+        config = document["config"] = with_scale_decided(document["config"], dataset)
+        document |= with_keys(document, config)
+        settings = config | {"backend": settings["backend"]}
         if "experiment" in settings:
             run_folder.save(folder, document | experiments.run(settings), {})
             return
-        meter = Meter(backend)
-        if is_fit:
+        if dataset is not None:
             shared = SharedCenters(sweep, [settings["data"], document["input"], backend.name])
-            outcome = fit(settings, meter, shared)
+            outcome = fit(settings, dataset, meter, shared)
             document |= {"backend": meter.backend.name, "device": meter.backend.device}
         else:
             outcome = apply_tree(settings, backend, meter)

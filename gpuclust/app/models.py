@@ -17,7 +17,8 @@ MOST_UNASKED_RULES = 200  # A low threshold may give thousands of clusters, and 
 
 def make_model(settings: Settings) -> Model:
     """Make a new model, not yet fitted."""
-    check_count("k", settings["k"])
+    if settings["k"] != "auto" or model_kind(settings["model"]) == "custom":
+        check_count("k", settings["k"])
     check_seed(settings["seed"])
     return _MAKERS[model_kind(settings["model"])](settings)
 
@@ -61,7 +62,7 @@ _MAKERS: dict[str, Callable[[Settings], Model]] = {
 }
 
 
-def make_explainer(settings: Settings) -> Callable[[Any, Any], LabelRules | None] | None:
+def make_explainer(settings: Settings) -> Callable[..., LabelRules | None] | None:
     """Make the function that finds rules for a linkage's clusters, or None if none are wanted."""
     options, model = settings["explain"], settings["model"]
     if not options["enabled"] or model_kind(model) != "linkage" or model["metric"] == "precomputed":
@@ -70,13 +71,13 @@ def make_explainer(settings: Settings) -> Callable[[Any, Any], LabelRules | None
     max_leaves = None if max_leaves is None else check_count("explain.max_leaves", max_leaves)
     shared = {"backend": settings["backend"], "random_state": settings["seed"]}
 
-    def explain(X: Any, labels: Any) -> LabelRules | None:
+    def explain(X: Any, labels: Any, **table: Any) -> LabelRules | None:
         count = labels.max() + 1
         if "distance_threshold" in model and max_leaves is None and count > MOST_UNASKED_RULES:
             warnings.warn(f"{count:,} clusters get no rules; set explain.max_leaves", stacklevel=1)
             return None
         try:
-            return explain_labels(X, labels, max_leaves, effort=effort, **shared)
+            return explain_labels(X, labels, max_leaves, effort=effort, **table, **shared)
         except MemoryError as error:
             warnings.warn(f"the clusters get no rules: {error}", stacklevel=1)
             return None

@@ -9,6 +9,7 @@ import pandas as pd
 
 from gpuclust import ThresholdTree, to_newick
 from gpuclust.app import run_folder
+from gpuclust.choosing import KChoice
 from gpuclust.data import Dataset
 from gpuclust.explainable import LabelRules
 
@@ -25,6 +26,8 @@ class Outcome:
     rules: LabelRules | None = None  # These explain the clusters of a linkage.
     figures: dict[str, Any] = field(default_factory=dict)  # Those that only the model knows.
     classes: list[Any] | None = None  # The labels to show, where they are not 0, 1, 2, ...
+    model: Any = None  # The fitted estimator, unless a saved tree was applied.
+    choice: KChoice | None = None  # With k=auto.
 
     @property
     def row_names(self) -> Any:

@@ -1,15 +1,19 @@
 """Check the command's keys, and load the data that they name."""
 
 import inspect
+import json
+import warnings
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from gpuclust import data
 from gpuclust.backends import is_sparse, to_host
-from gpuclust.data import units
 from gpuclust.data.published import SOURCES, stored_copy
+from gpuclust.data.table import warn_of_gaps
+from gpuclust.tables.preparation import MISSING, SCALES, Prepared, prepare
 from gpuclust.validation import check_choice, check_count
 
 Settings = dict[str, Any]
@@ -18,7 +22,13 @@ CUSTOM = "custom"  # The model.method of model=custom.
 CUSTOM_KEYS = {"estimator", "name"}  # Every model accepts these keys, but only that one reads them.
 # The first release lacks these keys. At these defaults they are left out of a job's keys, so that
 # its sweeps still count as finished.
-LATER_KEYS = {"newick": False, "model.distance_threshold": None}
+LATER_KEYS = {
+    "newick": False,
+    "model.distance_threshold": None,
+    "data.categorical": None,
+    "data.transpose": False,
+    "data.thousands": None,
+}
 _KIND_BY_KEY = {"estimator": "custom", "linkage": "linkage"}
 _LOADERS: dict[str, Callable[..., Any]] = {
     "blobs": data.blobs,
@@ -42,6 +52,8 @@ def tidy(config: Any) -> Settings:
     else:
         # These keys do nothing here, and must not change the job's fingerprint.
         settings["model"] = {key: value for key, value in model.items() if key not in CUSTOM_KEYS}
+    if settings["data"].get("scale") == "auto" and not _may_have_categories(settings):
+        settings["data"]["scale"] = "none"
     report = settings["report"]
     switches = {"report.enabled": report["enabled"], "warm_up": settings["warm_up"]}
     switches["explain.enabled"] = settings["explain"]["enabled"]
@@ -51,6 +63,11 @@ def tidy(config: Any) -> Settings:
         if not isinstance(value, bool):
             raise ValueError(f"{key} must be true or false; got {value!r}")
     return _without_later_defaults(settings)
+
+
+def _may_have_categories(settings: Settings) -> bool:
+    is_fit_to_file = settings["data"].get("name") == "file" and settings["tree"] is None
+    return is_fit_to_file and settings["model"].get("metric") != "precomputed"
 
 
 def _without_later_defaults(settings: Settings, prefix: str = "") -> Settings:
@@ -111,12 +128,61 @@ def data_name(options: Settings) -> str:
     return str(options.get("path", options["name"]))
 
 
-def scale_of(settings: Settings) -> str:
-    scale = settings["data"]["scale"] or "none"
-    check_choice("data.scale", scale, units.SCALES)
+def with_scale_decided(settings: Settings, dataset: data.Dataset | None = None) -> Settings:
+    """Replace data.scale=auto by what it means for this file, which is read unless it is given.
+
+    A job on a table of numbers then has the keys that it had before there was an auto.
+    """
+    if settings["data"]["scale"] != "auto":
+        return settings
+    if dataset is None:
+        stamps = [file.stat().st_mtime_ns for file in input_files(settings) if file.is_file()]
+        has_categories = _has_categories(json.dumps(settings["data"]), *stamps)
+    else:
+        has_categories = bool(categorical_columns(dataset))
+    return settings | {
+        "data": settings["data"] | {"scale": "standard" if has_categories else "none"}
+    }
+
+
+@cache
+def _has_categories(options: str, *_stamps: int) -> bool:
+    # The job itself reports any fault of the file.
+    with suppress(ValueError, OSError, MemoryError), warnings.catch_warnings(action="ignore"):
+        return bool(categorical_columns(load_dataset({"data": json.loads(options)})))
+    return False
+
+
+def categorical_columns(dataset: data.Dataset) -> list[str]:
+    dtypes = getattr(dataset.points, "dtypes", {})
+    return [name for name, dtype in dtypes.items() if dtype.kind not in "fiub"]
+
+
+def preparation(settings: Settings, dataset: data.Dataset) -> dict[str, Any]:
+    """Return the arguments that prepare the table, as a tree model takes them."""
+    scale, missing = settings["data"]["scale"] or "none", settings["data"].get("missing")
+    check_choice("data.scale", scale, SCALES)
     if scale != "none" and settings["model"].get("metric") == "precomputed":
         raise ValueError("data.scale is for columns of features, not for precomputed distances")
-    return scale
+    if is_sparse(dataset.points):
+        if scale != "none":
+            raise ValueError(
+                "data.scale would fill in a sparse matrix's zeros; scale it before saving"
+            )
+        missing = "error"
+    return {
+        "scale": scale,
+        "missing": missing if missing in MISSING else "error",
+        "categorical": categorical_columns(dataset) or None,
+    }
+
+
+def prepared(settings: Settings, dataset: data.Dataset) -> Prepared | None:
+    """Prepare the table, or return None if its numbers are taken as they are."""
+    options = preparation(settings, dataset)
+    if options["missing"] != "error":
+        warn_of_gaps(dataset.points, f"get the column's {options['missing']}")
+    return prepare(dataset.points, **options)
 
 
 def tree_file(given: Any) -> Path:
@@ -137,8 +203,14 @@ def input_files(settings: Settings) -> list[Path]:
 
 
 def load_dataset(settings: Settings, **overrides: Any) -> data.Dataset:
-    """Load the data, without scaling it."""
-    options = settings["data"] | overrides
+    """Load the data, without scaling it. Any gaps are left for the model to fill."""
+    options = dict(settings["data"])
+    if options["name"] == "file":
+        check_choice("data.missing", options["missing"], (*MISSING, "drop"))
+        options |= {"find_id": True} | (
+            {"missing": "keep"} if options["missing"] in MISSING[1:] else {}
+        )
+    options |= overrides
     check_choice("data.name", options["name"], _LOADERS)
     loader = _LOADERS[options["name"]]
     arguments = {key: value for key, value in options.items() if key not in ("name", "k", "scale")}
@@ -155,7 +227,8 @@ def load_dataset(settings: Settings, **overrides: Any) -> data.Dataset:
 
 def load_points(settings: Settings) -> Any:
     """Load the points, scaled and on the host, as the experiments use them."""
-    points = to_host(load_dataset(settings).points)
-    if is_sparse(points):
+    dataset = load_dataset(settings)
+    if is_sparse(points := to_host(dataset.points)):
         raise ValueError("the experiments need dense points, but this file holds a sparse matrix")
-    return units.scaled(points, scale_of(settings))
+    table = prepared(settings, dataset)
+    return points if table is None else table.points

@@ -44,14 +44,18 @@ def figures(outcome: Outcome) -> dict[str, Any]:
     sizes = np.bincount(
         outcome.labels, minlength=outcome.tree.label.max() + 1 if outcome.tree else 0
     )
-    found = {
+    found: dict[str, Any] = {
         "n_rows": len(outcome.labels),
-        "n_features": outcome.clustered.shape[1],
+        "n_features": outcome.data.points.shape[1],
         "n_clusters": int(np.count_nonzero(sizes)),
         "cluster_sizes": sizes.tolist(),
     }
     if (kept := outcome.data.kept) is not None:
         found["n_dropped"] = int(np.count_nonzero(~kept))
+    if choice := outcome.choice:
+        table = choice.table.reset_index().to_dict("list")
+        found["choice"] = {"k": choice.best, "is_clear": choice.is_clear, "reason": choice.reason}
+        found["choice"]["table"] = table
     if rules := outcome.rules:
         found["fidelity"] = rules.fidelity
         found["cluster_fidelity"] = list(rules.cluster_fidelity.values())
@@ -94,6 +98,8 @@ def findings(document: dict[str, Any], outcome: Outcome) -> str:
     """Write what the run prints: its rules or its cluster sizes, and then the verdicts."""
     found = document["figures"]
     parts = [str(outcome.tree.rules()) if outcome.tree else _sizes(found["cluster_sizes"])]
+    if outcome.choice:
+        parts.insert(0, outcome.choice.reason)
     if "top_merges" in found:
         parts.append(_merges(found["top_merges"]))
     if outcome.rules:

@@ -11,6 +11,7 @@ import scipy.sparse
 
 from gpuclust.data.limits import CELL_BYTES, check_expansion, check_zip
 from gpuclust.data.table import Cells, choose, numbered
+from gpuclust.explainable.tree.checks import checked_names
 from gpuclust.validation import check_sparse
 
 
@@ -35,7 +36,7 @@ def read_npz(file: Path, array: str | None, verbatim: Collection[str]) -> Cells:
             beside = [name for name in archive if name.casefold() in verbatim]
             names = [name for name in archive if name not in beside]
             if array is None and {"format", "shape", "data"} <= set(names):
-                cells = _read_sparse(file)
+                cells = _read_sparse(file, archive.get("feature_names"))
             else:
                 if array is None:
                     names = [name for name in names if _is_matrix(archive, name)] or names
@@ -50,15 +51,18 @@ def read_npz(file: Path, array: str | None, verbatim: Collection[str]) -> Cells:
         raise ValueError("it is not an npz archive") from None
 
 
-def _read_sparse(file: Path) -> Cells:
-    """Read what scipy.sparse.save_npz wrote."""
+def _read_sparse(file: Path, names: np.ndarray | None) -> Cells:
+    """Read what scipy.sparse.save_npz wrote. Any names become the matrix's `columns`."""
     try:
         matrix = scipy.sparse.load_npz(file)
     except (KeyError, TypeError, NotImplementedError) as error:
         raise ValueError(f"it is not a whole sparse matrix ({error})") from None
     check_expansion(CELL_BYTES * sum(matrix.shape), file.stat().st_size)
     matrix = check_sparse(matrix, "the matrix")
-    return Cells(pd.DataFrame(index=range(matrix.shape[0])), has_header=False, sparse=matrix)
+    if names is not None:
+        matrix.columns = checked_names(names.tolist(), matrix.shape[1])
+    table = pd.DataFrame(index=range(matrix.shape[0]))
+    return Cells(table, has_header=names is not None, sparse=matrix)
 
 
 def _is_matrix(archive: Any, name: str) -> bool:

@@ -10,10 +10,13 @@ from typing import Any
 import pandas as pd
 
 from gpuclust.data.arrays import read_npy, read_npz
+from gpuclust.data.cells import THOUSANDS
 from gpuclust.data.parquet import read_parquet
 from gpuclust.data.sheets import read_xlsx
-from gpuclust.data.table import MISSING_POLICIES, Dataset, Names, as_dataset
+from gpuclust.data.table import MISSING_POLICIES, Choice, Dataset, Names, as_dataset, transposed
 from gpuclust.data.text import read_text_file
+from gpuclust.options import option
+from gpuclust.tables.frames import ColumnsError
 from gpuclust.validation import check_choice
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".pt")
@@ -37,20 +40,24 @@ def read_dataset(
     drop: Names = (),
     id: str | None = None,
     classes: str | None = None,
+    categorical: Names = None,
     missing: str = "error",
+    find_id: bool = False,
+    transpose: bool = False,
     sheet: str | None = None,
     array: str | None = None,
     encoding: str = "utf-8-sig",
     separator: str | None = None,
     decimal: str | None = None,
+    thousands: str | None = None,
     header: bool | None = None,
     skip: int | None = None,
     totals: bool | None = None,
 ) -> Dataset:
-    """Read a file's numeric columns, together with any ids and true classes.
+    """Read a file's columns of numbers and of categories, together with any ids and true classes.
 
     Columns are named in any letter case, and those with no name are called x0, x1, ... The layout
-    of a text file or a sheet is worked out from its first lines, unless the last five options set
+    of a text file or a sheet is worked out from its first lines, unless the last six options set
     it. docs/files.md has the details.
 
     Parameters
@@ -66,8 +73,15 @@ def read_dataset(
         The column that identifies the rows. It is kept as text, so 007 stays 007.
     classes : str or None
         The column of true classes.
-    missing : "error", "drop", "mean" or "median"
-        Whether a missing value is an error, drops its row, or gets its column's mean or median.
+    categorical : str, list of str or None
+        Columns to read as categories, besides those of text.
+    missing : "error", "drop", "mean", "median" or "keep"
+        Whether a missing value is an error, drops its row, gets its column's mean or median (or
+        its commonest category), or stays NaN for a model that stores its own fill values.
+    find_id : bool
+        Whether to take as the ids a first column of distinct text, or a column called id.
+    transpose : bool
+        Whether the file has a row for each feature, and a column for each point.
     sheet : str or None
         The sheet to read, if an xlsx file has several.
     array : str or None
@@ -78,6 +92,8 @@ def read_dataset(
         What separates the cells of a text file.
     decimal : "point", "comma" or None
         The decimal mark.
+    thousands : "comma", "point", "space", "apostrophe" or None
+        What separates the thousands, as in 2,239.
     header : bool or None
         Whether the first row of the table holds the column names.
     skip : int or None
@@ -88,7 +104,7 @@ def read_dataset(
     Returns
     -------
     Dataset
-        Its `points` are a DataFrame of floats, or a CSR array if SciPy saved a sparse matrix.
+        Its `points` are a DataFrame of floats and text, or the sparse matrix of an npz file.
 
     Examples
     --------
@@ -106,12 +122,13 @@ def read_dataset(
     >>> list(found.ids), list(found.classes)
     (['007', '008'], ['bolt', 'nut'])
     """
-    check_choice("data.missing", missing, MISSING_POLICIES)
-    for key, value in (("header", header), ("totals", totals)):
+    check_choice(option("missing"), missing, MISSING_POLICIES)
+    for key, value in (("header", header), ("totals", totals), ("transpose", transpose)):
         if value is not None and not isinstance(value, bool):
-            raise ValueError(f"data.{key} must be true or false; got {value!r}")
+            raise ValueError(f"{option(key)} must be true or false; got {value!r}")
     if skip is not None and (type(skip) is not int or skip < 0):
-        raise ValueError(f"data.skip must be a number of lines; got {skip!r}")
+        raise ValueError(f"{option('skip')} must be a number of lines; got {skip!r}")
+    thousands, decimal = _marks(thousands, decimal)
     file = Path(path).expanduser()
     if file.is_dir():
         raise IsADirectoryError(f"{str(path)!r} is a folder; save the table as one file")
@@ -120,7 +137,9 @@ def read_dataset(
     suffix = file.suffix.lower()
     verbatim = {str(name).strip().casefold() for name in (id, classes) if name is not None}
     layout: Any = {"separator": separator, "decimal": decimal, "header": header, "skip": skip}
-    layout |= {"totals": totals, "verbatim": verbatim}
+    as_text = [categorical] if isinstance(categorical, str) else categorical or ()
+    layout |= {"totals": totals, "verbatim": verbatim | {str(name).casefold() for name in as_text}}
+    layout["verbatim"] |= {"id"} if find_id else set()
     try:
         if suffix in _PICKLES:
             raise ValueError(f"a pickle can run code, so none is loaded; save it as {_FORMATS}")
@@ -138,15 +157,35 @@ def read_dataset(
             cells = read_npz(file, array, verbatim)
         else:
             cells = read_text_file(file, encoding, **layout)
-        names_in_file = list(cells.values.columns) if cells.has_header else []
-        chosen = columns(names_in_file) if callable(columns) else columns
-        return as_dataset(cells, chosen, drop, id, classes, missing)
+        if transpose:
+            cells, drop = transposed(cells, drop)
+        header_of = cells.values if cells.sparse is None else cells.sparse
+        chosen = (
+            columns(list(header_of.columns) if cells.has_header else [])
+            if callable(columns)
+            else columns
+        )
+        return as_dataset(
+            cells, Choice(chosen, drop, id, classes, categorical, missing, thousands, find_id)
+        )
     except _READ_ERRORS as error:
-        raise ValueError(f"cannot read {path}: {str(error).strip()}") from None
+        kind = ColumnsError if isinstance(error, ColumnsError) else ValueError
+        raise kind(f"cannot read {path}: {str(error).strip()}") from None
+
+
+def _marks(thousands: str | None, decimal: str | None) -> tuple[str | None, str | None]:
+    """Return the name of the thousands separator, and the decimal mark that it implies."""
+    if thousands is None:
+        return None, decimal
+    thousands = {mark: name for name, mark in THOUSANDS.items()}.get(thousands, thousands)
+    check_choice(option("thousands"), thousands, THOUSANDS)
+    if decimal in (thousands, THOUSANDS[thousands]):
+        raise ValueError(f"{option('thousands')} and {option('decimal')} must differ")
+    return thousands, decimal or {"comma": "point", "point": "comma"}.get(thousands)
 
 
 def read_points(path: str | Path, **options: Any) -> pd.DataFrame:
-    """Read a file's numeric columns as a DataFrame.
+    """Read a file's columns as a DataFrame.
 
     Parameters
     ----------

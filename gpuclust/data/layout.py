@@ -6,16 +6,19 @@ Where two readings are both plausible, the error names the option that chooses b
 import re
 from collections import Counter
 from collections.abc import Collection
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 from gpuclust.data.rows import SEPARATORS, Row, find_separator, is_number, split
+from gpuclust.options import option
 from gpuclust.validation import check_choice
 
 DECIMALS = {"point": ".", "comma": ","}
 # A cell that holds one of these, in any letter case, has no value.
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."})
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+# A number with a currency or percent sign, or with thousands separators.
+_WRITTEN_NUMBER = re.compile(r"[-+]?[^\w\s(\[]? ?\d[\d.,' ]*[^\w\s)\]]?")
 _UNNAMED = re.compile(r"^Unnamed: \d+$")  # what pandas calls a column that had no name
 # R's write.table quotes the header and the row names, which tells a lone name from a title.
 _ONE_COLUMN_FROM_R = re.compile(r'"[^"\n]+"\n"[^"\n]+"[ \t][-\d.,e+]+\n?')
@@ -75,11 +78,11 @@ def _names(cells: list[str], first: Row, separator: str) -> list[str]:
     return [_UNNAMED.sub("", name) for name in (cells[0].removeprefix("# "), *cells[1:])]
 
 
-def _mark(option: str, value: str, marks: dict[str, str]) -> str:
+def _mark(key: str, value: str, marks: dict[str, str]) -> str:
     """Return the character that an option means, whether it was given by name or as itself."""
     if value in marks.values():
         return value
-    check_choice(f"data.{option}", value, marks)
+    check_choice(option(key), value, marks)
     return marks[value]
 
 
@@ -90,8 +93,9 @@ def _below_title(rows: list[Row], commas_in_doubt: bool) -> list[Row]:
     `commas_in_doubt` says that the comma was only guessed to be the separator.
     """
     widths = Counter(row.filled for row in rows if row.numbers)
-    if not widths:
-        return rows
+    if not widths:  # In a table of text alone, only a line of one cell can be told for a title.
+        is_table = 2 * sum(row.filled > 1 for row in rows) > len(rows)
+        return list(dropwhile(lambda row: row.filled == 1, rows)) if is_table else rows
     width = widths.most_common(1)[0][0]
     start = 0
     while not (row := rows[start]).numbers:
@@ -105,20 +109,24 @@ def _below_title(rows: list[Row], commas_in_doubt: bool) -> list[Row]:
         if has_ids and len(row.cells) == len(below.cells):
             raise ValueError(
                 f"line {row.line + 1} could be a title or a row with no values; "
-                "set data.header=false, and data.skip to the number of lines above the first row"
+                f"set {option('header', False)}, and {option('skip')} to the number of lines "
+                "above the first row"
             )
         if not below.numbers and row.filled >= max(below.filled, 2):
+            if any(map(_WRITTEN_NUMBER.fullmatch, below.cells)):
+                break
             raise ValueError(
                 f"lines {row.line + 1} and {below.line + 1} could both be the header; "
-                "set data.skip to the number of lines above the right one, and leave no text "
-                "between it and the numbers"
+                f"set {option('skip')} to the number of lines above the right one, and leave no "
+                "text between it and the numbers"
             )
         start += 1
     only_digits = all(re.fullmatch(r"[-+]?\d+", cell) for cell in rows[start].cells)
     if commas_in_doubt and start and width == 2 and only_digits:
         raise ValueError(
             "this could be two columns under a title, or one with decimal commas; "
-            "set data.separator=comma for two, or data.separator=semicolon for one"
+            f"set {option('separator', 'comma')} for two, or "
+            f"{option('separator', 'semicolon')} for one"
         )
     return rows[start:]
 
@@ -137,7 +145,8 @@ def _has_header(rows: list[Row]) -> bool:
     if any(map(is_number, below_texts)) or _looks_like_numbered_columns(first, rest):
         raise ValueError(
             f"line {first.line + 1} could be a header or a row of data; "
-            "set data.header=true or data.header=false, or pass over a title with data.skip"
+            f"set {option('header', True)} or {option('header', False)}, or pass over a title "
+            f"with {option('skip')}"
         )
     return False
 
@@ -158,16 +167,16 @@ def _looks_like_numbered_columns(first: Row, rest: list[Row]) -> bool:
 
 
 def _decimal_mark(body: list[Row], separator: str) -> str:
-    """Return the decimal mark that most numbers use, unless it could be a thousands separator."""
+    """Return the decimal mark that most numbers use, or else the other if it could mark thousands.
+
+    Such cells then stay text, and the message about their columns asks which is meant.
+    """
     with_comma, with_point = (
         [cell for row in body for cell in row.numbers if mark in cell] for mark in ",."
     )
     name, unusual = ("point", with_point) if separator == ";" else ("comma", with_comma)
     if unusual and all(map(_THOUSANDS.fullmatch, unusual)) and not (name == "point" and with_comma):
-        raise ValueError(
-            f"the {name} in {unusual[0]!r} could mark decimals or thousands; "
-            f"set data.decimal={name}, or save the file without thousands separators"
-        )
+        return "," if name == "point" else "."
     points = len(with_point)
     # Files with semicolons usually have decimal commas, even if the first rows show no fraction.
     return "," if len(with_comma) > points or (separator == ";" and not points) else "."

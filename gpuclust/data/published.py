@@ -8,6 +8,7 @@ import pandas as pd
 
 from gpuclust.data import builtin
 from gpuclust.data.files import read_points
+from gpuclust.options import option
 from gpuclust.validation import check_choice
 
 Table: TypeAlias = pd.DataFrame
@@ -26,7 +27,7 @@ class DataUnavailableError(OSError):
     ...     gpuclust.data.load("beer", download=False)
     ... except gpuclust.data.DataUnavailableError as error:
     ...     print(error)
-    beer is not at hand: save ... as beer.csv.gz in the folder data.dir
+    beer is not at hand: save ... as beer.csv.gz in the folder dir=
     """
 
 
@@ -142,10 +143,10 @@ def load(name: str, dir: str | Path | None = None, download: bool = True) -> Tab
     if dir is not None:
         file = stored_copy(name, dir)
         if not file.parent.is_dir():
-            raise FileNotFoundError(f"data.dir is {str(dir)!r}, which is not a folder")
+            raise FileNotFoundError(f"{option('dir')} is {str(dir)!r}, which is not a folder")
         if file.exists():
             return prepare(read_points(file, header=True))
-    advice = f"save {where} as {name}.csv.gz in {dir or 'the folder data.dir'}"
+    advice = f"save {where} as {name}.csv.gz in {dir or 'the folder ' + option('dir')}"
     if fetch is None or not (download or name in _SHIPPED):
         raise DataUnavailableError(f"{name} is not at hand: {advice}")
     try:

@@ -54,6 +54,16 @@ def find_separator(lines: list[str], skip: int) -> tuple[str, list[Row]]:
     scores = {mark: _score(rows) for mark, rows in readings.items()}
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
     best, second = ranked[:2]
+    # In a table of text, the numbers that spaces find in sentences say nothing.
+    if not any(scores[mark][0] for mark in marks if mark != " "):
+        for mark in marks:
+            widths = {len(row.cells) for row in readings[mark][len(readings[mark]) // 4 :]}
+            is_spaced = (
+                scores[" "][0]
+                and len({len(row.cells) for row in readings[" "][-len(readings[mark]) // 2 :]}) == 1
+            )
+            if mark != " " and len(widths) == 1 and min(widths) > 1 and not is_spaced:
+                return mark, readings[mark]
     # Splitting at spaces also finds the number in a name such as "Sample 1", which inflates its
     # score. So the runner-up wins unless spaces give a more regular table.
     if best == " " and scores[second][0] and not _needs_spaces(second, readings):

@@ -1,6 +1,5 @@
 """Turn a file's cells into points: choose the columns, parse numbers and handle missing values."""
 
-import re
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,17 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuclust.data.layout import MISSING
+from gpuclust.data.cells import NO_CATEGORY, as_text, read_numbers
+from gpuclust.data.columns import ColumnReader, Tested
+from gpuclust.options import option
 
 ROW_LABELS = "row_label"  # the column name given to a saved index that had no name
-_NO_CLASS = MISSING - {"", "none", "-"}  # the words that mean "no class" in a column of classes
-MISSING_POLICIES = ("error", "drop", "mean", "median")
+MISSING_POLICIES = ("error", "drop", "mean", "median", "keep")
 
 Names = Sequence[str] | str | None
-
-
-class Tested(list[str]):
-    """The columns that a saved tree tests, none of which can be left out."""
 
 
 class Cells(NamedTuple):
@@ -41,7 +37,7 @@ class Dataset(NamedTuple):
     Parameters
     ----------
     points : DataFrame, array or sparse matrix of shape (n_samples, n_features)
-        The rows to cluster.
+        The rows to cluster. A categorical column holds text.
     ids : Series of str, or None
         Each row's id, as the file writes it.
     classes : Series of str, or None
@@ -63,31 +59,61 @@ class Dataset(NamedTuple):
     kept: np.ndarray | None = None
 
 
-def as_dataset(
-    cells: Cells, columns: Names, drop: Names, id: str | None, classes: str | None, missing: str
-) -> Dataset:
-    """Choose and parse the columns of a table. The arguments are those of read_dataset."""
-    table, names = cells.values, list(cells.values.columns)
-    id = _one_column(cells, id, "id") or cells.row_labels
-    classes = _one_column(cells, classes, "classes")
+class Choice(NamedTuple):
+    """The arguments of read_dataset that say what each column is."""
+
+    columns: Names
+    drop: Names
+    id: str | None
+    classes: str | None
+    categorical: Names
+    missing: str
+    thousands: str | None
+    find_id: bool
+
+
+def as_dataset(cells: Cells, choice: Choice) -> Dataset:
+    """Choose and parse the columns of a table."""
+    table, names, columns = cells.values, list(cells.values.columns), choice.columns
+    id, classes = _one_column(cells, choice.id, "id"), _one_column(cells, choice.classes, "classes")
     if cells.sparse is not None:
-        if columns is not None or drop:
-            raise ValueError("a sparse matrix is read whole, without data.columns or data.drop")
+        is_whole = columns is None or isinstance(columns, Tested)
+        if not is_whole or choice.drop or choice.categorical:
+            keys = map(option, ("columns", "drop", "categorical"))
+            raise ValueError("a sparse matrix is read whole, without {}, {} or {}".format(*keys))
         return Dataset(cells.sparse, *_ids_and_classes(table, id, classes))
-    dropped = set(_look_up(cells, drop, "data.drop"))
-    if columns is None:
-        dropped.update(filter(None, (id, classes, cells.row_labels)))
-    wanted = names if columns is None else _look_up(cells, columns, "data.columns")
-    if isinstance(columns, Tested) and (lost := dropped.intersection(wanted)):
-        raise ValueError(
-            f"the tree tests {min(lost)!r}, so data.drop cannot name it; "
-            "to do without that column, fit a new tree"
+    dropped, named = (
+        _look_up(cells, choice.drop, "drop"),
+        _look_up(cells, choice.categorical, "categorical"),
+    )
+    wanted = names if columns is None else _look_up(cells, columns, "columns")
+    aside, asked = set(dropped), None if columns is None else wanted
+    if isinstance(columns, Tested):
+        asked = columns
+        if lost := aside.intersection(wanted):
+            raise ValueError(
+                f"the tree tests {min(lost)!r}, so {option('drop')} cannot name it; "
+                "to do without that column, fit a new tree"
+            )
+    found: list[str] = []
+    if choice.find_id and (columns is None or isinstance(columns, Tested)):
+        taken = {*aside, *named, *(asked or ()), id, classes}
+        found = find_ids(
+            cells, [name for name in names if name not in taken], has_id=id is not None
         )
-    chosen = [name for name in dict.fromkeys(wanted) if name not in dropped]
-    if not chosen:
+    id = id or next(iter(found), cells.row_labels)
+    if columns is None:
+        aside.update(filter(None, (id, classes, cells.row_labels, *found)))
+    if not (chosen := [name for name in dict.fromkeys(wanted) if name not in aside]):
         raise ValueError("no column is left to cluster")
-    used = table if chosen == names else table[chosen]
-    points, kept = _points(used, cells.decimal, missing, columns)
+    named = [name for name in named if name in chosen]
+    reader = ColumnReader(cells.decimal, choice.thousands, choice.missing, named, asked, dropped)
+    points, kept = _points(table if chosen == names else table[chosen], reader)
+    for name in found if columns is None else ():
+        role = "is taken as the rows' ids" if name == id else "holds ids, and is left out"
+        warnings.warn(
+            f"column {name!r} {role}; list it in {option('columns')} to cluster it", stacklevel=3
+        )
     points = points.copy(deep=False)  # before pandas 3, reset_index would copy the values
     points.index = pd.RangeIndex(len(points))
     if id is None and (gaps := np.flatnonzero(np.diff(table.index) > 1)).size:
@@ -95,6 +121,71 @@ def as_dataset(
         message = f"empty rows inside the table, first at {first}, get no label and are left out"
         warnings.warn(message, stacklevel=3)
     return Dataset(points, *_ids_and_classes(table, id, classes), kept)
+
+
+def find_ids(cells: Cells, free: list[str], *, has_id: bool) -> list[str]:
+    """Return those of the free columns that only tell the rows apart.
+
+    That is a first column of distinct text, or one called id of distinct whole numbers or text.
+    """
+    table, found = cells.values, []
+    for name in free:
+        is_first = name == table.columns[0] and not has_id and table[name].dtype.kind not in "fiub"
+        if name == cells.row_labels or not (is_first or name.casefold() == "id"):
+            continue
+        text = as_text(table[name].map(str, na_action="ignore"))
+        numbers = read_numbers(table[name], cells.decimal, None)
+        is_text = 2 * numbers.is_wrong.sum() > len(table) and not any(
+            2 * own.sum() > len(table) for own in numbers.grouped.values()
+        )
+        is_whole = name.casefold() == "id" and not np.nan_to_num(numbers.values % 1).any()
+        is_list = isinstance(table[name].iloc[0], np.ndarray)
+        if (
+            (is_text or is_whole)
+            and text.dropna().is_unique
+            and len(free) > len(found) + 1
+            and not is_list
+        ):
+            found.append(name)
+    return found
+
+
+def transposed(cells: Cells, drop: Names) -> tuple[Cells, list[str]]:
+    """Make the first column the header, and the header the ids.
+
+    The columns in `drop` go first. This also returns its other names, which must be of rows.
+    """
+    if cells.sparse is not None:
+        raise ValueError(
+            f"a sparse matrix takes no {option('transpose')}; transpose it before saving"
+        )
+    table, typed = cells.values, list(map(str, _listed(drop)))
+    own = {_plain(name): name for name in table.columns}
+    table = table.drop(columns=[own[_plain(name)] for name in typed if _plain(name) in own])
+    first = table.columns[0] if table.size else None
+    labels = cells.row_labels or (
+        first if first and read_numbers(table[first], cells.decimal, None).is_wrong.any() else None
+    )
+    names = (
+        as_text(table.pop(labels)) if labels else pd.Series([f"x{at}" for at in range(len(table))])
+    )
+    if (is_bad := names.isna() | names.duplicated()).any():
+        fault = "has no name" if pd.isna(name := names[is_bad].iloc[0]) else f"repeats {name!r}"
+        raise ValueError(f"{table.index.name} {is_bad.idxmax()} {fault}, but must name a column")
+    if cells.decimal == "," and table.dtypes.map(lambda dtype: dtype.kind not in "fiub").any():
+        # Numbers that were parsed already will share a column with text that has decimal commas.
+        table = table.map(
+            lambda cell: (
+                str(cell).replace(".", ",") if isinstance(cell, float) and cell == cell else cell
+            )
+        )
+    turned = numbered(table.T.set_axis(names.tolist(), axis="columns")).copy()
+    if cells.has_header:
+        turned.insert(0, ROW_LABELS, table.columns)
+    rest = [name for name in typed if _plain(name) not in own]
+    return Cells(
+        turned, cells.decimal, ROW_LABELS if cells.has_header else None, bool(labels)
+    ), rest
 
 
 def _ids_and_classes(
@@ -107,26 +198,36 @@ def _ids_and_classes(
 
 
 def find_name(names: list[str], wanted: str, asker: str, kind: str = "columns") -> str:
-    """Return the name that equals `wanted`, or else the only one that differs just in case.
+    """Return the name that equals `wanted`, or the only one that differs just in case or spaces.
 
     `asker` and `kind` word the error: who asked for the name, and what the names are of.
     """
-    alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
-    if wanted not in names and len(alike) != 1:
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if _plain(name) == _plain(wanted)]
+    if len(alike) != 1:
         shown = ", ".join(map(repr, alike or names[:20])) + ", ..." * (len(names) > 20)
         raise ValueError(f"{asker} names {wanted!r}, but the {kind} are {shown}")
-    return wanted if wanted in names else alike[0]
+    return alike[0]
 
 
-def choose(option: str, names: list[str], wanted: str | None) -> str:
-    """Return the sheet or array that the option names, or the only one if it names none."""
+def _plain(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def _listed(typed: Names) -> list[Any]:
+    return list(typed) if isinstance(typed, list | tuple) else [typed] * (typed is not None)
+
+
+def choose(kind: str, names: list[str], wanted: str | None) -> str:
+    """Return the sheet or array that its option names, or the only one if it names none."""
     if not names:
         raise ValueError("it has no rows")
     if wanted is not None:
-        return find_name(names, str(wanted), f"data.{option}", f"{option}s")
+        return find_name(names, str(wanted), option(kind), f"{kind}s")
     if len(names) > 1:
         shown = ", ".join(map(repr, names))
-        raise ValueError(f"it has the {option}s {shown}; choose one with data.{option}")
+        raise ValueError(f"it has the {kind}s {shown}; choose one with {option(kind)}")
     return names[0]
 
 
@@ -138,123 +239,65 @@ def numbered(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _look_up(cells: Cells, typed: Names, option: str) -> list[str]:
+def _look_up(cells: Cells, typed: Names, key: str) -> list[str]:
     """Resolve the names that a user typed to columns. A list column stands for all its entries."""
     names = [*cells.lists, *cells.values.columns.tolist()]
-    listed = typed if isinstance(typed, list | tuple) else [typed] * (typed is not None)
-    found = [find_name(names, str(wanted), option) for wanted in listed]
+    found = [find_name(names, str(wanted), option(key)) for wanted in _listed(typed)]
     return [column for name in found for column in cells.lists.get(name, [name])]
 
 
-def _one_column(cells: Cells, typed: str | None, option: str) -> str | None:
-    found = _look_up(cells, typed, f"data.{option}")
+def _one_column(cells: Cells, typed: str | None, key: str) -> str | None:
+    found = _look_up(cells, typed, key)
     if len(found) > 1:
-        raise ValueError(f"data.{option} must name one column; got {len(found)}")
+        raise ValueError(f"{option(key)} must name one column; got {len(found)}")
     return found[0] if found else None
 
 
 def _classes(column: pd.Series) -> pd.Series:
-    """Return a column of classes as text, with null where a row has none.
-
-    "none" and "-" are missing values in other columns, but here they are common names of a class.
-    """
-    text = column.astype("string").str.strip().str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
-    is_unknown = text.str.lower().isin(_NO_CLASS)
+    """Return a column of classes as text, with null where a row has none."""
+    text = as_text(column)
+    is_unknown = text.str.lower().isin(NO_CATEGORY - {""})
     if is_unknown.any():
         marks = ", ".join(text[is_unknown].unique())
         warnings.warn(f"in column {column.name!r}, {marks} is taken as no class", stacklevel=5)
     classes = text.mask(is_unknown | (text.fillna("") == ""))
     if classes.isna().all():
-        raise ValueError(f"column {column.name!r} has no values, so it cannot be data.classes")
+        raise ValueError(
+            f"column {column.name!r} has no values, so it cannot be {option('classes')}"
+        )
     return classes
 
 
-def _points(
-    table: pd.DataFrame, decimal: str, missing: str, asked: Names
-) -> tuple[pd.DataFrame, np.ndarray | None]:
-    """Return the table as floats, and a mask of the rows kept, which is None if all were.
-
-    `asked` is the `columns` argument of read_dataset, and only words the advice in errors.
-    """
-    dtypes = set(table.dtypes)
-    if dtypes <= {np.dtype(np.int64), np.dtype(np.float64)} or dtypes == {np.dtype(np.float32)}:
+def _points(table: pd.DataFrame, reader: ColumnReader) -> tuple[pd.DataFrame, np.ndarray | None]:
+    """Return the table as floats and text, and a mask of the rows kept, or None if all were."""
+    dtypes, missing = set(table.dtypes), reader.missing
+    is_plain = dtypes <= {np.dtype(np.int64), np.dtype(np.float64)} or dtypes == {
+        np.dtype(np.float32)
+    }
+    if is_plain and not reader.categorical:
         values = table.to_numpy()
         if np.isfinite([values.min(), values.max()]).all():
             # Floats are not copied, so a mapped file stays mapped.
             return table.astype(np.float64) if np.dtype(np.int64) in dtypes else table, None
-    points = pd.DataFrame({name: _numbers(table[name], decimal, missing, asked) for name in table})
+    points = reader.read(table).reset_index(drop=True)
     is_complete = points.notna().all(axis="columns").to_numpy()
-    if is_complete.all():
+    if is_complete.all() or missing == "keep":
         return points, None
-    if (is_empty := points.isna().all()).any():
-        name = is_empty.idxmax()
-        raise ValueError(f"column {name!r} has no values; fill it, or {_how_to_omit(name, asked)}")
     if missing == "drop" and not is_complete.any():
-        raise ValueError("every row lacks a value; set data.missing=mean or median")
-    done = "are left out and get no label" if missing == "drop" else f"get the column's {missing}"
-    count = f"{np.count_nonzero(~is_complete):,} of {len(points):,}"
-    warnings.warn(f"{count} rows lack a value, and {done}", stacklevel=4)
+        raise ValueError(f"every row lacks a value; set {option('missing', 'mean')} or median")
+    warn_of_gaps(
+        points,
+        "are left out and get no label" if missing == "drop" else f"get the column's {missing}",
+    )
     if missing == "drop":
         return points[is_complete], is_complete
-    return points.fillna(points.agg(missing)), None
+    numbers = points.select_dtypes("number")
+    commonest = {name: points[name].mode()[0] for name in points if name not in numbers}
+    return points.fillna((numbers.agg(missing).to_dict() if numbers.size else {}) | commonest), None
 
 
-def _numbers(column: pd.Series, decimal: str, missing: str, asked: Names) -> np.ndarray:
-    """Parse a column as floats, with NaN for each missing value unless `missing` is "error"."""
-    name, is_missing = str(column.name), column.isna().to_numpy(copy=True)
-    if column.dtype.kind in "fiub":
-        dtype = np.float32 if column.dtype == np.float32 else np.float64
-        numbers = column.to_numpy(dtype, na_value=np.nan)
-    elif column.dtype == object and any(isinstance(cell, np.ndarray) for cell in column):
-        raise ValueError(f"{_uneven_lists(column)}; mend it, or {_how_to_omit(name, asked)}")
-    else:
-        text = column.astype(str).str.strip().str.lower()
-        is_missing |= text.isin(MISSING).to_numpy()
-        text = text.replace({"true": "1", "false": "0"}).str.replace("\N{MINUS SIGN}", "-")
-        if decimal == ",":
-            text = text.str.translate(str.maketrans(",.", ".,"))
-        # to_numeric finds the numbers, but only float() reads every digit of them.
-        is_number = pd.to_numeric(text, errors="coerce").notna()
-        numbers = text.where(is_number, "nan").to_numpy(object).astype(np.float64)
-    if (is_wrong := ~np.isfinite(numbers) & ~is_missing).any():
-        first = is_wrong.argmax()
-        problem = f"holds {str(column.iloc[first])[:40]!r}, not a finite number; "
-        is_grouped = re.fullmatch(r"[-+]?\d+([.,' \xa0]\d+)+", str(column.iloc[first]).strip())
-        problem += (
-            "remove thousands separators, set data.decimal, or " if is_grouped else "mend it, or "
+def warn_of_gaps(points: pd.DataFrame, outcome: str) -> None:
+    if count := points.isna().any(axis="columns").sum():
+        warnings.warn(
+            f"{count:,} of {len(points):,} rows lack a value, and {outcome}", stacklevel=5
         )
-        problem += _how_to_omit(name, asked)
-    elif is_missing.any() and missing == "error":
-        first = is_missing.argmax()
-        problem = (
-            f"has no value; set data.missing=drop, mean or median, or {_how_to_omit(name, asked)}"
-        )
-    else:
-        return numbers
-    raise ValueError(f"{column.index.name} {column.index[first]}, column {name!r} {problem}")
-
-
-def _uneven_lists(column: pd.Series) -> str:
-    """Describe what is wrong with a column of lists, by the first row whose length is unusual."""
-    lengths = column.map(len, na_action="ignore")
-    usual = int(lengths.mode().max())
-    if (lengths == usual).all():
-        return f"column {column.name!r} holds lists that are not all numbers"
-    row = (lengths != usual).idxmax()
-    held = "no list" if pd.isna(lengths[row]) else f"a list of {int(lengths[row])}"
-    return f"row {row}, column {column.name!r} has {held}, but others have {usual} entries"
-
-
-def _how_to_omit(name: str, asked: Names) -> str:
-    """Advise how to do without a column, which depends on how the columns were `asked` for."""
-    if isinstance(asked, Tested):
-        return "fit a new tree without the column, since this one tests it"
-    if asked is not None:
-        return "take the column out of data.columns"
-    keys = (_key(option, name) for option in ("drop", "id", "classes"))
-    return "set the column aside with {}, {} or {}".format(*keys)
-
-
-def _key(option: str, name: str) -> str:
-    """Return data.option=name, or only data.option if the name would need quotes in a shell."""
-    return f"data.{option}={name}" if name.isidentifier() and name.isascii() else f"data.{option}"

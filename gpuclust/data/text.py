@@ -15,6 +15,7 @@ import pandas as pd
 from gpuclust.data.layout import Layout, find_layout
 from gpuclust.data.limits import CELL_BYTES, check_expansion, count_lines
 from gpuclust.data.table import ROW_LABELS, Cells
+from gpuclust.options import option
 
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 500, 2**19
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
@@ -32,11 +33,11 @@ def read_text_file(path: Path, encoding: str, **options: Any) -> Cells:
     except UnicodeError:
         raise ValueError(
             f"it is not {encoding.removesuffix('-sig')} text; save it as CSV in UTF-8, end its "
-            "name in .gz if it is gzipped, or name its encoding, as in data.encoding=cp1252 or "
-            "data.encoding=utf-16"
+            "name in .gz if it is gzipped, or name its encoding, as in "
+            f"{option('encoding', 'cp1252')} or {option('encoding', 'utf-16')}"
         ) from None
     except LookupError:
-        raise ValueError(f"data.encoding names no known encoding: {encoding!r}") from None
+        raise ValueError(f"{option('encoding')} names no known encoding: {encoding!r}") from None
 
 
 def read_text(
@@ -149,7 +150,9 @@ def _ends_with_totals(cells: pd.DataFrame) -> bool:
     rounding = 0.05 if is_named else 0.001
     if len(cells) < 3 or not last.any() or not np.allclose(last, sums[last.index], rounding, 0):
         return False
-    done = "is left out" if is_named else "is clustered; set data.totals=true to leave it out"
+    done = (
+        "is left out" if is_named else f"is clustered; set {option('totals', True)} to leave it out"
+    )
     row = f"{cells.index.name} {cells.index[-1]}"
     warnings.warn(f"{row} holds the sums of those above, and {done}", stacklevel=5)
     return is_named

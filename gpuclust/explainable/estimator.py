@@ -1,26 +1,30 @@
 """Explainable clustering as a scikit-learn estimator."""
 
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpuclust.backends import Backend, backend_holding, is_sparse, to_host
 from gpuclust.backends.layout import Array
 from gpuclust.base import Clusterer, placed_like
+from gpuclust.choosing import AUTO_INITS, KChoice, choose_k
+from gpuclust.display import render
 from gpuclust.explainable import reference
-from gpuclust.explainable.features import feature_numbers
 from gpuclust.explainable.fitting import fit_tree, why_fewer_clusters
 from gpuclust.explainable.methods import TreeMethod, check_limits, check_takes_sparse, find_method
 from gpuclust.explainable.objectives import Objective, find_objective
 from gpuclust.explainable.points import check_tree_points, tree_backend
 from gpuclust.explainable.problem import TreeProblem, check_memory
 from gpuclust.explainable.scorings import random_cuts
+from gpuclust.explainable.table_trees import fit_table_tree, own_centers, scaled_centers
 from gpuclust.explainable.tree.conditions import Explanation
+from gpuclust.explainable.tree.drawing import drawn
 from gpuclust.explainable.tree.export import Rules
 from gpuclust.explainable.user_method import GrowFunction
 from gpuclust.explainable.weighted_rows import (
@@ -31,7 +35,15 @@ from gpuclust.explainable.weighted_rows import (
     given_weights,
     positive_rows,
 )
-from gpuclust.validation import check_amount, check_choice, check_count
+from gpuclust.tables.frames import is_frame
+from gpuclust.tables.preparation import Preparation, Prepared, prepare
+from gpuclust.validation import (
+    check_amount,
+    check_choice,
+    check_count,
+    column_names,
+    feature_numbers,
+)
 
 DEFAULT_CLUSTERS = 8
 
@@ -44,8 +56,9 @@ class ExplainableClustering(Clusterer):
 
     Parameters
     ----------
-    n_clusters : int, default=8
-        The number of clusters. With `centers`, leave it at its default or make it their number.
+    n_clusters : int or "auto", default=8
+        The number of clusters, or "auto" for the suggestion of gpuclust.choose_k. With `centers`,
+        leave it at its default or make it their number.
     objective : {"kmeans", "kmedians", "kcenter", "spacing"}, default="kmeans"
         What the clusters are measured by.
     method : str or callable, default="auto"
@@ -57,7 +70,8 @@ class ExplainableClustering(Clusterer):
     reference : {"builtin", "sklearn", "cuml"}, default="builtin"
         The implementation that computes the reference centres.
     n_init : int or "auto", default="auto"
-        The reference centres are the best of this many runs. "auto" is 1.
+        The reference centres are the best of this many runs. "auto" is 1, or 3 if n_clusters
+        is "auto" too.
     max_leaves : int or None, default=None
         The most leaves, for "search" and "exkmc", whose leaves may share a cluster. None is
         n_clusters.
@@ -76,6 +90,15 @@ class ExplainableClustering(Clusterer):
         Multiplies the work of "search", which is counted in steps and not in seconds.
     random_cuts : {"auto", "uniform", "filtered", "squared_gaps"}, default="auto"
         How "random" draws its cuts. "auto" is "squared_gaps" for k-means, and else "uniform".
+    scale : {"auto", "none", "standard", "minmax"}, default="auto"
+        How the columns of numbers are scaled for the costs. "auto" is "standard" if the table has
+        categories, and else "none". Rules and centres stay in the table's own units.
+    missing : {"error", "median", "mean"}, default="error"
+        What a missing number counts as. A missing category then counts as the commonest. The tree
+        stores these values for new rows.
+    categorical : column names, column numbers, a boolean mask or None, default=None
+        Columns of categories, besides those of text. Two rows that differ in one are 1 further
+        apart in squared distance.
     backend : {"auto", "numpy", "cuda", "cuda:<device>"}, default="auto"
         Where the fit runs.
     random_state : int, numpy.random.RandomState or None, default=None
@@ -88,7 +111,10 @@ class ExplainableClustering(Clusterer):
     tree_ : ThresholdTree
         The tree that assigns the clusters.
     cluster_centers_ : array of shape (n_clusters_, n_features)
-        Each cluster's mean; its median for k-medians; its reference centre for k-center.
+        Each cluster's mean; its median for k-medians; its reference centre for k-center. A
+        categorical column has a feature for each category, which holds its share of the rows.
+    center_names_ : list of str
+        The names of those features, such as "job=fixed", if the table was scaled or has categories.
     reference_centers_ : array of shape (at most n_clusters, n_features)
         The given or computed reference centres.
     cost_ : float
@@ -103,6 +129,8 @@ class ExplainableClustering(Clusterer):
         Each feature's share of the sum of squares that the cuts remove.
     n_clusters_ : int
         The number of clusters found.
+    choice_ : KChoice or None
+        With n_clusters="auto", what gpuclust.choose_k found.
     method_, backend_ : str
         The names of the method and the backend that ran.
 
@@ -117,9 +145,14 @@ class ExplainableClustering(Clusterer):
     1.0
     """
 
+    # The first pickles lack these.
+    scale, missing = "auto", "error"
+    categorical: Any = None
+    _preparation: Preparation | None = None
+
     def __init__(
         self,
-        n_clusters: int = DEFAULT_CLUSTERS,
+        n_clusters: int | str = DEFAULT_CLUSTERS,
         *,
         objective: str = "kmeans",
         method: str | GrowFunction = "auto",
@@ -133,6 +166,9 @@ class ExplainableClustering(Clusterer):
         depth_factor: float | None = None,
         effort: float = 1.0,
         random_cuts: str = "auto",
+        scale: str = "auto",
+        missing: str = "error",
+        categorical: Any = None,
         backend: str = "auto",
         random_state: Any = None,
     ) -> None:
@@ -149,6 +185,9 @@ class ExplainableClustering(Clusterer):
         self.depth_factor = depth_factor
         self.effort = effort
         self.random_cuts = random_cuts
+        self.scale = scale
+        self.missing = missing
+        self.categorical = categorical
         self.backend = backend
         self.random_state = random_state
 
@@ -181,12 +220,17 @@ class ExplainableClustering(Clusterer):
         objective, method = self._check_options()
         if is_sparse(X):
             check_takes_sparse(method, objective)
-        points = self._check_input(X, fitting=True)
+        table = self._prepare(X, sample_weight)
+        points = self._check_input(X, fitting=True) if table is None else table.points
+        if table is not None:
+            validate_data(self, X if is_frame(X) else table.values, skip_check_array=True)
         backend = self._backend_for(X, points)
         weights, n_counted = given_weights(sample_weight, len(points))
         names = getattr(self, "feature_names_in_", None)
-        features, given = self._cut_features(names), self._given_centers(names)
-        k = check_count("n_clusters", self.n_clusters, n_counted) if given is None else len(given)
+        features, given = self._cut_features(names, table), self._given_centers(names, table)
+        k, self.choice_ = (
+            self._count(X, weights, n_counted) if given is None else (len(given), None)
+        )
         max_leaves = check_limits(method, k, self.max_leaves, self.max_depth, self.min_samples_leaf)
         check_memory(backend, points, k if method.stores_center_costs else 0, max(k, max_leaves))
         seed = method.default_seed if self.random_state is None else self.random_state
@@ -210,12 +254,19 @@ class ExplainableClustering(Clusterer):
                 random_cuts=self.random_cuts,
                 random=check_random_state(seed),
             )
-            fitted = fit_tree(method, problem, points, names)
+            if table is None:
+                fitted = fit_tree(method, problem, points, names)
+            else:
+                fitted = fit_table_tree(method, problem, table, weights)
 
+        both = fitted.centers, centers if given is None else given
+        self._preparation = None if table is None else table.how
+        if table is not None:
+            both = own_centers(table, both[0]), own_centers(table, both[1])
+            self.center_names_ = table.how.feature_names()
         self.tree_, self.n_clusters_ = fitted.tree, len(fitted.centers)
         self.labels_ = placed_like(fitted.labels, X)
-        self.cluster_centers_ = placed_like(fitted.centers, X)
-        self.reference_centers_ = placed_like(centers if given is None else given, X)
+        self.cluster_centers_, self.reference_centers_ = (placed_like(each, X) for each in both)
         self.feature_importances_ = placed_like(fitted.importances, X)
         self.cost_, self.reference_cost_ = map(data.unscaled, (fitted.cost, reference_cost))
         if objective.is_spacing:
@@ -254,15 +305,17 @@ class ExplainableClustering(Clusterer):
         objective, _ = self._check_options()
         if objective.is_spacing:
             raise ValueError("spacing has no reference centres: its reference is single linkage")
-        points = check_tree_points(X)
+        table = self._prepare(X, sample_weight)
+        points = check_tree_points(X) if table is None else table.points
         backend = self._backend_for(X, points)
         weights, n_counted = given_weights(sample_weight, len(points))
-        k = check_count("n_clusters", self.n_clusters, n_counted)
+        k, _ = self._count(X, weights, n_counted)
         check_memory(backend, points, n_center_costs=0, n_centers=k)
         with backend.activate():
             data = positive_rows(backend, backend.asarray(points), weights, objective)
             check_value_range(data.X)
-            return distinct_centers(self._computed_centers(data, k))
+            centers = distinct_centers(self._computed_centers(data, k))
+        return centers if table is None else own_centers(table, centers)
 
     def predict(self, X: Any) -> Array:
         """Send each row down the tree to its cluster.
@@ -270,7 +323,8 @@ class ExplainableClustering(Clusterer):
         Parameters
         ----------
         X : array or DataFrame of shape (n_samples, n_features)
-            Rows with the columns that `fit` saw.
+            Rows with the columns that `fit` saw. Those of a DataFrame are found by name, and only
+            the ones that the tree tests need be there.
 
         Returns
         -------
@@ -286,6 +340,8 @@ class ExplainableClustering(Clusterer):
         [0, 1]
         """
         check_is_fitted(self)
+        if self._preparation or (is_frame(X) and column_names(X) and self.tree_.feature_names):
+            return self.tree_.predict(X)
         labels = self.tree_.predict(self._check_input(X, fitting=False))
         return placed_like(labels, X) if is_sparse(X) else labels
 
@@ -318,13 +374,18 @@ class ExplainableClustering(Clusterer):
         check_is_fitted(self)
         if is_sparse(X) and find_objective(self.objective).is_spacing:
             raise TypeError("the spacing needs dense rows: densify X with .toarray()")
-        points = self._check_input(X, fitting=False)
+        how, centers = self._preparation, to_host(self.cluster_centers_)
+        points = how.points_of(X) if how else self._check_input(X, fitting=False)
         backend = backend_holding(points)
         with backend.activate():
             weights, _ = given_weights(sample_weight, len(points))
             data = positive_rows(backend, points, weights, find_objective(self.objective))
-            labels = self.tree_.predict(data.X).astype(np.int32)
-            value = data.unscaled(data.objective_value(labels, to_host(self.cluster_centers_)))
+            if how:
+                counts = slice(None) if weights is None else weights > 0
+                labels, centers = to_host(self.tree_.predict(X))[counts], how.scaled(centers)
+            else:
+                labels = self.tree_.predict(data.X)
+            value = data.unscaled(data.objective_value(labels.astype(np.int32), centers))
             return value if data.objective.is_spacing else -value
 
     def rules(self) -> Rules:
@@ -377,8 +438,36 @@ class ExplainableClustering(Clusterer):
         with suppress(TypeError, ValueError):
             objective = find_objective(self.objective)
             check_takes_sparse(find_method(self.method, objective), objective)
-            tags.input_tags.sparse = True
+            tags.input_tags.sparse = self.scale in ("auto", "none") and self.missing == "error"
+        tags.input_tags.allow_nan = self.missing != "error"
         return tags
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        if not hasattr(self, "tree_"):
+            return super()._repr_html_
+        note = f"{self.n_clusters_} clusters by {self.method_}, at a price of {self.price_:.4f}"
+        return lambda: render("tree.html", tree=drawn(self.tree_), note=note)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        found = super()._repr_mimebundle_(**options)
+        return found | {"text/html": self._repr_html_()} if "text/html" in found else found
+
+    def _prepare(self, X: Any, sample_weight: Any) -> Prepared | None:
+        return prepare(X, self.scale, self.missing, self.categorical, sample_weight)
+
+    def _count(self, X: Any, weights: Any, n_counted: int) -> tuple[int, KChoice | None]:
+        """Return the number of clusters, and how it was chosen if it was not given."""
+        if not self._chooses_k:
+            return check_count("n_clusters", self.n_clusters, n_counted), None
+        choice = choose_k(self, X, sample_weight=weights)
+        if not choice.is_clear:
+            warnings.warn(choice.reason, stacklevel=3)
+        return choice.best, choice
+
+    @property
+    def _chooses_k(self) -> bool:
+        return isinstance(self.n_clusters, str) and self.n_clusters == "auto"
 
     def _check_points(self, X: Any) -> Array:
         return check_tree_points(X)
@@ -407,22 +496,26 @@ class ExplainableClustering(Clusterer):
             raise ValueError("spacing takes no centers or reference: its own is single linkage")
         return objective, method
 
-    def _cut_features(self, names: np.ndarray | None) -> np.ndarray:
-        """Return the numbers of the columns that cuts may use, ascending."""
-        if self.features is None:
-            return np.arange(self.n_features_in_)
-        return np.unique(feature_numbers(self.features, self.n_features_in_, names))
+    def _cut_features(self, names: np.ndarray | None, table: Prepared | None) -> np.ndarray:
+        """Return the numbers of the features that cuts may use, ascending."""
+        columns = np.arange(self.n_features_in_)
+        if self.features is not None:
+            columns = np.unique(feature_numbers(self.features, self.n_features_in_, names))
+        return columns if table is None else np.flatnonzero(np.isin(table.how.columns, columns))
 
-    def _given_centers(self, names: np.ndarray | None) -> np.ndarray | None:
+    def _given_centers(self, names: Any, table: Prepared | None) -> np.ndarray | None:
         """Return the user's centres after checking them against X, or None if there are none."""
         if self.centers is None:
             return None
-        centers = reference.given_centers(self.centers, self.n_features_in_, names)
+        width = self.n_features_in_
+        if table is not None and table.how.categories:
+            width, names = len(table.how.columns), table.how.feature_names()
+        centers = reference.given_centers(self.centers, width, names)
         if self.n_clusters not in (len(centers), DEFAULT_CLUSTERS):
             raise ValueError(
                 f"n_clusters is {self.n_clusters}, but there are {len(centers)} centers"
             )
-        return centers
+        return centers if table is None else scaled_centers(table, centers)
 
     def _reference(
         self, data: WeightedRows, k: int, given: np.ndarray | None
@@ -434,5 +527,7 @@ class ExplainableClustering(Clusterer):
         return reference.reference_clustering(data, centers)
 
     def _computed_centers(self, data: WeightedRows, k: int) -> np.ndarray:
-        n_init = 1 if self.n_init == "auto" else check_count("n_init", self.n_init)
+        n_init = AUTO_INITS if self._chooses_k else 1
+        if self.n_init != "auto":
+            n_init = check_count("n_init", self.n_init)
         return reference.compute_centers(data, k, self.reference, n_init, self.random_state)

@@ -8,21 +8,26 @@ one-hot vectors, minimises the number of rows that get the wrong label.
 import math
 import numbers
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from gpuclust.backends import to_host
+from gpuclust.display import render
 from gpuclust.explainable.builders.tree_builder import count_rows, finish
 from gpuclust.explainable.objectives import KMEANS
 from gpuclust.explainable.points import check_tree_points, tree_backend
 from gpuclust.explainable.problem import TreeProblem, check_memory
 from gpuclust.explainable.scorings.bisect import grow_bisect
 from gpuclust.explainable.search.local_search import improve
-from gpuclust.explainable.tree.export import Rules
+from gpuclust.explainable.table_trees import CategorySets, in_own_terms
+from gpuclust.explainable.tree.drawing import drawn
+from gpuclust.explainable.tree.export import Rules, row_count, rule_of
 from gpuclust.explainable.tree.threshold_tree import ThresholdTree
 from gpuclust.explainable.weighted_rows import WeightedRows
+from gpuclust.tables.preparation import prepare
 from gpuclust.validation import check_amount, check_count, column_names
 
 
@@ -40,6 +45,8 @@ class LabelRules:
         The share of the rows to which the tree gives their own label.
     cluster_fidelity : dict
         The same share among the rows of each label.
+    cluster_sizes : list of int
+        The number of rows of each label, in the same order.
 
     Examples
     --------
@@ -52,9 +59,10 @@ class LabelRules:
     tree: ThresholdTree
     fidelity: float
     cluster_fidelity: dict[Any, float]
+    cluster_sizes: list[int] | None = None
 
     def rules(self) -> Rules:
-        """Describe each label by its size and the conditions that select its rows.
+        """Give each label's rule, and the number of rows that the rule matches.
 
         Returns
         -------
@@ -75,7 +83,19 @@ class LabelRules:
             f"{self.tree.name_of(code)}: {share:.3f}"
             for code, share in enumerate(self.cluster_fidelity.values())
         )
-        return f"{self.rules()}\n\nfidelity {self.fidelity:.4f}; by cluster, {shares}"
+        # The first pickles lack the sizes.
+        lines = Rules(starmap(self._line, enumerate(self.cluster_sizes or ()))) or self.rules()
+        return f"{lines}\n\nfidelity {self.fidelity:.4f}; by cluster, {shares}"
+
+    def _line(self, label: int, size: int) -> str:
+        start = f"cluster {self.tree.name_of(label)} ({row_count(size)})"
+        if not (n_matches := self.tree.n_rows[self.tree.label == label].sum()):
+            return f"{start} has no rule"
+        return f"{start}, whose rule matches {n_matches}: {rule_of(self.tree, label)}"
+
+    def _repr_html_(self) -> str:
+        note = f"These rules give {self.fidelity:.1%} of the rows their own label"
+        return render("tree.html", tree=drawn(self.tree), note=note)
 
 
 def explain_labels(
@@ -86,6 +106,8 @@ def explain_labels(
     max_depth: int | None = None,
     min_samples_leaf: int = 1,
     effort: float = 1.0,
+    missing: str = "error",
+    categorical: Any = None,
     backend: str = "auto",
     random_state: Any = None,
 ) -> LabelRules:
@@ -106,6 +128,8 @@ def explain_labels(
         The fewest rows in a leaf.
     effort : float, default=1.0
         Multiplies the work of the search. At 0, it only refines CART's tree.
+    missing, categorical
+        As in ExplainableClustering. Columns of text are categories.
     backend : {"auto", "numpy", "cuda", "cuda:<device>"}, default="auto"
         Where the fit runs.
     random_state : int, numpy.random.RandomState or None, default=None
@@ -123,9 +147,13 @@ def explain_labels(
     >>> found.tree.predict([[1], [20]]).tolist()
     ['low', 'high']
     """
-    points = check_tree_points(X)
+    table = prepare(X, "none", missing, categorical)
+    points = check_tree_points(X) if table is None else table.features
     device = tree_backend(backend, X, points)
-    classes, codes = np.unique(_check_labels(labels, len(points)), return_inverse=True)
+    classes, codes = np.unique(check_labels(labels, len(points)), return_inverse=True)
+    if table is not None:
+        sets = CategorySets(table, table.how.categories, codes, slice(None))
+        points = seen = sets.appended(points, 1)
     n_features, k = points.shape[1], len(classes)
     check_memory(device, points, n_center_costs=k, n_centers=0)
     with device.activate():
@@ -150,12 +178,14 @@ def explain_labels(
         n_rows = count_rows(device, nodes, leaves)
 
     tree = ThresholdTree(nodes, node_labels, n_rows, n_features, column_names(X), classes.tolist())
+    if table is not None:
+        tree = in_own_terms(tree, seen, table, sets.tests())
     shares = np.bincount(codes, agrees) / np.bincount(codes)
     by_label = dict(zip(classes.tolist(), shares.tolist(), strict=True))
-    return LabelRules(tree, float(agrees.mean()), by_label)
+    return LabelRules(tree, float(agrees.mean()), by_label, np.bincount(codes).tolist())
 
 
-def _check_labels(labels: Any, n_rows: int) -> np.ndarray:
+def check_labels(labels: Any, n_rows: int) -> np.ndarray:
     """Return the labels as a host vector, if they are all finite numbers or all strings."""
     labels = to_host(labels)
     values = np.asarray(labels, None if hasattr(labels, "dtype") else object)

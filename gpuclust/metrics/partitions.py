@@ -11,10 +11,10 @@ from gpuclust.backends.numpy.small.pairs import by_cluster
 from gpuclust.distances.input import Input, check_input
 from gpuclust.distances.metric import check_metric
 from gpuclust.distances.pairs import Pairs
+from gpuclust.distances.silhouettes import SilhouetteSums, mean_silhouette
 from gpuclust.forests import leaf_order, leaf_spans, top_nodes
 from gpuclust.metrics.center_costs import COSTS, center_costs
 from gpuclust.metrics.matrix_tally import MatrixTally
-from gpuclust.metrics.silhouettes import SilhouetteSums
 from gpuclust.metrics.tally import Tally
 from gpuclust.progress import Progress
 from gpuclust.validation import check_count, check_linkage
@@ -72,7 +72,8 @@ def criteria(
     """
     data = check_input(X, check_metric(metric, p, metric_params))
     chosen = get_backend(backend, X, data.n)
-    order, ends = _group_by_label(labels, data.n)
+    clusters = _check_labels(labels, data.n)
+    order, ends = np.argsort(clusters, kind="stable"), np.cumsum(np.bincount(clusters))
     return {key: float(values[0]) for key, values in _measure(chosen, data, order, [ends]).items()}
 
 
@@ -111,15 +112,9 @@ def silhouette(
     0.72
     """
     data = check_input(X, check_metric(metric, p, metric_params))
-    chosen = get_backend(backend, X, data.n)
-    order, ends = _group_by_label(labels, data.n)
-    silhouettes, offsets = SilhouetteSums([ends]), np.append(0, ends)
-    with chosen.activate(), Progress("silhouette", data.n, "rows") as progress:
-        pairs = Pairs.of(chosen, data).take(order)
-        for rows in pairs.blocks(len(ends)):
-            silhouettes.add(rows, pairs.row_totals(offsets, rows).sums)
-            progress.advance(len(rows))
-    return float(silhouettes.means()[0])
+    chosen, clusters = get_backend(backend, X, data.n), _check_labels(labels, data.n)
+    with chosen.activate():
+        return mean_silhouette(Pairs.of(chosen, data), clusters)
 
 
 def profile(
@@ -219,8 +214,8 @@ def _each_pair_once(by_row: Totals, offsets: np.ndarray, rows: range) -> Totals:
     )
 
 
-def _group_by_label(labels: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows in order of their clusters, and where each cluster ends in that order."""
+def _check_labels(labels: Any, n: int) -> np.ndarray:
+    """Return the labels as numbers from 0."""
     import pandas as pd  # slow to import
 
     values = np.asarray(to_host(labels))
@@ -229,4 +224,4 @@ def _group_by_label(labels: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
     clusters = pd.factorize(values.ravel())[0]
     if clusters.min() < 0:
         raise ValueError(f"the label of row {clusters.argmin()} is missing")
-    return np.argsort(clusters, kind="stable"), np.cumsum(np.bincount(clusters))
+    return clusters

@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 
 from gpuclust import cut
+from gpuclust.display import cluster_color
 from gpuclust.explainable.tree.conditions import printable
 from gpuclust.forests import leaf_order, leaf_spans, top_nodes
-from gpuclust.plot.style import axes, cluster_color
+from gpuclust.plot.style import axes
 from gpuclust.validation import check_count, check_linkage
 
 MOST_TICKS = 100  # with more leaves than this, none is labelled

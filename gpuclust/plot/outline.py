@@ -6,9 +6,10 @@ Each branch has a line of its own, so long names and deep trees never overlap.
 from matplotlib.axes import Axes
 
 from gpuclust import ThresholdTree
-from gpuclust.explainable.tree.conditions import Condition
+from gpuclust.display import cluster_color
+from gpuclust.explainable.tree.conditions import AnyCondition
 from gpuclust.explainable.tree.export import branches, row_count
-from gpuclust.plot.style import TreeModel, axes, cluster_color, short_name, tree_of
+from gpuclust.plot.style import TreeModel, axes, short_name, tree_of
 
 LONGEST_NAME = 90
 # The height of a line, the indent of a level and the width of a character are in inches. One unit
@@ -63,7 +64,7 @@ def tree(model: TreeModel, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _text(tree: ThresholdTree, test: Condition | None) -> str:
+def _text(tree: ThresholdTree, test: AnyCondition | None) -> str:
     if test is None:
         return "all rows"
     return str(test._replace(name=short_name(tree, test.feature, LONGEST_NAME)))

@@ -1,5 +1,7 @@
 """A scatter plot of two features, overlaid with the cells into which a tree cuts them."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,12 @@ from scipy.spatial.distance import cdist
 
 from gpuclust import ExplainableClustering, ThresholdTree
 from gpuclust.backends import get_backend, to_host
+from gpuclust.display import cluster_color
 from gpuclust.explainable import LabelRules
-from gpuclust.explainable.features import feature_numbers
 from gpuclust.explainable.objectives import OBJECTIVES
-from gpuclust.plot.style import TreeModel, axes, cluster_color, short_name, tree_of
-from gpuclust.validation import check_points
+from gpuclust.plot.style import TreeModel, axes, short_name, tree_of
+from gpuclust.tables.frames import as_frame, find_columns, read_fitted_column, text_of
+from gpuclust.validation import check_points, feature_numbers
 
 MOST_POINTS = 20_000
 LONGEST_NAME = 64
@@ -68,7 +71,7 @@ def cells(
     pair = feature_numbers(features, tree.n_features, tree.feature_names)
     if len(pair) != 2 or pair[0] == pair[1]:
         raise ValueError(f"cells needs two different features; got {[tree.names[f] for f in pair]}")
-    clusters, points = tree.label[to_host(tree.apply(X))], to_host(check_points(X))
+    clusters, points = tree.label[to_host(tree.apply(X))], _positions(tree, X, pair)
     mistaken = None
     if labels is not None:
         given = np.asarray(to_host(labels))
@@ -76,39 +79,63 @@ def cells(
             raise ValueError(f"labels must have shape {clusters.shape}; got {given.shape}")
         mistaken = given != to_host(tree.predict(X))
     elif estimator is not None:
-        mistaken = clusters != _reference_clusters(estimator, points)
+        mistaken = clusters != _reference_clusters(estimator, X)
 
     ax = axes(ax, 8, 6.5)
     shown = np.random.default_rng(0).permutation(len(points))[:MOST_POINTS]
     size = float(np.clip(12_000 / len(shown), 2, 18))
     colors = [cluster_color(label) for label in clusters[shown]]
-    x, y = points[shown][:, pair].T
+    x, y = points[shown].T
     ax.scatter(x, y, s=size, c=colors, linewidths=0, alpha=0.8)
     if mistaken is not None:
         x, y = x[mistaken[shown]], y[mistaken[shown]]
         legend = f"mistakes: {mistaken.sum():,} of {len(points):,} rows"
         ax.scatter(x, y, s=size + 12, c="black", marker="x", linewidths=0.6, label=legend)
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
-    _name_clusters(ax, tree, points[shown][:, pair], clusters[shown])
+    name_clusters(ax, tree.name_of, points[shown], clusters[shown])
     hidden = _draw_cuts(ax, tree, pair)
     ax.set_xlabel(short_name(tree, pair[0], LONGEST_NAME), parse_math=False)
     ax.set_ylabel(short_name(tree, pair[1], LONGEST_NAME), parse_math=False)
+    for axis, feature in zip((ax.xaxis, ax.yaxis), pair, strict=True):
+        if known := tree.categories.get(feature):
+            axis.set_ticks(range(len(known)), list(map(text_of, known)), parse_math=False)
     if hidden:
-        ax.set_title(
-            f"{hidden} of {tree.n_leaves - 1} cuts are on other features", loc="left", size=10
-        )
+        where = "not drawn" if tree.categories.keys() & set(pair) else "on other features"
+        ax.set_title(f"{hidden} of {tree.n_leaves - 1} cuts are {where}", loc="left", size=10)
     return ax
 
 
-def _reference_clusters(model: ExplainableClustering, points: np.ndarray) -> np.ndarray:
+def _positions(tree: ThresholdTree, X: Any, pair: list[int]) -> np.ndarray:
+    """Return the rows' two coordinates. A category's rows are spread about its tick."""
+    frame, columns = as_frame(X), []
+    places = find_columns(frame, tree.feature_names, tree.n_features, pair)
+    for feature, place in zip(pair, places, strict=True):
+        known, fill = tree.categories.get(feature), tree.fill_values.get(feature)
+        values = read_fitted_column(frame.iloc[:, place], tree.feature_name(feature), known, fill)
+        spread = np.random.default_rng(feature).uniform(-0.3, 0.3, len(values)) if known else 0
+        columns.append(values + spread)
+    return np.column_stack(columns)
+
+
+def _reference_clusters(model: ExplainableClustering, X: Any) -> np.ndarray:
     """Return, for each row, the tree's cluster that holds the row's nearest reference centre."""
-    centers = to_host(model.reference_centers_)
-    norm = OBJECTIVES[model.objective].norm
-    nearest = get_backend("numpy").nearest_centers(points, centers, norm)[0]
-    return model.tree_.predict(centers)[nearest]
+    centers, how = to_host(model.reference_centers_), model._preparation
+    nearest_of = partial(
+        get_backend("numpy").nearest_centers, norm=OBJECTIVES[model.objective].norm
+    )
+    points = how.points_of(X) if how else to_host(check_points(X))
+    scaled = how.scaled(centers) if how else centers
+    if how and how.categories:
+        # A mix of categories is in no leaf, so such a centre goes with the nearest cluster's.
+        return nearest_of(scaled, how.scaled(to_host(model.cluster_centers_)))[0][
+            nearest_of(points, scaled)[0]
+        ]
+    return model.tree_.predict(centers)[nearest_of(points, scaled)[0]]
 
 
-def _name_clusters(ax: Axes, tree: ThresholdTree, points: np.ndarray, labels: np.ndarray) -> None:
+def name_clusters(
+    ax: Axes, name_of: Callable[[int], str], points: np.ndarray, labels: np.ndarray
+) -> None:
     """Write each cluster's name at the row nearest to its median that is clear of other names."""
     text_size = np.abs(np.diff([ax.get_xlim(), ax.get_ylim()])[:, 0]) / 28
     halo, taken = [withStroke(linewidth=3, foreground="white")], np.full((1, 2), np.inf)
@@ -118,7 +145,7 @@ def _name_clusters(ax: Axes, tree: ThresholdTree, points: np.ndarray, labels: np
         off_center = np.linalg.norm(own - np.median(own, axis=0), axis=1)
         taken = np.vstack([taken, own[np.lexsort((off_center, ~is_free))[0]]])
         x, y = taken[-1] * text_size
-        ax.text(x, y, tree.name_of(label), path_effects=halo, **_CLUSTER_NAME_STYLE)
+        ax.text(x, y, name_of(label), path_effects=halo, **_CLUSTER_NAME_STYLE)
 
 
 def _draw_cuts(ax: Axes, tree: ThresholdTree, pair: list[int]) -> int:
@@ -127,7 +154,8 @@ def _draw_cuts(ax: Axes, tree: ThresholdTree, pair: list[int]) -> int:
     Cells are shaded only if there is no such cut, since they would otherwise overlap in this view.
     """
     view = np.array([ax.get_xlim(), ax.get_ylim()])
-    hidden = int(np.count_nonzero(~np.isin(tree.feature, [-1, *pair])))
+    drawn = [feature for feature in pair if feature not in tree.categories]
+    hidden = int(np.count_nonzero(~np.isin(tree.feature, [-1, *drawn])))
     boxes = {0: view}
     for node, feature in enumerate(tree.feature):
         box = boxes.pop(node)
@@ -137,7 +165,7 @@ def _draw_cuts(ax: Axes, tree: ThresholdTree, pair: list[int]) -> int:
                 ax.fill_between(box[0], *box[1], color=color, alpha=0.12, linewidth=0, zorder=0)
             continue
         left, right, edge = box.copy(), box.copy(), box.copy()
-        if feature in pair:
+        if feature in drawn:
             axis = pair.index(feature)
             at = np.clip(tree.threshold[node], *box[axis])
             left[axis, 1] = right[axis, 0] = edge[axis] = at

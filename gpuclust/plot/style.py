@@ -1,8 +1,6 @@
 """Colours, axes and names that the figures share."""
 
-from typing import Any
-
-from matplotlib import colormaps, pyplot
+from matplotlib import pyplot
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
@@ -11,8 +9,6 @@ from gpuclust.explainable import LabelRules
 from gpuclust.explainable.tree.conditions import printable
 
 TreeModel = ExplainableClustering | LabelRules | ThresholdTree
-
-_COLORS = [*map(colormaps["tab10"], range(10)), *map(colormaps["tab20b"], range(20))]
 
 
 def tree_of(model: TreeModel) -> ThresholdTree:
@@ -28,13 +24,6 @@ def tree_of(model: TreeModel) -> ThresholdTree:
 def axes(ax: Axes | None, width: float, height: float) -> Axes:
     """Return the given axes, or else those of a new figure of this size in inches."""
     return ax or pyplot.subplots(figsize=(width, height), layout="constrained")[1]
-
-
-def cluster_color(label: int) -> Any:
-    """Return a cluster's colour, which is the same in every figure."""
-    # A stride keeps neighbouring labels from getting two shades of one hue.
-    place = label % len(_COLORS)
-    return _COLORS[place if place < 10 else 10 + (place - 10) * 9 % 20]
 
 
 def short_name(tree: ThresholdTree, feature: int, longest: int) -> str:

@@ -6,8 +6,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from gpuclust.display import cluster_color
 from gpuclust.explainable.tree.conditions import printable
-from gpuclust.plot.style import cluster_color
 
 MOST_LINES = 30
 MOST_ROWS = 80
@@ -40,7 +40,7 @@ def measures_by_keys(means: pd.DataFrame) -> Figure:
             for line, name in enumerate(shown):
                 on_line = names == name
                 points = values[on_line].set_axis(numeric[x_key][on_line]).sort_index()
-                style = {"fmt": "o-", "markersize": 3, "color": cluster_color(line)}
+                style: dict[str, Any] = {"fmt": "o-", "markersize": 3, "color": cluster_color(line)}
                 handles[name] = ax.errorbar(points.index, points["mean"], points["std"], **style)
             _use_log_scale_if_wide(ax, "x", numeric[x_key])
             ax.set_xlabel(x_key)

@@ -29,6 +29,10 @@ def tree_rows(
     centers = distinct_centers(to_host(model.reference_centers_))
     if model.objective not in ("kmeans", "kmedians") or len(centers) < 2:
         return
+    if model._preparation:
+        raise ValueError(
+            "the bounds need a model of plain numbers: prepare the table before the fit"
+        )
     leaves, points = to_host(model.tree_.apply(X)), to_host(check_points(X))
     weights = check_weights(sample_weight, len(points))
     data = WeightedRows(backend_holding(points), points, weights, OBJECTIVES[model.objective])

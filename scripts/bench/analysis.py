@@ -50,7 +50,7 @@ def measures(size: Size) -> Iterator[Row]:
             partial(metrics.profile, X, Z, backend="numpy"), partial(_check_profile, once.answer)
         )
         yield Row(
-            f"profile, {method}, {shape(X)}", levels.seconds, {"criteria": once.seconds}, 1 / 3
+            f"profile, {method}, {shape(X)}", levels.seconds, {"criteria": once.seconds}, 1 / 4
         )
 
     X = embedding_like(size(3_000)).astype(np.float64)

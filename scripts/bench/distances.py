@@ -64,6 +64,8 @@ def _leaves(Z: np.ndarray, node: int) -> list[int]:
 
 def _average(X: Any, metric: str, **options: Any) -> Timed:
     distances = {"haversine": haversine_distances, "cosine": cosine_distances}
+    if metric == "mahalanobis":
+        distances[metric] = partial(cdist, metric=metric, VI=np.linalg.inv(np.cov(X.T)))
     check = partial(_check_averages, X, distances.get(metric, partial(cdist, metric=metric)))
     work: Any = partial(
         gpuclust.linkage, method="average", metric=metric, backend="numpy", **options

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import subprocess
 import sys
 from contextlib import redirect_stderr
@@ -53,7 +54,11 @@ def test_linkage_of_a_file(run, result, backend, method):
     assert f"at height {expected[-1, 2]:.6g}" in printed
     assert result()["backend"] == backend
     rules = ThresholdTree.from_json(Path("out/rules.json").read_text())
-    assert str(rules.rules()) in printed
+    for label in set(rules.label[rules.leaves]):
+        size, n_matches = labels.count(label), np.sum(rules.predict(X) == label)
+        assert re.search(
+            rf"cluster {label} \({size} rows?\), whose rule matches {n_matches}: ", printed
+        )
     assert result()["figures"]["fidelity"] == np.mean(rules.predict(X) == labels)
 
 

@@ -45,8 +45,7 @@ def test_every_format_gives_the_same(name):
     found = read_dataset(name, id="KEY", classes="kind")
     pd.testing.assert_frame_equal(found.points, POINTS, check_exact=True)
     assert (list(found.ids), list(found.classes)) == (list(TABLE["key"]), list(TABLE["kind"]))
-    with pytest.raises(ValueError, match=r"(line 2|row [04]), column 'kind'.*data\.classes=kind"):
-        read_points(name, id="key")
+    assert list(read_points(name, id="key")["kind"]) == list(TABLE["kind"])
 
 
 @pytest.mark.filterwarnings("ignore:1 of 301 rows")

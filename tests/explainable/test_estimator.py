@@ -102,7 +102,8 @@ def test_centres_fitted_in_float32_and_a_data_frame():
     for predict in (model.predict, model.tree_.predict):
         with pytest.raises(ValueError, match="NaN in row 0"):
             predict(X.shift())
-        for other in (X.iloc[:, :3], X.iloc[:, ::-1]):
+        np.testing.assert_array_equal(predict(X.iloc[:, ::-1]), model.labels_)
+        for other in (X.iloc[:, :2], X.iloc[:, :3].to_numpy()):
             with pytest.raises(ValueError, match=r"feature|column"):
                 predict(other)
 

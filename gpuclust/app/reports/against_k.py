@@ -1,16 +1,17 @@
-"""Measure how a run's criteria change with the number of clusters, where that is cheap."""
+"""Compare a run with other numbers of clusters, and with fits to halves of its rows."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gpuclust import ExplainableClustering, metrics
+from gpuclust import metrics
 from gpuclust.app.outcome import Outcome
 from gpuclust.app.own_code import dotted_names
-from gpuclust.app.settings import Settings
+from gpuclust.app.settings import Settings, model_kind
 from gpuclust.backends import is_sparse
+from gpuclust.choosing.trials import SAMPLE_ROWS, Stability, Trials
 
 # These limits are a few seconds on two cores. They count steps and not seconds, so that a page
 # does not depend on the machine.
@@ -19,63 +20,83 @@ MAX_TREE_WORK = 2e7  # rows times features times clusters, plus the work of the 
 PAIR_OVERHEAD = 8  # The work of a pair besides its distance, counted in features.
 CUT_OVERHEAD = 2000  # The work of a cut for each cluster, counted in values.
 STORED_WORK = 4  # The work of a stored value of a sparse row, counted in features.
+SEARCH_STARTS = 6  # A search with no effort still grows this many trees.
 MIN_ROWS = 4
-N_TREES = 8
+N_TRIALS = 8
 N_LEVELS = 30
-QUICKER_METHODS = {"search": "shallow"}  # These stand in for methods that take seconds a tree.
+_TOO_LONG = "Left out, since it would take long for this much data. Set report.criteria=true."
 
 
-def against_k(settings: Settings, outcome: Outcome) -> tuple[pd.DataFrame | None, str]:
-    """Return a table of criteria indexed by k and its caption, or else None and the reason."""
-    wanted, (n, d), k = settings["report"]["criteria"], outcome.clustered.shape, settings["k"]
-    model, is_linkage = settings["model"], outcome.linkage is not None
-    if is_sparse(outcome.clustered):
-        d = max(STORED_WORK * outcome.clustered.nnz // n, 1) if is_linkage else d
-    if wanted is False or settings["tree"] is not None or n < MIN_ROWS:
-        return None, ""
-    if not is_linkage and dotted_names(settings):  # A user's own method could take any time.
-        return None, ""
-    if is_linkage:
-        distance_work = 0 if model["metric"] == "precomputed" else d
-        is_cheap = n * n * (distance_work + PAIR_OVERHEAD) <= MAX_PAIR_WORK
-    elif model["objective"] == "spacing":
-        is_cheap = N_TREES * n * n * (d + PAIR_OVERHEAD) <= MAX_PAIR_WORK
-    else:
-        is_cheap = (n * d + CUT_OVERHEAD * k) * k <= MAX_TREE_WORK
-    if wanted == "auto" and not is_cheap:
-        return (
-            None,
-            "Left out, since they would take long for this much data. Set report.criteria=true.",
-        )
+class AgainstK(NamedTuple):
+    """Each part is None where it was left out, and the caption then says why, if need be."""
+
+    silhouettes: pd.DataFrame | None = None  # by k
+    stability: Stability | None = None
+    criteria: pd.DataFrame | None = None  # by k
+    caption: str = ""
+
+
+def against_k(settings: Settings, outcome: Outcome, k: int) -> AgainstK:
+    wanted, n, is_linkage = (
+        settings["report"]["criteria"],
+        len(outcome.labels),
+        outcome.linkage is not None,
+    )
+    is_foreign = dotted_names(settings) or model_kind(settings["model"]) == "custom"
+    if wanted is False or outcome.model is None or n < MIN_ROWS or (is_foreign and not is_linkage):
+        return AgainstK()
+    found = AgainstK(caption=_TOO_LONG)
     try:
         with warnings.catch_warnings(action="ignore"):  # They would be about other values of k.
-            return (_levels if is_linkage else _trees)(settings, outcome)
+            # A user's own method could take any time.
+            if not is_foreign and (wanted is True or _is_cheap(outcome, min(n, SAMPLE_ROWS), k)):
+                found = _trials(outcome, k)
+            if is_linkage and (wanted is True or _is_cheap(outcome, n, k)):
+                caption = "The same dendrogram, cut at each k. The dashed line is this run."
+                return found._replace(criteria=_levels(settings, outcome, k), caption=caption)
     except (MemoryError, ValueError) as error:  # The run itself is still worth saving.
-        return None, f"Left out: {error}"
+        return found._replace(caption=f"Left out: {error}")
+    return found._replace(caption=_TOO_LONG) if is_linkage else found
 
 
-def _levels(settings: Settings, outcome: Outcome) -> tuple[pd.DataFrame, str]:
-    X, model, k = outcome.clustered, settings["model"], settings["k"]
+def _is_cheap(outcome: Outcome, n: int, k: int) -> bool:
+    X, model = outcome.clustered, outcome.model
+    d = STORED_WORK * X.nnz // X.shape[0] if is_sparse(X) else X.shape[1]
+    if outcome.linkage is not None:
+        return n * n * (d * (model.metric != "precomputed") + PAIR_OVERHEAD) <= MAX_PAIR_WORK
+    n_trees = SEARCH_STARTS if model.method_ == "search" else 1
+    return n_trees * (n * max(d, X.shape[1] // 10) + CUT_OVERHEAD * k) * k <= MAX_TREE_WORK
+
+
+def _levels(settings: Settings, outcome: Outcome, k: int) -> pd.DataFrame:
+    X, model = outcome.clustered, settings["model"]
     most = min(max(2 * k, N_LEVELS), X.shape[0] - 1)
     ks = np.unique([*np.geomspace(2, most, 2 * N_LEVELS).round().astype(int), np.clip(k, 2, most)])
     options: Any = {"p": model["p"], "backend": settings["backend"]}
-    profile = metrics.profile(X, outcome.linkage, ks, model["metric"], **options)
-    return profile, "The same dendrogram, cut at each k. The dashed line is this run."
+    return metrics.profile(X, outcome.linkage, ks, model["metric"], **options)
 
 
-def _trees(settings: Settings, outcome: Outcome) -> tuple[pd.DataFrame, str]:
-    X, model, k = outcome.clustered, settings["model"], settings["k"]
-    method = QUICKER_METHODS.get(outcome.figures["method"], outcome.figures["method"])
-    options = {key: model[key] for key in ("objective", "features")}
-    options |= {"method": method, "backend": settings["backend"], "random_state": settings["seed"]}
-    most, rows = min(max(2 * k, N_TREES + 1), X.shape[0] - 1), {}
-    for count in sorted({*np.linspace(2, most, N_TREES).round().astype(int), np.clip(k, 2, most)}):
-        fitted = ExplainableClustering(count, **options).fit(X)
-        name = "min_spacing" if fitted.objective == "spacing" else f"{fitted.objective}_cost"
-        rows[count] = {name: fitted.cost_, "price": fitted.price_}
-        rows[count]["waes"] = metrics.waes(fitted.tree_, X)
+def _trials(outcome: Outcome, k: int) -> AgainstK:
+    """At its own k the run stands for itself, so that a chart never contradicts the text."""
+    is_tree = outcome.linkage is None
+    trials = Trials(outcome.model, outcome.data.points if is_tree else outcome.clustered)
+    most, labels = min(max(2 * k, N_TRIALS + 1), len(trials.rows) - 1), outcome.labels[trials.rows]
+    rows = {k: {"silhouette": trials.silhouette(labels)}}
+    if is_tree:
+        rows[k] |= {key: outcome.figures[key] for key in ("price", "waes")}
+    for count in {*np.linspace(2, most, N_TRIALS).round().astype(int).tolist()} - {k}:
+        fit = trials.fit(count)
+        rows[count] = {"silhouette": trials.silhouette(fit.labels)}
+        if is_tree:
+            rows[count] |= {
+                "price": fit.model.price_,
+                "waes": metrics.waes(fit.model.tree_, trials.sample),
+            }
+    table = pd.DataFrame.from_dict(rows, orient="index").sort_index()
+    stability = trials.stability(labels, k) if 1 < k <= len(labels) // 2 else None
     caption = (
-        f"A new {method} tree for each k, with default options; waes is the mean number of "
-        "conditions in a row's rule. The dashed line is this run's k."
+        f"The dashed line is this run. Each other k is a quick tree by the same method, on "
+        f"{len(labels):,} rows. waes is the mean number of conditions in a row's rule."
     )
-    return pd.DataFrame.from_dict(rows, orient="index"), caption
+    criteria = table[["price", "waes"]] if is_tree else None
+    return AgainstK(table[["silhouette"]], stability, criteria, caption)

@@ -1,5 +1,6 @@
 """The tables and figures of a report, and the files that they are saved in."""
 
+import logging
 import warnings
 from dataclasses import dataclass, field
 from functools import partial
@@ -48,6 +49,7 @@ def save_figure(figure: Any, file: IO[bytes], **options: Any) -> None:
     """Save a matplotlib figure, with the options of its savefig."""
     from matplotlib import rc_context  # Slow to import, and only figures need it.
 
+    logging.getLogger("fontTools").setLevel(logging.WARNING)  # A sweep would print its every step.
     # matplotlib warns of each character of a user's name that its font lacks.
     with rc_context({"pdf.fonttype": _TRUETYPE}), warnings.catch_warnings(action="ignore"):
         figure.savefig(file, **options)

@@ -4,17 +4,14 @@ import base64
 import io
 from typing import Any
 
-import jinja2
-
 from gpuclust.app.reports.exhibits import save_figure
+from gpuclust.display import templates
 
 PAGE_DPI = 130
 
 
 def render(template: str, **values: Any) -> str:
-    loader = jinja2.PackageLoader(__package__, "")
-    options: Any = {"autoescape": True, "trim_blocks": True, "undefined": jinja2.StrictUndefined}
-    return jinja2.Environment(loader=loader, **options).get_template(template).render(values)
+    return templates(__package__).get_template(template).render(values)
 
 
 def embedded(figure: Any) -> str:

@@ -35,6 +35,9 @@ class SharedCenters(NamedTuple):
 
     def _load(self, model: ExplainableClustering, X: Any, meter: Meter) -> dict[str, Any]:
         parameters = [getattr(model, key) for key in DECIDING_PARAMETERS]
+        # This also keeps these centres, in own units, from those that were once stored scaled.
+        if model.scale not in ("auto", "none") or model.categorical:
+            parameters += [model.scale, model.missing, model.categorical]
         name = f"centers-{digest([self.data, parameters])[:FINGERPRINT_DIGITS]}"
         file = Path(str(self.sweep), run_folder.SHARED, f"{name}.json")
         with locked(file.parents[1], name):

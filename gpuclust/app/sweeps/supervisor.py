@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 from gpuclust.app import errors, run_folder
 from gpuclust.app.fingerprint import fingerprints
-from gpuclust.app.settings import Settings, input_files
+from gpuclust.app.settings import Settings, input_files, with_scale_decided
 from gpuclust.app.sweeps import devices, folders
 from gpuclust.validation import check_amount
 
@@ -32,6 +32,7 @@ def run(settings: Settings, number: int, numbered: Path, sweep: Path, launcher: 
     tables = sweep / "results.csv", sweep / "growth.csv"
     run_folder.check_inputs_are_safe(tables, input_files(settings), "hydra.sweep.dir")
     _end_with_the_pools_parent()
+    settings = with_scale_decided(settings)
     job = {"config": settings, **fingerprints(settings)}
     with folders.claim(sweep, numbered, job["fingerprint"]) as record:
         folder = record.folder

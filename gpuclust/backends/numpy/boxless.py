@@ -25,6 +25,7 @@ from gpuclust.backends.threads import in_parallel, interruptibly
 TARGET_BYTES = 2**14  # the targets that each row meets in turn, which stay in the first cache
 # Adding one to a count through the index takes as long as counting the bits of this many words.
 WORDS_PER_INDEXED_BIT = 3
+DENSE_TARGETS = 32  # Their totals fit the vector registers.
 UNPACKED_BITS = 2**22  # at once, which bounds the size of a temporary array
 
 
@@ -153,15 +154,58 @@ def _sparse_block(start: int, stop: int, points: SparseRows, rows: Array, out: A
             found[y] = _from_squares(points, found[y], length + squares[y])
 
 
-def _block_loop(pair: Callable[..., float]) -> Callable[..., None]:
-    @compiled
-    def block(start: int, stop: int, points: Any, rows: Array, step: int, out: Array) -> None:
-        for first in range(start * step, min(stop * step, out.shape[1]), step):
-            for own in range(len(rows)):
-                for y in range(first, min(first + step, out.shape[1])):
-                    out[own, y] = pair(points, rows[own], y)
+@compiled
+def _bit_block(start: int, stop: int, points: BitRows, rows: Array, step: int, out: Array) -> None:
+    for first in range(start * step, min(stop * step, out.shape[1]), step):
+        for own in range(len(rows)):
+            for y in range(first, min(first + step, out.shape[1])):
+                out[own, y] = _bit_pair(points, rows[own], y)
 
-    return block
+
+@inlined
+def _add_terms(formula: int, value: float, targets: Array, totals: Array) -> None:
+    """Add one feature's term to the total of each target."""
+    if formula == Formula.MISMATCHES:
+        for y in range(DENSE_TARGETS):
+            totals[y] += 1.0 if targets[y] != value else 0.0
+    elif formula == Formula.BRAYCURTIS:
+        for y in range(DENSE_TARGETS):
+            totals[y] += abs(targets[y] - value)
+    elif value == 0:  # This spares Canberra's division, which is most of its time.
+        for y in range(DENSE_TARGETS):
+            totals[y] += 1.0 if targets[y] != 0 else 0.0
+    else:
+        for y in range(DENSE_TARGETS):
+            totals[y] += abs(targets[y] - value) / (abs(targets[y]) + abs(value))
+
+
+@compiled
+def _dense_block(start: int, stop: int, points: DenseRows, rows: Array, out: Array) -> None:
+    """Lay the targets out by feature, so that each lane of a vector keeps one target's total."""
+    values, n_features = points.values, points.values.shape[1]
+    panel, totals = np.zeros((n_features, DENSE_TARGETS)), np.empty(DENSE_TARGETS)
+    sizes = np.empty(DENSE_TARGETS)  # Bray-Curtis's divisors follow from these: none is negative.
+    for first in range(start * DENSE_TARGETS, stop * DENSE_TARGETS, DENSE_TARGETS):
+        count = min(DENSE_TARGETS, out.shape[1] - first)
+        for y in range(count):
+            size = 0.0
+            for feature in range(n_features):
+                panel[feature, y] = values[first + y, feature]
+                size += values[first + y, feature]
+            sizes[y] = size
+        for own in range(len(rows)):
+            row, found, size = values[rows[own]], out[own, first:], 0.0
+            totals[:] = 0
+            for feature in range(n_features):
+                _add_terms(points.formula, row[feature], panel[feature], totals)
+                size += row[feature]
+            divisor = n_features if points.formula == Formula.MISMATCHES else 1
+            if points.formula == Formula.BRAYCURTIS:
+                for y in range(count):
+                    found[y] = totals[y] / (size + sizes[y] if size + sizes[y] > 0 else 1.0)
+            else:
+                for y in range(count):
+                    found[y] = totals[y] / divisor
 
 
 def _listed_loop(pair: Callable[..., float]) -> Callable[..., None]:
@@ -193,7 +237,6 @@ def _listed_loop(pair: Callable[..., float]) -> Callable[..., None]:
     return listed
 
 
-_BLOCK_LOOPS = {DenseRows: _block_loop(_dense_pair), BitRows: _block_loop(_bit_pair)}
 _LISTED_LOOPS = {
     DenseRows: _listed_loop(_dense_pair),
     BitRows: _listed_loop(_bit_pair),
@@ -206,11 +249,14 @@ def distance_block(points: Any, rows: Array, stop: int) -> Array:
     points = points.sparse if isinstance(points, IndexedBits) else points
     if isinstance(points, SparseRows):
         in_parallel(_sparse_block, len(rows), 16 * stop, points, rows, out)
+    elif isinstance(points, DenseRows):
+        work = len(rows) * DENSE_TARGETS * points.pair_work
+        in_parallel(_dense_block, -(-stop // DENSE_TARGETS), work, points, rows, out)
     else:
-        width = points[0].shape[1]
+        width = points.words.shape[1]
         step = TARGET_BYTES // (8 * width) + 1
         work = len(rows) * step * (16 + 2 * width)
-        in_parallel(_BLOCK_LOOPS[type(points)], -(-stop // step), work, points, rows, step, out)
+        in_parallel(_bit_block, -(-stop // step), work, points, rows, step, out)
     return out
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpuclust.explainable.tree.conditions import Condition
-from gpuclust.explainable.tree.nodes import TreeNodes
+from gpuclust.explainable.tree.conditions import AnyCondition
+from gpuclust.explainable.tree.nodes import TreeNodes, condition
 
 
 class Rules(list[str]):
@@ -16,15 +16,18 @@ class Rules(list[str]):
 
 
 def rules(tree: TreeNodes) -> Rules:
-    """Write each cluster's rule. A cluster with several leaves has theirs joined by "or"."""
+    """Write each cluster's rule, with its size if the tree was fitted."""
     lines = Rules()
     for label in np.unique(tree.label[tree.leaves]):
-        leaves = np.flatnonzero(tree.label == label).tolist()
-        cells = [str(tree.explanation(leaf)) for leaf in leaves]
-        rule = " or ".join(f"({cell})" for cell in cells) if len(cells) > 1 else cells[0]
-        size = f" ({row_count(tree.n_rows[leaves].sum())})" if tree.n_rows[0] else ""
-        lines.append(f"cluster {tree.name_of(label)}{size}: {rule}")
+        size = f" ({row_count(tree.n_rows[tree.label == label].sum())})" if tree.n_rows[0] else ""
+        lines.append(f"cluster {tree.name_of(label)}{size}: {rule_of(tree, label)}")
     return lines
+
+
+def rule_of(tree: TreeNodes, label: int) -> str:
+    """Write one cluster's rule. A cluster with several leaves has theirs joined by "or"."""
+    cells = [str(tree.explanation(leaf)) for leaf in np.flatnonzero(tree.label == label).tolist()]
+    return " or ".join(f"({cell})" for cell in cells) if len(cells) > 1 else "".join(cells)
 
 
 def row_count(size: int) -> str:
@@ -32,23 +35,16 @@ def row_count(size: int) -> str:
     return f"{size} row{'s' * int(size != 1)}"
 
 
-def left_condition(tree: TreeNodes, node: int) -> Condition:
-    """Return the condition under which a row goes to a node's left child."""
-    feature = int(tree.feature[node])
-    return Condition(feature, tree.feature_name(feature), False, float(tree.threshold[node]))
-
-
-def branches(tree: TreeNodes) -> list[tuple[int, int, Condition | None]]:
+def branches(tree: TreeNodes) -> list[tuple[int, int, AnyCondition | None]]:
     """List each node with its depth and the condition that leads to it, depth first."""
-    lines: list[tuple[int, int, Condition | None]] = []
-    waiting: list[tuple[int, int, Condition | None]] = [(0, 0, None)]
+    lines: list[tuple[int, int, AnyCondition | None]] = []
+    waiting: list[tuple[int, int, AnyCondition | None]] = [(0, 0, None)]
     while waiting:
         lines.append(waiting.pop())
         node, depth, _ = lines[-1]
         if tree.feature[node] >= 0:
-            test = left_condition(tree, node)
-            waiting.append((tree.right[node], depth + 1, test._replace(above=True)))
-            waiting.append((tree.left[node], depth + 1, test))
+            waiting.append((tree.right[node], depth + 1, condition(tree, node, above=True)))
+            waiting.append((tree.left[node], depth + 1, condition(tree, node, above=False)))
     return lines
 
 
@@ -62,7 +58,8 @@ def dot(tree: TreeNodes) -> str:
             text = f"cluster {name}{size}"
             lines.append(f'  {node} [label="{text}", style=rounded];')
         else:
-            lines.append(f'  {node} [label="{_dot_text(str(left_condition(tree, node)))}"];')
+            test = _dot_text(str(condition(tree, node, above=False)))
+            lines.append(f'  {node} [label="{test}"];')
             lines.append(f'  {node} -> {tree.left[node]} [label="yes"];')
             lines.append(f'  {node} -> {tree.right[node]} [label="no"];')
     return "\n".join([*lines, "}"])
@@ -76,21 +73,28 @@ def _dot_text(text: str) -> str:
 def sql(tree: TreeNodes) -> str:
     """Write the tree as a CASE expression with one WHEN for each leaf.
 
-    It is flat because databases limit nesting. It has no ELSE, so a NULL on the path gives NULL.
+    It is flat because databases limit nesting. It has no ELSE, so a NULL on the path gives NULL,
+    unless the tree has fill values.
     """
     lines = ["CASE"]
     for leaf in tree.leaves:
-        tests = [
-            f"{_identifier(step.name)} {step.operator} {_literal(step.threshold)}"
-            for step in tree.explanation(leaf)
-        ]
+        tests = map(_predicate, tree.explanation(leaf))
         label = _literal(tree.class_of(tree.label[leaf]))
         lines.append(f"  WHEN {' AND '.join(tests) or '1 = 1'} THEN {label}")
     return "\n".join([*lines, "END"])
 
 
+def _predicate(step: AnyCondition) -> str:
+    name, categories = _identifier(step.name), getattr(step, "categories", None)
+    test = f"{name} {step.operator} {_literal(step.threshold)}"
+    if categories is not None:
+        values = ", ".join(map(_literal, categories))
+        test = f"{name} {'IN' if step.above else 'NOT IN'} ({values})" if values else "1 = 0"
+    return f"({test} OR {name} IS NULL)" if getattr(step, "takes_missing", False) else test
+
+
 def _literal(value: object) -> str:
-    """Write a label or a threshold as an SQL literal."""
+    """Write a label, a category or a threshold as an SQL literal."""
     if isinstance(value, str):
         return "'" + value.replace("'", "''") + "'"
     # A number with no exponent is a DECIMAL, which DuckDB rounds to a float32 column's precision.

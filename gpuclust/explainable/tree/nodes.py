@@ -1,17 +1,32 @@
 """A tree's arrays, and what can be read from them without any data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
 from gpuclust.backends.layout import FlatTree
-from gpuclust.explainable.tree.conditions import Condition, Explanation, printable, tightest
+from gpuclust.explainable.tree.conditions import (
+    AnyCondition,
+    Condition,
+    Explanation,
+    TableCondition,
+    printable,
+    tightest,
+)
+
+CATEGORY_THRESHOLD = 0.5  # of a node that tests categories: those in its set count as 1
 
 
 class TreeNodes:
     """The part of a ThresholdTree that export and storage read. See there for the attributes."""
+
+    # Only a tree of a table has these. The first pickles lack them.
+    categories: Mapping[int, list[Any]] = MappingProxyType({})
+    category_sets: Mapping[int, tuple[Any, ...]] = MappingProxyType({})
+    fill_values: Mapping[int, Any] = MappingProxyType({})
 
     def __init__(
         self,
@@ -188,7 +203,7 @@ class TreeNodes:
         """
         return printable(str(self.class_of(label)))
 
-    def path(self, node: int) -> list[Condition]:
+    def path(self, node: int) -> list[AnyCondition]:
         """List every test on the way from the root to a node.
 
         Parameters
@@ -199,7 +214,8 @@ class TreeNodes:
         Returns
         -------
         list of Condition
-            The root's comes first. Each has a `feature`, `name`, `operator` and `threshold`.
+            The root's comes first. Each has a `feature`, `name`, `operator` and `threshold`. In
+            a tree of a table, it also has `categories` and `takes_missing`.
 
         Examples
         --------
@@ -210,9 +226,7 @@ class TreeNodes:
         """
         steps = []
         while (parent := self.parents[node]) >= 0:
-            feature, above = int(self.feature[parent]), bool(self.right[parent] == node)
-            name = self.feature_name(feature)
-            steps.append(Condition(feature, name, above, float(self.threshold[parent])))
+            steps.append(condition(self, parent, above=bool(self.right[parent] == node)))
             node = parent
         return steps[::-1]
 
@@ -239,6 +253,19 @@ class TreeNodes:
         conditions = Explanation(tightest(self.path(leaf)))
         conditions.label = self.class_of(self.label[leaf])
         return conditions
+
+
+def condition(tree: TreeNodes, node: int, *, above: bool) -> AnyCondition:
+    """Return the condition under which a row goes to a node's right child, or to its left."""
+    feature, threshold = int(tree.feature[node]), float(tree.threshold[node])
+    fields = feature, tree.feature_name(feature), above, threshold
+    if not (tree.categories or tree.fill_values):
+        return Condition(*fields)
+    categories, fill = tree.category_sets.get(int(node)), tree.fill_values.get(feature)
+    if fill is None:
+        return TableCondition(*fields, categories, takes_missing=False)
+    goes_right = fill > threshold if categories is None else fill in categories
+    return TableCondition(*fields, categories, takes_missing=goes_right == above)
 
 
 def depths(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.backends.layout import FlatTree
 from gpuclust.explainable.tree.checks import MAX_LABELS, checked_names, checked_nodes
-from gpuclust.explainable.tree.nodes import TreeNodes, depths
+from gpuclust.explainable.tree.nodes import CATEGORY_THRESHOLD, TreeNodes, depths
 
 FORMAT = "gpuclust.ThresholdTree"
-VERSION = 1
+VERSION = 2  # A tree with no categories and no fill values is written as version 1.
 # A few bytes of JSON could otherwise ask for any amount of memory or time.
 MAX_FEATURES = 2**24
 MAX_TOTAL_DEPTH = 10**7  # the sum of the leaves' depths, which bounds the work of their rules
@@ -23,21 +22,28 @@ def dump(tree: TreeNodes) -> str:
     for node, feature in enumerate(tree.feature):
         fields = ("label",) if feature < 0 else ("feature", "threshold", "left", "right")
         nodes.append({field: getattr(tree, field)[node].item() for field in (*fields, "n_rows")})
+        if node in tree.category_sets:
+            del nodes[-1]["threshold"]
+            nodes[-1]["categories"] = tree.category_sets[node]
+    of_table = {
+        name: [by_feature.get(feature) for feature in range(tree.n_features)]
+        for name in ("categories", "fill_values")
+        if (by_feature := getattr(tree, name))
+    }
     document = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": VERSION if of_table else 1,
         "n_features": tree.n_features,
         "feature_names": tree.feature_names,
         **({} if tree.classes is None else {"classes": tree.classes}),
+        **of_table,
         "nodes": nodes,
     }
     return json.dumps(document, indent=1)
 
 
-def load(
-    text: str | bytes,
-) -> tuple[FlatTree, np.ndarray, np.ndarray, int, list[str] | None, list | None]:
-    """Parse and check a JSON document, and return the arguments of ThresholdTree's constructor."""
+def load(text: str | bytes) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Parse and check a document. Return a tree's arguments, and any attributes of a table's."""
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -59,6 +65,9 @@ def load(
     if classes is not None and kinds not in ({str}, {int}, {float}, {bool}):
         raise _malformed("classes must be a list of strings, or of numbers of one type")
 
+    categories, fills = _columns(document, n_features) if version > 1 else ({}, {})
+    allowed, sets = {feature: set(own) for feature, own in categories.items()}, {}
+
     n_labels = len(classes) if classes else MAX_LABELS
     feature, left, right = np.full((3, len(nodes)), -1, np.int32)
     label, n_rows = np.full((2, len(nodes)), -1)
@@ -73,7 +82,11 @@ def load(
         left[index] = _whole(node, "left", index + 1, len(nodes), where)
         right[index] = _whole(node, "right", index + 1, len(nodes), where)
         value = node.get("threshold")
-        if type(value) not in (int, float) or not abs(value) <= sys.float_info.max:
+        if known := allowed.get(feature[index]):
+            if not (_are_categories(own := node.get("categories", [])) and known.issuperset(own)):
+                raise _malformed(f"{where} needs a list of its feature's categories")
+            sets[index], value = tuple(own), CATEGORY_THRESHOLD
+        if not _is_number(value):
             raise _malformed(f"{where} needs a finite threshold, not {value!r}")
         threshold[index] = value
     try:
@@ -85,7 +98,37 @@ def load(
         raise ValueError(
             f"the depths of its leaves add up to {total:,}; the limit is {MAX_TOTAL_DEPTH:,}"
         )
-    return flat, label, n_rows, n_features, names, classes
+    of_table = {"categories": categories, "category_sets": sets, "fill_values": fills}
+    return (flat, label, n_rows, n_features, names, classes), of_table if version > 1 else {}
+
+
+def _columns(document: dict[str, Any], n_features: int) -> tuple[dict[int, Any], dict[int, Any]]:
+    """Read the categories and the fill values, by feature."""
+    found = []
+    for name in ("categories", "fill_values"):
+        values = document.get(name, [])
+        if not isinstance(values, list) or len(values) not in (0, n_features):
+            raise _malformed(f"{name} must be a list with an entry for each feature")
+        found.append({feature: each for feature, each in enumerate(values) if each is not None})
+    categories, fills = found
+    for feature, own in categories.items():
+        if not _are_categories(own):
+            raise _malformed(f"feature {feature} needs categories that are all text or all numbers")
+    for feature, fill in fills.items():
+        if not (fill in categories[feature] if feature in categories else _is_number(fill)):
+            raise _malformed(f"feature {feature} cannot have the fill value {fill!r:.40}")
+    return categories, fills
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) <= sys.float_info.max
+
+
+def _are_categories(values: Any) -> bool:
+    if not (isinstance(values, list) and values):
+        return False
+    are_numbers = all(_is_number(value) or isinstance(value, bool) for value in values)
+    return are_numbers or all(isinstance(value, str) for value in values)
 
 
 def _whole(fields: dict[str, Any], name: str, least: int, end: int, where: str) -> int:

@@ -7,12 +7,16 @@ import numpy as np
 
 from gpuclust.backends import backend_holding, to_host
 from gpuclust.backends.layout import Array, FlatTree
+from gpuclust.display import render
 from gpuclust.explainable.builders.tree_builder import upload
 from gpuclust.explainable.points import check_tree_points
 from gpuclust.explainable.tree import export, storage
 from gpuclust.explainable.tree.checks import checked_names, checked_nodes
 from gpuclust.explainable.tree.conditions import Explanation
+from gpuclust.explainable.tree.drawing import drawn
 from gpuclust.explainable.tree.nodes import TreeNodes
+from gpuclust.explainable.tree.routing import tested_values
+from gpuclust.tables.frames import find_columns, is_frame, may_have_text
 from gpuclust.validation import check_count
 
 
@@ -48,6 +52,13 @@ class ThresholdTree(TreeNodes):
         The names of those columns.
     classes : list or None
         For a tree from `explain_labels`, the given label that each value of `label` stands for.
+    categories : dict
+        For each categorical column of a table, by its number, the values that the fit saw.
+    category_sets : dict
+        For each node that tests such a column, the values that go right. Any other goes left,
+        even one that the fit did not see.
+    fill_values : dict
+        For each column, the value that a missing one counts as. It is empty if none may be missing.
     center_indices : int array or None
         For a tree fitted to k-center, the distinct reference centre that each label stands for.
         `metrics.price` reads it. It is not part of the JSON form.
@@ -183,6 +194,8 @@ class ThresholdTree(TreeNodes):
                 raise TypeError(f"{name} must be a ThresholdTree; got {type(tree).__name__}")
             if tree.classes is not None:
                 raise ValueError(f"{name} has classes, which a joined tree cannot keep")
+            if tree.categories or tree.fill_values:
+                raise ValueError(f"{name} is a tree of a table, and cannot be joined")
         names = left_tree.feature_names or right_tree.feature_names
         same_names = right_tree.feature_names in (None, names)
         if left_tree.n_features != right_tree.n_features or not same_names:
@@ -227,7 +240,7 @@ class ThresholdTree(TreeNodes):
         """
         is_single = (X.ndim if hasattr(X, "ndim") else np.ndim(X)) == 1
         if is_single:
-            X = X.to_frame().T if hasattr(X, "to_frame") else [to_host(X)]
+            X = X.to_frame().T.infer_objects() if hasattr(X, "to_frame") else [to_host(X)]
         leaves = to_host(self.apply(X)).tolist()
         by_leaf = {leaf: self.explanation(leaf) for leaf in set(leaves)}
         return by_leaf[leaves[0]] if is_single else [by_leaf[leaf] for leaf in leaves]
@@ -282,18 +295,15 @@ class ThresholdTree(TreeNodes):
 
     def _look_up(self, by_node: np.ndarray, X: Any) -> Array:
         """Check X, and return the entry of `by_node`, (n_nodes,), at each row's leaf."""
-        points = check_tree_points(X)
-        if points.shape[1] != self.n_features:
-            raise ValueError(
-                f"X has {points.shape[1]} features, but the tree has {self.n_features}"
-            )
-        columns = list(getattr(X, "columns", ()))
-        if self.feature_names and any(isinstance(column, str) for column in columns):
-            for column, name in zip(columns, self.feature_names, strict=True):
-                if column != name:
-                    raise ValueError(f"X has the column {column!r} where the tree has {name!r}")
-        backend = backend_holding(points)
         nodes = FlatTree(self.feature, self.threshold, self.left, self.right)
+        is_other_table = is_frame(X) and self.feature_names not in (None, list(X.columns))
+        if self.categories or self.fill_values or is_other_table or may_have_text(X):
+            points, nodes = tested_values(self, X)
+            points = backend_holding(X).asarray(points)
+        else:
+            points = check_tree_points(X)
+            find_columns(points, None, self.n_features, [])
+        backend = backend_holding(points)
         with backend.activate():
             return backend.asarray(by_node)[backend.route(points, upload(backend, nodes))]
 
@@ -322,7 +332,8 @@ class ThresholdTree(TreeNodes):
         Returns
         -------
         str
-            One CASE expression. A NULL in a column that a row's path tests gives NULL.
+            One CASE expression. A NULL in a column that a row's path tests gives NULL, unless the
+            tree has `fill_values`.
 
         Examples
         --------
@@ -404,7 +415,13 @@ class ThresholdTree(TreeNodes):
         >>> Tree.from_json(tree.to_json())
         ThresholdTree(n_leaves=2, depth=1)
         """
-        return cls(*storage.load(text))
+        arguments, of_table = storage.load(text)
+        tree = cls(*arguments)
+        vars(tree).update(of_table)
+        return tree
+
+    def _repr_html_(self) -> str:
+        return render("tree.html", tree=drawn(self))
 
     def __repr__(self) -> str:
         return f"ThresholdTree(n_leaves={self.n_leaves}, depth={self.depth})"

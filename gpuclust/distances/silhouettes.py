@@ -4,6 +4,20 @@ from itertools import pairwise
 
 import numpy as np
 
+from gpuclust.distances.pairs import Pairs
+from gpuclust.progress import Progress
+
+
+def mean_silhouette(pairs: Pairs, clusters: np.ndarray) -> float:
+    """Return the mean silhouette of one partition, whose clusters are numbered from 0."""
+    ends = np.cumsum(np.bincount(clusters))
+    silhouettes, pairs = SilhouetteSums([ends]), pairs.take(np.argsort(clusters, kind="stable"))
+    with Progress("silhouette", pairs.n, "rows") as progress:
+        for rows in pairs.blocks(len(ends)):
+            silhouettes.add(rows, pairs.row_totals(np.append(0, ends), rows).sums)
+            progress.advance(len(rows))
+    return float(silhouettes.means()[0])
+
 
 class SilhouetteSums:
     """Adds up the silhouettes of every level, a block of rows at a time.

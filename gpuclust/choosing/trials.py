@@ -1,0 +1,184 @@
+"""Quick fits of an estimator to a sample of the rows, at any number of clusters."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from gpuclust.backends import get_backend, is_sparse, to_host
+from gpuclust.backends.sizes import SMALL_ROWS
+from gpuclust.distances.condensed import count_points
+from gpuclust.distances.input import Input, Route, check_input
+from gpuclust.distances.metric import check_metric
+from gpuclust.distances.pairs import Pairs
+from gpuclust.distances.silhouettes import mean_silhouette
+from gpuclust.hierarchical import AgglomerativeClustering, cut
+from gpuclust.tables.frames import as_frame, is_frame
+from gpuclust.tables.preparation import prepare
+from gpuclust.validation import check_sparse, check_weights
+
+SAMPLE_ROWS = SMALL_ROWS
+N_HALVES = 4
+AUTO_INITS = 3  # A poor run of k-means would count against its k.
+
+
+class Fit(NamedTuple):
+    labels: np.ndarray  # from 0, with no gaps
+    model: Any
+
+
+class Stability(NamedTuple):
+    """How well fits to random halves of the sample find the same clusters."""
+
+    overall: float  # the mean adjusted Rand index
+    by_cluster: np.ndarray  # the mean Jaccard index with the most similar cluster (Hennig 2007)
+
+
+class Trials:
+    """Holds the sample, and its distances as the estimator measures them."""
+
+    def __init__(self, estimator: Any, X: Any, sample_weight: Any = None, seed: Any = None) -> None:
+        self._estimator, options = _quick_copy(estimator), estimator.get_params(deep=False)
+        seed = options.get("random_state") if seed is None else seed
+        self._random = np.random.default_rng(seed if isinstance(seed, int | np.integer) else 0)
+        if "random_state" in options and not isinstance(options["random_state"], int | np.integer):
+            self._estimator.set_params(random_state=0)
+        self._metric = check_metric(*(options.get(key, d) for key, d in _METRIC_OPTIONS.items()))
+        keys = ("scale", "missing", "categorical")
+        table = prepare(
+            X, **{key: options[key] for key in keys if key in options}, sample_weight=sample_weight
+        )
+        self._X = (
+            check_sparse(X)
+            if is_sparse(X)
+            else as_frame(X)
+            if is_frame(X)
+            else np.asarray(to_host(X))
+        )
+        points = self._X if table is None else table.points
+        if table is not None and "categorical" in options:
+            self._estimator.set_params(categorical=list(table.how.categories))
+            self._X = as_frame(X)
+        elif table is not None:
+            self._X = points
+        if self._metric.is_precomputed:
+            count_points(self._X)
+
+        self.rows = self._sample(sample_weight)
+        self._data = check_input(self._take(points, self.rows), self._metric)
+        self._backend = get_backend(options.get("backend", "auto"), None, len(self.rows))
+        size = (len(self.rows) + 1) // 2
+        self._parts = [
+            np.sort(self._random.permutation(len(self.rows))[:size]) for _ in range(N_HALVES)
+        ]
+        self._trees: dict[Any, np.ndarray] = {}
+
+    @property
+    def sample(self) -> Any:
+        """The sampled rows, as the estimator takes them."""
+        return self._take(self._X, self.rows)
+
+    def fit(self, k: int, half: int | None = None) -> Fit:
+        """Fit the sample, or one of its halves. A linkage's tree serves every k."""
+        rows = self.rows if half is None else self.rows[self._parts[half]]
+        if isinstance(self._estimator, AgglomerativeClustering):
+            if half not in self._trees:
+                self._trees[half] = _fitted(
+                    self._estimator, 1, self._take(self._X, rows)
+                ).model.linkage_
+            return Fit(cut(self._trees[half], min(k, len(rows))), None)
+        return _fitted(self._estimator, k, self._take(self._X, rows))
+
+    def silhouette(self, labels: np.ndarray, data: Input | None = None) -> float:
+        with self._backend.activate():
+            clusters = np.unique(labels, return_inverse=True)[1]
+            return mean_silhouette(Pairs.of(self._backend, data or self._data), clusters)
+
+    def stability(self, labels: np.ndarray, k: int) -> Stability:
+        """Compare the sample's labels with those of a fit to each half."""
+        indices, overlaps = [], np.zeros((2, labels.max() + 1))
+        for half, part in enumerate(self._parts):
+            other = self.fit(k, half).labels
+            counts = np.zeros((labels.max() + 1, other.max() + 1))
+            np.add.at(counts, (labels[part], other), 1)
+            sizes = counts.sum(axis=1, keepdims=True)
+            overlaps += (
+                (counts / (sizes + counts.sum(axis=0) - counts)).max(axis=1),
+                sizes[:, 0] > 0,
+            )
+            indices.append(_adjusted_rand(counts))
+        with np.errstate(invalid="ignore"):
+            return Stability(float(np.mean(indices)), overlaps[0] / overlaps[1])
+
+    def silhouette_without_clusters(self, k: int) -> float | None:
+        """Fit points that spread evenly along the sample's principal axes, with its variances.
+
+        This is None unless the points are dense and their distances Euclidean.
+        """
+        if self._data.route != Route.TILES or not self._metric.is_euclidean:
+            return None
+        points = self._data.values.astype(np.float64)
+        _, spreads, axes = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+        even = self._random.uniform(-1, 1, (len(points), len(spreads))) * np.sqrt(3 / len(points))
+        points = even * spreads @ axes
+        plain = _with(self._estimator, scale="none", categorical=None, features=None)
+        return self.silhouette(_fitted(plain, k, points).labels, check_input(points, self._metric))
+
+    def _sample(self, sample_weight: Any) -> np.ndarray:
+        """Return rows that each count once. Unequal weights become repeats."""
+        weights = check_weights(sample_weight, self._X.shape[0])
+        rows = np.flatnonzero(weights)
+        if np.ptp(weights[rows]) == 0:
+            return np.sort(self._random.permutation(rows)[:SAMPLE_ROWS])
+        size, totals = min(len(rows), SAMPLE_ROWS), (weights / weights.max()).cumsum()
+        return totals.searchsorted(
+            (np.arange(size) + self._random.random(size)) * totals[-1] / size
+        )
+
+    def _take(self, X: Any, rows: np.ndarray) -> Any:
+        if self._metric.is_precomputed:
+            return np.asarray(X)[np.ix_(rows, rows)]
+        return X.iloc[rows] if is_frame(X) else X[rows]
+
+
+_METRIC_OPTIONS = {"metric": "euclidean", "p": None, "metric_params": None}
+
+
+def _quick_copy(estimator: Any) -> Any:
+    """Copy the estimator without the options that suit only one k, or only all the rows."""
+    options = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
+    if "n_clusters" not in options:
+        raise TypeError(f"choose_k needs an estimator that has n_clusters; got {estimator!r}")
+    if not (options.get("connectivity") is None or callable(options["connectivity"])):
+        raise ValueError("choose_k fits samples of the rows, so connectivity must be a function")
+    resets: dict[str, Any] = dict.fromkeys(
+        ("centers", "max_leaves", "distance_threshold", "memory")
+    )
+    resets |= {"effort": 0, "min_samples_leaf": 1}
+    return _with(
+        estimator, **resets, **({"n_init": AUTO_INITS} if options.get("n_init") == "auto" else {})
+    )
+
+
+def _with(estimator: Any, **changes: Any) -> Any:
+    """Copy an estimator, and change those of the options that it has."""
+    own = estimator.get_params(deep=False)
+    return clone(estimator).set_params(**{key: changes[key] for key in changes if key in own})
+
+
+def _fitted(estimator: Any, k: int, X: Any) -> Fit:
+    model = _with(estimator, n_clusters=min(k, X.shape[0]))
+    with warnings.catch_warnings(action="ignore"):  # They would be about a sample, at another k.
+        labels = to_host(model.fit_predict(X))
+    return Fit(np.unique(labels, return_inverse=True)[1], model)
+
+
+def _adjusted_rand(counts: np.ndarray) -> float:
+    """Compute Hubert and Arabie's index from the table of two partitions' overlaps."""
+    both, first, second, total = (
+        np.sum(sizes * (sizes - 1))
+        for sizes in (counts, counts.sum(1), counts.sum(0), counts.sum())
+    )
+    expected, most = first * second / max(total, 1), (first + second) / 2
+    return (both - expected) / (most - expected) if most > expected else 1.0
