@@ -128,7 +128,7 @@ def find_ids(cells: Cells, free: list[str], *, has_id: bool) -> list[str]:
 
     That is a first column of distinct text, or one called id of distinct whole numbers or text.
     """
-    table, found = cells.values, []
+    table, found = cells.values, list[str]()
     for name in free:
         is_first = name == table.columns[0] and not has_id and table[name].dtype.kind not in "fiub"
         if name == cells.row_labels or not (is_first or name.casefold() == "id"):

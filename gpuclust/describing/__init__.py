@@ -57,7 +57,7 @@ class Description:
 
     def _repr_html_(self) -> str:
         shown = [
-            card | {"notes": [f"Most typical: row {card['representative']}."]}
+            card | {"notes": [f"Most typical: row {card['representative']}"]}
             for card in cards(self)[:MOST_CARDS]
         ]
         return render("cards.html", cards=shown, n_hidden=len(self.table) - MOST_CARDS)

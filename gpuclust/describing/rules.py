@@ -179,7 +179,8 @@ class _Search:
     def _best(self, counts: np.ndarray, weight: float, count: int) -> list[tuple[int, int]]:
         """Return the side and the cell of the best tests, each of another column."""
         hits, taken = counts
-        scores, found = np.where(self._is_test, hits / (taken + weight * self._size), -1), []
+        scores, found = np.full(hits.shape, -1.0), []
+        np.divide(hits, taken + weight * self._size, out=scores, where=self._is_test)
         for _ in range(count):
             # Of equal tests, one that asks for a value to be high or present is the clearer.
             side, cell = divmod(int(scores[::-1].argmax()), scores.shape[1])

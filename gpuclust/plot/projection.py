@@ -1,5 +1,6 @@
 """A flat picture of any points: their first two principal components."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,17 +14,17 @@ MOST_NAMED = 30  # Only the largest clusters have their names in the picture.
 POWER_STEPS, SPARE_AXES = 12, 8
 
 
-def projection(X: Any, labels: np.ndarray, names: list[str]) -> Figure:
-    """Draw the rows in their clusters' colours. `names` is by label."""
+def projection(X: Any, labels: np.ndarray, name_of: Callable[[int], str]) -> Figure:
+    """Draw the rows in their clusters' colours."""
     points, shares = _principal_components(X)
     figure = Figure(figsize=(7.6, 5), layout="constrained")
     ax = figure.add_subplot(xticks=[], yticks=[])
     colors = [cluster_color(label) for label in labels]
     size = np.clip(9000 / len(labels), 5, 30)
     ax.scatter(points[:, 0], points[:, 1], s=size, c=colors, linewidths=0, alpha=0.8)
-    largest = np.argsort(-np.bincount(labels)[: len(names)], kind="stable")[:MOST_NAMED]
+    largest = np.argsort(-np.bincount(labels), kind="stable")[:MOST_NAMED]
     is_named = np.isin(labels, largest)
-    name_clusters(ax, lambda label: names[label][:20], points[is_named], labels[is_named])
+    name_clusters(ax, lambda label: name_of(label)[:20], points[is_named], labels[is_named])
     ax.set_xlabel(
         f"the direction in which the rows differ most ({share(shares[0])} of the variance)"
     )

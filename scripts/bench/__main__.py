@@ -7,7 +7,18 @@ from pathlib import Path
 
 from gpuclust import BackendUnavailableError, show_progress
 from gpuclust.backends import get_backend
-from scripts.bench import analysis, cold, distances, gpu, host, linkages, products, search, trees
+from scripts.bench import (
+    analysis,
+    cold,
+    describing,
+    distances,
+    gpu,
+    host,
+    linkages,
+    products,
+    search,
+    trees,
+)
 from scripts.bench.plot import plot_depth_factors, plot_scaling
 from scripts.bench.rows import Row
 
@@ -26,6 +37,7 @@ SUITES = {
     "measures": analysis.measures,
     "metrics": distances.other_metrics,
     "graphs": distances.graphs,
+    "describe": describing.descriptions,
     "small": linkages.small,
     "cold": cold.cold,
     "scaling": linkages.scaling,

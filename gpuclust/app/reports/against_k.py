@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuclust import metrics
+from gpuclust import cut, metrics
 from gpuclust.app.outcome import Outcome
 from gpuclust.app.own_code import dotted_names
 from gpuclust.app.settings import Settings, model_kind
@@ -85,12 +85,13 @@ def _trials(outcome: Outcome, k: int) -> AgainstK:
     if is_tree:
         rows[k] |= {key: outcome.figures[key] for key in ("price", "waes")}
     for count in {*np.linspace(2, most, N_TRIALS).round().astype(int).tolist()} - {k}:
-        fit = trials.fit(count)
-        rows[count] = {"silhouette": trials.silhouette(fit.labels)}
         if is_tree:
-            rows[count] |= {
-                "price": fit.model.price_,
-                "waes": metrics.waes(fit.model.tree_, trials.sample),
+            fit = trials.fit(count)
+            rows[count] = {"silhouette": trials.silhouette(fit.labels), "price": fit.model.price_}
+            rows[count]["waes"] = metrics.waes(fit.model.tree_, trials.sample)
+        else:
+            rows[count] = {
+                "silhouette": trials.silhouette(cut(outcome.linkage, count)[trials.rows])
             }
     table = pd.DataFrame.from_dict(rows, orient="index").sort_index()
     stability = trials.stability(labels, k) if 1 < k <= len(labels) // 2 else None

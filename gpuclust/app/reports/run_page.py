@@ -1,6 +1,7 @@
 """Write the report.html of one run. It begins with what a reader who knows no clustering needs."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ def run_page(document: dict[str, Any], outcome: Outcome, backend: str) -> str:
     cards = segments.cards(
         outcome, figures, scale if has_points else None, stability and stability.by_cluster
     )
-    picture = _picture(outcome, [card["name"] for card in cards]) if has_points else None
+    picture = _picture(outcome) if has_points else None
     return render(
         "run.html",
         title=f"{k:,} segment{'s' * (k != 1)} of {data_name(settings['data'])}",
@@ -45,6 +46,7 @@ def run_page(document: dict[str, Any], outcome: Outcome, backend: str) -> str:
         duration=summary.duration(document),
         verdicts=summary.verdicts(document),
         cards=cards,
+        n_open=segments.OPEN_CARDS,
         n_hidden=len(figures["cluster_sizes"]) - len(cards),
         n_described=len(segments.sample_rows(outcome)),
         picture=picture and embedded(picture),
@@ -61,7 +63,7 @@ def run_page(document: dict[str, Any], outcome: Outcome, backend: str) -> str:
     )
 
 
-def _picture(outcome: Outcome, names: list[str]) -> Any:
+def _picture(outcome: Outcome) -> Any:
     from gpuclust.plot.projection import projection
 
     rows = segments.sample_rows(outcome)
@@ -71,7 +73,7 @@ def _picture(outcome: Outcome, names: list[str]) -> Any:
         if outcome.model is None and isinstance(X, pd.DataFrame):
             table = prepare(X, "standard", "median", categorical_columns(outcome.data) or None)
             X = table.points if table else X
-        return projection(X, outcome.labels[rows], names)
+        return projection(X, outcome.labels[rows], partial(segments.name_of, outcome))
     return None
 
 
@@ -82,7 +84,7 @@ def _why_this_k(document: dict[str, Any], outcome: Outcome, by_k: pd.DataFrame |
     if outcome.model is None:
         return "The segments are those of the saved tree."
     if "distance_threshold" in settings["model"] or k != settings["k"]:
-        text = f"The model's options leave {k:,}."
+        text = f"The model found {k:,}, with the keys that are listed below."
     else:
         text = f"The run was set to k = {k}; k=auto would choose it from the data."
     if by_k is not None and (silhouettes := by_k["silhouette"].dropna()).size and k in silhouettes:

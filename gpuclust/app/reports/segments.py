@@ -15,7 +15,7 @@ from gpuclust.explainable.tree.export import rule_of
 from gpuclust.tables.frames import is_frame
 from gpuclust.validation import column_names
 
-MAX_CARDS = 1000
+MAX_CARDS, OPEN_CARDS = 1000, 24
 # Past either limit, the cards are made from a sample.
 MAX_ROWS, MAX_ENTRIES = 50_000, 2**23
 LONGEST_EXACT_RULE = 5  # conditions
@@ -48,9 +48,8 @@ def cards(
         described = dict(zip(found.table.index, described_cards(found), strict=True))
     made = []
     for label, size in enumerate(sizes[:MAX_CARDS]):
-        name = outcome.classes[label] if outcome.classes else label
         card = {"rule": "", "traits": [], "notes": []} | described.get(label, {})
-        card |= {"name": printable(str(name)), "size": size, "share": size / len(outcome.labels)}
+        card |= {"name": name_of(outcome, label), "size": size, "share": size / len(outcome.labels)}
         card["color"], notes = cluster_color(label), card["notes"]
         leaves = np.flatnonzero(tree.label == label).tolist() if tree else []
         if tree and (
@@ -58,17 +57,22 @@ def cards(
         ):
             card |= {"rule": rule_of(tree, label), "precision": 1, "recall": 1}
         elif tree:
-            notes.append("The exact rule is longer, and is in the tree below.")
+            notes.append("The tree below has the exact rule")
         if "representative" in card:
-            notes.append(f"Most typical: {_row_name(outcome, rows[card['representative']])}.")
+            notes.append(f"Most typical: {_row_name(outcome, rows[card['representative']])}")
         if (
             stabilities is not None
             and label < len(stabilities)
             and not np.isnan(stabilities[label])
         ):
-            notes.append(f"Stability: {share(stabilities[label])}.")
+            notes.append(f"Stability: {share(stabilities[label])}")
         made.append(card)
-    return made
+    # Of more cards than a reader takes in at once, the largest come first.
+    return sorted(made, key=lambda card: -card["size"]) if len(made) > OPEN_CARDS else made
+
+
+def name_of(outcome: Outcome, label: int) -> str:
+    return printable(str(outcome.classes[label] if outcome.classes else label))
 
 
 def _row_name(outcome: Outcome, row: int) -> str:

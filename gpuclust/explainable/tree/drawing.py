@@ -7,7 +7,8 @@ from gpuclust.explainable.tree.export import branches, row_count
 from gpuclust.explainable.tree.nodes import TreeNodes
 
 # A larger tree is shown as an outline, since its boxes would not fit a page.
-MOST_DRAWN_LEAVES, MOST_DRAWN_DEPTH = 24, 5
+MOST_DRAWN_LEAVES, MOST_DRAWN_DEPTH = 50, 20
+MOST_ACROSS = 5  # The levels of a deeper tree go down the page, and not across it.
 
 
 def drawn(tree: TreeNodes) -> dict[str, Any]:
@@ -27,4 +28,9 @@ def drawn(tree: TreeNodes) -> dict[str, Any]:
                 "color": cluster_color(tree.label[node]),
             }
     is_small = tree.n_leaves <= MOST_DRAWN_LEAVES and tree.depth <= MOST_DRAWN_DEPTH
-    return {"lines": list(lines.values()), "is_small": is_small, "has_classes": bool(tree.classes)}
+    return {
+        "lines": list(lines.values()),
+        "is_small": is_small,
+        "is_deep": tree.depth > MOST_ACROSS,
+        "has_classes": bool(tree.classes),
+    }
