@@ -58,9 +58,17 @@ def check_points(X: Any, name: str = "X", *, finite: bool = True) -> Array:
         is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.flags.c_contiguous
         points, floats = X, [np.float64, np.float32]
         if not (is_matrix and X.dtype in floats):
-            points = check_array(
-                X, dtype=floats, order="C", ensure_all_finite=False, input_name=name
-            )
+            try:
+                points = check_array(
+                    X, dtype=floats, order="C", ensure_all_finite=False, input_name=name
+                )
+            except ValueError as error:
+                if "could not convert string" not in str(error):
+                    raise
+                raise ValueError(
+                    f"{name} must be numbers here ({error}); encode its categories first, as "
+                    "pandas.get_dummies does"
+                ) from None
         _check_values(points, np, name, getattr(X, "columns", None), finite)
         return flagged_writable(points)
     backend = backend_holding(X)

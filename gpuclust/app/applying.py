@@ -47,7 +47,9 @@ class _Matching:
         self.found = [find_name(header, name, "the tree") for name in self.tested]
         if len(set(self.found)) < len(self.found):
             raise ValueError("the tree tests two columns whose names differ only in letter case")
-        return Tested(self.found) or self.asked
+        known = {self.tree.feature_name(f): own for f, own in self.tree.categories.items()}
+        texts = (list(map(text_of, known.get(name, ()))) for name in self.tested)
+        return Tested(self.found, dict(zip(self.found, texts, strict=True))) or self.asked
 
 
 def apply_tree(settings: Settings, backend: Backend, meter: Meter) -> Outcome:
@@ -111,10 +113,10 @@ def _tested_columns(
             seen = {value: text_of(value) for value in frame[name].dropna().unique()}
             same = {v: t if t in known else spellings.get(t.casefold(), t) for v, t in seen.items()}
             frame[name] = frame[name].map(same)
-            if unseen := sorted(set(same.values()) - set(known)):
+            if changed := [value for value, text in seen.items() if same[value] != text]:
                 warnings.warn(
-                    f"column {name!r} has {len(unseen):,} categories that the fit did not see, "
-                    f"such as {unseen[0]!r:.40}; their rows pass the tests 'is not' and 'not in'",
+                    f"in column {name!r}, {changed[0]!r:.40} is read as {same[changed[0]]!r:.40}; "
+                    "SQL and predict match categories letter for letter",
                     stacklevel=1,
                 )
     return frame

@@ -17,8 +17,10 @@ MOST_UNASKED_RULES = 200  # A low threshold may give thousands of clusters, and 
 
 def make_model(settings: Settings) -> Model:
     """Make a new model, not yet fitted."""
-    if settings["k"] != "auto" or model_kind(settings["model"]) == "custom":
+    if settings["k"] != "auto":
         check_count("k", settings["k"])
+    elif model_kind(settings["model"]) == "custom":
+        raise ValueError("k=auto is not for model=custom; sweep over k, or call gpuclust.choose_k")
     check_seed(settings["seed"])
     return _MAKERS[model_kind(settings["model"])](settings)
 

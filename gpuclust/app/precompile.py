@@ -52,6 +52,7 @@ def _linkages(backend: str, dtype: str, metric: str) -> None:
     for method in methods:
         gpuclust.linkage(unclustered, method, metric, backend=backend)
     metrics.profile(X, model.linkage_, [2, 3], metric, backend=backend)
+    metrics.criteria(X, model.labels_, metric, backend=backend)
 
 
 def _other_linkages(backend: str, dtype: str) -> None:

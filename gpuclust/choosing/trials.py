@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from gpuclust.backends import get_backend, is_sparse, to_host
+from gpuclust.backends.layout import Norm
 from gpuclust.backends.sizes import SMALL_ROWS
 from gpuclust.distances.condensed import count_points
 from gpuclust.distances.input import Input, Route, check_input
@@ -14,8 +15,8 @@ from gpuclust.distances.metric import check_metric
 from gpuclust.distances.pairs import Pairs
 from gpuclust.distances.silhouettes import mean_silhouette
 from gpuclust.hierarchical import AgglomerativeClustering, cut
-from gpuclust.tables.frames import as_frame, is_frame
-from gpuclust.tables.preparation import prepare
+from gpuclust.tables.frames import as_frame, is_frame, may_have_text
+from gpuclust.tables.preparation import Prepared, prepare
 from gpuclust.validation import check_sparse, check_weights
 
 SAMPLE_ROWS = SMALL_ROWS
@@ -46,8 +47,15 @@ class Trials:
             self._estimator.set_params(random_state=0)
         self._metric = check_metric(*(options.get(key, d) for key, d in _METRIC_OPTIONS.items()))
         keys = ("scale", "missing", "categorical")
-        table = prepare(
-            X, **{key: options[key] for key in keys if key in options}, sample_weight=sample_weight
+        # An estimator that takes no gaps must say so in its own words.
+        table = (
+            None
+            if not (options.keys() & keys or may_have_text(X))
+            else prepare(
+                X,
+                **{key: options[key] for key in keys if key in options},
+                sample_weight=sample_weight,
+            )
         )
         self._X = (
             check_sparse(X)
@@ -59,9 +67,10 @@ class Trials:
         points = self._X if table is None else table.points
         if table is not None and "categorical" in options:
             self._estimator.set_params(categorical=list(table.how.categories))
-            self._X = as_frame(X)
+            self._X = _without_gaps(as_frame(X), table)
         elif table is not None:
             self._X = points
+        self._how: Any = table and table.how
         if self._metric.is_precomputed:
             count_points(self._X)
 
@@ -114,14 +123,24 @@ class Trials:
     def silhouette_without_clusters(self, k: int) -> float | None:
         """Fit points that spread evenly along the sample's principal axes, with its variances.
 
-        This is None unless the points are dense and their distances Euclidean.
+        Each categorical column is shuffled on its own. This is None unless the points are dense,
+        and their distances those of a norm.
         """
-        if self._data.route != Route.TILES or not self._metric.is_euclidean:
+        if self._data.route != Route.TILES or self._metric.measure.norm == Norm.ARC:
             return None
-        points = self._data.values.astype(np.float64)
-        _, spreads, axes = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
-        even = self._random.uniform(-1, 1, (len(points), len(spreads))) * np.sqrt(3 / len(points))
-        points = even * spreads @ axes
+        points, is_number = (
+            self._data.values.astype(np.float64),
+            np.ones(self._data.values.shape[1], bool),
+        )
+        for column in self._how.categories if self._how else ():
+            is_own = self._how.columns == column
+            points[:, is_own] = self._random.permutation(points[:, is_own])
+            is_number &= ~is_own
+        if is_number.any():
+            mean = points[:, is_number].mean(axis=0)
+            _, spreads, axes = np.linalg.svd(points[:, is_number] - mean, full_matrices=False)
+            even = self._random.uniform(-1, 1, (len(points), len(spreads)))
+            points[:, is_number] = even * np.sqrt(3 / len(points)) * spreads @ axes + mean
         plain = _with(self._estimator, scale="none", categorical=None, features=None)
         return self.silhouette(_fitted(plain, k, points).labels, check_input(points, self._metric))
 
@@ -145,6 +164,17 @@ class Trials:
 _METRIC_OPTIONS = {"metric": "euclidean", "p": None, "metric_params": None}
 
 
+def _without_gaps(frame: Any, table: Prepared) -> Any:
+    """Fill them as the whole table does, since a sample may have no value at all in a column."""
+    frame = frame.copy(deep=False)
+    for column in np.flatnonzero(frame.isna().any()).tolist():
+        values = table.values[:, column]
+        if known := table.how.categories.get(column):
+            values = np.array(known, object)[values.astype(np.int64)]
+        frame.isetitem(column, values)
+    return frame
+
+
 def _quick_copy(estimator: Any) -> Any:
     """Copy the estimator without the options that suit only one k, or only all the rows."""
     options = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
@@ -153,7 +183,7 @@ def _quick_copy(estimator: Any) -> Any:
     if not (options.get("connectivity") is None or callable(options["connectivity"])):
         raise ValueError("choose_k fits samples of the rows, so connectivity must be a function")
     resets: dict[str, Any] = dict.fromkeys(
-        ("centers", "max_leaves", "distance_threshold", "memory")
+        ("centers", "max_leaves", "distance_threshold", "memory", "checkpoint", "client")
     )
     resets |= {"effort": 0, "min_samples_leaf": 1}
     return _with(

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -83,17 +84,22 @@ def as_text(column: pd.Series) -> pd.Series:
     return column.astype("string").str.strip().str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
 
 
-def read_categories(column: pd.Series, *, keeps_case: bool) -> pd.Series:
+def read_categories(
+    column: pd.Series, *, keeps_case: bool, known: Collection[str] = ()
+) -> pd.Series:
     """Return a column of text with None where it has no value.
 
     Unless `keeps_case`, spellings that differ only in letter case become the commonest of them.
+    A `known` category is a value, even if it is spelled like a missing one.
     """
     text = as_text(column).fillna("").astype(object)
     counts = text.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     spellings, usual = {}, dict[str, str]()
     for spelling in counts.index:
         same = spelling if keeps_case else usual.setdefault(spelling.casefold(), spelling)
-        spellings[spelling] = None if spelling.lower() in NO_CATEGORY else same
+        spellings[spelling] = (
+            None if spelling.lower() in NO_CATEGORY and spelling not in known else same
+        )
     if changed := [each for each, same in spellings.items() if same not in (None, each)]:
         warnings.warn(
             f"in column {column.name!r}, {changed[0]!r:.40} is read as "

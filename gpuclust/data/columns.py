@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.cells import THOUSANDS, Numbers, read_categories, read_numbers
+from gpuclust.data.layout import DECIMALS
 from gpuclust.options import option, options
 from gpuclust.tables import frames
 
@@ -17,6 +18,10 @@ MOST_NAMED = 40  # columns in one line of the message
 
 class Tested(list[str]):
     """The columns that a saved tree tests, none of which can be left out."""
+
+    def __init__(self, names: Sequence[str], categories: dict[str, list[str]]) -> None:
+        super().__init__(names)
+        self.categories = categories  # those that the tree knows, by column
 
 
 @dataclass
@@ -44,6 +49,9 @@ class ColumnReader:
         if column.dtype == object and any(isinstance(cell, np.ndarray) for cell in column):
             self._faults[name] = _uneven_lists(column)
             return np.nan
+        if name not in self.categorical and _holds_dates(column):
+            self._faults[name] = f"column {name!r} holds dates, which are neither numbers nor text"
+            return np.nan
         values = None if name in self.categorical else self._numbers(column)
         if values is None:
             values = self._categories(column)
@@ -61,11 +69,19 @@ class ColumnReader:
         if mark:
             is_wrong &= ~numbers.grouped[mark]
         n_texts = np.count_nonzero(is_wrong & np.isnan(numbers.values))
-        if 2 * n_texts > np.count_nonzero(~numbers.is_missing) and not isinstance(
-            self.asked, Tested
-        ):
-            return None
-        if is_wrong.any():
+        is_text = 2 * n_texts > np.count_nonzero(~numbers.is_missing)
+        if is_text and not isinstance(self.asked, Tested):
+            other = "point" if self.decimal == "," else "comma"
+            if read_numbers(column, DECIMALS[other], self.thousands).is_wrong.any():
+                return None
+            # As a category, it would hide that the other columns may be misread.
+            cell, keys = column[is_wrong].iloc[0], {"decimal": other}
+            self._faults[name] = (
+                f"{_place(column, is_wrong)} holds {cell!r:.40}, but other columns have another "
+                f"decimal mark (if theirs marks thousands, set "
+                f"{options(keys | {'thousands': min(DECIMALS.keys() - {other})})})"
+            )
+        elif is_wrong.any():
             cell = str(column.iloc[is_wrong.argmax()])[:40]
             self._faults[name] = f"{_place(column, is_wrong)} holds {cell!r}, not a finite number"
         elif len(numbers.units) > 1 and numbers.units not in (
@@ -80,8 +96,9 @@ class ColumnReader:
 
     def _categories(self, column: pd.Series) -> pd.Series:
         name, is_named = str(column.name), column.name in self.categorical
+        known = self.asked.categories.get(name, ()) if isinstance(self.asked, Tested) else ()
         with warnings.catch_warnings(record=True, action="always") as said:
-            values = read_categories(column, keeps_case=is_named)
+            values = read_categories(column, keeps_case=is_named, known=known)
         is_too_many = frames.has_too_many_values(values.nunique(), len(values), is_named=is_named)
         if is_too_many and not isinstance(self.asked, Tested):
             fault = frames.too_many_values(
@@ -106,7 +123,8 @@ class ColumnReader:
         elif self._faults:
             keys["drop"] = [*self.dropped, *self._faults]
             others.append(
-                f"a column may also be mended, or named in {option('id')} or {option('classes')}"
+                f"a column may also be mended, or named in {option('id')}, {option('classes')} "
+                f"or {option('categorical')}"
             )
         for mark, cells in self._grouped.items():
             cell = max(cells.values(), key=len)
@@ -133,6 +151,10 @@ class ColumnReader:
         return f"these columns need a decision:{listed}{settling}" + "".join(
             f"\n{line}" for line in others
         )
+
+
+def _holds_dates(column: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(column).startswith(("date", "time"))
 
 
 def _likeliest_mark(numbers: Numbers) -> str | None:

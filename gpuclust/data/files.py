@@ -13,8 +13,9 @@ from gpuclust.data.arrays import read_npy, read_npz
 from gpuclust.data.cells import THOUSANDS
 from gpuclust.data.parquet import read_parquet
 from gpuclust.data.sheets import read_xlsx
-from gpuclust.data.table import MISSING_POLICIES, Choice, Dataset, Names, as_dataset, transposed
+from gpuclust.data.table import MISSING_POLICIES, Choice, Dataset, Names, as_dataset
 from gpuclust.data.text import read_text_file
+from gpuclust.data.transposing import transposed
 from gpuclust.options import option
 from gpuclust.tables.frames import ColumnsError
 from gpuclust.validation import check_choice
@@ -158,7 +159,7 @@ def read_dataset(
         else:
             cells = read_text_file(file, encoding, **layout)
         if transpose:
-            cells, drop = transposed(cells, drop)
+            cells, drop, id = transposed(cells, drop, id)
         header_of = cells.values if cells.sparse is None else cells.sparse
         chosen = (
             columns(list(header_of.columns) if cells.has_header else [])

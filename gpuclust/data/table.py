@@ -150,44 +150,6 @@ def find_ids(cells: Cells, free: list[str], *, has_id: bool) -> list[str]:
     return found
 
 
-def transposed(cells: Cells, drop: Names) -> tuple[Cells, list[str]]:
-    """Make the first column the header, and the header the ids.
-
-    The columns in `drop` go first. This also returns its other names, which must be of rows.
-    """
-    if cells.sparse is not None:
-        raise ValueError(
-            f"a sparse matrix takes no {option('transpose')}; transpose it before saving"
-        )
-    table, typed = cells.values, list(map(str, _listed(drop)))
-    own = {_plain(name): name for name in table.columns}
-    table = table.drop(columns=[own[_plain(name)] for name in typed if _plain(name) in own])
-    first = table.columns[0] if table.size else None
-    labels = cells.row_labels or (
-        first if first and read_numbers(table[first], cells.decimal, None).is_wrong.any() else None
-    )
-    names = (
-        as_text(table.pop(labels)) if labels else pd.Series([f"x{at}" for at in range(len(table))])
-    )
-    if (is_bad := names.isna() | names.duplicated()).any():
-        fault = "has no name" if pd.isna(name := names[is_bad].iloc[0]) else f"repeats {name!r}"
-        raise ValueError(f"{table.index.name} {is_bad.idxmax()} {fault}, but must name a column")
-    if cells.decimal == "," and table.dtypes.map(lambda dtype: dtype.kind not in "fiub").any():
-        # Numbers that were parsed already will share a column with text that has decimal commas.
-        table = table.map(
-            lambda cell: (
-                str(cell).replace(".", ",") if isinstance(cell, float) and cell == cell else cell
-            )
-        )
-    turned = numbered(table.T.set_axis(names.tolist(), axis="columns")).copy()
-    if cells.has_header:
-        turned.insert(0, ROW_LABELS, table.columns)
-    rest = [name for name in typed if _plain(name) not in own]
-    return Cells(
-        turned, cells.decimal, ROW_LABELS if cells.has_header else None, bool(labels)
-    ), rest
-
-
 def _ids_and_classes(
     table: pd.DataFrame, id: str | None, classes: str | None
 ) -> tuple[pd.Series | None, pd.Series | None]:
@@ -204,18 +166,18 @@ def find_name(names: list[str], wanted: str, asker: str, kind: str = "columns") 
     """
     if wanted in names:
         return wanted
-    alike = [name for name in names if _plain(name) == _plain(wanted)]
+    alike = [name for name in names if plain(name) == plain(wanted)]
     if len(alike) != 1:
         shown = ", ".join(map(repr, alike or names[:20])) + ", ..." * (len(names) > 20)
         raise ValueError(f"{asker} names {wanted!r}, but the {kind} are {shown}")
     return alike[0]
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
-def _listed(typed: Names) -> list[Any]:
+def listed(typed: Names) -> list[Any]:
     return list(typed) if isinstance(typed, list | tuple) else [typed] * (typed is not None)
 
 
@@ -242,7 +204,7 @@ def numbered(table: pd.DataFrame) -> pd.DataFrame:
 def _look_up(cells: Cells, typed: Names, key: str) -> list[str]:
     """Resolve the names that a user typed to columns. A list column stands for all its entries."""
     names = [*cells.lists, *cells.values.columns.tolist()]
-    found = [find_name(names, str(wanted), option(key)) for wanted in _listed(typed)]
+    found = [find_name(names, str(wanted), option(key)) for wanted in listed(typed)]
     return [column for name in found for column in cells.lists.get(name, [name])]
 
 

@@ -129,6 +129,7 @@ def describe(
     with Progress("describing", len(classes), "clusters") as progress:
         for code, label in enumerate(classes.tolist()):
             rows, (tests, takes) = np.flatnonzero(codes == code), finder.find(code, max_conditions)
+            takes |= len(classes) == 1  # No test can do better than none.
             hits, (traits, typical) = takes[rows].sum(), profiles.of(rows)
             table.append(
                 {

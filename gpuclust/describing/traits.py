@@ -61,7 +61,13 @@ class Profiles:
             if self._columns.is_sparse and self._mean.min() >= 0
             else np.where(self._is_category, effects, abs(effects))
         )
-        strong = np.flatnonzero(strengths >= min(LEAST_EFFECT, max(strengths.max(), 1e-9)))
+        # Even a telling word is rare, so sparse rows always get their strongest.
+        least = (
+            np.clip(strengths.max(), 1e-9, LEAST_EFFECT)
+            if self._columns.is_sparse
+            else LEAST_EFFECT
+        )
+        strong = np.flatnonzero(strengths >= least)
         for feature in strong[np.argsort(-strengths[strong], kind="stable")[:MOST_TRAITS]]:
             column = int(self._how.columns[feature])
             known, place = (

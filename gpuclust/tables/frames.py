@@ -1,6 +1,7 @@
 """Read a DataFrame of pandas or Polars, or an array, as numbers and codes of categories."""
 
 import numbers
+import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,8 @@ class Table(NamedTuple):
 
 
 def is_frame(X: Any) -> bool:
+    if type(X).__name__ == "LazyFrame":
+        raise TypeError("X is a LazyFrame; pass X.collect()")
     return hasattr(X, "columns") and type(X).__module__.startswith(("pandas", "polars"))
 
 
@@ -41,7 +44,15 @@ def as_frame(X: Any) -> "pd.DataFrame":
     if isinstance(X, pd.DataFrame):
         return X
     if is_frame(X):
-        return pd.DataFrame({name: X[name].to_numpy() for name in X.columns})
+        # NumPy would turn whole numbers with a null into floats, which round the large ones.
+        return pd.DataFrame(
+            {
+                own.name: pd.array(own.to_list())
+                if own.dtype.is_integer() and own.null_count()
+                else own.to_numpy()
+                for own in X.get_columns()
+            }
+        )
     values = np.asarray(
         X.toarray() if is_sparse(X) else to_host(X), None if hasattr(X, "dtype") else object
     )
@@ -99,7 +110,13 @@ def as_codes(column: "pd.Series") -> tuple[np.ndarray, list[Any]]:
 def recoded(codes: np.ndarray, values: list[Any], known: list[Any]) -> np.ndarray:
     """Turn places in `values` into places in `known`, or -1 if absent. A code of -1 becomes NaN."""
     places = {text_of(value): place for place, value in enumerate(known)}
-    return np.array([*(places.get(text_of(value), -1) for value in values), np.nan])[codes]
+    # A reader that took a column of codes for numbers has dropped their leading zeros.
+    bare = {text.lstrip("0") or "0": place for text, place in places.items() if text.isdecimal()}
+    found = (
+        places.get(text, -1 if isinstance(value, str) else bare.get(text, -1))
+        for value, text in zip(values, map(text_of, values), strict=True)
+    )
+    return np.array([*found, np.nan])[codes]
 
 
 def read_table(X: Any, categorical: Any, *, takes_missing: bool) -> Table:
@@ -154,11 +171,20 @@ def _read_columns(
         column, name = frame.iloc[:, place], table.name(place)
         if place not in named and (values := as_numbers(column)) is not None:
             table.values[:, place] = values
+            if names and pd.api.types.infer_dtype(column) in ("string", "categorical"):
+                warnings.warn(
+                    f"column {name!r} is read as numbers; if those are codes, pass "
+                    f"categorical=[{name!r}]",
+                    stacklevel=2,
+                )
             continue
         given = column.dropna().astype(object)
         odd = [cell for cell in given if not isinstance(cell, str | numbers.Real | np.bool_)]
         if odd and place not in named:
-            faults[name] = f"holds a {type(odd[0]).__name__}, which is neither a number nor text"
+            kind = type(odd[0]).__name__
+            faults[name] = f"holds a {kind}, which is neither a number nor text"
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                faults[name] += ", so it is a category only if categorical= names it"
             continue
         table.values[:, place], table.categories[place] = as_codes(column)
         count, is_text = len(table.categories[place]), pd.to_numeric(given, errors="coerce").isna()
@@ -194,7 +220,15 @@ def read_fitted_column(column: "pd.Series", name: str, categories: Any, fill: An
     `categories` is None for numbers, and `fill` is None if no value may be missing.
     """
     if categories is not None:
-        values = recoded(*_factorized(column), categories)
+        codes, given = _factorized(column)
+        values = recoded(codes, given, categories)
+        if (is_unseen := values < 0).any():
+            warnings.warn(
+                f"column {name!r} has {len(set(codes[is_unseen])):,} categories that the fit did "
+                f"not see, such as {given[codes[is_unseen.argmax()]]!r:.40}; their rows pass the "
+                "tests 'is not' and 'not in'",
+                stacklevel=2,
+            )
         fill = None if fill is None else categories.index(fill)
     elif (floats := as_numbers(column)) is None:
         raise ValueError(f"column {name!r} held numbers in the fit, but now holds something else")

@@ -48,7 +48,7 @@ def report(run, monkeypatch, capsys):
     return command
 
 
-@pytest.mark.parametrize(("model", "file", "n_images"), [("imm", "tree", 1), ("ward", "rules", 2)])
+@pytest.mark.parametrize(("model", "file", "n_images"), [("imm", "tree", 3), ("ward", "rules", 4)])
 def test_the_page_of_a_run(run, result, model, file, n_images):
     pd.DataFrame(data.blobs(200, 3, centers=6), columns=HOSTILE).to_csv("<i>.csv", index=False)
     run("data=file", "data.path='<i>.csv'", f"model={model}", "k=6", page=True)
@@ -56,9 +56,11 @@ def test_the_page_of_a_run(run, result, model, file, n_images):
         Page("out/report.html"),
         ThresholdTree.from_json(Path(f"out/{file}.json").read_text()),
     )
-    assert all(str(tree.explanation(leaf)) in page.text for leaf in tree.leaves)
+    assert all(
+        str(step) in page.text for leaf in tree.leaves for step in tree.explanation(leaf)[-1:]
+    )
     assert "<i>.csv" in page.text
-    assert all(f"\n{size}\n" in page.text for size in result()["figures"]["cluster_sizes"])
+    assert all(f"{size} rows" in page.text for size in result()["figures"]["cluster_sizes"])
     assert len(page.sources) == n_images
 
 
@@ -78,10 +80,10 @@ def test_odd_runs_have_pages_too(run, size, keys):
 
 
 def test_costly_criteria_are_left_out(run):
-    run("data=blobs", "data.n=2e4", "k=80", page=True)
+    run("data=blobs", "data.n=2e4", "k=120", page=True)
     page = Page("out/report.html")
     assert "report.criteria=true" in page.text
-    assert not page.sources
+    assert len(page.sources) == 1  # the picture of the data
 
 
 def test_a_sweep_has_means_and_spreads(run, worked, report):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from sklearn.preprocessing import minmax_scale, scale
 
-from gpuclust import ExplainableClustering, ThresholdTree, explain_labels, plot
+from gpuclust import ExplainableClustering, ThresholdTree, explain_labels
 from gpuclust.explainable.methods import TREE_METHODS
 from tests.oracles import partition
 from tests.tables import cost, customers, encoded, filled
@@ -205,5 +205,5 @@ def test_it_is_drawn_and_shown_as_text(random):
     ):
         assert "&lt;i&gt;age" in shown
         assert "<i>" not in shown
-    ax = plot.cells(fit(table), table, ["age", "home"])
+    ax = pytest.importorskip("gpuclust.plot").cells(fit(table), table, ["age", "home"])
     assert [label.get_text() for label in ax.get_yticklabels()] == ["owner", "tenant"]

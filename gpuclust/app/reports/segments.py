@@ -7,7 +7,7 @@ import numpy as np
 from gpuclust import describe
 from gpuclust.app.outcome import Outcome
 from gpuclust.app.settings import categorical_columns
-from gpuclust.backends import to_host
+from gpuclust.backends import backend_holding, to_host
 from gpuclust.describing import cards as described_cards
 from gpuclust.display import cluster_color, share
 from gpuclust.explainable.tree.conditions import printable
@@ -29,7 +29,11 @@ def sample_rows(outcome: Outcome) -> np.ndarray:
 
 
 def take(X: Any, rows: np.ndarray) -> Any:
-    return X.iloc[rows] if is_frame(X) else to_host(X[rows])
+    if is_frame(X):
+        return X.iloc[rows]
+    backend = backend_holding(X)
+    with backend.activate():
+        return to_host(X[backend.asarray(rows)])
 
 
 def cards(

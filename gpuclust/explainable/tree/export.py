@@ -86,7 +86,9 @@ def sql(tree: TreeNodes) -> str:
 
 def _predicate(step: AnyCondition) -> str:
     name, categories = _identifier(step.name), getattr(step, "categories", None)
-    test = f"{name} {step.operator} {_literal(step.threshold)}"
+    # DuckDB compares a boolean column with an integer, but not with a float.
+    is_bit = step.threshold == 0
+    test = f"{name} {step.operator} {0 if is_bit else _literal(step.threshold)}"
     if categories is not None:
         values = ", ".join(map(_literal, categories))
         test = f"{name} {'IN' if step.above else 'NOT IN'} ({values})" if values else "1 = 0"
