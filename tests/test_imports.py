@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"backends", "display", "moved", "options", "progress"},
     {"forests", "validation"},
-    {"distances", "tables"},
+    {"distances", "distributed", "tables"},
     {"base"},
     {"hierarchical"},
     {"choosing"},

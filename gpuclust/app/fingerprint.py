@@ -27,7 +27,8 @@ def fingerprints(settings: Settings) -> dict[str, Any]:
 def with_keys(hashes: dict[str, Any], settings: Settings) -> dict[str, Any]:
     """Return the hashes of a job that has these keys and the same files."""
     contents: dict[str, Any] = {name: hashes[name] for name in ("input", "code") if name in hashes}
-    keys = settings | {"time_limit": None}  # More time changes no result.
+    # Neither more time nor other workers change a result.
+    keys = {key: settings[key] for key in settings if key != "dask"} | {"time_limit": None}
     return {"fingerprint": digest([keys, *contents.values()])[:FINGERPRINT_DIGITS], **contents}
 
 

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from functools import singledispatch
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from gpuclust import AgglomerativeClustering, ExplainableClustering, metrics
 from gpuclust.app import summary
 from gpuclust.app.foreign import NOISE, ForeignClusterer
+from gpuclust.app.long_jobs import equipped
 from gpuclust.app.meter import Meter
 from gpuclust.app.models import Model, make_explainer, make_model
 from gpuclust.app.outcome import Outcome
@@ -41,7 +43,13 @@ class _Fit:
     shared: SharedCenters
 
 
-def fit(settings: Settings, data: Dataset, meter: Meter, shared: SharedCenters) -> Outcome:
+def fit(
+    settings: Settings,
+    data: Dataset,
+    meter: Meter,
+    shared: SharedCenters,
+    checkpoint: Path | None = None,
+) -> Outcome:
     """Fit the model. The size of the data decides the backend, and `meter.backend` is set to it."""
     with meter.timing("load"):
         options, table = preparation(settings, data), prepared(settings, data)
@@ -72,7 +80,7 @@ def fit(settings: Settings, data: Dataset, meter: Meter, shared: SharedCenters) 
             _warm_up(_model(settings, options), given, settings["k"] if needs_k else 0, backend)
     if isinstance(model, ExplainableClustering) and model.objective != "spacing":
         shared.give_to(model, given, meter)
-    with meter.watching_memory(), meter.timing("fit"):
+    with equipped(model, given, settings, checkpoint), meter.watching_memory(), meter.timing("fit"):
         model.fit(given)
 
     outcome = _outcome(model, _Fit(data, table, X, meter, shared))

@@ -14,6 +14,7 @@ from gpuclust.app import experiments, own_code, run_folder, summary
 from gpuclust.app.applying import apply_tree
 from gpuclust.app.fingerprint import fingerprints, with_keys
 from gpuclust.app.fitting import fit
+from gpuclust.app.long_jobs import check_dask_keys
 from gpuclust.app.meter import CompileNotice, Meter
 from gpuclust.app.models import make_explainer, make_model
 from gpuclust.app.reports.run_page import run_page
@@ -51,11 +52,10 @@ def run(
         backend = get_backend(settings["backend"], n_rows=0 if is_fit else None)
         document |= {"backend": backend.name, "device": backend.device, "warnings": said}
         meter, dataset = Meter(backend), None
+        # A bad key fails here, before a long read.
+        check_dask_keys(settings, make_model(settings) if is_fit else None)
         if is_fit:
-            (
-                make_model(settings),
-                make_explainer(settings),
-            )  # A bad key then fails before a long read.
+            make_explainer(settings)
             with meter.timing("load"):
                 dataset = load_dataset(settings)
                 backend_holding(dataset.points).synchronize()
@@ -65,9 +65,10 @@ def run(
         if "experiment" in settings:
             run_folder.save(folder, document | experiments.run(settings), {})
             return
+        checkpoint = sweep and sweep / run_folder.SHARED / f"{document['fingerprint']}.checkpoint"
         if dataset is not None:
             shared = SharedCenters(sweep, [settings["data"], document["input"], backend.name])
-            outcome = fit(settings, dataset, meter, shared)
+            outcome = fit(settings, dataset, meter, shared, checkpoint)
             document |= {"backend": meter.backend.name, "device": meter.backend.device}
         else:
             outcome = apply_tree(settings, backend, meter)
@@ -77,6 +78,8 @@ def run(
         if settings["report"]["enabled"]:
             files["report.html"] = run_folder.text(run_page(document, outcome, settings["backend"]))
     run_folder.save(folder, document, files)
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
     print(summary.findings(document, outcome))
     print(f"\n{summary.duration(document)}; saved in {folder}", flush=True)
 

@@ -28,6 +28,8 @@ LATER_KEYS = {
     "data.categorical": None,
     "data.transpose": False,
     "data.thousands": None,
+    "dask.address": None,
+    "dask.workers": None,
 }
 _KIND_BY_KEY = {"estimator": "custom", "linkage": "linkage"}
 _LOADERS: dict[str, Callable[..., Any]] = {
@@ -62,7 +64,10 @@ def tidy(config: Any) -> Settings:
     for key, value in switches.items():
         if not isinstance(value, bool):
             raise ValueError(f"{key} must be true or false; got {value!r}")
-    return _without_later_defaults(settings)
+    if not isinstance(settings.get("dask", {}), dict):
+        raise ValueError("dask is a group of keys; set dask.address or dask.workers")
+    settings = _without_later_defaults(settings)
+    return {key: value for key, value in settings.items() if key != "dask" or value}
 
 
 def _may_have_categories(settings: Settings) -> bool:

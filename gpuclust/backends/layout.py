@@ -180,6 +180,17 @@ class Queries(NamedTuple):
     tags: Array  # int32 >= 0, by cluster index; a query ignores the clusters that share its tag
 
 
+class Part(NamedTuple):
+    """One of the parts into which a search is cut, so that several processes can share it."""
+
+    number: int = 0
+    n_parts: int = 1
+    threads: int = 0  # of all the parts together; 0 stands for this process's own
+
+
+WHOLE = Part()
+
+
 class Merges(NamedTuple):
     """Merges of b[i] into a[i], in an order that forms each cluster before it is used."""
 

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -19,12 +20,23 @@ import numpy as np
 # This many element operations take about half a millisecond, far more than waking a thread does.
 TASK_WORK = 2_000_000
 _blas_in_use = threading.Lock()  # the limit on its threads holds for the whole process
+_most_threads: ContextVar[int | None] = ContextVar("most_threads", default=None)
 
 
 @cache
 def thread_count() -> int:
     """Return NUMBA_NUM_THREADS, or fewer if affinity or a cgroup allows fewer."""
     return max(1, min(numba.config.NUMBA_NUM_THREADS, joblib.cpu_count()))
+
+
+@contextmanager
+def at_most(n_threads: int) -> Iterator[None]:
+    """Limit the loops that this thread starts, where other processes share the cores."""
+    token = _most_threads.set(n_threads)
+    try:
+        yield
+    finally:
+        _most_threads.reset(token)
 
 
 @cache
@@ -88,7 +100,7 @@ def _share_out(
                 return
             loop(start, min(start + step, count), *arguments)
 
-    n_threads = max(min(thread_count(), count // step), 1)
+    n_threads = max(min(thread_count(), _most_threads.get() or count, count // step), 1)
     helpers = []
     # Once the main thread has ended, Python's pools take no more work.
     with suppress(RuntimeError):

@@ -1,7 +1,9 @@
 """Agglomerative clustering as a scikit-learn estimator."""
 
+import copy
 import math
 import numbers
+import os
 from typing import Any, Self
 
 import numpy as np
@@ -50,6 +52,10 @@ class AgglomerativeClustering(MetricClusterer):
         Where to compute.
     memory_limit : float or str, default=None
         What the fit may hold besides X, as in gpuclust.linkage.
+    checkpoint : str or path, default=None
+        A file from which a fit that was cut off goes on, as in gpuclust.linkage.
+    client : distributed.Client or str, default=None
+        A Dask cluster that shares the work, as in gpuclust.linkage. A pickle leaves a Client out.
 
     Attributes
     ----------
@@ -91,6 +97,8 @@ class AgglomerativeClustering(MetricClusterer):
         compute_distances: bool = False,
         backend: str = "auto",
         memory_limit: float | str | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        client: Any = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.linkage = linkage
@@ -104,6 +112,8 @@ class AgglomerativeClustering(MetricClusterer):
         self.compute_distances = compute_distances
         self.backend = backend
         self.memory_limit = memory_limit
+        self.checkpoint = checkpoint
+        self.client = client
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X, or the points of a square matrix with metric="precomputed".
@@ -156,7 +166,8 @@ class AgglomerativeClustering(MetricClusterer):
         with backend_holding(values).activate():
             data = _leaves(values, kept, metric, X)
         graph = check_connectivity(self.connectivity, values, n_rows, kept)
-        Z, prototypes = check_memory(self.memory).cache(build_linkage, ignore=["backend"])(
+        ignored = ["backend", "checkpoint", "client"]
+        Z, prototypes = check_memory(self.memory).cache(build_linkage, ignore=ignored)(
             backend,
             data,
             self.linkage,
@@ -164,6 +175,8 @@ class AgglomerativeClustering(MetricClusterer):
             self.memory_limit,
             threshold if find_method(self.linkage).is_function else None,
             graph,
+            checkpoint=self.checkpoint,
+            client=self.client,
         )
         if threshold is not None and graph is not None:
             # Ward's heights may fall on a graph, and scikit-learn counts all the high ones.
@@ -243,7 +256,20 @@ class AgglomerativeClustering(MetricClusterer):
         return self._leaf_labels[nearest], least
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"metric_params": None} | state)  # The first pickles lack it.
+        later = dict.fromkeys(["metric_params", "checkpoint", "client"])  # Old pickles lack these.
+        super().__setstate__(later | state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        address = self.client if isinstance(self.client, str) else None
+        return super().__getstate__() | {"client": address}
+
+    def __sklearn_clone__(self) -> Self:
+        # A Client is a live connection, which clones must share because it cannot be copied.
+        without = copy.copy(self)
+        without.client = None
+        twin = super(AgglomerativeClustering, without).__sklearn_clone__()
+        twin.client = self.client
+        return twin
 
     def _prototypes_by_label(self, prototypes: np.ndarray) -> np.ndarray:
         """Pick the flat clusters' prototypes from those of all the merges."""

@@ -2,7 +2,9 @@
 
 import math
 import numbers
+import os
 import warnings
+from contextlib import ExitStack, closing
 from typing import Any
 
 import numpy as np
@@ -14,10 +16,19 @@ from gpuclust.distances.condensed import looks_like_distances
 from gpuclust.distances.input import Input, Route, check_input
 from gpuclust.distances.metric import check_metric
 from gpuclust.distances.scaling import check_no_overflow, unscale
+from gpuclust.distributed.clients import connected
 from gpuclust.hierarchical import small
+from gpuclust.hierarchical.checkpoint import Checkpoint
 from gpuclust.hierarchical.connectivity import Graph, check_connectivity
-from gpuclust.hierarchical.methods import LinkageMethod, Method, check_method, find_method
+from gpuclust.hierarchical.methods import (
+    LinkageMethod,
+    Method,
+    check_method,
+    find_method,
+    why_not_shared,
+)
 from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
+from gpuclust.hierarchical.workers import Workers
 from gpuclust.validation import check_weights
 
 WIDEST_WEIGHT_RATIO = 1e100
@@ -38,6 +49,8 @@ def linkage(
     stop_at: float | None = None,
     backend: str = "auto",
     memory_limit: float | str | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    client: Any = None,
 ) -> Any:
     """Cluster points hierarchically and exactly, and return SciPy's linkage matrix.
 
@@ -81,6 +94,12 @@ def linkage(
     memory_limit : float or str, default=None
         What the run may hold besides y, in bytes or as text such as "2GB". None means 60% of the
         device's or the job's memory.
+    checkpoint : str or path, default=None
+        A file in which to save the work as it goes. The same call goes on from there after a crash.
+    client : distributed.Client or str, default=None
+        A Dask client, or its scheduler's address. The workers share the searches, and the tree is
+        the same as without them. This and `checkpoint` take "single", "complete", "average",
+        "weighted" and "ward", with a metric that needs no matrix.
 
     Returns
     -------
@@ -112,7 +131,8 @@ def linkage(
         job = f"optimal_ordering of {data.n:,} points"
         budget(get_backend("numpy"), memory_limit, ORDERING_BYTES_PER_PAIR * data.n**2, job)
     graph = check_connectivity(connectivity, y, data.n)
-    Z, prototypes = build_linkage(device, data, method, sample_weight, memory_limit, stop_at, graph)
+    given = device, data, method, sample_weight, memory_limit, stop_at, graph
+    Z, prototypes = build_linkage(*given, checkpoint=checkpoint, client=client)
     if optimal_ordering:
         # The order does not depend on the heights, and SciPy would refuse a negative one.
         levelled = np.column_stack([Z[:, :2], np.zeros(len(Z)), Z[:, 3]])
@@ -128,9 +148,17 @@ def build_linkage(
     memory_limit: float | str | None,
     stop_at: float | None = None,
     graph: Graph | None = None,
+    *,
+    checkpoint: str | os.PathLike[str] | None = None,
+    client: Any = None,
 ) -> Hierarchy:
     """Run a linkage of checked input. The function and the estimator both come here."""
     chosen = check_method(method, data, graph is not None)
+    wants_crew = checkpoint is not None or client is not None
+    if wants_crew and (served := why_not_shared(method, data.route, graph is not None)):
+        raise ValueError(
+            f"{'a checkpoint' if client is None else 'a Dask cluster'} is for {served}"
+        )
     if data.n < 2:
         raise ValueError(f"linkage needs at least 2 points; got {data.n} sample")
     if backend.for_small_input or not chosen.stays_on_device or graph is not None:
@@ -156,7 +184,23 @@ def build_linkage(
     if chosen.is_function:
         # The user's function sees the weights as given, and may return any height.
         return chosen.link_points(problem)
+    with ExitStack() as stack:
+        if client is not None:
+            job = f"{problem.title} of {data.n:,} x {data.values.shape[1]:,} points"
+            workers = Workers(stack.enter_context(connected(client)), job)
+            problem = problem._replace(crew=stack.enter_context(closing(workers)))
+        if checkpoint is None:
+            return _link_at_unit_weight(chosen, problem, graph)
+        saved = Checkpoint(checkpoint, problem)
+        if (Z := saved.finished_tree()) is None:
+            Z = _link_at_unit_weight(chosen, problem._replace(crew=saved), graph).Z
+            saved.finish(Z)
+        return Hierarchy(Z)
 
+
+def _link_at_unit_weight(
+    chosen: LinkageMethod, problem: LinkageProblem, graph: Graph | None
+) -> Hierarchy:
     # The weights are brought near 1 by an even power of two, whose square root is exact.
     weight_exponent = math.frexp(problem.weights.max())[1] // 2 * 2
     problem = problem._replace(weights=np.ldexp(problem.weights, -weight_exponent))
@@ -165,7 +209,7 @@ def build_linkage(
     if chosen.heights_grow_with_weights:
         heights[:] = unscale(heights, -weight_exponent // 2)
     # Under a signed method, an infinite height may come from a given distance and not overflow.
-    if data.route != Route.MATRIX or not chosen.signed:
+    if problem.data.route != Route.MATRIX or not chosen.signed:
         check_no_overflow(heights)
     return found
 

@@ -56,6 +56,13 @@ def round_of_sequence(
     return _round(backend.xp, merges, unions, union_of_part, up(height_sums), len(weights))
 
 
+def round_of_unions(xp: Any, unions: Unions, height_sums: Array, n: int) -> Round:
+    """Return a round that is known only by its unions, and so has no merges."""
+    everyone = xp.arange(len(unions.parts), dtype=np.int32)
+    union_of_part = (xp.searchsorted(unions.offsets, everyone, side="right") - 1).astype(np.int32)
+    return _round(xp, concatenate([], xp), unions, union_of_part, height_sums, n)
+
+
 def renamed(backend: Backend, local: Merges, clusters: Array) -> Merges:
     """Put the host's merges of positions in `clusters` on the backend, as merges of those."""
     a, b, heights = map(backend.asarray, local)

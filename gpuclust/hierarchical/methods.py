@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from gpuclust.backends import is_sparse
-from gpuclust.distances.input import Input
+from gpuclust.distances.input import Input, Route
 from gpuclust.hierarchical import update_rules
 from gpuclust.hierarchical.connectivity import Graph
 from gpuclust.hierarchical.linkages import (
@@ -40,6 +40,7 @@ class LinkageMethod(NamedTuple):
     has_prototypes: bool = False
     heights_grow_with_weights: bool = False  # c times the weights give sqrt(c) times the heights
     stays_on_device: bool = False  # link_points takes points that are on a GPU
+    shares_searches: bool = False  # it takes a client and a checkpoint
     is_function: bool = False  # it is the user's own
 
 
@@ -51,6 +52,7 @@ def _reducible(rule: UpdateRule, link_graph: GraphLinker | None, **traits: bool)
         partial(reducible.link_blocks, rule),
         link_graph,
         stays_on_device=True,
+        shares_searches=True,
         **traits,
     )
 
@@ -90,6 +92,7 @@ METHODS = {
         _by_edges(update_rules.SINGLE),
         signed=True,
         stays_on_device=True,
+        shares_searches=True,
     ),
     "complete": _reducible(update_rules.COMPLETE, _by_edges(update_rules.COMPLETE), signed=True),
     "average": _reducible(update_rules.AVERAGE, _by_edges(update_rules.AVERAGE), signed=True),
@@ -140,3 +143,15 @@ def check_method(method: Any, data: Input, has_graph: bool) -> LinkageMethod:
         served = ", ".join(name for name, each in METHODS.items() if each.link_distances)
         raise TypeError(f"{name} linkage needs dense points; sparse rows take {served}")
     return found
+
+
+def why_not_shared(method: Any, route: Route, has_graph: bool) -> str | None:
+    """Say what keeps this linkage from workers and checkpoints, if anything does."""
+    if not (found := find_method(method)).shares_searches:
+        served = ", ".join(name for name, each in METHODS.items() if each.shares_searches)
+        return f"these methods: {served}; got {'a function' if found.is_function else method}"
+    if has_graph:
+        return "linkage without connectivity"
+    if route == Route.MATRIX:
+        return "points under a metric that needs no matrix of their distances"
+    return None

@@ -66,8 +66,7 @@ def prepare_rows(problem: LinkageProblem, metric: Metric) -> tuple[PreparedPoint
     This refuses a linkage that cannot fit, and also returns the bytes that it leaves spare.
     """
     backend, data, n = problem.backend, problem.data, problem.data.n
-    needed = data.copied_bytes + row_sets.row_set_bytes(data.values, metric) + bookkeeping_bytes(n)
-    needed += BYTES_PER_BLOCK_ENTRY * LEAST_BLOCK_ROWS * n
+    needed = data.copied_bytes + bytes_for_rows(problem, metric)
     job = f"{problem.title} of {n:,} x {data.values.shape[1]:,} points"
     spare_bytes = budget(backend, problem.memory_limit, needed, job) - needed
 
@@ -81,6 +80,19 @@ def prepare_rows(problem: LinkageProblem, metric: Metric) -> tuple[PreparedPoint
     return PreparedPoints(backend, scaled, weights, backend.asarray(rows), duplicates), spare_bytes
 
 
+def bytes_for_rows(problem: LinkageProblem, metric: Metric) -> int:
+    n = problem.data.n
+    needed = row_sets.row_set_bytes(problem.data.values, metric) + bookkeeping_bytes(n)
+    return needed + BYTES_PER_BLOCK_ENTRY * LEAST_BLOCK_ROWS * n
+
+
+def bytes_for_points(problem: LinkageProblem, *, with_members: bool = False) -> int:
+    n, n_features = problem.data.values.shape
+    # The points and their means each have a copy. Even float32 points may need float64 for it.
+    needed = 16 * n * (n_features + 1) + bookkeeping_bytes(n)
+    return needed + search_bytes(n, n_features, with_members=with_members)
+
+
 def spare_memory(
     problem: LinkageProblem, *, with_members: bool = False, bytes_per_value: int = 0
 ) -> int:
@@ -89,9 +101,7 @@ def spare_memory(
     `bytes_per_value` is what the engine holds for each value of X, besides what its searches do.
     """
     n, n_features = problem.data.values.shape
-    # The points and their means each have a copy. Even float32 points may need float64 for it.
-    needed = problem.data.copied_bytes + 16 * n * (n_features + 1) + bookkeeping_bytes(n)
-    needed += search_bytes(n, n_features, with_members=with_members)
+    needed = problem.data.copied_bytes + bytes_for_points(problem, with_members=with_members)
     needed += bytes_per_value * n * n_features
     job = f"{problem.title} of {n:,} x {n_features:,} points"
     return budget(problem.backend, problem.memory_limit, needed, job) - needed

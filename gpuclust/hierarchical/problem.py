@@ -8,6 +8,7 @@ from gpuclust.backends import Backend, get_backend
 from gpuclust.backends.memory import budget
 from gpuclust.distances.input import Input
 from gpuclust.distances.row_sets import has_formula, obstacle
+from gpuclust.hierarchical.clusters.shared import Crew
 
 
 class LinkageProblem(NamedTuple):
@@ -21,6 +22,7 @@ class LinkageProblem(NamedTuple):
     signed: bool = False  # given distances may be negative or infinite
     has_weights: bool = False  # the user gave the weights
     stop_at: float | None = None  # the height from which the remaining merges are not wanted
+    crew: Crew | None = None  # takes the large searches
 
     def condensed(self) -> np.ndarray:
         """Return all the distances, checked, in the order of SciPy's pdist."""

@@ -18,6 +18,7 @@ from scripts.bench import (
     products,
     search,
     trees,
+    workers,
 )
 from scripts.bench.plot import plot_depth_factors, plot_scaling
 from scripts.bench.rows import Row
@@ -38,6 +39,7 @@ SUITES = {
     "metrics": distances.other_metrics,
     "graphs": distances.graphs,
     "describe": describing.descriptions,
+    "workers": workers.workers,
     "small": linkages.small,
     "cold": cold.cold,
     "scaling": linkages.scaling,

@@ -32,9 +32,9 @@ def filtered(monkeypatch):
     """Lists the number of queries in each call of the filter."""
     counts, original = [], neighbor_search.NeighborSearch._filter
 
-    def counting(search, geometry, queries, report):
+    def counting(search, geometry, queries, *rest):
         counts.append(len(queries.clusters))
-        return original(search, geometry, queries, report)
+        return original(search, geometry, queries, *rest)
 
     monkeypatch.setattr(neighbor_search.NeighborSearch, "_filter", counting)
     # Without this, a processor that lacks AVX2 would not run the filter at all.

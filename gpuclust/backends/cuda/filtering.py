@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuclust.backends.cuda.launcher import WARP, blocks_for, launch, slices_for, warps
 from gpuclust.backends.cuda.tiles import empty_neighbor_lists, join_slices
-from gpuclust.backends.layout import N_NEIGHBORS, Array, Codes, Link, Members, Queries
+from gpuclust.backends.layout import N_NEIGHBORS, WHOLE, Array, Codes, Link, Members, Part, Queries
 from gpuclust.backends.tiled.rounding import FILTER_ROUNDING, codes_of
 from gpuclust.backends.tiled.stacks import Stacks, largest_first, stack_up
 
@@ -45,11 +45,12 @@ def filter_neighbors(
     link: int,
     length: int,
     report: Callable[[float], None],
+    part: Part = WHOLE,
 ) -> tuple[Array, Array]:
     if members is None:
-        found = _filter_points(codes, queries, link == Link.WARD, report)
+        found = _filter_points(codes, queries, link == Link.WARD, report, part)
     else:
-        found = _filter_groups(codes, members, queries, link == Link.MEAN, report)
+        found = _filter_groups(codes, members, queries, link == Link.MEAN, report, part)
     return join_slices(*found, queries.clusters)
 
 
@@ -71,15 +72,34 @@ def _fragments(codes: Codes, rows: Array, *, as_rows: bool) -> Array:
 
 
 def _launch_in_waves(
-    start: Callable[[int, int], None], n_warps: int, work: float, report: Callable[[float], None]
+    start: Callable[[int, int], None], own: range, warp_work: float, report: Callable[[float], None]
 ) -> None:
-    """Call start(first warp, number of warps) until all have run."""
-    step = max(int(n_warps * LAUNCH_WORK / work) // WARPS_PER_WAVE, 1) * WARPS_PER_WAVE
-    for first in range(0, n_warps, step):
-        if first:
+    """Call start(first warp, number of warps) until all these warps have run."""
+    step = max(int(LAUNCH_WORK / warp_work) // WARPS_PER_WAVE, 1) * WARPS_PER_WAVE
+    for first in own[::step]:
+        if first > own.start:
             cupy.cuda.get_current_stream().synchronize()
-            report(first / n_warps)
-        start(first, min(step, n_warps - first))
+            report((first - own.start) / len(own))
+        start(first, min(step, own.stop - first))
+
+
+def _warps_of(part: Part, first_layer: Array) -> range:
+    """Return the warps that hold this part of the layers."""
+    if part.n_parts == 1:
+        return range(len(first_layer) - 1)
+    ends = cupy.arange(part.number, part.number + 2) * int(first_layer[-1]) // part.n_parts
+    return range(*cupy.asnumpy(cupy.searchsorted(first_layer, ends.astype(first_layer.dtype))))
+
+
+def _only_own(part: Part, found: tuple[Array, Array], queries: Array) -> tuple[Array, Array]:
+    """Blank the lists of other parts' queries, some of which a block's spare warps have filled."""
+    if part.n_parts == 1:
+        return found
+    is_own = cupy.zeros((found[0].shape[1], 1), bool)
+    is_own[queries] = True
+    return cupy.where(is_own, found[0], np.float32(np.inf)), cupy.where(
+        is_own, found[1], np.int32(-1)
+    )
 
 
 def _work(codes: Codes, n_own: int, n_all: int) -> float:
@@ -88,7 +108,7 @@ def _work(codes: Codes, n_own: int, n_all: int) -> float:
 
 
 def _filter_points(
-    codes: Codes, queries: Queries, is_ward: bool, report: Callable[[float], None]
+    codes: Codes, queries: Queries, is_ward: bool, report: Callable[[float], None], part: Part
 ) -> tuple[Array, Array]:
     def laid_out(clusters: Array) -> tuple[Array, ...]:
         scalars, lengths = queries.scalars[clusters], codes.squared_lengths[clusters]
@@ -118,12 +138,18 @@ def _filter_points(
         grid = warps(count), n_slices
         launch("filter_points", grid, *given, first, *sizes, *found, IS_WARD=is_ward)
 
-    _launch_in_waves(start, n_warps, _work(codes, n_queries, n_active), report)
-    return found
+    own_warps = _warps_of(part, cupy.arange(n_warps + 1))
+    _launch_in_waves(start, own_warps, _work(codes, WARP, n_active), report)
+    return _only_own(part, found, slice(own_warps.start * WARP, own_warps.stop * WARP))
 
 
 def _filter_groups(
-    codes: Codes, members: Members, queries: Queries, is_mean: bool, report: Callable[[float], None]
+    codes: Codes,
+    members: Members,
+    queries: Queries,
+    is_mean: bool,
+    report: Callable[[float], None],
+    part: Part,
 ) -> tuple[Array, Array]:
     def laid_out(clusters: Array) -> tuple[Stacks, Array, tuple[Array, ...]]:
         order = largest_first(cupy, members, clusters)
@@ -167,5 +193,7 @@ def _filter_groups(
         grid = warps(count), n_slices
         launch("filter_groups", grid, *given, first, *sizes, *found, IS_MEAN=is_mean)
 
-    _launch_in_waves(start, n_stacks, _work(codes, own.rows.size, targets.rows.size), report)
-    return found
+    warp_work = _work(codes, own.rows.size, targets.rows.size) / n_stacks
+    own_warps = _warps_of(part, own.first_layer)
+    _launch_in_waves(start, own_warps, warp_work, report)
+    return _only_own(part, found, outputs[own_warps.start : own_warps.stop].ravel())

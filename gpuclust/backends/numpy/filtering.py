@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.backends.jit import compiled, inlined, subroutine
-from gpuclust.backends.layout import N_NEIGHBORS, Array, Codes, Link, Members, Queries
+from gpuclust.backends.layout import N_NEIGHBORS, WHOLE, Array, Codes, Link, Members, Part, Queries
 from gpuclust.backends.numpy import simd
 from gpuclust.backends.numpy.codes import LANES, products
 from gpuclust.backends.numpy.groups import low_bits
@@ -291,12 +291,12 @@ def _lay_out_groups(
     return stacks, _Stream(codes.words, rows, *own, shares, ranks, offsets)
 
 
-def _phases(stacks: _Stacks, stream: _Stream) -> Iterator[tuple[Array, float]]:
+def _phases(stacks: _Stacks, stream: _Stream, n_threads: int) -> Iterator[tuple[Array, float]]:
     """Yield tasks, no two of which touch one list, and their work.
 
     A task is a range of stacks and a range of ranks.
     """
-    n_layers, n_threads = int(stacks.first_layer[-1]), thread_count()
+    n_layers = int(stacks.first_layer[-1])
     layer_work = LANES * (stream.words.shape[1] + 8) / 4
     n_own = int(stream.offsets[stacks.first_rank[-1]])
     own_work = layer_work * n_layers * n_own / 2
@@ -332,6 +332,7 @@ def filter_neighbors(
     link: int,
     length: int,
     report: Callable[[float], None],
+    part: Part = WHOLE,
 ) -> tuple[Array, Array]:
     n_queries, is_other = len(queries.clusters), np.ones(len(queries.tags), bool)
     is_other[queries.clusters] = False
@@ -356,10 +357,13 @@ def filter_neighbors(
         np.repeat(~ranked[:n_queries], length).reshape(-1, length),
     )
 
-    phases, done = list(_phases(stacks, stream)), 0.0
-    total = sum(work for _, work in phases)
-    for tasks, work in phases:
-        given = len(tasks), work / len(tasks), tasks, stacks, stream, lists
+    phases = [
+        (tasks[part.number :: part.n_parts].copy(), work / len(tasks), work)
+        for tasks, work in _phases(stacks, stream, part.threads or thread_count())
+    ]
+    total, done = sum(work for *_, work in phases), 0.0
+    for tasks, task_work, work in phases:
+        given = len(tasks), task_work, tasks, stacks, stream, lists
         if members is None:
             interruptibly(_filter_points, *given)
         else:

@@ -6,11 +6,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from gpuclust.backends.layout import (
+    WHOLE,
     Array,
     ClusterMatrix,
     Codes,
     Measure,
     Members,
+    Part,
     Queries,
     Totals,
     Unions,
@@ -47,6 +49,7 @@ class PairwisePrimitives(PointPrimitives, RoundPrimitives, BoxlessPrimitives, Pr
         link: int,
         length: int,
         report: Callable[[float], None],
+        part: Part = WHOLE,
     ) -> tuple[Array, Array]:
         """Bound the distance of each query to every active cluster, and keep the lowest few.
 
@@ -56,6 +59,9 @@ class PairwisePrimitives(PointPrimitives, RoundPrimitives, BoxlessPrimitives, Pr
         bounds all the unlisted clusters. Each bound may be negative, or too high by a relative
         FILTER_ROUNDING, or under MEAN by the rounding of its float32 sum. `report` is told the
         share of the work that is done.
+
+        A `part` bounds only some of the pairs, and parts.join_parts gives the whole result from all
+        of them. A list that a part has no pair for may hold infinity and -1.
         """
 
     def group_lanes(self, members: Members, clusters: Array) -> Lanes:

@@ -1,15 +1,16 @@
 """Search for near clusters in floating point, and skip the tiles whose boxes are too far away."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuclust.backends import Backend
-from gpuclust.backends.layout import Array, Link, Measure, Members, Neighbors, Norm, Queries
+from gpuclust.backends.layout import Array, Link, Measure, Members, Neighbors, Norm, Part, Queries
 from gpuclust.backends.tiled.layout import TILE, Blocks, Search
 from gpuclust.backends.tiled.packing import Packer
+from gpuclust.backends.tiled.parts import Found, found_in_batches
 from gpuclust.backends.tiled.rounding import FLOAT32_ROUNDING
 from gpuclust.backends.tiled.stacks import sizes_of
 
@@ -58,7 +59,42 @@ class BoxSearch:
         self._packed = None
 
     def search(
-        self, geometry: Geometry, queries: Queries, precision: Precision
+        self, geometry: Geometry, queries: Queries, precision: Precision, found: Found | None = None
+    ) -> Iterator[Neighbors]:
+        """Yield the result in batches. If others have `found` it already, the batches are equal."""
+        batches = list(pairwise(self._batch_edges(geometry, queries.clusters)))
+        if found is None:
+            yield from self._search(geometry, queries, precision, batches)
+            return
+        self.pairs_computed += found.pairs
+        for start, stop in batches:
+            lists = found.neighbors[start:stop], found.values[start:stop]
+            yield Neighbors(queries.clusters[start:stop], *lists, precision.dtype == np.float64)
+
+    def search_part(
+        self,
+        geometry: Geometry,
+        queries: Queries,
+        precision: Precision,
+        part: Part,
+        report: Callable[[float], None],
+    ) -> Found:
+        """Search for some of the queries, in the same blocks as a whole search would."""
+        edges = self._batch_edges(geometry, queries.clusters, part.n_parts)
+        batches, before = list(pairwise(edges))[part.number :: part.n_parts], self.pairs_computed
+        lists = []
+        searches = self._search(geometry, queries, precision, batches)
+        for (start, stop), found in zip(batches, searches, strict=True):
+            lists.append((start, found.neighbors, found.values))
+            report(stop / len(queries.clusters))
+        return found_in_batches(self._backend.xp, lists, self.pairs_computed - before)
+
+    def _search(
+        self,
+        geometry: Geometry,
+        queries: Queries,
+        precision: Precision,
+        batches: list[tuple[int, int]],
     ) -> Iterator[Neighbors]:
         xp, active = self._backend.xp, queries.active
         norm, dtype = precision
@@ -69,7 +105,7 @@ class BoxSearch:
         scalars = xp.concatenate([queries.scalars.take(active).astype(dtype), xp.ones(TILE, dtype)])
         tags = xp.concatenate([queries.tags.take(active), xp.zeros(TILE, np.int32)])
         cluster_at = xp.concatenate([active, xp.full(1, -1, np.int32)])
-        for start, stop in pairwise(self._batch_edges(geometry, queries.clusters)):
+        for start, stop in batches:
             batch = queries.clusters[start:stop]
             positions = xp.searchsorted(active, batch).astype(np.int32)
             homes = xp.searchsorted(packed.first_cluster, positions, side="right") - 1
@@ -82,10 +118,14 @@ class BoxSearch:
                 distances = self._allow_for_rounding(distances, geometry, batch, queries.scalars)
             yield Neighbors(batch, cluster_at[found], distances, exact=dtype == np.float64)
 
-    def _batch_edges(self, geometry: Geometry, queries: Array) -> list[int]:
+    def _batch_edges(self, geometry: Geometry, queries: Array, n_parts: int = 1) -> list[int]:
         """Split the queries by their number of points, to bound the memory and to show progress."""
         xp, step = self._backend.xp, _batch_size(len(geometry.means)) // TILE * TILE
         if geometry.members is None:
+            if n_parts > 1:
+                # Every part gets as many batches. A block of queries is the same in any batch.
+                n_batches = n_parts * -(-len(queries) // (n_parts * step))
+                step = -(-len(queries) // (n_batches * TILE)) * TILE
             return [*range(0, len(queries), step), len(queries)]
         points_so_far = xp.cumsum(sizes_of(geometry.members, queries))
         stops = xp.searchsorted(

@@ -12,16 +12,19 @@ import numpy as np
 from gpuclust.backends import Backend
 from gpuclust.backends.layout import (
     N_NEIGHBORS,
+    WHOLE,
     Array,
     Codes,
     Link,
     Measure,
     Neighbors,
     Norm,
+    Part,
     Queries,
 )
 from gpuclust.backends.tiled.box_search import BoxSearch, Geometry, Precision
 from gpuclust.backends.tiled.layout import TILE
+from gpuclust.backends.tiled.parts import Delegate, Found, Way, on_ones_own
 from gpuclust.backends.tiled.rounding import FILTER_ROUNDING, lowered_shares
 from gpuclust.backends.tiled.stacks import sizes_of
 
@@ -105,7 +108,13 @@ class NeighborSearch:
         return share * n_pairs * self._pair_cost
 
     def search(
-        self, geometry: Geometry, queries: Queries, precision: int, between: Between, report: Report
+        self,
+        geometry: Geometry,
+        queries: Queries,
+        precision: int,
+        between: Between,
+        report: Report,
+        delegate: Delegate = on_ones_own,
     ) -> Iterator[Neighbors]:
         """Yield the nearest active clusters to each query, a batch of queries at a time."""
         n_own, n_all = (_count_points(geometry, c) for c in (queries.clusters, queries.active))
@@ -118,11 +127,14 @@ class NeighborSearch:
                 if not self.has_filter and self._may_give_up:
                     return
             if self._is_filter_cheaper(n_own, n_all):
-                self.work_done += n_own * n_all * self._pair_cost / self._filter_speedup
-                yield self._filter(geometry, queries, report)
+                work = n_own * n_all * self._pair_cost / self._filter_speedup
+                self.work_done += work
+                raw = delegate(Way.FILTER, work) or self._filter(geometry, queries, WHOLE, report)
+                yield self._as_bounds(geometry, queries, raw)
                 return
+        lists = delegate(Way.BOXES, self._unpruned_share * n_own * n_all * self._pair_cost)
         pairs_before, done = self._boxes.pairs_computed, 0
-        for found in self._boxes.search(geometry, queries, self._precisions[precision]):
+        for found in self._boxes.search(geometry, queries, self._precisions[precision], lists):
             yield found
             done += len(found.queries)
             report(done / len(queries.clusters))
@@ -131,6 +143,25 @@ class NeighborSearch:
         # A few hard queries say nothing of the usual ones.
         if precision == 0 or len(queries.clusters) > MANY_QUERIES:
             self._unpruned_share = n_pairs / (n_own * n_all)
+
+    def search_part(
+        self,
+        geometry: Geometry,
+        queries: Queries,
+        precision: int,
+        way: Way,
+        part: Part,
+        report: Report,
+    ) -> Found:
+        """Do a part of what `search` has delegated. This decides nothing, and learns nothing."""
+        if way == Way.BOXES:
+            arithmetic = self._precisions[precision]
+            return self._boxes.search_part(geometry, queries, arithmetic, part, report)
+        found = self._filter(geometry, queries, part, report)
+        if part.n_parts == 1:
+            return found
+        rows = found.rows[found.values[:, 0] < np.inf]
+        return Found(rows, found.neighbors[rows], found.values[rows])
 
     def _boxes_suffice(self, points: Array) -> bool:
         """Whether the boxes leave too little work for the filter to repay compiling and upkeep."""
@@ -153,7 +184,7 @@ class NeighborSearch:
         speedup = self._filter_speedup / (2 - n_own / n_all)
         return n_own < speedup * (PACKING_PAIRS + n_own * self._unpruned_share)
 
-    def _filter(self, geometry: Geometry, queries: Queries, report: Report) -> Neighbors:
+    def _filter(self, geometry: Geometry, queries: Queries, part: Part, report: Report) -> Found:
         backend, xp, link = self._backend, self._backend.xp, self._measure.link
         if self._codes is None:
             points = geometry.means if geometry.points is None else geometry.points
@@ -173,19 +204,26 @@ class NeighborSearch:
             Link.ADDITIVE if is_plain else link,
             self.list_length,
             report,
+            part,
         )
-        bounds = xp.maximum(values, 0).astype(np.float64)
+        return Found(xp.arange(len(values), dtype=np.int32), neighbors, values)
+
+    def _as_bounds(self, geometry: Geometry, queries: Queries, found: Found) -> Neighbors:
+        """Turn the filter's values into lower bounds on the clusters' distances."""
+        xp = self._backend.xp
+        bounds = xp.maximum(found.values, 0).astype(np.float64)
         bounds *= 1 - FILTER_ROUNDING
-        if is_plain and link == Link.MEAN:
+        if geometry.members is None and self._measure.link == Link.MEAN:
             xp.sqrt(bounds, out=bounds)
-        return Neighbors(queries.clusters, neighbors, bounds, exact=False)
+        return Neighbors(queries.clusters, found.neighbors, bounds, exact=False)
 
     def _try_a_sample(self, geometry: Geometry, queries: Queries, between: Between) -> None:
         """Learn from a few queries whether the filter decides, and what the boxes would leave."""
         step = len(queries.clusters) // TRIAL_QUERIES
         clusters, cutoffs = (v[::step][:TRIAL_QUERIES].copy() for v in queries[:2])
         sample = queries._replace(clusters=clusters, cutoffs=cutoffs)
-        _, neighbors, bounds, _ = self._filter(geometry, sample, lambda _: None)
+        found = self._filter(geometry, sample, WHOLE, lambda _: None)
+        _, neighbors, bounds, _ = self._as_bounds(geometry, sample, found)
         limits, is_full = bounds[:, -1], neighbors[:, -1] >= 0
         is_undecided = limits <= 0
         is_undecided[is_full] |= (

@@ -2,17 +2,30 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from gpuclust.backends import Backend
-from gpuclust.backends.layout import Array, Link, Members, Neighbors, RowSet, SparseRows, Unions
-from gpuclust.backends.tiled.neighbor_search import Report
+from gpuclust.backends.layout import (
+    WHOLE,
+    Array,
+    Link,
+    Members,
+    Neighbors,
+    Part,
+    RowSet,
+    SparseRows,
+    Unions,
+)
+from gpuclust.backends.tiled.neighbor_search import PAIR_OVERHEAD, Report
+from gpuclust.backends.tiled.parts import Found, Way, found_in_batches
 from gpuclust.backends.tiled.stacks import largest_first, sizes_of
 from gpuclust.distances.row_sets import rows_per_block, take_rows
 from gpuclust.hierarchical.clusters.base import ClusterDistances
 from gpuclust.hierarchical.clusters.matrix import MatrixDistances
 from gpuclust.hierarchical.clusters.moments import unrestricted
+from gpuclust.hierarchical.clusters.shared import Request, SharedDistances
 from gpuclust.hierarchical.merges import Round
 from gpuclust.hierarchical.update_rules import UpdateRule, ward_scalars
 
@@ -68,7 +81,7 @@ class _Groups:
         return found
 
 
-class BlockDistances(ClusterDistances):
+class BlockDistances(SharedDistances):
     """Takes the mean or the largest of the distances between two clusters' points.
 
     For Ward's linkage, those distances are squared. Their mean, less the two clusters' variances,
@@ -96,21 +109,29 @@ class BlockDistances(ClusterDistances):
         self, active: Array, queries: Array, precision: int, report: Report, **restrictions: Array
     ) -> Iterator[Neighbors]:
         """The restrictions are `tags` and `cutoffs`, as in Queries."""
-        backend, groups, n = self.backend, self._groups, len(self.weights)
+        n_entries = self._search_entries(queries)
+        delegate = self._delegate(active, queries, precision, report, **restrictions)
+        request = Request(Way.BLOCKS, precision, queries, **restrictions)
+        found = delegate(Way.BLOCKS, n_entries * (self._entry_work + PAIR_OVERHEAD))
+        found = found or self.search_part(active, request, WHOLE, report)
+        self._entries_done += self._has_merged * n_entries
+        yield Neighbors(queries, found.neighbors, found.values, exact=True)
+
+    def search_part(self, active: Array, request: Request, part: Part, report: Report) -> Found:
+        backend, groups, n, queries = self.backend, self._groups, len(self.weights), request.queries
         asked = unrestricted(backend, active, queries, ward_scalars(self.weights))
-        asked, own, found = asked._replace(**restrictions), backend.to_host(queries), []
-        for batch in groups.batches(own):
-            part = asked._replace(clusters=queries[batch], cutoffs=asked.cutoffs[batch])
+        asked, own, found = asked._replace(**request.restrictions), backend.to_host(queries), []
+        for batch in islice(groups.batches(own), part.number, None, part.n_parts):
+            some = asked._replace(clusters=queries[batch], cutoffs=asked.cutoffs[batch])
             if self._has_merged:
                 block = groups.distances(own[batch], active, n)
-                self._remove_variances(block, part.clusters[:, None], active)
+                self._remove_variances(block, some.clusters[:, None], active)
             else:
-                block = backend.distance_block(groups.points, part.clusters, n)
-            found.append(backend.nearest_in_block(block, part, int(self.rule.link)))
+                block = backend.distance_block(groups.points, some.clusters, n)
+            values, neighbors = backend.nearest_in_block(block, some, int(self.rule.link))
+            found.append((batch.start, neighbors, values))
             report(batch.stop / len(own))
-        self._entries_done += self._has_merged * self._search_entries(queries)
-        values, neighbors = map(backend.xp.concatenate, zip(*found, strict=True))
-        yield Neighbors(queries, neighbors, values, exact=True)
+        return found_in_batches(backend.xp, found)
 
     def between(self, a: Array, b: Array) -> Array:
         xp, points, members = self.backend.xp, self._groups.points, self._groups.members
@@ -136,7 +157,7 @@ class BlockDistances(ClusterDistances):
     def among(self, clusters: Array, floor: float) -> Array:
         return self._as_matrix(clusters).among(clusters, floor)
 
-    def merge(self, merged: Round) -> None:
+    def _merge(self, merged: Round) -> None:
         backend, after, members = self.backend, merged.after, self._groups.members
         if self.rule.link == Link.WARD:
             self._merge_variances(merged.unions)

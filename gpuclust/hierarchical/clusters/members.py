@@ -13,16 +13,20 @@ from gpuclust.backends.layout import (
     Members,
     Neighbors,
     Norm,
+    Part,
+    Queries,
     Refinement,
 )
 from gpuclust.backends.tiled.box_search import Geometry
-from gpuclust.backends.tiled.neighbor_search import PAIR_OVERHEAD, Report
+from gpuclust.backends.tiled.neighbor_search import PAIR_OVERHEAD, NeighborSearch, Report
+from gpuclust.backends.tiled.parts import Found
 from gpuclust.backends.tiled.stacks import largest_first
 from gpuclust.distances.scaling import Scaled, widened
 from gpuclust.hierarchical.clusters.base import ClusterDistances
 from gpuclust.hierarchical.clusters.convex_hulls import Hulls
 from gpuclust.hierarchical.clusters.matrix import MatrixDistances
 from gpuclust.hierarchical.clusters.moments import neighbor_search, unrestricted
+from gpuclust.hierarchical.clusters.shared import Request, SharedDistances
 from gpuclust.hierarchical.merges import Round
 from gpuclust.hierarchical.update_rules import UpdateRule
 
@@ -37,7 +41,7 @@ UNDERFLOW_LENGTH = 2.0**-40  # in shorter distances, the squares that float32 lo
 ROUNDED_SHARE = 0.1
 
 
-class MemberDistances(ClusterDistances):
+class MemberDistances(SharedDistances):
     """Takes the mean or the largest of the distances between two clusters' points.
 
     The mean distance is at least that of the clusters' means. The largest squared distance is at
@@ -89,14 +93,26 @@ class MemberDistances(ClusterDistances):
     def search(
         self, active: Array, queries: Array, precision: int, report: Report
     ) -> Iterator[Neighbors]:
+        search, geometry, asked, own = self._search_at(active, queries, precision)
+        delegate = self._delegate(active, queries, precision, report)
+        return search.search(geometry, asked, own, self.between, report, delegate)
+
+    def search_part(self, active: Array, request: Request, part: Part, report: Report) -> Found:
+        search, geometry, asked, own = self._search_at(active, request.queries, request.precision)
+        return search.search_part(geometry, asked, own, request.way, part, report)
+
+    def _search_at(
+        self, active: Array, queries: Array, precision: int
+    ) -> tuple[NeighborSearch, Geometry, Queries, int]:
+        """Return the search that serves this precision, and its first arguments."""
         # Only the bound on the largest squared distance includes the variances.
         adds_variances = self.rule.link == Link.MAX and self._measure.norm == Norm.SQUARES
         scalars = self._variances if adds_variances else self.backend.xp.zeros(len(self.weights))
         asked = unrestricted(self.backend, active, queries, scalars)
         if precision == BY_MOMENTS:
-            return self._by_moments.search(Geometry(self._means), asked, 0, self.between, report)
-        own_precision = precision - 1  # The search of members counts from its own first.
-        return self._by_members.search(self._geometry(), asked, own_precision, self.between, report)
+            return self._by_moments, Geometry(self._means), asked, 0
+        # The search of members counts the precisions from its own first.
+        return self._by_members, self._geometry(), asked, precision - 1
 
     def between(self, a: Array, b: Array) -> Array:
         return self.backend.group_distances(self._points, self._members, a, b, self._measure)
@@ -106,7 +122,7 @@ class MemberDistances(ClusterDistances):
         ranks = self.backend.xp.argsort(order)
         return self._matrix(clusters[order], floor).take(ranks, axis=0).take(ranks, axis=1)
 
-    def merge(self, merged: Round) -> None:
+    def _merge(self, merged: Round) -> None:
         backend, after = self.backend, merged.after
         backend.merge_means(self._means, self._variances, merged.unions)
         if self.first_precision == BY_MOMENTS:

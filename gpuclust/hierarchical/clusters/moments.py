@@ -8,11 +8,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpuclust.backends import Backend
-from gpuclust.backends.layout import Array, Link, Measure, Neighbors, Queries
+from gpuclust.backends.layout import Array, Link, Measure, Neighbors, Part, Queries
 from gpuclust.backends.tiled.box_search import Geometry
 from gpuclust.backends.tiled.neighbor_search import NeighborSearch, Report
+from gpuclust.backends.tiled.parts import Found
 from gpuclust.distances.scaling import Scaled
-from gpuclust.hierarchical.clusters.base import ClusterDistances
+from gpuclust.hierarchical.clusters.shared import Request, SharedDistances
 from gpuclust.hierarchical.merges import Round
 from gpuclust.hierarchical.update_rules import UpdateRule, ward_scalars
 
@@ -35,7 +36,7 @@ def unrestricted(backend: Backend, active: Array, queries: Array, scalars: Array
     return Queries(queries, cutoffs, active, scalars, tags)
 
 
-class MomentDistances(ClusterDistances):
+class MomentDistances(SharedDistances):
     """Searches the clusters' means. Euclidean distances are squared throughout.
 
     A cluster's variance is the mean squared distance from its points to its mean.
@@ -60,9 +61,13 @@ class MomentDistances(ClusterDistances):
         **restrictions: Array,
     ) -> Iterator[Neighbors]:
         """The restrictions are `tags` and `cutoffs`, as in Queries."""
-        asked = unrestricted(self.backend, active, queries, self._scalars(slice(None)))
-        asked = asked._replace(**restrictions)
-        return self._search.search(Geometry(self._means), asked, precision, self.between, report)
+        given = Geometry(self._means), self._asked(active, queries, restrictions), precision
+        delegate = self._delegate(active, queries, precision, report, **restrictions)
+        return self._search.search(*given, self.between, report, delegate)
+
+    def search_part(self, active: Array, request: Request, part: Part, report: Report) -> Found:
+        given = Geometry(self._means), self._asked(active, request.queries, request.restrictions)
+        return self._search.search_part(*given, request.precision, request.way, part, report)
 
     def nearest_points(
         self, queries: np.ndarray, report: Report, **restrictions: Array
@@ -105,9 +110,13 @@ class MomentDistances(ClusterDistances):
         gaps = self.backend.center_distances(means, means, self._measure.norm)
         return self._with_scalars(gaps, scalars[:, None] + scalars)
 
-    def merge(self, merged: Round) -> None:
+    def _merge(self, merged: Round) -> None:
         self.backend.merge_means(self._means, self._variances, merged.unions)
         self._search.note_merges(self._means, merged.roots)
+
+    def _asked(self, active: Array, queries: Array, restrictions: dict[str, Array]) -> Queries:
+        scalars = self._scalars(slice(None))
+        return unrestricted(self.backend, active, queries, scalars)._replace(**restrictions)
 
     def _scalars(self, clusters: Array | slice) -> Array:
         if self.rule.link == Link.WARD:

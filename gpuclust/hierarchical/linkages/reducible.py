@@ -8,13 +8,10 @@ from gpuclust.distances.condensed import square_matrix
 from gpuclust.distances.metric import Metric
 from gpuclust.distances.scaling import Scaled, distance_exponent, unscale
 from gpuclust.hierarchical.clusters.base import ClusterDistances
-from gpuclust.hierarchical.clusters.blocks import BlockDistances
 from gpuclust.hierarchical.clusters.matrix import MatrixDistances
-from gpuclust.hierarchical.clusters.members import MemberDistances
-from gpuclust.hierarchical.clusters.moments import MomentDistances
 from gpuclust.hierarchical.dendrogram import linkage_matrix_by_height
 from gpuclust.hierarchical.engines.mutual_neighbors import MutualNeighbors
-from gpuclust.hierarchical.linkages import lance_williams
+from gpuclust.hierarchical.linkages import lance_williams, single_points
 from gpuclust.hierarchical.prepared_points import (
     PreparedPoints,
     prepare_points,
@@ -52,19 +49,9 @@ def link_points(rule: UpdateRule, problem: LinkageProblem) -> Hierarchy:
 def _clusters(
     rule: UpdateRule, problem: LinkageProblem, prepared: PreparedPoints, spare_bytes: int
 ) -> ClusterDistances:
-    backend, data, weights = problem.backend, problem.data, prepared.weights
-    scaled, measure = prepared.scaled, data.metric.measure
-    if rule.link not in _LINKS_OF_MEMBERS:
-        return MomentDistances(backend, rule, weights, scaled, measure)
-    return MemberDistances(
-        backend,
-        rule,
-        weights,
-        scaled,
-        measure,
-        matrix_bytes=spare_bytes,
-        from_float32=data.values.dtype == np.float32,
-    )
+    if rule.link in _LINKS_OF_MEMBERS:
+        return single_points.by_members(rule, problem, prepared, spare_bytes)
+    return single_points.by_moments(rule, problem, prepared)
 
 
 def link_blocks(rule: UpdateRule, problem: LinkageProblem) -> Hierarchy:
@@ -75,8 +62,8 @@ def link_blocks(rule: UpdateRule, problem: LinkageProblem) -> Hierarchy:
         prepared, spare_bytes = prepare_rows(problem, metric)
         rows, exponent, _ = prepared.scaled
         with Progress(problem.title, len(prepared.rows) - 1, "merges") as progress:
-            given = backend, rule, prepared.weights, rows, spare_bytes
-            merges = MutualNeighbors(BlockDistances(*given), progress).merge_all()
+            given = rule, problem, prepared, metric, spare_bytes
+            merges = MutualNeighbors(single_points.by_blocks(*given), progress).merge_all()
         if is_ward:
             prepared = prepared._replace(scaled=Scaled(rows, exponent // 2))
         merges = prepared.restore(merges, are_squares=is_ward)

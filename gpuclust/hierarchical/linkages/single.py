@@ -8,12 +8,11 @@ from gpuclust.backends.layout import Merges
 from gpuclust.distances.input import Input, Route
 from gpuclust.distances.scaling import unscale
 from gpuclust.hierarchical import small
-from gpuclust.hierarchical.clusters.blocks import BlockDistances
-from gpuclust.hierarchical.clusters.moments import MomentDistances
 from gpuclust.hierarchical.dendrogram import linkage_matrix_of_edges
 from gpuclust.hierarchical.engines.boruvka import boruvka_mst
 from gpuclust.hierarchical.engines.mutual_neighbors import BOOKKEEPING_BYTES
 from gpuclust.hierarchical.engines.prim import prim_mst, prim_mst_of_square
+from gpuclust.hierarchical.linkages import single_points
 from gpuclust.hierarchical.merges import concatenate
 from gpuclust.hierarchical.prepared_points import prepare_points, prepare_rows, spare_memory
 from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
@@ -50,7 +49,7 @@ def _edges_by_blocks(problem: LinkageProblem) -> Merges:
     backend = problem.backend
     with backend.activate():
         prepared, spare = prepare_rows(problem, problem.data.metric)
-        points = BlockDistances(backend, SINGLE, prepared.weights, prepared.scaled.points, spare)
+        points = single_points.by_blocks(SINGLE, problem, prepared, problem.data.metric, spare)
         with Progress(problem.title, len(prepared.rows) - 1, "merges") as progress:
             return prepared.restore(boruvka_mst(points, progress), are_squares=False)
 
@@ -60,7 +59,7 @@ def _edges_by_tiles(problem: LinkageProblem) -> Merges:
     with backend.activate():
         spare_memory(problem)
         prepared = prepare_points(problem)
-        points = MomentDistances(backend, SINGLE, prepared.weights, prepared.scaled, metric.measure)
+        points = single_points.by_moments(SINGLE, problem, prepared)
         with Progress(problem.title, len(prepared.rows) - 1, "merges") as progress:
             edges = boruvka_mst(points, progress)
         return prepared.restore(edges, are_squares=metric.is_root)

@@ -1,0 +1,68 @@
+"""Reach a Dask cluster, or start one on this machine."""
+
+import importlib.util
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from gpuclust.backends import BackendUnavailableError, gpus_to_choose_from
+from gpuclust.backends.threads import thread_count
+
+LOOPBACK = "127.0.0.1"
+CONNECT_SECONDS = 10
+
+
+def _distributed() -> Any:
+    if importlib.util.find_spec("distributed") is None:
+        raise BackendUnavailableError("a cluster needs Dask; install gpuclust with its dask extra")
+    import distributed
+
+    return distributed
+
+
+@contextmanager
+def connected(client: Any) -> Iterator[Any]:
+    """Yield the user's Client, or one of our own for the address of a scheduler."""
+    distributed = _distributed()
+    if isinstance(client, distributed.Client):
+        if client.status != "running":
+            raise ValueError(f"this Dask client is {client.status}")
+        yield client
+    elif isinstance(client, str):
+        try:
+            own = distributed.Client(client, timeout=CONNECT_SECONDS, set_as_default=False)
+        except OSError as error:
+            raise ConnectionError(f"no Dask scheduler answers at {client}") from error
+        with own:
+            yield own
+    else:
+        raise TypeError(
+            "client must be a distributed.Client or a scheduler's address; "
+            f"got {type(client).__name__}"
+        )
+
+
+@contextmanager
+def local_cluster(n_workers: int, backend: str) -> Iterator[Any]:
+    """Start worker processes, which share the cores and take the GPUs in turn. Yield a Client."""
+    distributed, n_gpus = _distributed(), gpus_to_choose_from(backend)
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    gpus = visible.split(",")[:n_gpus] if visible else list(map(str, range(n_gpus)))
+    # Dask serves a few pages even with no dashboard, and by default to the whole network.
+    private = {"host": LOOPBACK, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
+
+    def worker(number: int) -> dict[str, Any]:
+        env = {"CUDA_VISIBLE_DEVICES": gpus[number % n_gpus]} if n_gpus else {}
+        threads = max(thread_count() // n_workers, 1)
+        options = {"nthreads": threads, "env": env, "silence_logs": logging.ERROR}
+        return {"cls": distributed.Nanny, "options": private | options}
+
+    scheduler = {"cls": distributed.Scheduler, "options": private | {"port": 0}}
+    workers = {number: worker(number) for number in range(n_workers)}
+    with (
+        distributed.SpecCluster(workers, scheduler, silence_logs=logging.ERROR) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client

@@ -1,0 +1,187 @@
+"""Keep a replica of one object on every worker, and have each do a part of the work.
+
+The client keeps how the object was made and every change since. So a worker that joins, or one that
+has lost its replica, catches up from those.
+"""
+
+import pickle
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from gpuclust.backends import threads
+from gpuclust.backends.layout import Part
+from gpuclust.backends.memory import MemoryLimitError, format_size
+
+WORKER_WAIT_SECONDS = 600  # for a first worker, or a new one; a batch queue can take minutes
+POLL_SECONDS = 0.2
+MOST_ATTEMPTS = 5  # A part that has been lost this often is probably what ends its workers.
+LARGE_MESSAGE = (
+    2**20
+)  # Larger arguments go as data, since the scheduler would keep those of a task.
+
+
+class Follower(Protocol):
+    """The object that is replicated."""
+
+    def follow(self, change: Any) -> None: ...
+
+    def work(self, request: Any, part: Part, go_on: Callable[[], None]) -> Any:
+        """Do a part of the request. `go_on` raises once the result is no longer wanted."""
+
+
+class _Holder:
+    """A worker's replica. Dask may copy or spill this, and it then starts from the beginning."""
+
+    def __init__(self, make: Callable[[], Follower]) -> None:
+        self.make, self.n_changes = make, 0
+        self.replica: Follower | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Holder, (self.make,)
+
+
+def _do_part(holder: _Holder, message: bytes, part: Part) -> Any:
+    """Run on a worker. Return None if the replica lacks changes that the message leaves out."""
+    from distributed import get_worker
+
+    first, changes, request = pickle.loads(message)
+    if holder.n_changes < first:
+        return None
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+
+    def go_on() -> None:
+        if task.state == "cancelled":
+            raise CancelledError
+
+    with threads.at_most(worker.state.nthreads):
+        holder.replica = holder.replica or holder.make()
+        for change in changes[holder.n_changes - first :]:
+            holder.replica.follow(change)
+            holder.n_changes += 1
+        return holder.replica.work(request, part, go_on)
+
+
+@dataclass
+class _Seat:
+    """What the client knows of one worker."""
+
+    holder: Any  # the Future of its _Holder
+    n_changes: int = 0
+
+
+class Replicas:
+    """The client's side. `close` takes everything off the workers."""
+
+    def __init__(self, client: Any, make: Callable[[], Follower], needed: int, job: str) -> None:
+        """`make` runs on a worker, which must be allowed `needed` bytes."""
+        self._client, self._make, self._needed, self._job = client, make, needed, job
+        self._seats: dict[str, _Seat] = {}
+        self._changes: list[Any] = []
+        self._running: list[Any] = []
+        self.bytes_sent = 0  # in messages; the holders are not counted
+
+    def note(self, change: Any) -> None:
+        self._changes.append(change)
+
+    def close(self) -> None:
+        self._release_tasks()
+        for worker in list(self._seats):
+            self._unseat(worker)
+
+    def share(self, request: Any, report: Callable[[float], None]) -> list[Any]:
+        """Cut the request into a part for each worker, and return the parts' results."""
+        workers = self._workers()
+        n_threads = len(workers) * max(workers.values())
+        parts = [Part(number, len(workers), n_threads) for number in range(len(workers))]
+        results: dict[Part, Any] = {}
+        attempts = dict.fromkeys(parts, 0)
+        while True:
+            # After a loss there may be fewer workers than parts, and the rest wait for a turn.
+            turn = dict(zip(workers, (p for p in parts if p not in results), strict=False))
+            futures = {w: self._submit(w, request, part) for w, part in turn.items()}
+            for worker, part in turn.items():
+                attempts[part] += 1
+                if (result := self._result(worker, futures[worker])) is not None:
+                    results[part] = result
+                    report(len(results) / len(parts))
+                elif attempts[part] == MOST_ATTEMPTS:
+                    raise RuntimeError(
+                        f"{self._job} lost a worker {MOST_ATTEMPTS} times in one search; each "
+                        f"needs {format_size(self._needed)}, and their logs may say why they ended"
+                    )
+            self._release_tasks()
+            if len(results) == len(parts):
+                return [results[part] for part in parts]
+            workers = self._workers()
+
+    def _release_tasks(self) -> None:
+        # A traceback may keep a Future alive for long, so this is not left to its destructor.
+        while self._running:
+            self._running.pop().release()
+
+    def _unseat(self, worker: str) -> None:
+        if seat := self._seats.pop(worker, None):
+            seat.holder.release()
+
+    def _workers(self) -> dict[str, int]:
+        """Return the threads of each worker that has room. Wait if there are no workers at all."""
+        deadline = time.monotonic() + WORKER_WAIT_SECONDS
+        while not (known := self._running_workers()):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"the cluster has had no worker for {WORKER_WAIT_SECONDS} s")
+            time.sleep(POLL_SECONDS)
+        for worker in self._seats.keys() - known.keys():
+            self._unseat(worker)
+        limits = {worker: facts["memory_limit"] or self._needed for worker, facts in known.items()}
+        if max(limits.values()) < self._needed:
+            raise MemoryLimitError(
+                f"{self._job} needs at least {format_size(self._needed)} on each worker, but the "
+                f"largest worker's memory limit is {format_size(max(limits.values()))}"
+            )
+        return {w: known[w]["nthreads"] for w in sorted(known) if limits[w] >= self._needed}
+
+    def _running_workers(self) -> dict[str, Any]:
+        workers = self._client.scheduler_info(n_workers=-1)["workers"]
+        return {worker: facts for worker, facts in workers.items() if facts["status"] == "running"}
+
+    def _submit(self, worker: str, request: Any, part: Part) -> Any:
+        """Return the part's Future, or None if the worker has gone."""
+        try:
+            if worker not in self._seats:
+                self._seats[worker] = _Seat(self._send(_Holder(self._make), worker))
+            seat = self._seats[worker]
+            message = pickle.dumps((seat.n_changes, self._changes[seat.n_changes :], request))
+            self.bytes_sent += len(message)
+            sent = self._send(message, worker) if len(message) > LARGE_MESSAGE else message
+            # A task that is bound to a retiring worker would wait for ever.
+            where = {"workers": [worker], "allow_other_workers": True}
+            future = self._client.submit(_do_part, seat.holder, sent, part, pure=False, **where)
+        except (OSError, CancelledError):
+            self._unseat(worker)
+            return None
+        self._running.append(future)
+        return future
+
+    def _send(self, value: Any, worker: str) -> Any:
+        # Each worker's copy has its own key, or Dask would drop all but one as redundant.
+        key = f"gpuclust-{uuid.uuid4().hex}"
+        return self._client.scatter({key: value}, workers=[worker], timeout=POLL_SECONDS)[key]
+
+    def _result(self, worker: str, future: Any) -> Any:
+        """Return a part's result, or None if its worker or its replica was lost."""
+        from distributed import KilledWorker
+
+        try:
+            result = future and future.result()
+        except (CancelledError, KilledWorker):
+            result = None
+        if result is None:
+            self._unseat(worker)
+        else:
+            self._seats[worker].n_changes = len(self._changes)
+        return result

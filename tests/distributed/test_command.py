@@ -1,0 +1,61 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from gpuclust.distributed import clients, replicas
+from gpuclust.hierarchical import checkpoint
+
+pytest.importorskip("distributed", reason="Dask is an extra")
+KEYS = "data=blobs", "data.n=2500", "model=ward", "explain.enabled=false"
+
+
+@pytest.mark.slow
+def test_a_local_cluster_and_an_address(run, result, monkeypatch):
+    counts, original = [], replicas.Replicas.share
+
+    def share(*arguments):
+        counts.append(len(parts := original(*arguments)))
+        return parts
+
+    monkeypatch.setattr(replicas.Replicas, "share", share)
+    run(*KEYS, out="alone")
+    run(*KEYS, "dask.workers=2", out="local")
+    assert set(counts) == {2}
+    with clients.local_cluster(1, "numpy") as client:
+        run(*KEYS, f"dask.address={client.scheduler.address}", out="given")
+    assert counts[-1] == 1
+    for folder in "local", "given":
+        assert_array_equal(np.load(f"{folder}/linkage.npy"), np.load("alone/linkage.npy"))
+        assert result(folder)["fingerprint"] == result("alone")["fingerprint"]
+    assert "dask" not in result("alone")["config"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        (["dask.workers=2"], "dask.workers is for fitting a linkage"),
+        (["model=ward", "dask.workers=0"], "dask.workers, if not auto, must be"),
+        (["model=ward", "dask.workers=2", "dask.address=x"], "or dask.workers for a new one"),
+        (["model=ward", "dask=2"], "dask is a group of keys"),
+    ],
+)
+def test_bad_keys(run, keys, message):
+    with pytest.raises(SystemExit, match=message):
+        run(*keys)
+
+
+def test_a_sweeps_job_goes_on(run, worked, result, monkeypatch):
+    monkeypatch.setattr(checkpoint, "LEAST_SECONDS", 0)
+    monkeypatch.setattr(checkpoint, "MOST_BYTES_PER_SECOND", np.inf)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(checkpoint.Checkpoint, "finish", lambda *_: 1 / 0)
+        run("-m", *KEYS)
+    [saved] = Path("out").rglob("*.checkpoint")
+    monkeypatch.setattr(checkpoint, "_record", lambda key, _: b"" if not any(key) else 1 / 0)
+    run("-m", *KEYS)
+    assert "went on from a checkpoint" in result("out/0")["warnings"][0]
+    assert not saved.exists()
+    run(*KEYS, out="alone")
+    assert_array_equal(np.load("out/0/linkage.npy"), np.load("alone/linkage.npy"))
