@@ -63,6 +63,6 @@ def local_cluster(n_workers: int, backend: str) -> Iterator[Any]:
     workers = {number: worker(number) for number in range(n_workers)}
     with (
         distributed.SpecCluster(workers, scheduler, silence_logs=logging.ERROR) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
+        distributed.Client(cluster, set_as_default=False, direct_to_workers=True) as client,
     ):
         yield client
