@@ -2,6 +2,8 @@
 
 import ast
 import graphlib
+import subprocess
+import sys
 from pathlib import Path
 
 import gpuclust
@@ -50,6 +52,11 @@ def test_layers():
                 own, used = name.split(".")[1], other.split(".")[1]
                 wrong += [(name, other)] * (own != used and LEVELS[used] >= LEVELS[own])
     assert wrong == []
+
+
+def test_dask_loads_only_for_a_client():
+    program = "import sys, gpuclust; gpuclust.linkage([[0], [1]]); sys.exit('dask' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0
 
 
 def test_no_cycles():

@@ -1,5 +1,6 @@
 """Give a linkage the cluster that the keys name, and in a sweep a checkpoint."""
 
+import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -49,6 +50,8 @@ def equipped(model: Any, X: Any, settings: Settings, checkpoint: Path | None) ->
         checkpoint = None
     if checkpoint and checkpoint.exists():
         warnings.warn("this job went on from a checkpoint, so its time is too short", stacklevel=1)
+    # Dask prints its own errors. Through Hydra's log, it would also print every connection.
+    logging.getLogger("distributed").propagate = False
     with ExitStack() as stack:
         client = str(keys["address"]) if "address" in keys else None
         if count := keys.get("workers"):

@@ -9,6 +9,7 @@ import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -58,12 +59,16 @@ def _do_part(holder: _Holder, message: bytes, part: Part) -> Any:
         if task.state == "cancelled":
             raise CancelledError
 
-    with threads.at_most(worker.state.nthreads):
-        holder.replica = holder.replica or holder.make()
-        for change in changes[holder.n_changes - first :]:
-            holder.replica.follow(change)
-            holder.n_changes += 1
-        return holder.replica.work(request, part, go_on)
+    # A replica that is interrupted may be half changed, so it goes back only at the end.
+    replica, n_known, holder.replica, holder.n_changes = holder.replica, holder.n_changes, None, 0
+    with threads.at_most(worker.state.nthreads), suppress(CancelledError):
+        replica = replica or holder.make()
+        for change in changes[n_known - first :]:
+            replica.follow(change)
+        result = replica.work(request, part, go_on)
+        holder.replica, holder.n_changes = replica, first + len(changes)
+        return result
+    return None
 
 
 @dataclass

@@ -21,7 +21,7 @@ def test_a_local_cluster_and_an_address(run, result, monkeypatch):
 
     monkeypatch.setattr(replicas.Replicas, "share", share)
     run(*KEYS, out="alone")
-    run(*KEYS, "dask.workers=2", out="local")
+    assert "tcp://" not in run(*KEYS, "dask.workers=2", out="local")
     assert set(counts) == {2}
     with clients.local_cluster(1, "numpy") as client:
         run(*KEYS, f"dask.address={client.scheduler.address}", out="given")

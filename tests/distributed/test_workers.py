@@ -1,11 +1,13 @@
 """Linkage on real worker processes."""
 
+import gc
 import os
 import pickle
 import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +34,11 @@ def eventually(condition):
 
 
 def holds_nothing(client):
-    return not any(client.run(lambda dask_worker: len(dask_worker.state.tasks)).values())
+    def count(dask_worker):
+        kinds = [type(each).__name__ for each in gc.get_objects()]
+        return len(dask_worker.state.tasks) + kinds.count("_Replica") + kinds.count("_Holder")
+
+    return not any(client.run(count).values())
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +122,25 @@ def test_ctrl_c_leaves_nothing_on_the_workers(client, before_search):
         linkage(X, "ward", client=client)
     eventually(lambda: holds_nothing(client))
     assert caught.traceback
+
+
+def test_ctrl_c_stops_a_part_that_is_running(client):
+    class Endless:
+        def work(self, request, part, go_on):
+            distributed.Event("working").set()
+            while True:
+                go_on()
+                time.sleep(0.01)
+
+    def interrupt(*_):
+        distributed.Event("working", client).wait(60)
+        raise KeyboardInterrupt
+
+    shared = replicas.Replicas(client, Endless, 1, "a test")
+    shared._result = interrupt
+    with pytest.raises(KeyboardInterrupt), closing(shared):
+        shared.share(None, print)
+    eventually(lambda: holds_nothing(client))
 
 
 def test_a_replica_that_was_spilled_catches_up(client, before_search):
