@@ -29,6 +29,7 @@ __all__ = [
     "BackendUnavailableError",
     "backend_holding",
     "choose_backend",
+    "device_index",
     "get_backend",
     "gpus_to_choose_from",
     "is_sparse",
@@ -81,6 +82,11 @@ def _parse(name: str) -> tuple[str, int | None]:
     if not match:
         raise ValueError(f"{source} must be 'auto', 'numpy', 'cuda' or 'cuda:<n>', not {name!r}")
     return name, int(match[1]) if match[1] else None
+
+
+def device_index(name: str) -> int | None:
+    """Return the number of the GPU that a backend's name asks for, if it asks for one."""
+    return _parse(name)[1]
 
 
 def gpus_to_choose_from(name: str) -> int:

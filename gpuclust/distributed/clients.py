@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from gpuclust.backends import BackendUnavailableError, gpus_to_choose_from
+from gpuclust.backends import BackendUnavailableError, device_index, gpus_to_choose_from
 from gpuclust.backends.threads import thread_count
 
 LOOPBACK = "127.0.0.1"
@@ -44,17 +44,23 @@ def connected(client: Any) -> Iterator[Any]:
         )
 
 
+def gpus_for_workers(backend: str) -> list[str]:
+    """Return the GPUs that this backend may use, as a new process must be told them."""
+    index = device_index(backend)
+    indices = range(gpus_to_choose_from(backend)) if index is None else [index]
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return [visible.split(",")[index] if visible else str(index) for index in indices]
+
+
 @contextmanager
 def local_cluster(n_workers: int, backend: str) -> Iterator[Any]:
     """Start worker processes, which share the cores and take the GPUs in turn. Yield a Client."""
-    distributed, n_gpus = _distributed(), gpus_to_choose_from(backend)
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    gpus = visible.split(",")[:n_gpus] if visible else list(map(str, range(n_gpus)))
+    distributed, gpus = _distributed(), gpus_for_workers(backend)
     # Dask serves a few pages even with no dashboard, and by default to the whole network.
     private = {"host": LOOPBACK, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
 
     def worker(number: int) -> dict[str, Any]:
-        env = {"CUDA_VISIBLE_DEVICES": gpus[number % n_gpus]} if n_gpus else {}
+        env = {"CUDA_VISIBLE_DEVICES": gpus[number % len(gpus)]} if gpus else {}
         threads = max(thread_count() // n_workers, 1)
         options = {"nthreads": threads, "env": env, "silence_logs": logging.ERROR}
         return {"cls": distributed.Nanny, "options": private | options}

@@ -174,6 +174,24 @@ def test_what_is_not_served(options, message):
         linkage(abs(X[:20]), client="tcp://127.0.0.1:1", **options)
 
 
+@pytest.mark.parametrize(
+    ("backend", "visible", "expected"),
+    [
+        ("cuda", None, ["0", "1"]),
+        ("cuda", "5,GPU-a1", ["5", "GPU-a1"]),
+        ("cuda:1", None, ["1"]),
+        ("cuda:1", "5,7", ["7"]),
+        ("numpy", "5,7", []),
+    ],
+)
+def test_the_workers_gpus(monkeypatch, backend, visible, expected):
+    monkeypatch.setattr("gpuclust.backends.count_gpus", lambda: 2)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if visible:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert clients.gpus_for_workers(backend) == expected
+
+
 def test_what_is_not_a_client():
     with pytest.raises(TypeError, match="a scheduler's address; got int"):
         linkage(X, client=2)
