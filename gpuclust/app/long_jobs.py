@@ -15,6 +15,7 @@ from gpuclust.distances.input import Route, check_input
 from gpuclust.distances.metric import check_metric
 from gpuclust.distances.row_sets import has_formula
 from gpuclust.distributed.clients import local_cluster
+from gpuclust.hierarchical.checkpoint_file import check_path, holds_work
 from gpuclust.hierarchical.methods import why_not_shared
 from gpuclust.validation import check_count
 
@@ -48,12 +49,14 @@ def equipped(model: Any, X: Any, settings: Settings, checkpoint: Path | None) ->
     keys = settings.get("dask", {})
     if checkpoint and not _takes_checkpoint(model, X):
         checkpoint = None
-    if checkpoint and checkpoint.exists():
+    # The keys +model.checkpoint and +model.client come first.
+    checkpoint = check_path(model.checkpoint) if model.checkpoint else checkpoint
+    if checkpoint and holds_work(checkpoint):
         warnings.warn("this job went on from a checkpoint, so its time is too short", stacklevel=1)
     # Dask prints its own errors. Through Hydra's log, it would also print every connection.
     logging.getLogger("distributed").propagate = False
     with ExitStack() as stack:
-        client = str(keys["address"]) if "address" in keys else None
+        client = str(keys["address"]) if "address" in keys else model.client
         if count := keys.get("workers"):
             count = max(gpus_to_choose_from(model.backend), 1) if count == "auto" else count
             client = stack.enter_context(local_cluster(count, model.backend))

@@ -3,6 +3,7 @@
 import importlib.util
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -31,6 +32,8 @@ def connected(client: Any) -> Iterator[Any]:
             raise ValueError(f"this Dask client is {client.status}")
         yield client
     elif isinstance(client, str):
+        if not re.fullmatch(r".+:\d+/?", client):
+            raise ValueError(f"a scheduler's address looks like tcp://node1:8786; got {client!r}")
         try:
             own = distributed.Client(client, timeout=CONNECT_SECONDS, set_as_default=False)
         except OSError as error:

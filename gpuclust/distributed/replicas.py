@@ -45,6 +45,10 @@ class _Holder:
         return _Holder, (self.make,)
 
 
+class _Shortage(str):
+    """What a worker lacks. Raising it would keep the holder alive, in the traceback."""
+
+
 def _do_part(holder: _Holder, message: bytes, part: Part) -> Any:
     """Run on a worker. Return None if the replica lacks changes that the message leaves out."""
     from distributed import get_worker
@@ -62,7 +66,10 @@ def _do_part(holder: _Holder, message: bytes, part: Part) -> Any:
     # A replica that is interrupted may be half changed, so it goes back only at the end.
     replica, n_known, holder.replica, holder.n_changes = holder.replica, holder.n_changes, None, 0
     with threads.at_most(worker.state.nthreads), suppress(CancelledError):
-        replica = replica or holder.make()
+        try:
+            replica = replica or holder.make()
+        except MemoryLimitError as error:
+            return _Shortage(str(error).rpartition(", but ")[2])
         for change in changes[n_known - first :]:
             replica.follow(change)
         result = replica.work(request, part, go_on)
@@ -88,6 +95,8 @@ class Replicas:
         self._seats: dict[str, _Seat] = {}
         self._changes: list[Any] = []
         self._running: list[Any] = []
+        self._refusals: dict[str, str] = {}  # by worker: what it said of its free memory
+        self._has_begun = False
         self.bytes_sent = 0  # in messages; the holders are not counted
 
     def note(self, change: Any) -> None:
@@ -110,11 +119,12 @@ class Replicas:
             turn = dict(zip(workers, (p for p in parts if p not in results), strict=False))
             futures = {w: self._submit(w, request, part) for w, part in turn.items()}
             for worker, part in turn.items():
-                attempts[part] += 1
                 if (result := self._result(worker, futures[worker])) is not None:
                     results[part] = result
                     report(len(results) / len(parts))
-                elif attempts[part] == MOST_ATTEMPTS:
+                    continue
+                attempts[part] += worker not in self._refusals
+                if attempts[part] == MOST_ATTEMPTS:
                     raise RuntimeError(
                         f"{self._job} lost a worker {MOST_ATTEMPTS} times in one search; each "
                         f"needs {format_size(self._needed)}, and their logs may say why they ended"
@@ -134,21 +144,32 @@ class Replicas:
             seat.holder.release()
 
     def _workers(self) -> dict[str, int]:
-        """Return the threads of each worker that has room. Wait if there are no workers at all."""
+        """Return the threads of each worker that has room.
+
+        If none has, a new job is refused. One that has begun waits, as both do for a first worker.
+        """
         deadline = time.monotonic() + WORKER_WAIT_SECONDS
-        while not (known := self._running_workers()):
-            if time.monotonic() > deadline:
+        while True:
+            known = self._running_workers()
+            for worker in self._seats.keys() - known.keys():
+                self._unseat(worker)
+            shortages = {worker: self._shortage(worker, known[worker]) for worker in sorted(known)}
+            if roomy := {w: known[w]["nthreads"] for w in shortages if not shortages[w]}:
+                return roomy
+            is_late = time.monotonic() > deadline
+            if known and (is_late or not self._has_begun):
+                raise MemoryLimitError(
+                    f"{self._job} needs at least {format_size(self._needed)} on each worker, but "
+                    + next(f"on {worker}, {shortage}" for worker, shortage in shortages.items())
+                )
+            if is_late:
                 raise TimeoutError(f"the cluster has had no worker for {WORKER_WAIT_SECONDS} s")
             time.sleep(POLL_SECONDS)
-        for worker in self._seats.keys() - known.keys():
-            self._unseat(worker)
-        limits = {worker: facts["memory_limit"] or self._needed for worker, facts in known.items()}
-        if max(limits.values()) < self._needed:
-            raise MemoryLimitError(
-                f"{self._job} needs at least {format_size(self._needed)} on each worker, but the "
-                f"largest worker's memory limit is {format_size(max(limits.values()))}"
-            )
-        return {w: known[w]["nthreads"] for w in sorted(known) if limits[w] >= self._needed}
+
+    def _shortage(self, worker: str, facts: dict[str, Any]) -> str | None:
+        if 0 < (facts["memory_limit"] or 0) < self._needed:
+            return f"the memory limit is {format_size(facts['memory_limit'])}"
+        return self._refusals.get(worker)
 
     def _running_workers(self) -> dict[str, Any]:
         workers = self._client.scheduler_info(n_workers=-1)["workers"]
@@ -178,15 +199,17 @@ class Replicas:
         return self._client.scatter({key: value}, workers=[worker], timeout=POLL_SECONDS)[key]
 
     def _result(self, worker: str, future: Any) -> Any:
-        """Return a part's result, or None if its worker or its replica was lost."""
+        """Return a part's result, or None if its worker is lost, behind or short of memory."""
         from distributed import KilledWorker
 
         try:
             result = future and future.result()
         except (CancelledError, KilledWorker):
             result = None
+        if isinstance(result, _Shortage):
+            result, self._refusals[worker] = None, result
         if result is None:
             self._unseat(worker)
         else:
-            self._seats[worker].n_changes = len(self._changes)
+            self._seats[worker].n_changes, self._has_begun = len(self._changes), True
         return result

@@ -19,6 +19,7 @@ from gpuclust.distances.scaling import check_no_overflow, unscale
 from gpuclust.distributed.clients import connected
 from gpuclust.hierarchical import small
 from gpuclust.hierarchical.checkpoint import Checkpoint
+from gpuclust.hierarchical.checkpoint_file import check_path
 from gpuclust.hierarchical.connectivity import Graph, check_connectivity
 from gpuclust.hierarchical.methods import (
     LinkageMethod,
@@ -191,7 +192,7 @@ def build_linkage(
             problem = problem._replace(crew=stack.enter_context(closing(workers)))
         if checkpoint is None:
             return _link_at_unit_weight(chosen, problem, graph)
-        saved = Checkpoint(checkpoint, problem)
+        saved = stack.enter_context(closing(Checkpoint(check_path(checkpoint), problem)))
         if (Z := saved.finished_tree()) is None:
             Z = _link_at_unit_weight(chosen, problem._replace(crew=saved), graph).Z
             saved.finish(Z)

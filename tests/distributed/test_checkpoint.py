@@ -1,12 +1,17 @@
+import errno
+import os
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_array_equal
 
 from gpuclust import AgglomerativeClustering, choose_k, linkage
-from gpuclust.hierarchical import checkpoint
+from gpuclust.backends.tiled.parts import Found
+from gpuclust.hierarchical import checkpoint, checkpoint_file
+from gpuclust.hierarchical.checkpoint_file import CheckpointFile
 from scripts.bench.products import embedding_like
 from tests.distributed.cases import CASES
 
@@ -20,15 +25,15 @@ class Cut(Exception):
 @pytest.fixture
 def saves(monkeypatch):
     """Counts the searches that are computed and saved, and cuts the run off after `most`."""
-    state, original = {"count": 0, "most": np.inf}, checkpoint._write
+    state, original = {"count": 0, "most": np.inf}, CheckpointFile.add
 
-    def write(path, mode, content):
-        original(path, mode, content)
-        state["count"] += mode == "ab"
-        if mode == "ab" and state["count"] >= state["most"]:
+    def add(file, key, arrays):
+        original(file, key, arrays)
+        state["count"] += isinstance(arrays, Found)
+        if state["count"] >= state["most"]:
             raise Cut
 
-    monkeypatch.setattr(checkpoint, "_write", write)
+    monkeypatch.setattr(CheckpointFile, "add", add)
     monkeypatch.setattr(checkpoint, "LEAST_SECONDS", 0)
     monkeypatch.setattr(checkpoint, "MOST_BYTES_PER_SECOND", np.inf)
     return state
@@ -51,6 +56,7 @@ def test_it_goes_on_to_the_same_tree(
     linkage(*given, checkpoint=tmp_path / "whole")
     n_searches = saves["count"]
     cut_off(saves, done := (n_searches + 1) // 2, *given, checkpoint=tmp_path / "cut")
+    monkeypatch.setattr(checkpoint, "thread_count", lambda: 7)  # as on another kind of node
     assert_array_equal(linkage(*given, checkpoint=tmp_path / "cut"), linkage(*given))
     assert saves["count"] == n_searches - done
 
@@ -102,6 +108,54 @@ def test_another_file_is_left_alone(tmp_path):
     assert file.read_text() == "1,2\n"
 
 
+@pytest.mark.parametrize("given", [True, "", "new/", "pipe"])
+def test_what_is_not_a_file(tmp_path, monkeypatch, given):
+    monkeypatch.chdir(tmp_path)
+    os.mkfifo("pipe")
+    with pytest.raises((TypeError, ValueError), match="checkpoint must"):
+        linkage(X, checkpoint=given)
+    assert [each.is_fifo() for each in tmp_path.iterdir()] == [True]
+
+
+def test_a_link_stays_a_link(tmp_path):
+    (link := tmp_path / "link").symlink_to(tmp_path / "scratch")
+    linkage(X, checkpoint=link)
+    assert link.is_symlink()
+    assert checkpoint_file.holds_work(tmp_path / "scratch")
+
+
+def test_a_full_disk_costs_only_a_warning(saves, tmp_path, monkeypatch):
+    def fail(file, content):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(checkpoint_file, "_write", fail)
+    with pytest.warns(UserWarning, match="cannot save to .*saved: No space"):
+        Z = linkage(X, "ward", checkpoint=tmp_path / "saved")
+    assert_array_equal(Z, linkage(X, "ward"))
+    assert not list(tmp_path.iterdir())
+
+
+def test_one_run_at_a_time(tmp_path):
+    held = CheckpointFile(tmp_path / "saved", bytes(32))
+    with pytest.raises(ValueError, match="another run is using"):
+        linkage(X, checkpoint=tmp_path / "saved")
+    assert (tmp_path / "saved").exists()
+    held.close()
+
+
+def test_a_refused_job_leaves_no_file(tmp_path):
+    with pytest.raises(MemoryError):
+        linkage(X, checkpoint=tmp_path / "saved", memory_limit="1kB")
+    assert not list(tmp_path.iterdir())
+
+
+def test_sparse_indices_of_another_width(tmp_path):
+    rows = scipy.sparse.csr_array(X[:200])
+    Z = linkage(rows, checkpoint=tmp_path / "saved")
+    rows.indices, rows.indptr = rows.indices.astype(np.int64), rows.indptr.astype(np.int64)
+    assert_array_equal(linkage(rows, checkpoint=tmp_path / "saved"), Z)
+
+
 def test_choosing_k_does_not_use_it(tmp_path):
     choose_k(AgglomerativeClustering(checkpoint=tmp_path / "saved"), X[:300], [2, 3])
     assert not list(tmp_path.iterdir())
@@ -112,7 +166,7 @@ import os, sys, numpy, gpuclust
 from gpuclust.hierarchical import checkpoint, clusters
 clusters.shared.LEAST_SHARED_WORK = checkpoint.LEAST_SECONDS = 0
 checkpoint.MOST_BYTES_PER_SECOND, calls = numpy.inf, []
-os.fsync = lambda _: calls.append(1) or len(calls) < 4 or os.kill(os.getpid(), 9)
+os.fsync = lambda _: calls.append(1) or len(calls) < 3 or os.kill(os.getpid(), 9)
 gpuclust.linkage(numpy.load("X.npy"), "ward", checkpoint="cut")
 """
 

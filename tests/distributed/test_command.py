@@ -38,12 +38,18 @@ def test_a_local_cluster_and_an_address(run, result, monkeypatch):
         (["dask.workers=2"], "dask.workers is for fitting a linkage"),
         (["model=ward", "dask.workers=0"], "dask.workers, if not auto, must be"),
         (["model=ward", "dask.workers=2", "dask.address=x"], "or dask.workers for a new one"),
+        (["model=ward", "dask.address="], "address looks like tcp://"),
         (["model=ward", "dask=2"], "dask is a group of keys"),
     ],
 )
 def test_bad_keys(run, keys, message):
     with pytest.raises(SystemExit, match=message):
         run(*keys)
+
+
+def test_a_checkpoint_of_ones_own(run):
+    run(*KEYS, "+model.checkpoint=mine")
+    assert Path("mine").stat().st_size > np.load("out/linkage.npy").nbytes
 
 
 def test_a_sweeps_job_goes_on(run, worked, result, monkeypatch):
@@ -53,7 +59,7 @@ def test_a_sweeps_job_goes_on(run, worked, result, monkeypatch):
         patch.setattr(checkpoint.Checkpoint, "finish", lambda *_: 1 / 0)
         run("-m", *KEYS)
     [saved] = Path("out").rglob("*.checkpoint")
-    monkeypatch.setattr(checkpoint, "_record", lambda key, _: b"" if not any(key) else 1 / 0)
+    monkeypatch.setattr(checkpoint.CheckpointFile, "add", lambda *_: pytest.fail("searched again"))
     run("-m", *KEYS)
     assert "went on from a checkpoint" in result("out/0")["warnings"][0]
     assert not saved.exists()

@@ -161,6 +161,36 @@ def test_a_job_that_cannot_fit(client, monkeypatch):
         linkage(X, "ward", client=client)
 
 
+def test_a_job_that_has_begun_waits_for_a_worker_with_room(client, monkeypatch):
+    original, calls = client.scheduler_info, []
+
+    def info(n_workers):
+        calls.append(1)
+        limit = {"memory_limit": 1} if len(calls) in (2, 3) else {}
+        return {"workers": {w: facts | limit for w, facts in original(-1)["workers"].items()}}
+
+    monkeypatch.setattr(client, "scheduler_info", info)
+    assert_array_equal(linkage(X, "ward", client=client), linkage(X, "ward"))
+
+
+def test_workers_with_no_free_memory(client, before_search):
+    def set_free(size):
+        from gpuclust.backends import memory
+
+        memory.real = getattr(memory, "real", memory.host_memory)
+        memory.host_memory = (lambda: (size, size)) if size else memory.real
+
+    try:
+        client.run(set_free, 10**6, workers=[min(client.nthreads())])
+        assert_array_equal(linkage(X, "ward", client=client), linkage(X, "ward"))
+        assert before_search["turns"][-1] == 1
+        client.run(set_free, 10**6)
+        with pytest.raises(MemoryLimitError, match=r"on each worker, but on tcp.*900KB is free"):
+            linkage(X, "ward", client=client)
+    finally:
+        client.run(set_free, None)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
