@@ -207,7 +207,8 @@ class Replicas:
         except (CancelledError, KilledWorker):
             result = None
         if isinstance(result, _Shortage):
-            result, self._refusals[worker] = None, result
+            self._refusals[worker] = result
+            result = None
         if result is None:
             self._unseat(worker)
         else:
