@@ -9,12 +9,11 @@ from typing import Any
 
 from gpuclust import AgglomerativeClustering
 from gpuclust.app.settings import Settings
-from gpuclust.backends import gpus_to_choose_from
 from gpuclust.backends.sizes import is_small
 from gpuclust.distances.input import Route, check_input
 from gpuclust.distances.metric import check_metric
 from gpuclust.distances.row_sets import has_formula
-from gpuclust.distributed.clients import local_cluster
+from gpuclust.distributed.clients import gpus_for_workers, local_cluster
 from gpuclust.hierarchical.checkpoint_file import check_path, holds_work
 from gpuclust.hierarchical.methods import why_not_shared
 from gpuclust.validation import check_count
@@ -58,7 +57,7 @@ def equipped(model: Any, X: Any, settings: Settings, checkpoint: Path | None) ->
     with ExitStack() as stack:
         client = str(keys["address"]) if "address" in keys else model.client
         if count := keys.get("workers"):
-            count = max(gpus_to_choose_from(model.backend), 1) if count == "auto" else count
+            count = max(len(gpus_for_workers(model.backend)), 1) if count == "auto" else count
             client = stack.enter_context(local_cluster(count, model.backend))
         stack.callback(model.set_params, client=None, checkpoint=None)
         model.set_params(client=client, checkpoint=checkpoint)

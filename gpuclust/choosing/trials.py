@@ -47,16 +47,10 @@ class Trials:
             self._estimator.set_params(random_state=0)
         self._metric = check_metric(*(options.get(key, d) for key, d in _METRIC_OPTIONS.items()))
         keys = ("scale", "missing", "categorical")
+        of_table, table = {key: options[key] for key in keys if key in options}, None
         # An estimator that takes no gaps must say so in its own words.
-        table = (
-            None
-            if not (options.keys() & keys or may_have_text(X))
-            else prepare(
-                X,
-                **{key: options[key] for key in keys if key in options},
-                sample_weight=sample_weight,
-            )
-        )
+        if of_table or may_have_text(X):
+            table = prepare(X, **of_table, sample_weight=sample_weight)
         self._X = (
             check_sparse(X)
             if is_sparse(X)
@@ -128,10 +122,8 @@ class Trials:
         """
         if self._data.route != Route.TILES or self._metric.measure.norm == Norm.ARC:
             return None
-        points, is_number = (
-            self._data.values.astype(np.float64),
-            np.ones(self._data.values.shape[1], bool),
-        )
+        points = self._data.values.astype(np.float64)
+        is_number = np.ones(points.shape[1], bool)
         for column in self._how.categories if self._how else ():
             is_own = self._how.columns == column
             points[:, is_own] = self._random.permutation(points[:, is_own])

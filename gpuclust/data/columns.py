@@ -71,15 +71,14 @@ class ColumnReader:
         n_texts = np.count_nonzero(is_wrong & np.isnan(numbers.values))
         is_text = 2 * n_texts > np.count_nonzero(~numbers.is_missing)
         if is_text and not isinstance(self.asked, Tested):
-            other = "point" if self.decimal == "," else "comma"
+            own, other = ("comma", "point") if self.decimal == "," else ("point", "comma")
             if read_numbers(column, DECIMALS[other], self.thousands).is_wrong.any():
                 return None
             # As a category, it would hide that the other columns may be misread.
-            cell, keys = column[is_wrong].iloc[0], {"decimal": other}
+            cell, keys = column[is_wrong].iloc[0], {"decimal": other, "thousands": own}
             self._faults[name] = (
                 f"{_place(column, is_wrong)} holds {cell!r:.40}, but other columns have another "
-                f"decimal mark (if theirs marks thousands, set "
-                f"{options(keys | {'thousands': min(DECIMALS.keys() - {other})})})"
+                f"decimal mark (if theirs marks thousands, set {options(keys)})"
             )
         elif is_wrong.any():
             cell = str(column.iloc[is_wrong.argmax()])[:40]

@@ -20,9 +20,8 @@ from gpuclust.backends.memory import MemoryLimitError, format_size
 WORKER_WAIT_SECONDS = 600  # for a first worker, or a new one; a batch queue can take minutes
 POLL_SECONDS = 0.2
 MOST_ATTEMPTS = 5  # A part that has been lost this often is probably what ends its workers.
-LARGE_MESSAGE = (
-    2**20
-)  # Larger arguments go as data, since the scheduler would keep those of a task.
+# Larger arguments go as data, since the scheduler would keep those of a task.
+LARGE_MESSAGE = 2**20
 
 
 class Follower(Protocol):
@@ -30,8 +29,8 @@ class Follower(Protocol):
 
     def follow(self, change: Any) -> None: ...
 
-    def work(self, request: Any, part: Part, go_on: Callable[[], None]) -> Any:
-        """Do a part of the request. `go_on` raises once the result is no longer wanted."""
+    def work(self, request: Any, part: Part, stop_if_cancelled: Callable[[], None]) -> Any:
+        """Do a part of the request. Call `stop_if_cancelled` often: it raises after Ctrl-C."""
 
 
 class _Holder:
@@ -59,7 +58,7 @@ def _do_part(holder: _Holder, message: bytes, part: Part) -> Any:
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
 
-    def go_on() -> None:
+    def stop_if_cancelled() -> None:
         if task.state == "cancelled":
             raise CancelledError
 
@@ -72,7 +71,7 @@ def _do_part(holder: _Holder, message: bytes, part: Part) -> Any:
             return _Shortage(str(error).rpartition(", but ")[2])
         for change in changes[n_known - first :]:
             replica.follow(change)
-        result = replica.work(request, part, go_on)
+        result = replica.work(request, part, stop_if_cancelled)
         holder.replica, holder.n_changes = replica, first + len(changes)
         return result
     return None
@@ -95,7 +94,7 @@ class Replicas:
         self._seats: dict[str, _Seat] = {}
         self._changes: list[Any] = []
         self._running: list[Any] = []
-        self._refusals: dict[str, str] = {}  # by worker: what it said of its free memory
+        self._shortages: dict[str, str] = {}  # by worker: what it said of its free memory
         self._has_begun = False
         self.bytes_sent = 0  # in messages; the holders are not counted
 
@@ -123,7 +122,7 @@ class Replicas:
                     results[part] = result
                     report(len(results) / len(parts))
                     continue
-                attempts[part] += worker not in self._refusals
+                attempts[part] += worker not in self._shortages
                 if attempts[part] == MOST_ATTEMPTS:
                     raise RuntimeError(
                         f"{self._job} lost a worker {MOST_ATTEMPTS} times in one search; each "
@@ -169,7 +168,7 @@ class Replicas:
     def _shortage(self, worker: str, facts: dict[str, Any]) -> str | None:
         if 0 < (facts["memory_limit"] or 0) < self._needed:
             return f"the memory limit is {format_size(facts['memory_limit'])}"
-        return self._refusals.get(worker)
+        return self._shortages.get(worker)
 
     def _running_workers(self) -> dict[str, Any]:
         workers = self._client.scheduler_info(n_workers=-1)["workers"]
@@ -207,7 +206,7 @@ class Replicas:
         except (CancelledError, KilledWorker):
             result = None
         if isinstance(result, _Shortage):
-            self._refusals[worker] = result
+            self._shortages[worker] = result
             result = None
         if result is None:
             self._unseat(worker)

@@ -97,12 +97,15 @@ class Checkpoint:
 
         # The threads shape the parts, and the run may go on where there are more or fewer.
         split = _digest(key, n_parts)
-        if not (threads := self._file.read(split)):
-            self._file.add(split, tuple(threads := [np.array(thread_count())]))
+        if saved := self._file.read(split):
+            n_threads = int(saved[0])
+        else:
+            n_threads = thread_count()
+            self._file.add(split, (n_threads,))
 
         def parts() -> Iterator[Found]:
             for number in range(n_parts):
-                part = Part(number, n_parts, n_parts * int(threads[0]))
+                part = Part(number, n_parts, n_parts * n_threads)
                 compute = partial(alone, part, partial(report_part, number))
                 yield self._saved(_digest(key, part), compute)
 

@@ -187,8 +187,7 @@ def build_linkage(
         return chosen.link_points(problem)
     with ExitStack() as stack:
         if client is not None:
-            job = f"{problem.title} of {data.n:,} x {data.values.shape[1]:,} points"
-            workers = Workers(stack.enter_context(connected(client)), job)
+            workers = Workers(stack.enter_context(connected(client)), problem.job)
             problem = problem._replace(crew=stack.enter_context(closing(workers)))
         if checkpoint is None:
             return _link_at_unit_weight(chosen, problem, graph)

@@ -67,8 +67,7 @@ def prepare_rows(problem: LinkageProblem, metric: Metric) -> tuple[PreparedPoint
     """
     backend, data, n = problem.backend, problem.data, problem.data.n
     needed = data.copied_bytes + bytes_for_rows(problem, metric)
-    job = f"{problem.title} of {n:,} x {data.values.shape[1]:,} points"
-    spare_bytes = budget(backend, problem.memory_limit, needed, job) - needed
+    spare_bytes = budget(backend, problem.memory_limit, needed, problem.job) - needed
 
     metric.check_rows(data.values)
     points, exponent = row_sets.row_set(data.values, metric)
@@ -103,5 +102,4 @@ def spare_memory(
     n, n_features = problem.data.values.shape
     needed = problem.data.copied_bytes + bytes_for_points(problem, with_members=with_members)
     needed += bytes_per_value * n * n_features
-    job = f"{problem.title} of {n:,} x {n_features:,} points"
-    return budget(problem.backend, problem.memory_limit, needed, job) - needed
+    return budget(problem.backend, problem.memory_limit, needed, problem.job) - needed

@@ -24,6 +24,11 @@ class LinkageProblem(NamedTuple):
     stop_at: float | None = None  # the height from which the remaining merges are not wanted
     crew: Crew | None = None  # takes the large searches
 
+    @property
+    def job(self) -> str:
+        """Names a linkage of points in messages, with its size."""
+        return f"{self.title} of {self.data.n:,} x {self.data.values.shape[1]:,} points"
+
     def condensed(self) -> np.ndarray:
         """Return all the distances, checked, in the order of SciPy's pdist."""
         return self.data.condensed(signed=self.signed)

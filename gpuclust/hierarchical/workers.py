@@ -35,11 +35,13 @@ class _Replica:
             after = self._clusters.follow(change).after
             self._active = self._active[after.clusters.take(self._active) == self._active]
 
-    def work(self, request: Request, part: Part, go_on: Callable[[], None]) -> Found:
+    def work(self, request: Request, part: Part, stop_if_cancelled: Callable[[], None]) -> Found:
         backend = self._backend
         with backend.activate():
             own = moved(backend.asarray, request)
-            found = self._clusters.search_part(self._active, own, part, lambda _: go_on())
+            found = self._clusters.search_part(
+                self._active, own, part, lambda _: stop_if_cancelled()
+            )
             return moved(backend.to_host, found)
 
 
