@@ -1,6 +1,7 @@
 """Base classes of the estimators, which check input and make fitted models safe to pickle."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
@@ -11,6 +12,7 @@ from gpuclust.backends.layout import Array
 from gpuclust.distances.input import check_metric_points
 from gpuclust.distances.metric import Metric
 from gpuclust.distances.row_sets import check_sparse_rows, takes_sparse_rows
+from gpuclust.distributed.blocks import is_lazy
 from gpuclust.validation import check_points
 
 
@@ -30,8 +32,26 @@ class Clusterer(ClusterMixin, BaseEstimator):
         return check_points(X)
 
     def __getstate__(self) -> dict[str, Any]:
-        # A model fitted on a GPU must load without one.
-        return {name: to_host(value) for name, value in super().__getstate__().items()}
+        # A model fitted on a GPU must load without one, and lazy labels would need the whole of X.
+        state = super().__getstate__()
+        return {name: to_host(value) for name, value in state.items() if not is_lazy(value)}
+
+
+class ClientMixin(BaseEstimator):
+    """For an estimator with a `client`. That is a live connection, which cannot be copied."""
+
+    client: Any = None  # The first pickles lack it.
+
+    def __getstate__(self) -> dict[str, Any]:
+        address = self.client if isinstance(self.client, str) else None
+        return super().__getstate__() | {"client": address}
+
+    def __sklearn_clone__(self) -> Self:
+        without = copy.copy(self)
+        without.client = None
+        twin = super(ClientMixin, without).__sklearn_clone__()
+        twin.client = self.client
+        return twin
 
 
 class MetricClusterer(Clusterer):

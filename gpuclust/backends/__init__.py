@@ -33,6 +33,7 @@ __all__ = [
     "get_backend",
     "gpus_to_choose_from",
     "is_sparse",
+    "meant_backend",
     "on_device",
     "to_host",
 ]
@@ -82,6 +83,11 @@ def _parse(name: str) -> tuple[str, int | None]:
     if not match:
         raise ValueError(f"{source} must be 'auto', 'numpy', 'cuda' or 'cuda:<n>', not {name!r}")
     return name, int(match[1]) if match[1] else None
+
+
+def meant_backend(name: str) -> str:
+    """Check a backend's name, and return what it stands for under GPUCLUST_BACKEND."""
+    return _parse(name)[0]
 
 
 def device_index(name: str) -> int | None:

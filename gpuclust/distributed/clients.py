@@ -4,6 +4,8 @@ import importlib.util
 import logging
 import os
 import re
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +15,8 @@ from gpuclust.backends.threads import thread_count
 
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 10
+WORKER_WAIT_SECONDS = 600  # for a first worker, or a new one; a batch queue can take minutes
+POLL_SECONDS = 0.2
 
 
 def _distributed() -> Any:
@@ -45,6 +49,31 @@ def connected(client: Any) -> Iterator[Any]:
             "client must be a distributed.Client or a scheduler's address; "
             f"got {type(client).__name__}"
         )
+
+
+def default_client() -> Any:
+    """Return the Client on which Dask would compute a collection, if there is one."""
+    if "distributed" not in sys.modules:
+        return None
+    from dask.base import get_scheduler
+
+    owner = getattr(get_scheduler(), "__self__", None)
+    return owner if isinstance(owner, _distributed().Client) else None
+
+
+def running_workers(client: Any) -> dict[str, Any]:
+    workers = client.scheduler_info(n_workers=-1)["workers"]
+    return {worker: facts for worker, facts in workers.items() if facts["status"] == "running"}
+
+
+def wait_for_workers(client: Any) -> dict[str, Any]:
+    """Return the running workers, once there is one."""
+    deadline = time.monotonic() + WORKER_WAIT_SECONDS
+    while not (workers := running_workers(client)):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"the cluster has had no worker for {WORKER_WAIT_SECONDS} s")
+        time.sleep(POLL_SECONDS)
+    return workers
 
 
 def gpus_for_workers(backend: str) -> list[str]:

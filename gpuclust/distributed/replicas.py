@@ -16,9 +16,8 @@ from typing import Any, Protocol
 from gpuclust.backends import threads
 from gpuclust.backends.layout import Part
 from gpuclust.backends.memory import MemoryLimitError, format_size
+from gpuclust.distributed.clients import POLL_SECONDS, WORKER_WAIT_SECONDS, wait_for_workers
 
-WORKER_WAIT_SECONDS = 600  # for a first worker, or a new one; a batch queue can take minutes
-POLL_SECONDS = 0.2
 MOST_ATTEMPTS = 5  # A part that has been lost this often is probably what ends its workers.
 # Larger arguments go as data, since the scheduler would keep those of a task.
 LARGE_MESSAGE = 2**20
@@ -149,30 +148,23 @@ class Replicas:
         """
         deadline = time.monotonic() + WORKER_WAIT_SECONDS
         while True:
-            known = self._running_workers()
+            known = wait_for_workers(self._client)
             for worker in self._seats.keys() - known.keys():
                 self._unseat(worker)
             shortages = {worker: self._shortage(worker, known[worker]) for worker in sorted(known)}
             if roomy := {w: known[w]["nthreads"] for w in shortages if not shortages[w]}:
                 return roomy
-            is_late = time.monotonic() > deadline
-            if known and (is_late or not self._has_begun):
+            if time.monotonic() > deadline or not self._has_begun:
                 raise MemoryLimitError(
                     f"{self._job} needs at least {format_size(self._needed)} on each worker, but "
                     + next(f"on {worker}, {shortage}" for worker, shortage in shortages.items())
                 )
-            if is_late:
-                raise TimeoutError(f"the cluster has had no worker for {WORKER_WAIT_SECONDS} s")
             time.sleep(POLL_SECONDS)
 
     def _shortage(self, worker: str, facts: dict[str, Any]) -> str | None:
         if 0 < (facts["memory_limit"] or 0) < self._needed:
             return f"the memory limit is {format_size(facts['memory_limit'])}"
         return self._shortages.get(worker)
-
-    def _running_workers(self) -> dict[str, Any]:
-        workers = self._client.scheduler_info(n_workers=-1)["workers"]
-        return {worker: facts for worker, facts in workers.items() if facts["status"] == "running"}
 
     def _submit(self, worker: str, request: Any, part: Part) -> Any:
         """Return the part's Future, or None if the worker has gone."""

@@ -1,8 +1,8 @@
 """Explainable clustering as a scikit-learn estimator."""
 
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 import numpy as np
@@ -10,18 +10,26 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gpuclust.backends import Backend, backend_holding, is_sparse, to_host
-from gpuclust.backends.layout import Array
-from gpuclust.base import Clusterer, placed_like
+from gpuclust.backends import Backend, backend_holding, is_sparse, on_device, to_host
+from gpuclust.backends.layout import Array, FlatTree
+from gpuclust.base import ClientMixin, Clusterer, placed_like
 from gpuclust.choosing import AUTO_INITS, KChoice, choose_k
 from gpuclust.display import render
+from gpuclust.distributed.blocks import is_lazy, map_rows, template
 from gpuclust.explainable import reference
 from gpuclust.explainable.fitting import fit_tree, why_fewer_clusters
-from gpuclust.explainable.methods import TreeMethod, check_limits, check_takes_sparse, find_method
+from gpuclust.explainable.methods import (
+    TreeMethod,
+    check_limits,
+    check_takes_chunks,
+    check_takes_sparse,
+    find_method,
+)
 from gpuclust.explainable.objectives import Objective, find_objective
 from gpuclust.explainable.points import check_tree_points, tree_backend
-from gpuclust.explainable.problem import TreeProblem, check_memory
+from gpuclust.explainable.problem import TreeProblem
 from gpuclust.explainable.scorings import random_cuts
+from gpuclust.explainable.sources import ChunkedSource, HeldSource, chunked_source
 from gpuclust.explainable.table_trees import fit_table_tree, own_centers, scaled_centers
 from gpuclust.explainable.tree.conditions import Explanation
 from gpuclust.explainable.tree.drawing import drawn
@@ -29,7 +37,6 @@ from gpuclust.explainable.tree.export import Rules
 from gpuclust.explainable.user_method import GrowFunction
 from gpuclust.explainable.weighted_rows import (
     WeightedRows,
-    check_value_range,
     cost_ratio,
     distinct_centers,
     given_weights,
@@ -48,7 +55,7 @@ from gpuclust.validation import (
 DEFAULT_CLUSTERS = 8
 
 
-class ExplainableClustering(Clusterer):
+class ExplainableClustering(ClientMixin, Clusterer):
     """A clustering that is a small tree of `feature <= threshold` tests.
 
     `fit` finds an unrestricted reference clustering, such as that of k-means, and then a tree whose
@@ -103,11 +110,15 @@ class ExplainableClustering(Clusterer):
         Where the fit runs.
     random_state : int, numpy.random.RandomState or None, default=None
         With None, computed centres and random cuts differ from run to run, but the search does not.
+    client : distributed.Client, str or None, default=None
+        A Dask cluster, or its scheduler's address, whose workers share the rows. With None, a Dask
+        collection is computed where Dask would, or else one chunk at a time in this process.
 
     Attributes
     ----------
     labels_ : array of shape (n_samples,)
-        Each row's cluster, numbered from 0 with no gaps.
+        Each row's cluster, numbered from 0 with no gaps. For a Dask collection it is a Dask array,
+        which a pickle leaves out.
     tree_ : ThresholdTree
         The tree that assigns the clusters.
     cluster_centers_ : array of shape (n_clusters_, n_features)
@@ -171,6 +182,7 @@ class ExplainableClustering(Clusterer):
         categorical: Any = None,
         backend: str = "auto",
         random_state: Any = None,
+        client: Any = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.objective = objective
@@ -190,6 +202,7 @@ class ExplainableClustering(Clusterer):
         self.categorical = categorical
         self.backend = backend
         self.random_state = random_state
+        self.client = client
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the reference clustering, and grow the tree.
@@ -197,7 +210,7 @@ class ExplainableClustering(Clusterer):
         Parameters
         ----------
         X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
-            The rows to cluster.
+            The rows to cluster. A Dask array or DataFrame is never gathered.
         y : None
             Ignored.
         sample_weight : array of shape (n_samples,) or None, default=None
@@ -220,25 +233,18 @@ class ExplainableClustering(Clusterer):
         objective, method = self._check_options()
         if is_sparse(X):
             check_takes_sparse(method, objective)
+        self._check_chunks(X, method, objective)
         table = self._prepare(X, sample_weight)
-        points = self._check_input(X, fitting=True) if table is None else table.points
-        if table is not None:
-            validate_data(self, X if is_frame(X) else table.values, skip_check_array=True)
-        backend = self._backend_for(X, points)
-        weights, n_counted = given_weights(sample_weight, len(points))
-        names = getattr(self, "feature_names_in_", None)
-        features, given = self._cut_features(names, table), self._given_centers(names, table)
-        k, self.choice_ = (
-            self._count(X, weights, n_counted) if given is None else (len(given), None)
-        )
-        max_leaves = check_limits(method, k, self.max_leaves, self.max_depth, self.min_samples_leaf)
-        check_memory(backend, points, k if method.stores_center_costs else 0, max(k, max_leaves))
-        seed = method.default_seed if self.random_state is None else self.random_state
+        with self._source(X, table, sample_weight) as source:
+            self._note_columns(X, source, table)
+            names = getattr(self, "feature_names_in_", None)
+            features, given = self._cut_features(names, table), self._given_centers(names, table)
+            k, self.choice_ = self._count(X, source) if given is None else (len(given), None)
+            limits = self.max_leaves, self.max_depth, self.min_samples_leaf
+            max_leaves = check_limits(method, k, *limits)
+            seed = method.default_seed if self.random_state is None else self.random_state
 
-        with backend.activate():
-            points = backend.asarray(points)
-            data = positive_rows(backend, points, weights, objective)
-            check_value_range(data.X, *([] if given is None else [given]))
+            data = source.load(objective, k * method.stores_center_costs, max(k, max_leaves), given)
             centers, nearest, reference_cost = self._reference(data, k, given)
             problem = TreeProblem(
                 data=data,
@@ -255,9 +261,9 @@ class ExplainableClustering(Clusterer):
                 random=check_random_state(seed),
             )
             if table is None:
-                fitted = fit_tree(method, problem, points, names)
+                fitted = fit_tree(method, problem, source.points, names)
             else:
-                fitted = fit_table_tree(method, problem, table, weights)
+                fitted = fit_table_tree(method, problem, table, source.points, source.weights)
 
         both = fitted.centers, centers if given is None else given
         self._preparation = None if table is None else table.how
@@ -265,7 +271,12 @@ class ExplainableClustering(Clusterer):
             both = own_centers(table, both[0]), own_centers(table, both[1])
             self.center_names_ = table.how.feature_names()
         self.tree_, self.n_clusters_ = fitted.tree, len(fitted.centers)
-        self.labels_ = placed_like(fitted.labels, X)
+        if isinstance(source, HeldSource):
+            self.labels_ = placed_like(fitted.labels, X)
+        elif is_lazy(X):
+            self.labels_ = map_rows(self.tree_.predict, X, np.dtype(int), source.blocks.lengths)
+        else:
+            self.labels_ = self.tree_.predict(X)
         self.cluster_centers_, self.reference_centers_ = (placed_like(each, X) for each in both)
         self.feature_importances_ = placed_like(fitted.importances, X)
         self.cost_, self.reference_cost_ = map(data.unscaled, (fitted.cost, reference_cost))
@@ -273,7 +284,7 @@ class ExplainableClustering(Clusterer):
             self.price_ = cost_ratio(reference_cost, fitted.cost)
         else:
             self.price_ = cost_ratio(fitted.cost, reference_cost)
-        self.method_, self.backend_ = method.name, backend.name
+        self.method_, self.backend_ = method.name, source.backend.name
         if self.n_clusters_ < min(k, max_leaves):
             reason = why_fewer_clusters(fitted, method, problem, k, centers_given=given is not None)
             message = f"found {self.n_clusters_} clusters instead of {k}, because {reason}"
@@ -302,18 +313,14 @@ class ExplainableClustering(Clusterer):
         >>> sorted(model.compute_reference([[0], [2], [10], [12]]).tolist())
         [[1.0], [11.0]]
         """
-        objective, _ = self._check_options()
+        objective, method = self._check_options()
         if objective.is_spacing:
             raise ValueError("spacing has no reference centres: its reference is single linkage")
+        self._check_chunks(X, method, objective)
         table = self._prepare(X, sample_weight)
-        points = check_tree_points(X) if table is None else table.points
-        backend = self._backend_for(X, points)
-        weights, n_counted = given_weights(sample_weight, len(points))
-        k, _ = self._count(X, weights, n_counted)
-        check_memory(backend, points, n_center_costs=0, n_centers=k)
-        with backend.activate():
-            data = positive_rows(backend, backend.asarray(points), weights, objective)
-            check_value_range(data.X)
+        with self._source(X, table, sample_weight) as source:
+            k, _ = self._count(X, source)
+            data = source.load(objective, n_center_costs=0, n_centers=k)
             centers = distinct_centers(self._computed_centers(data, k))
         return centers if table is None else own_centers(table, centers)
 
@@ -329,7 +336,8 @@ class ExplainableClustering(Clusterer):
         Returns
         -------
         array of shape (n_samples,)
-            The labels, computed and left where X is: on the host or on its GPU.
+            The labels, computed and left where X is: on the host or on its GPU. For a Dask
+            collection they are a Dask array.
 
         Examples
         --------
@@ -340,7 +348,13 @@ class ExplainableClustering(Clusterer):
         [0, 1]
         """
         check_is_fitted(self)
-        if self._preparation or (is_frame(X) and column_names(X) and self.tree_.feature_names):
+        if is_lazy(X) and not column_names(X):
+            validate_data(self, template(X), reset=False, skip_check_array=True)
+        if (
+            is_lazy(X)
+            or self._preparation
+            or (is_frame(X) and column_names(X) and self.tree_.feature_names)
+        ):
             return self.tree_.predict(X)
         labels = self.tree_.predict(self._check_input(X, fitting=False))
         return placed_like(labels, X) if is_sparse(X) else labels
@@ -375,6 +389,8 @@ class ExplainableClustering(Clusterer):
         if is_sparse(X) and find_objective(self.objective).is_spacing:
             raise TypeError("the spacing needs dense rows: densify X with .toarray()")
         how, centers = self._preparation, to_host(self.cluster_centers_)
+        if is_lazy(X):
+            return self._score_by_chunks(X, sample_weight, centers)
         points = how.points_of(X) if how else self._check_input(X, fitting=False)
         backend = backend_holding(points)
         with backend.activate():
@@ -454,13 +470,69 @@ class ExplainableClustering(Clusterer):
         return found | {"text/html": self._repr_html_()} if "text/html" in found else found
 
     def _prepare(self, X: Any, sample_weight: Any) -> Prepared | None:
+        if is_lazy(X):
+            return None
         return prepare(X, self.scale, self.missing, self.categorical, sample_weight)
 
-    def _count(self, X: Any, weights: Any, n_counted: int) -> tuple[int, KChoice | None]:
+    def _check_chunks(self, X: Any, method: TreeMethod, objective: Objective) -> None:
+        """Refuse what would need all the rows in one place, if they are to be in chunks."""
+        if self.client is None and not is_lazy(X):
+            return
+        check_takes_chunks(method, objective)
+        refused = {
+            "sparse rows": is_sparse(X),
+            f"reference={self.reference!r}": self.reference != "builtin" and self.centers is None,
+            "n_clusters='auto'": self._chooses_k and is_lazy(X),
+            f"scale={self.scale!r}": self.scale not in ("auto", "none") and is_lazy(X),
+            f"missing={self.missing!r}": self.missing != "error" and is_lazy(X),
+            "categorical": self.categorical is not None and is_lazy(X),
+        }
+        if names := [name for name, is_refused in refused.items() if is_refused]:
+            raise ValueError(f"a tree on Dask's chunks or workers does not take {names[0]}")
+
+    @contextmanager
+    def _source(
+        self, X: Any, table: Prepared | None, sample_weight: Any
+    ) -> Iterator[HeldSource | ChunkedSource]:
+        """Check the rows and their weights, and make their backend current."""
+        points = X if is_lazy(X) else check_tree_points(X) if table is None else table.points
+        if is_lazy(X) or self.client is not None:
+            with chunked_source(points, sample_weight, self.client, self.backend) as chunked:
+                yield chunked
+            return
+        source = HeldSource(self._backend_for(X, points), points, sample_weight)
+        with source.backend.activate():
+            yield source
+
+    def _note_columns(
+        self, X: Any, source: HeldSource | ChunkedSource, table: Prepared | None
+    ) -> None:
+        if is_lazy(X):
+            X = template(X)
+        elif table is not None and not is_frame(X):
+            X = table.values
+        elif on_device(X):
+            X = np.empty((0, source.shape[1]))
+        validate_data(self, X, skip_check_array=True)
+
+    def _score_by_chunks(self, X: Any, sample_weight: Any, centers: np.ndarray) -> float:
+        objective, tree = find_objective(self.objective), self.tree_
+        if self._preparation or objective.is_spacing:
+            raise TypeError("this model's score needs the rows in memory; pass X.compute()")
+        validate_data(self, template(X), reset=False, skip_check_array=True)
+        with chunked_source(X, sample_weight, self.client, self.backend) as source:
+            data = source.load(objective, n_center_costs=0, n_centers=len(centers))
+            nodes = FlatTree(tree.feature, tree.threshold, tree.left, tree.right)
+            labels = data.backend.xp.take(
+                tree.label.astype(np.int32), data.backend.route(data.X, nodes)
+            )
+            return -data.unscaled(data.cost(labels, centers))
+
+    def _count(self, X: Any, source: HeldSource | ChunkedSource) -> tuple[int, KChoice | None]:
         """Return the number of clusters, and how it was chosen if it was not given."""
         if not self._chooses_k:
-            return check_count("n_clusters", self.n_clusters, n_counted), None
-        choice = choose_k(self, X, sample_weight=weights)
+            return check_count("n_clusters", self.n_clusters, source.n_counted), None
+        choice = choose_k(self, X, sample_weight=source.weights)
         if not choice.is_clear:
             warnings.warn(choice.reason, stacklevel=3)
         return choice.best, choice

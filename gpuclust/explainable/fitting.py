@@ -40,14 +40,14 @@ def fit_tree(
     n_rows = count_rows(backend, nodes, all_leaves)
     tree = ThresholdTree(nodes, node_labels, n_rows, points.shape[1], feature_names)
 
-    labels = backend.asarray(node_labels, np.int32).take(leaves)
+    labels = backend.xp.take(backend.asarray(node_labels, np.int32), leaves)
     if data.objective.is_radius:
         centers, tree.center_indices = problem.centers[used_labels], used_labels
     else:
         centers = data.best_centers(labels, len(used_labels))
     return FittedTree(
         tree,
-        backend.asarray(node_labels).take(all_leaves),
+        backend.xp.take(backend.asarray(node_labels), all_leaves),
         centers,
         data.objective_value(labels, centers),
         feature_importances(tree, data, leaves),

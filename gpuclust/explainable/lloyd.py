@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from gpuclust.backends.layout import Array
 from gpuclust.explainable.weighted_rows import WeightedRows
 from gpuclust.progress import Progress
 
@@ -22,7 +21,7 @@ def fit_centers(
 
     There are fewer than k if the data has fewer distinct rows.
     """
-    one_label = data.backend.xp.zeros(len(data.X), np.int32)
+    one_label = data.backend.row_numbers(data.X) * 0
     middle = data.recenter(one_label, np.zeros((1, data.X.shape[1])))
     mean_cost = data.cost(one_label, middle) / data.total_weight
     # Float32 is enough to assign float32 rows, as long as it can hold their costs.
@@ -46,30 +45,23 @@ def _seed(
     backend, xp = data.backend, data.backend.xp
     n_trials = 4 + int(1.5 * math.log(k))
     weights = data.weights / data.heaviest
-    centers = [data.rows(_draw(data, xp.ones(len(data.X)) * weights, random.random_sample(1)))[0]]
+    ones = backend.row_numbers(data.X) * 0 + 1.0
+    centers = [data.draw(ones * weights, random.random_sample(1))[0]]
     costs = data.nearest(centers[0][None], dtype)[1] * weights
     while len(centers) < k and costs.any():
-        trials = data.rows(_draw(data, costs, random.random_sample(n_trials)))
+        trials = data.draw(costs, random.random_sample(n_trials))
         after = backend.center_distances(data.X, backend.asarray(trials, dtype), data.norm)
         after = after.astype(np.float64, copy=False)
         after *= weights
-        xp.minimum(after, costs, out=after)
+        after = xp.minimum(after, costs, out=after)
         best = int(after.sum(axis=1).argmin())
         centers.append(trials[best])
         costs = after[best].copy()
+        if data.recomputes:
+            # These are the same costs, by a formula that does not repeat all the earlier trials.
+            costs = data.nearest(np.array(centers), dtype)[1] * weights
         progress.advance()
     return np.array(centers)
-
-
-def _draw(data: WeightedRows, chances: Array, uniforms: np.ndarray) -> np.ndarray:
-    """Draw a row index for each uniform number, with probabilities in proportion to `chances`.
-
-    The running sum is in integers, so a GPU's order of addition cannot change the draw.
-    """
-    backend = data.backend
-    cumulative = backend.xp.cumsum((chances / chances.sum() * 2.0**52).astype(np.int64))
-    targets = backend.asarray(uniforms * int(cumulative[-1]), np.int64)
-    return backend.to_host(backend.xp.searchsorted(cumulative, targets, side="right"))
 
 
 def _iterate(
@@ -82,8 +74,7 @@ def _iterate(
         moved = data.recenter(labels, centers)
         empty = np.isnan(moved[:, 0])
         if empty.any():
-            costliest = np.argsort(data.backend.to_host(costs), kind="stable")[::-1]
-            moved[empty] = data.rows(costliest[: empty.sum()])
+            moved[empty] = data.costliest(costs, int(empty.sum()))
         shift = (np.abs(moved - centers) ** power).sum()
         centers = moved
         progress.advance()

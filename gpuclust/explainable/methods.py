@@ -122,6 +122,20 @@ def check_takes_sparse(method: TreeMethod, objective: Objective) -> None:
         )
 
 
+def check_takes_chunks(method: TreeMethod, objective: Objective) -> None:
+    """Refuse a method or an objective that needs all the rows in one place."""
+    if objective.is_spacing:
+        raise ValueError(
+            "objective='spacing' needs a spanning tree of all the rows, so it takes no client and "
+            "no Dask collection"
+        )
+    if method.is_user_function:
+        raise ValueError(
+            f"method={method.name} is given all the rows at once, so it takes no client and no "
+            "Dask collection"
+        )
+
+
 def check_limits(
     method: TreeMethod, k: int, max_leaves: Any, max_depth: Any, min_samples_leaf: Any
 ) -> int:

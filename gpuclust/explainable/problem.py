@@ -16,6 +16,7 @@ from gpuclust.explainable.weighted_rows import WeightedRows
 # Cut scans add costs as int64, so that sums are exact in any order. They must stay below this.
 FIXED_POINT_RANGE = 2.0**61
 UNREACHABLE_WEIGHT = 2**61  # more than all the fixed-point weights together
+BYTES_PER_ENTRY = 16  # A fit holds two sets of codes and one array of steps.
 # Sparse rows need these for a value that is stored, and for one of a centre, with all their copies.
 BYTES_PER_STORED, BYTES_PER_CENTER_VALUE = 200, 120
 
@@ -77,7 +78,7 @@ class TreeProblem:
         if (distinct := data.distinct_rows(data.X)) is None:
             return None
         rows, weights = distinct
-        data = WeightedRows(data.backend, data.X[rows], weights, data.objective)
+        data = type(data)(data.backend, data.X[rows], weights, data.objective)
         return replace(
             self, data=data, nearest=self.nearest[rows], cut_rows=data.columns(self.features)
         )
@@ -98,8 +99,7 @@ class TreeProblem:
     @cached_property
     def total_fixed_point_weight(self) -> int:
         """The sum of all the rows' fixed-point weights."""
-        weights = self.data.fixed_point_weights
-        return int(weights.sum()) * (len(self.data.X) // len(weights))
+        return self.data.fixed_point_total()
 
     @cached_property
     def min_fixed_point_weight(self) -> int:
@@ -129,22 +129,25 @@ class TreeProblem:
         return max(1, min(count - room, room))
 
 
+def row_bytes(n_center_costs: int) -> int:
+    """Count a row's costs at the centres, with a copy and a ranking, and its other entries."""
+    return 24 * n_center_costs + 120
+
+
 def check_memory(backend: Backend, points: Array, n_center_costs: int, n_centers: int) -> None:
     """Refuse a fit that cannot have the memory it needs, before any work is done.
 
-    A fit holds two sets of codes and one array of steps, at up to 16 bytes an entry in all. It also
-    holds each row's costs at `n_center_costs` centres, with a copy and a ranking of them, and about
-    120 more bytes for each row. Sparse rows have no codes, but `n_centers` dense centres.
+    Sparse rows have no codes, but `n_centers` dense centres.
     """
     n, n_features = points.shape
-    needed, job = n * (24 * n_center_costs + 120), f"a tree on {n:,} x {n_features:,} points"
+    needed, job = n * row_bytes(n_center_costs), f"a tree on {n:,} x {n_features:,} points"
     if isinstance(points, SparsePoints):
         needed += BYTES_PER_STORED * points.size + 32 * n * n_centers
         needed += BYTES_PER_CENTER_VALUE * n_centers * n_features
         job += f" with {n_centers:,} dense centres" * (n_centers > 0)
     else:
         needs_no_copy = on_device(points) == (backend.xp is not np)
-        needed += (16 if needs_no_copy else 16 + points.itemsize) * points.size
+        needed += (BYTES_PER_ENTRY + (0 if needs_no_copy else points.itemsize)) * points.size
     if backend.for_small_input:
         needed += 48 * points.size  # sorted values, and the temporaries of NumPy
     with backend.activate():

@@ -3,11 +3,13 @@
 import math
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from gpuclust.backends.layout import Array
 from gpuclust.explainable.builders.tree_builder import shortest_between
 from gpuclust.explainable.fitting import FittedTree, fit_tree
 from gpuclust.explainable.methods import TreeMethod
@@ -37,18 +39,21 @@ class CategorySets:
             np.add.at(counts, (labels, codes), 1)
             self.sets += [(column, places) for places in _promising_sets(counts)]
 
+    def feature_groups(self) -> list[np.ndarray]:
+        firsts = self._table.how.columns.searchsorted([column for column, _ in self.sets])
+        return [first + np.array(own) for first, (_, own) in zip(firsts, self.sets, strict=True)]
+
     def appended(self, features: np.ndarray, factor: float) -> np.ndarray:
         """Append to rows or centres, for each set, `factor` times the sum of its features."""
-        firsts = self._table.how.columns.searchsorted([column for column, _ in self.sets])
-        sums = [
-            factor * features[:, first + np.array(places)].sum(axis=1)
-            for first, (_, places) in zip(firsts, self.sets, strict=True)
-        ]
-        return np.column_stack([features, *sums])
+        return _with_sums(self.feature_groups(), factor, features)
 
     def tests(self) -> list[tuple[int, tuple[int, ...] | None]]:
         """List each feature's column, with the places of its categories if it has any."""
         return feature_tests(self._table.how) + self.sets
+
+
+def _with_sums(groups: list[np.ndarray], factor: float, features: np.ndarray) -> np.ndarray:
+    return np.column_stack([features, *(factor * features[:, own].sum(axis=1) for own in groups)])
 
 
 def feature_tests(how: Preparation) -> list[tuple[int, Any]]:
@@ -78,19 +83,20 @@ def _promising_sets(counts: np.ndarray) -> list[tuple[int, ...]]:
 
 
 def fit_table_tree(
-    method: TreeMethod, problem: TreeProblem, table: Prepared, weights: np.ndarray | None
+    method: TreeMethod, problem: TreeProblem, table: Prepared, points: Array, weights: Any
 ) -> FittedTree:
     """Do as fit_tree does for the table's points. The centres stay scaled."""
-    backend, how, n_features = problem.data.backend, table.how, table.points.shape[1]
+    how, n_features = table.how, table.points.shape[1]
     rows = slice(None) if weights is None or weights.all() else np.flatnonzero(weights)
     takes_sets = not (method.is_user_function or problem.data.objective.is_spacing)
     columns = how.columns[problem.features].tolist() if takes_sets else []
-    sets = CategorySets(table, columns, backend.to_host(problem.nearest), rows)
+    sets = CategorySets(table, columns, problem.data.on_host(problem.nearest), rows)
     seen = sets.appended(table.points, WEIGHTLESS) if sets.sets else table.points
-    points = problem.data.X if isinstance(rows, slice) and not sets.sets else backend.asarray(seen)
     if sets.sets:
         data, features = copy(problem.data), np.r_[problem.features, n_features : seen.shape[1]]
-        data.X = points if isinstance(rows, slice) else backend.asarray(seen[rows])
+        widen = partial(_with_sums, sets.feature_groups(), WEIGHTLESS)
+        data.X = data.converted(data.X, widen)
+        points = data.X if isinstance(rows, slice) else data.converted(points, widen)
         centers = sets.appended(problem.centers, WEIGHTLESS)
         wider = {"centers": centers, "features": features, "cut_rows": data.columns(features)}
         problem = replace(problem, data=data, **wider)

@@ -1,6 +1,7 @@
 """The rows that a tree is fitted to, with their weights, and their costs and centres by cluster."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -31,15 +32,17 @@ class WeightedRows:
     converts them back.
     """
 
+    recomputes = False  # An array by row may have to be computed again each time that it is read.
+
     def __init__(
-        self, backend: Backend, X: Array, weights: np.ndarray | None, objective: Objective
+        self, backend: Backend, X: Array, weights: Array | None, objective: Objective
     ) -> None:
         self.backend, self.X, self.objective, self.norm = backend, X, objective, objective.norm
         self.is_weighted = weights is not None
         if weights is None:
             self.weight_exponent, self.heaviest, self.total_weight = 0, 1.0, float(len(X))
             self.host_weights = np.broadcast_to(1.0, len(X))
-            self.weights = backend.equal_weights(1.0, len(X))
+            self.weights = self._equal_weights(1.0, X)
             return
         self.weight_exponent = math.frexp(weights.max())[1] - 1
         if self.weight_exponent:
@@ -59,7 +62,7 @@ class WeightedRows:
         Whole weights stay exact. Others are rounded to about 2^-60 of the total weight.
         """
         if not self.is_weighted:
-            return self.backend.equal_weights(np.int64(2**self.fixed_point_exponent), len(self.X))
+            return self._equal_weights(np.int64(2**self.fixed_point_exponent), self.X)
         rounded = np.rint(np.ldexp(self.host_weights, self.fixed_point_exponent))
         return self.backend.asarray(np.maximum(rounded, 1), np.int64)
 
@@ -67,7 +70,18 @@ class WeightedRows:
         """Return the scaled weights of these rows, in the same form as `weights`."""
         if self.is_weighted:
             return self.weights.take(rows)
-        return self.backend.equal_weights(1.0, len(rows))
+        return self._equal_weights(1.0, rows)
+
+    def _equal_weights(self, weight: Any, like: Array) -> Array:
+        return self.backend.equal_weights(weight, len(like))
+
+    def fixed_point_total(self) -> int:
+        if self.is_weighted:
+            return int(self.fixed_point_weights.sum())
+        return 2**self.fixed_point_exponent * len(self.X)
+
+    def weight_by_label(self, labels: Array, n_labels: int) -> np.ndarray:
+        return np.bincount(self.backend.to_host(labels), self.host_weights, n_labels)
 
     def distinct_rows(self, points: Array) -> tuple[Array, np.ndarray] | None:
         """Find the first of each set of equal rows of `points`, which has one for each of ours.
@@ -81,7 +95,7 @@ class WeightedRows:
             # This copy has no negative zero, so equal rows have equal bits.
             points = backend.move_points(points, np.zeros(points.shape[1]), 0, points.dtype)
             firsts = backend.first_duplicate_index(points)
-        is_first = firsts == xp.arange(len(firsts), dtype=np.int32)
+        is_first = firsts == backend.row_numbers(firsts)
         if is_first.all():
             return None
         weights = np.bincount(backend.to_host(firsts), self.host_weights)
@@ -112,8 +126,7 @@ class WeightedRows:
     def cost(self, labels: Array, centers: np.ndarray) -> float:
         """Return the cost of the clustering in which each row has the centre of its label."""
         backend = self.backend
-        rows = backend.xp.arange(len(self.X), dtype=np.int32)
-        targets = backend.asarray(centers)
+        rows, targets = backend.row_numbers(self.X), backend.asarray(centers)
         return self.total(backend.pair_distances(self.X, rows, targets, labels, Measure(self.norm)))
 
     def objective_value(self, labels: Array, centers: np.ndarray) -> float:
@@ -149,11 +162,37 @@ class WeightedRows:
         """Copy the rows with these indices to the host, as float64."""
         return self.backend.to_host(self.X[self.backend.asarray(indices)]).astype(np.float64)
 
+    def on_host(self, by_row: Array) -> np.ndarray:
+        return self.backend.to_host(by_row)
+
+    def converted(self, points: Array, convert: Callable[[np.ndarray], np.ndarray]) -> Array:
+        """Apply a function of NumPy's arrays that treats each row by itself."""
+        return self.backend.asarray(convert(self.backend.to_host(points)))
+
+    def first_of(self, rows: Array) -> np.ndarray:
+        """Copy the first of these rows to the host."""
+        return self.rows(self.backend.to_host(rows[:1]))[0]
+
+    def draw(self, chances: Array, uniforms: np.ndarray) -> np.ndarray:
+        """Draw a row for each uniform number, with probabilities in proportion to `chances`."""
+        return self.rows(drawn_indices(self.backend, chances, uniforms))
+
+    def costliest(self, costs: Array, count: int) -> np.ndarray:
+        """Copy the rows of highest cost to the host. On a tie the later row comes first."""
+        return self.rows(np.argsort(self.backend.to_host(costs), kind="stable")[::-1][:count])
+
     def columns(self, features: np.ndarray) -> Array:
         """Select these distinct, ascending columns of X. Selecting all of them copies nothing."""
         if len(features) == self.X.shape[1]:
             return self.X
         return self.backend.asarray(self.X[:, self.backend.asarray(features)])
+
+
+def drawn_indices(backend: Backend, chances: Array, uniforms: np.ndarray) -> np.ndarray:
+    """The running sum is in integers, so a GPU's order of addition cannot change the draw."""
+    cumulative = backend.xp.cumsum((chances / chances.sum() * 2.0**52).astype(np.int64))
+    targets = backend.asarray(uniforms * int(cumulative[-1]), np.int64)
+    return backend.to_host(backend.xp.searchsorted(cumulative, targets, side="right"))
 
 
 def given_weights(sample_weight: Any, n_rows: int) -> tuple[np.ndarray | None, int]:

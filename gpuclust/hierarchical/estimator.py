@@ -1,6 +1,5 @@
 """Agglomerative clustering as a scikit-learn estimator."""
 
-import copy
 import math
 import numbers
 import os
@@ -11,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, check_memory
 
 from gpuclust.backends import backend_holding, get_backend, is_sparse, on_device, to_host
 from gpuclust.backends.memory import budget
-from gpuclust.base import MetricClusterer, placed_like
+from gpuclust.base import ClientMixin, MetricClusterer, placed_like
 from gpuclust.distances.condensed import count_points
 from gpuclust.distances.input import Input, Route, check_input, copied_bytes
 from gpuclust.distances.metric import PRECOMPUTED, Metric, check_metric
@@ -24,7 +23,7 @@ from gpuclust.hierarchical.nearest_rows import nearest_rows, takes_whole_matrix
 from gpuclust.validation import check_count, check_weights
 
 
-class AgglomerativeClustering(MetricClusterer):
+class AgglomerativeClustering(ClientMixin, MetricClusterer):
     """Exact agglomerative clustering, cut at a number of clusters or at a distance.
 
     Parameters
@@ -258,18 +257,6 @@ class AgglomerativeClustering(MetricClusterer):
     def __setstate__(self, state: dict[str, Any]) -> None:
         later = dict.fromkeys(["metric_params", "checkpoint", "client"])  # Old pickles lack these.
         super().__setstate__(later | state)
-
-    def __getstate__(self) -> dict[str, Any]:
-        address = self.client if isinstance(self.client, str) else None
-        return super().__getstate__() | {"client": address}
-
-    def __sklearn_clone__(self) -> Self:
-        # A Client is a live connection, which clones must share because it cannot be copied.
-        without = copy.copy(self)
-        without.client = None
-        twin = super(AgglomerativeClustering, without).__sklearn_clone__()
-        twin.client = self.client
-        return twin
 
     def _prototypes_by_label(self, prototypes: np.ndarray) -> np.ndarray:
         """Pick the flat clusters' prototypes from those of all the merges."""

@@ -66,5 +66,5 @@ def waes(tree: ThresholdTree, X: Any) -> float:
 
 def _mean_over_rows(tree: ThresholdTree, X: Any, size: Callable[[Sequence[Any]], int]) -> float:
     """Average `size`, a function of a leaf's path, over the leaves that the rows of X reach."""
-    leaves, counts = np.unique(to_host(tree.apply(X)), return_counts=True)
+    leaves, counts = np.unique(np.asarray(to_host(tree.apply(X))), return_counts=True)
     return float(np.average([size(tree.path(leaf)) for leaf in leaves], weights=counts))

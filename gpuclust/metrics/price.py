@@ -69,7 +69,7 @@ def price(
     if centers.shape[1] != points.shape[1]:
         raise ValueError(f"centers has {centers.shape[1]} features, but X has {points.shape[1]}")
     weights = check_weights(sample_weight, len(points))
-    leaves = to_host(tree.apply(X))[weights > 0]
+    leaves = np.asarray(to_host(tree.apply(X)))[weights > 0]
     used, labels = np.unique(tree.label[leaves], return_inverse=True)
 
     device = tree_backend(backend, X, points)

@@ -71,13 +71,13 @@ def cells(
     pair = feature_numbers(features, tree.n_features, tree.feature_names)
     if len(pair) != 2 or pair[0] == pair[1]:
         raise ValueError(f"cells needs two different features; got {[tree.names[f] for f in pair]}")
-    clusters, points = tree.label[to_host(tree.apply(X))], _positions(tree, X, pair)
+    clusters, points = tree.label[np.asarray(to_host(tree.apply(X)))], _positions(tree, X, pair)
     mistaken = None
     if labels is not None:
         given = np.asarray(to_host(labels))
         if given.shape != clusters.shape:
             raise ValueError(f"labels must have shape {clusters.shape}; got {given.shape}")
-        mistaken = given != to_host(tree.predict(X))
+        mistaken = given != np.asarray(to_host(tree.predict(X)))
     elif estimator is not None:
         mistaken = clusters != _reference_clusters(estimator, X)
 

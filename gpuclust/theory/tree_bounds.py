@@ -33,7 +33,7 @@ def tree_rows(
         raise ValueError(
             "the bounds need a model of plain numbers: prepare the table before the fit"
         )
-    leaves, points = to_host(model.tree_.apply(X)), to_host(check_points(X))
+    leaves, points = np.asarray(to_host(model.tree_.apply(X))), to_host(check_points(X))
     weights = check_weights(sample_weight, len(points))
     data = WeightedRows(backend_holding(points), points, weights, OBJECTIVES[model.objective])
     nearest, costs = data.nearest(centers)

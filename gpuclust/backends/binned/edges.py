@@ -38,17 +38,32 @@ def choose_edges(
     xp: Any, to_host: Callable[[Array], np.ndarray], X: Array, rows: Array, centers: np.ndarray
 ) -> np.ndarray:
     """Choose the lower edge of every bin, (n_features, n_bins), from a sample of these rows."""
-    n_quantiles = count_bins(len(rows), len(centers)) - 1 - 2 * len(centers)
-    # Sample in steps of the golden ratio, which cannot line up with a period in the rows.
-    shares = np.arange(min(ROWS_PER_BIN // 2 * n_quantiles, len(rows))) * GOLDEN_FRACTION % 1
-    picks = xp.asarray((shares * len(rows)).astype(int))
+    picks = xp.asarray(edge_sample(len(rows), len(centers)))
     sample = X[rows[picks]] if len(rows) else xp.asarray(centers)
+    return edges_from(xp, to_host, sample, len(rows), centers)
+
+
+def count_quantiles(n_rows: int, k: int) -> int:
+    return count_bins(n_rows, k) - 1 - 2 * k
+
+
+def edge_sample(n_rows: int, k: int) -> np.ndarray:
+    """Pick the rows that the edges are chosen from."""
+    # Sample in steps of the golden ratio, which cannot line up with a period in the rows.
+    size = min(ROWS_PER_BIN // 2 * count_quantiles(n_rows, k), n_rows)
+    return (np.arange(size) * GOLDEN_FRACTION % 1 * n_rows).astype(int)
+
+
+def edges_from(
+    xp: Any, to_host: Callable[[Array], np.ndarray], sample: Array, n_rows: int, centers: np.ndarray
+) -> np.ndarray:
+    n_quantiles = count_quantiles(n_rows, len(centers))
     sample = xp.sort(xp.ascontiguousarray(sample.T))
     ranks = xp.asarray(np.arange(1, n_quantiles + 1) * sample.shape[1] // (n_quantiles + 1))
     quantiles = to_host(sample[:, ranks]).astype(np.float64)
     # A repeated quantile is a common value. An edge just above it gives it a bin to itself.
     repeats = quantiles[:, 1:] == quantiles[:, :-1]
     quantiles[:, 1:][repeats] = np.nextafter(quantiles[:, 1:][repeats], np.inf)
-    lowest = np.full((X.shape[1], 1), -np.inf)
+    lowest = np.full((len(sample), 1), -np.inf)
     edges = np.hstack([lowest, quantiles, centers.T, np.nextafter(centers.T, np.inf)])
     return np.ascontiguousarray(np.sort(edges))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cupy
 import numpy as np
 
-from gpuclust.backends.binned.edges import choose_edges
+from gpuclust.backends.binned.edges import edge_sample, edges_from
 from gpuclust.backends.cuda.launcher import launch, warps
 from gpuclust.backends.cuda.pools import device_memory
 from gpuclust.backends.cuda.stretches import feature_group, warp_stretches
@@ -41,8 +41,13 @@ class BinnedColumns(NamedTuple):
 
 
 def index_columns(X: Array, centers: Array) -> BinnedColumns:
+    picks = cupy.asarray(edge_sample(len(X), len(centers)))
+    edges = edges_from(cupy, cupy.asnumpy, X[picks], len(X), cupy.asnumpy(centers))
+    return bin_columns(X, centers, edges)
+
+
+def bin_columns(X: Array, centers: Array, edges: np.ndarray) -> BinnedColumns:
     (n_rows, n_features), members = X.shape, cupy.arange(len(X) + len(centers), dtype=np.int32)
-    edges = choose_edges(cupy, cupy.asnumpy, X, members[:n_rows], cupy.asnumpy(centers))
     codes, n_bins = cupy.empty((len(members), n_features), np.int32), edges.shape[1]
     group, on_device = feature_group(n_features, SHARED_EDGES // n_bins), cupy.asarray(edges)
     for values, out in ((X, codes[:n_rows]), (centers, codes[n_rows:])):

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import cupy
 import numpy as np
 
+from gpuclust.backends.binned.members import spread_to_rows
 from gpuclust.backends.cuda import (
     boxless,
     centers,
+    chunks,
     columns,
     filter_check,
     filtering,
@@ -63,6 +65,9 @@ class CudaBackend:
     def equal_weights(self, weight: Any, n_rows: int) -> Array:
         return cupy.full(1, weight)
 
+    def row_numbers(self, like: Array) -> Array:
+        return cupy.arange(len(like), dtype=np.int32)
+
     def to_host(self, array: Array) -> np.ndarray:
         return cupy.asnumpy(array)
 
@@ -99,8 +104,14 @@ class CudaBackend:
     least_radii = staticmethod(radii.least_radii)
     best_split = staticmethod(splits.best_split)
     split_columns = staticmethod(columns.split_columns)
+    spread_to_rows = staticmethod(partial(spread_to_rows, cupy))
     route = staticmethod(walk.route)
     cut_gaps = staticmethod(walk.cut_gaps)
+    bin_columns = staticmethod(columns.bin_columns)
+    mistake_sums = staticmethod(chunks.mistake_sums)
+    cost_sums = staticmethod(chunks.cost_sums)
+    channel_sums = staticmethod(chunks.channel_sums)
+    rows_in_bins = staticmethod(chunks.rows_in_bins)
     column_extremes = staticmethod(points.column_extremes)
     move_points = staticmethod(points.move_points)
     unit_rows = staticmethod(points.unit_rows)

@@ -18,7 +18,7 @@ from gpuclust.backends.layout import Array, Cuts, OpenNodes, Terms
 COST_SPANS = 32, 1024  # the rows of a block in cost_steps, which first reads all its node's centres
 
 
-class _GapScan(DeviceScan):
+class GapScan(DeviceScan):
     """Scans the nodes in `part` of a level. A subclass supplies the steps and the jumps."""
 
     per_center = needs_rows = False
@@ -69,7 +69,7 @@ class _GapScan(DeviceScan):
         launch("scan_gaps", warps(window.stretches.count), *given, *self._scoring, self.table, best)
 
 
-def _scan_level(columns: BinnedColumns, n_nodes: int, scan: Callable[[slice], _GapScan]) -> Cuts:
+def _scan_level(columns: BinnedColumns, n_nodes: int, scan: Callable[[slice], GapScan]) -> Cuts:
     """Find the best cuts of a level, with as many nodes at once as there is room for."""
     n_features, n_bins = columns.edges.shape
     step = max(columns.scratch // (n_features * table_bytes(n_bins, NARROW)), 1)
@@ -93,7 +93,7 @@ def side_balance(
     return out
 
 
-class _MistakeScan(_GapScan):
+class MistakeScan(GapScan):
     """Scans for the cuts with the fewest mistakes."""
 
     def __init__(
@@ -139,8 +139,8 @@ def fewest_mistakes(
     balance: Array,
     per_center: bool,
 ) -> Cuts:
-    def scan(part: slice) -> _MistakeScan:
-        return _MistakeScan(columns, nodes, part, labels, fixed_point_weights, balance, per_center)
+    def scan(part: slice) -> MistakeScan:
+        return MistakeScan(columns, nodes, part, labels, fixed_point_weights, balance, per_center)
 
     return _scan_level(columns, len(nodes.n_centers), scan)
 
@@ -151,7 +151,7 @@ def rank_centers(costs: Array) -> Array:
     return ranking
 
 
-class _CostScan(_GapScan):
+class CostScan(GapScan):
     """Scans for the cheapest cuts, where a row pays for the cheapest centre on its side."""
 
     needs_rows = True
@@ -210,7 +210,7 @@ def cheapest_cuts(
     depth_factor: float,
     tested: Array,
 ) -> Cuts:
-    def scan(part: slice) -> _CostScan:
-        return _CostScan(columns, nodes, part, terms, ranking, depth_factor, tested)
+    def scan(part: slice) -> CostScan:
+        return CostScan(columns, nodes, part, terms, ranking, depth_factor, tested)
 
     return _scan_level(columns, len(nodes.n_centers), scan)

@@ -14,7 +14,7 @@ from gpuclust.backends.layout import Array, Cuts, SplitCriterion, Terms
 ROWS_PER_WARP = 64  # at most, in sum_channels
 
 
-class _ChannelScan(DeviceScan):
+class ChannelScan(DeviceScan):
     """Scans one leaf for the best cut under a SplitCriterion."""
 
     def __init__(
@@ -25,6 +25,7 @@ class _ChannelScan(DeviceScan):
         fixed_point_weights: Array,
         criterion: int,
         min_weights: tuple[int, int],
+        node_weight: int | None = None,
     ) -> None:
         self._n_channels = n_channels = len(origin)
         # Room for the channels, the weight, the floor and the count, in whole sectors.
@@ -36,7 +37,9 @@ class _ChannelScan(DeviceScan):
         weights, step = by_row(fixed_point_weights)
         self._terms = terms.values, terms.weights, weights, step, *terms[2:], origin
         self._node_weight = weights[:0]
-        if criterion == SplitCriterion.SQUARED_SUMS:
+        if node_weight is not None:
+            self._node_weight = cupy.full(1, node_weight, np.int64)
+        elif criterion == SplitCriterion.SQUARED_SUMS:
             members = columns.members
             self._node_weight = weights.take(members).sum() if step else weights * len(members)
 
@@ -90,5 +93,5 @@ def best_split(
     criterion: int,
     min_weights: tuple[int, int],
 ) -> Cuts:
-    scan = _ChannelScan(columns, terms, origin, fixed_point_weights, criterion, min_weights)
+    scan = ChannelScan(columns, terms, origin, fixed_point_weights, criterion, min_weights)
     return best_cuts(scan)

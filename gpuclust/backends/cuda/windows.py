@@ -52,10 +52,14 @@ class DeviceScan(Scan):
     def scan_window(self, window: Window, best: Array) -> None:
         """Fill `best`, (n_stretches, 2), with the threshold and score of each one's best cut."""
 
-    def bound(self, features: range, best: np.ndarray) -> tuple[Array, Array]:
-        shape = self.n_nodes, len(features), self.n_bins
-        self.features, self.table = features, cupy.zeros((*shape, self.width), np.int64)
+    def sums(self, features: range) -> Array:
+        shape = self.n_nodes, len(features), self.n_bins, self.width
+        self.features, self.table = features, cupy.zeros(shape, np.int64)
         self.fill_table()
+        return self.table
+
+    def bound(self, features: range, best: np.ndarray) -> tuple[Array, Array]:
+        shape = self.sums(features).shape[:3]
         lower, reached = cupy.empty(shape), cupy.empty(shape)
         self.bound_table(lower, reached)
         return lower, reached

@@ -1,12 +1,14 @@
 """The primitives on NumPy arrays: vectorised Numba loops on all cores."""
 
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gpuclust.backends import gpu
 from gpuclust.backends import memory as host
+from gpuclust.backends.binned.members import spread_to_rows
 from gpuclust.backends.layout import Array
 from gpuclust.backends.numpy import (
     bins,
@@ -14,6 +16,7 @@ from gpuclust.backends.numpy import (
     boxless,
     center_queue,
     centers,
+    chunks,
     codes,
     cut_costs,
     duplicates,
@@ -56,6 +59,9 @@ class NumpyBackend:
         # One shared entry would spare little here, and would slow the loops' indexing.
         return np.full(n_rows, weight)
 
+    def row_numbers(self, like: Array) -> Array:
+        return np.arange(len(like), dtype=np.int32)
+
     def to_host(self, array: Array) -> np.ndarray:
         return np.asarray(array)
 
@@ -82,8 +88,14 @@ class NumpyBackend:
     least_radii = staticmethod(radii.least_radii)
     best_split = staticmethod(splits.best_split)
     split_columns = staticmethod(bins.split_columns)
+    spread_to_rows = staticmethod(partial(spread_to_rows, np))
     route = staticmethod(walk.route)
     cut_gaps = staticmethod(walk.cut_gaps)
+    bin_columns = staticmethod(bins.bin_columns)
+    mistake_sums = staticmethod(chunks.mistake_sums)
+    cost_sums = staticmethod(chunks.cost_sums)
+    channel_sums = staticmethod(chunks.channel_sums)
+    rows_in_bins = staticmethod(chunks.rows_in_bins)
     column_extremes = staticmethod(points.column_extremes)
     move_points = staticmethod(points.move_points)
     unit_rows = staticmethod(points.unit_rows)

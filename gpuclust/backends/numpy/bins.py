@@ -112,30 +112,37 @@ def _encode(
             _find_bins(X[:, at], own, edges[at], first_bins[at], cells[at], found, out)
 
 
-def _binned(X: Array, rows: Array, centers: Array) -> tuple[Array, Array]:
-    """Return the edges for these rows and centres, and the codes of the rows and then centres."""
-    edges = choose_edges(np, np.asarray, X, rows, centers)
+def _codes(X: Array, rows: Array, centers: Array, edges: Array) -> Array:
+    """Return the codes of these rows, and then of the centres."""
     dtype = np.uint16 if edges.shape[1] <= 2**16 else np.uint32
     codes = np.empty((X.shape[1], len(rows) + len(centers)), dtype)
     in_parallel(_encode, len(rows), 20 * X.shape[1], X, rows, edges, codes, 0)
     if k := len(centers):
         _encode(0, k, centers, np.arange(k, dtype=np.int32), edges, codes, len(rows))
-    return edges, codes
+    return codes
 
 
 def index_columns(X: Array, centers: Array) -> BinnedColumns:
+    rows = np.arange(len(X), dtype=np.int32)
+    return bin_columns(X, centers, choose_edges(np, np.asarray, X, rows, centers))
+
+
+def bin_columns(X: Array, centers: Array, edges: np.ndarray) -> BinnedColumns:
     members = np.arange(len(X) + len(centers), dtype=np.int32)
-    return BinnedColumns(X, centers, members, *_binned(X, members[: len(X)], centers))
+    return BinnedColumns(X, centers, members, edges, _codes(X, members[: len(X)], centers, edges))
 
 
-def node_of(columns: BinnedColumns, begin: int, end: int, k: int) -> BinnedNode:
+def node_of(
+    columns: BinnedColumns, begin: int, end: int, k: int, *, keeps_bins: bool = False
+) -> BinnedNode:
     """Collect the node whose segment runs from `begin` to `end`, and has k centres."""
     X, edges, codes = columns.X, columns.edges, columns.codes
     places, n = columns.members[begin:end], end - begin - k
     rows, centers = places[:n], places[n:] - len(X)
     # A small node would spend its time on empty bins, so it gets bins of its own.
-    if 4 * count_bins(int(n), k) <= edges.shape[1]:
-        edges, codes = _binned(X, rows, columns.centers[centers])
+    if not keeps_bins and 4 * count_bins(int(n), k) <= edges.shape[1]:
+        edges = choose_edges(np, np.asarray, X, rows, columns.centers[centers])
+        codes = _codes(X, rows, columns.centers[centers], edges)
         places = np.arange(n + k, dtype=np.int32)
     center_codes = codes.take(places[n:], axis=1).astype(np.int64)
     return BinnedNode(X, rows, centers, edges, codes, places[:n], center_codes)

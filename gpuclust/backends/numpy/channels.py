@@ -20,6 +20,10 @@ class SplitScoring(NamedTuple):
     min_right_weight: int
     unit: float  # under SQUARED_SUMS, floors are divided by this so that they fit in int64
 
+    def of_node(self, node_weight: int) -> "SplitScoring":
+        """Set the unit for a node of this fixed-point weight."""
+        return self._replace(unit=2.0**62 / node_weight)
+
 
 @reassociated
 def _squared_sums(left: Array, through: Array, totals: Array) -> tuple[float, float]:

@@ -103,7 +103,7 @@ def _sum_steps(
 
 
 @compiled
-def _steps(
+def row_steps(
     rows: Array, gaps: Array, terms: Terms, node_index: int, centers: Array, order: Array
 ) -> Array:
     """Compute the step of each of these rows, given its gap along one feature."""
@@ -145,7 +145,7 @@ def _gaps_of_bins(center_codes: Array, n_bins: int) -> Array:
     return gaps
 
 
-class _CostScan(GapScan):
+class CostScan(GapScan):
     """Scans one node. Each bin of its table has the three sums of gaps.py, and an opening."""
 
     def __init__(
@@ -162,7 +162,13 @@ class _CostScan(GapScan):
 
     def steps(self, feature: int, window: Window) -> Array:
         gaps = self._gaps[feature, window.codes]
-        return _steps(window.rows, gaps, *self._terms, self.node.centers, self.order[feature])
+        return row_steps(window.rows, gaps, *self._terms, self.node.centers, self.order[feature])
+
+
+def uncut_cost(node: BinnedNode, terms: Terms, node_index: int) -> int:
+    least = np.zeros(len(node.rows), np.int64)
+    in_parallel(_least_terms, len(least), 4 * len(node.centers), node, terms, node_index, least)
+    return int(least.sum())
 
 
 def rank_centers(costs: Array) -> Ranking | None:
@@ -192,13 +198,9 @@ def cheapest_cuts(
             is_largest = node_index == int(nodes.n_centers.argmax())
             costs = terms, node_index, ranking, depth_factor
             return RankedCostScan(node, scoring, tested[node_index], *costs, is_largest)
-        uncut = np.zeros(len(node.rows), np.int64)
         if depth_factor:
-            in_parallel(
-                _least_terms, len(uncut), 4 * len(node.centers), node, terms, node_index, uncut
-            )
-        condition_cost = float(depth_factor) * max(int(uncut.sum()), 1)
-        scoring = scoring._replace(condition_cost=condition_cost)
-        return _CostScan(node, scoring, tested[node_index], terms, node_index)
+            uncut = uncut_cost(node, terms, node_index)
+            scoring = scoring._replace(condition_cost=float(depth_factor) * max(uncut, 1))
+        return CostScan(node, scoring, tested[node_index], terms, node_index)
 
     return scan_nodes(columns, nodes, scan)

@@ -39,6 +39,40 @@ def _score(cost: int, gap: int, k: int, scoring: GapScoring) -> float:
     return np.float64(cost) / (min(gap, k - gap) if scoring.per_center else 1)
 
 
+@inlined
+def bound_bin(
+    start: tuple[int, int, int],
+    sums: tuple[int, int, int],
+    n: int,
+    k: int,
+    scoring: GapScoring,
+    tested: int,
+    best: float,
+    stack: Array,
+    scratch: Array,
+) -> tuple[float, float]:
+    """Return a lower bound on the scores of a bin's cuts, and the score of its last cut.
+
+    Both are infinite if no cut in the bin can reach the score `best`.
+    """
+    (cost, n_before, gap), (rise, fall, count) = start, sums
+    # No cut in the bin is cheaper than one that takes all its falls and none of its rises.
+    least, n_left = _score(cost + fall, gap, k, scoring), n_before + count
+    if min(gap, k - gap) < scoring.least_centers or least > best:
+        return np.inf, np.inf
+    score = _score(cost + rise + fall, gap, k, scoring)
+    if scoring.needs_rows and (n_left < gap or n - n_left < k - gap):
+        score = np.inf
+    if scoring.condition_cost:
+        size = least_explanation_size(n_before, n_left, n, gap, k, tested, scratch)
+        least += scoring.condition_cost * size
+        if least > best:
+            return np.inf, np.inf
+        if score < np.inf:
+            score += scoring.condition_cost * explanation_size(n_left, n, gap, k, tested, stack)
+    return least, score
+
+
 @compiled
 def _bound(
     table: Array,
@@ -69,25 +103,13 @@ def _bound(
                 cost = opening[slot, gap]
             start = starts[slot, code]
             start[_COST], start[_N_LEFT], start[_GAP] = cost, n_left, gap
-            # No cut in the bin is cheaper than one that takes all its falls and none of its rises.
-            least = _score(cost + fall, gap, k, scoring)
+            if gap > gap_before or count or rise or fall:
+                own, sums = (cost, n_left, gap), (rise, fall, count)
+                least, score = bound_bin(
+                    own, sums, n, k, scoring, tested[slot], best, stack, scratch
+                )
+                lower[slot, code], reached[slot, code], best = least, score, min(best, score)
             cost, n_left = cost + rise + fall, n_left + count
-            is_empty = gap == gap_before and not (count or rise or fall)
-            if is_empty or min(gap, k - gap) < scoring.least_centers or least > best:
-                continue
-            score = _score(cost, gap, k, scoring)
-            if scoring.needs_rows and (n_left < gap or n - n_left < k - gap):
-                score = np.inf
-            if scoring.condition_cost:
-                counts = n_left - count, n_left, n
-                size = least_explanation_size(*counts, gap, k, tested[slot], scratch)
-                least += scoring.condition_cost * size
-                if least > best:
-                    continue
-                if score < np.inf:
-                    size = explanation_size(n_left, n, gap, k, tested[slot], stack)
-                    score += scoring.condition_cost * size
-            lower[slot, code], reached[slot, code], best = least, score, min(best, score)
     return lower, reached, starts
 
 

@@ -173,7 +173,7 @@ def _openings(table: Array, center_codes: Array, balance: Array) -> Array:
     return opening
 
 
-class _MistakeScan(GapScan):
+class MistakeScan(GapScan):
     """Scans one node for the cut with the fewest mistakes."""
 
     def __init__(
@@ -216,8 +216,8 @@ def fewest_mistakes(
     balance: Array,
     per_center: bool,
 ) -> Cuts:
-    def scan(node_index: int, node: BinnedNode) -> _MistakeScan:
+    def scan(node_index: int, node: BinnedNode) -> MistakeScan:
         scoring = GapScoring(int(nodes.least_centers[node_index]), per_center)
-        return _MistakeScan(node, scoring, labels, fixed_point_weights, balance)
+        return MistakeScan(node, scoring, labels, fixed_point_weights, balance)
 
     return scan_nodes(columns, nodes, scan)

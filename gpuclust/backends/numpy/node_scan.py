@@ -65,7 +65,7 @@ class NodeScan(Scan):
 
         def scan_features(start: int, stop: int) -> None:
             for at in range(start, stop):
-                rows, codes, values = _gather(self.node, features[at], is_chosen[at])
+                rows, codes, values = gather(self.node, features[at], is_chosen[at])
                 order = values.argsort()
                 window = Window(rows[order], codes[order], values[order])
                 found.scores[at], position = self.scan_window(features[at], window)
@@ -83,7 +83,7 @@ def fixed_point(value: float, ceiling: float) -> int:
 
 
 @compiled
-def _gather(node: BinnedNode, feature: int, is_chosen: Array) -> tuple[Array, Array, Array]:
+def gather(node: BinnedNode, feature: int, is_chosen: Array) -> tuple[Array, Array, Array]:
     codes, n = node.codes[feature], len(node.rows)
     chosen, count = np.empty(n + 1, np.uint32), np.uint64(0)
     for at in range(n):

@@ -81,27 +81,49 @@ def _sum_terms(
             _add_rows(scoring, rows, codes, node.places[begin:], batch, tables[piece])
 
 
+@compiled
+def row_vectors(scoring: SplitScoring, rows: Array) -> Array:
+    """Return the vectors of these rows, (n_rows, n_channels + 2)."""
+    n_channels = len(scoring.origin)
+    vectors = np.empty((len(rows), n_channels + 2), np.int64)
+    for at in range(len(rows)):
+        own = vectors[at]
+        load_row(scoring, np.uint32(rows[at]), own)
+        own[n_channels + 1] = _floor(scoring, own[:n_channels], own[n_channels])
+    return vectors
+
+
+@inlined
+def bound_bin(
+    scoring: SplitScoring, before: Array, through: Array, totals: Array
+) -> tuple[float, float]:
+    """Return a lower bound on the scores of a bin's cuts, and the score of its last cut.
+
+    The vectors are the sums before the bin, through it, and of the whole node.
+    """
+    weight_at = len(scoring.origin)
+    most_left = totals[weight_at] - scoring.min_right_weight
+    least_through = max(scoring.min_left_weight, before[weight_at] + 1)
+    if through[weight_at] < least_through or before[weight_at] >= most_left:
+        return np.inf, np.inf
+    floor = through[weight_at + 1] - before[weight_at + 1]
+    lower = score_sides(scoring, before, through, totals, floor)
+    if through[weight_at] > most_left:
+        return lower, np.inf
+    return lower, score_sides(scoring, through, through, totals, 0)
+
+
 @subroutine
 def _bound_feature(
     sums: Array, scoring: SplitScoring, zeros: Array, lower: Array, reached: Array
 ) -> None:
-    """Make one feature's sums cumulative, and fill in `lower` and `reached` for each bin.
-
-    `lower` bounds the score of every cut in the bin, and `reached` is the score of its last cut.
-    """
-    (n_bins, width), weight_at, totals = sums.shape, len(scoring.origin), sums[-1]
+    """Make one feature's sums cumulative, and fill in bound_bin's results for each bin."""
+    n_bins, width = sums.shape
     for at in range(width, sums.size, 8):
         simd.add_octet(sums, at, sums, at - width)
-    most_left = totals[weight_at] - scoring.min_right_weight
     for code in range(n_bins):
-        before, through = sums[code - 1] if code else zeros, sums[code]
-        least_through = max(scoring.min_left_weight, before[weight_at] + 1)
-        if through[weight_at] < least_through or before[weight_at] >= most_left:
-            continue
-        floor = through[weight_at + 1] - before[weight_at + 1]
-        lower[code] = score_sides(scoring, before, through, totals, floor)
-        if through[weight_at] <= most_left:
-            reached[code] = score_sides(scoring, through, through, totals, 0)
+        before = sums[code - 1] if code else zeros
+        lower[code], reached[code] = bound_bin(scoring, before, sums[code], sums[-1])
 
 
 @compiled
@@ -148,21 +170,20 @@ def _scan(window: Window, sums: Array, scoring: SplitScoring) -> tuple[float, in
     return _scan_rows(window, sums, scoring, scratch[0], scratch[1])
 
 
-class _ChannelScan(NodeScan):
+class ChannelScan(NodeScan):
     """Scans one leaf for the best cut under a SplitCriterion."""
 
     def __init__(self, node: BinnedNode, scoring: SplitScoring) -> None:
-        if scoring.criterion == SplitCriterion.SQUARED_SUMS:
-            node_weight = scoring.fixed_point_weights.take(node.rows).sum()
-            scoring = scoring._replace(unit=2.0**62 / node_weight)
         self._scoring = scoring
         # Room for the channels, the weight and the floor, in whole vectors of 8.
         width = (len(scoring.origin) + 9) // 8 * 8
         super().__init__(node, width, work=width)
 
+    def sums(self, features: range) -> Array:
+        return self.tabulate(_sum_terms, features, self._scoring)
+
     def bound(self, features: range, best: np.ndarray) -> tuple[Array, Array]:
-        self._sums = self.tabulate(_sum_terms, features, self._scoring)
-        self._first = features.start
+        self._sums, self._first = self.sums(features), features.start
         lower, reached = np.full((2, *self._sums.shape[:2]), np.inf)
         _bound(self._sums, self._scoring, lower, reached)
         return lower[None], reached[None]
@@ -184,4 +205,6 @@ def best_split(
     )
     if len(columns.members) < FEWEST_BINNED or len(origin) > MAX_CHANNELS:
         return best_of_all_cuts(columns, scoring)
-    return best_cuts(_ChannelScan(node_of(columns, 0, len(columns.members), 0), scoring))
+    if criterion == SplitCriterion.SQUARED_SUMS:
+        scoring = scoring.of_node(fixed_point_weights.take(columns.members).sum())
+    return best_cuts(ChannelScan(node_of(columns, 0, len(columns.members), 0), scoring))

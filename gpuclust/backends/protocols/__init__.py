@@ -7,11 +7,12 @@ import numpy as np
 
 from gpuclust.backends.layout import Array
 from gpuclust.backends.protocols.centers import CenterPrimitives
+from gpuclust.backends.protocols.chunks import ChunkPrimitives
 from gpuclust.backends.protocols.cut_scans import CutScanPrimitives
 from gpuclust.backends.protocols.pairwise import PairwisePrimitives
 
 
-class Backend(CenterPrimitives, CutScanPrimitives, PairwisePrimitives, Protocol):
+class Backend(CenterPrimitives, CutScanPrimitives, ChunkPrimitives, PairwisePrimitives, Protocol):
     """Everything that an algorithm may ask of a device: its arrays, its memory and the primitives.
 
     Points are float32 or float64, and indices are int32. Other floats are float64 unless a contract
@@ -36,6 +37,9 @@ class Backend(CenterPrimitives, CutScanPrimitives, PairwisePrimitives, Protocol)
         The primitives of the trees take either form, but the same for weights and for
         fixed-point weights.
         """
+
+    def row_numbers(self, like: Array) -> Array:
+        """Return the int32 indices that select every row of an array."""
 
     def to_host(self, array: Array) -> np.ndarray:
         """Wait until the array has been computed, and return it as a NumPy array."""

@@ -102,6 +102,9 @@ class CutScanPrimitives(Protocol):
         row's centre, so that rows separated from theirs are dropped; if it is empty, none are.
         """
 
+    def spread_to_rows(self, columns: Columns, offsets: np.ndarray, by_node: Array) -> Array:
+        """Give each row its open node's value, (n_rows,), or 0 if it is in none."""
+
     def route(self, X: Array, tree: FlatTree) -> Array:
         """Find the leaf that each row reaches, (n_rows,) int32."""
 

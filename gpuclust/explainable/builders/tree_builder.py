@@ -125,7 +125,7 @@ def finish(backend: Backend, builder: TreeBuilder, X: Array) -> tuple[FlatTree, 
     new_numbers = np.zeros(len(builder.feature), np.int32)
     new_numbers[kept] = np.arange(len(kept))
     labels = np.where(tree.feature < 0, np.array(builder.label)[kept], -1)
-    return tree, labels, backend.asarray(new_numbers).take(leaves)
+    return tree, labels, backend.xp.take(backend.asarray(new_numbers), leaves)
 
 
 def _thresholds_in_gaps(builder: TreeBuilder, above: np.ndarray) -> FlatTree:

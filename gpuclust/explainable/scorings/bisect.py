@@ -18,7 +18,7 @@ def grow_bisect(
     def score_leaf(leaf: int, columns: Columns, *, is_new: bool) -> LazySplit:
         tree.label[leaf], rows = leaf, columns.members
         # Summing about one of the leaf's own rows keeps the mean accurate far from the origin.
-        first_row = problem.data.rows(backend.to_host(rows[:1]))[0]
+        first_row = problem.data.first_of(rows)
         sums = channel_sums(problem, X, rows, first_row)
         mean = first_row + sums[:-1] / sums[-1]
         squares = backend.pair_distances(

@@ -18,7 +18,7 @@ def grow_exkmc(problem: TreeProblem) -> TreeBuilder:
     """Grow from a single leaf, or from IMM's tree if more than k leaves are asked for."""
     backend, costs, k = problem.data.backend, problem.center_costs, len(problem.centers)
     tree = grow_imm(problem) if problem.max_leaves > k else TreeBuilder()
-    nearest_entries = backend.xp.arange(0, costs.size, k) + problem.nearest
+    nearest_entries = backend.row_numbers(costs).astype(np.int64) * k + problem.nearest
     nearest_costs = costs.ravel()[nearest_entries] * problem.data.weights
     origin, criterion = np.zeros(k), SplitCriterion.BEST_CHANNEL
 

@@ -76,12 +76,9 @@ class _LargestCost(_CenterCosts):
     def best_cuts(self, level: Level) -> Cuts:
         backend, xp, n = self._backend, self._backend.xp, len(self._costs)
         radii = backend.least_radii(level.columns, level.nodes, self._costs)
-        # Give each row the least radius that its node can reach.
-        member_radii = xp.zeros(n + self._costs.shape[1])
-        members, ends = level.columns.members, backend.asarray(level.nodes.offsets[1:])
-        member_radii[members] = radii[xp.searchsorted(ends, xp.arange(len(members)), side="right")]
+        row_radii = backend.spread_to_rows(level.columns, level.nodes.offsets, radii)
         # A distance beyond the radius costs more than all those within it together.
-        costs = backend.asarray(xp.where(self._costs > member_radii[:n, None], np.inf, self._costs))
+        costs = backend.asarray(xp.where(self._costs > row_radii[:, None], np.inf, self._costs))
         ceiling = float(fixed_point_scale(n))
         cost_bound = np.nan_to_num(backend.to_host(radii), posinf=1) * self._total_weight
         scales = fixed_point_scale(cost_bound, ceiling / 2)

@@ -5,8 +5,6 @@ fewest mistakes, and those rows are then ignored. EMN (Esfandiari, Mirrokni and 
 first divides the mistakes by the number of centres on the side that has fewer.
 """
 
-import numpy as np
-
 from gpuclust.backends.layout import Array, Columns, Cuts
 from gpuclust.explainable.builders.level_by_level import Level, Scoring, grow_by_levels
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
@@ -23,7 +21,7 @@ class _Mistakes(Scoring):
         self._per_center = per_center
 
     def start(self, columns: Columns) -> None:
-        rows = self._backend.xp.arange(len(self.row_centers), dtype=np.int32)
+        rows = self._backend.row_numbers(self.row_centers)
         self._balance = self._backend.side_balance(
             columns, rows, self.row_centers, self._fixed_point_weights
         )

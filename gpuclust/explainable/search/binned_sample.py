@@ -1,10 +1,13 @@
 """A TreeProblem cut down for the annealing: a weighted sample of its rows, in bins, on the host."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import Backend, get_backend
 from gpuclust.backends.layout import Array
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
+from gpuclust.explainable.chunked_rows import ChunkedRows
 from gpuclust.explainable.problem import TreeProblem
 from gpuclust.explainable.search.narrowing import narrowed
 from gpuclust.explainable.search.state import (
@@ -20,12 +23,14 @@ from gpuclust.explainable.search.state import (
     RIGHT,
     SearchProblem,
 )
+from gpuclust.explainable.weighted_rows import WeightedRows
 
 ROWS_PER_LEAF = 600
 ROW_LIMITS = 6_000, 100_000  # ROWS_PER_LEAF * max_leaves is clipped to this range
 MAX_ENTRIES = 2**23  # wide data gets fewer rows, to keep rows * features within this
 MIN_ROWS = 1000  # but never fewer than this
 MIN_THINNED_ROWS = 600
+DRAWN_PER_KEPT = 2  # Rows in chunks are drawn first, and the sample is chosen among those.
 PROJECTED_AT_ONCE = 2**22  # entries, which bounds the size of a temporary array
 FLOAT32_SLACK = 1e-5  # so that float32 rounding does not reject a leaf of exactly the least weight
 
@@ -48,6 +53,8 @@ class BinnedSample:
         self._n_labels = min(len(problem.centers), problem.max_leaves)
         size = np.clip(ROWS_PER_LEAF * problem.max_leaves, *ROW_LIMITS)
         size = max(min(size, MAX_ENTRIES // problem.data.X.shape[1]), MIN_ROWS)
+        if isinstance(problem.data, ChunkedRows):
+            problem = _on_the_client(problem, *problem.data.sample(DRAWN_PER_KEPT * int(size)))
         rows, weights = _representatives(problem, moves_centers, int(size))
         to_host, X = problem.data.backend.to_host, problem.data.X
         values = cuttable = to_host(X[rows]).astype(np.float64)
@@ -136,6 +143,12 @@ class BinnedSample:
                 grown = tree.split(copy, self._features[slot], self._edges[slot, code])
                 waiting += zip(children, grown, strict=True)
         return tree
+
+
+def _on_the_client(problem: TreeProblem, X: np.ndarray, weights: np.ndarray) -> TreeProblem:
+    data = WeightedRows(get_backend("numpy"), X, weights, problem.data.objective)
+    nearest = data.nearest(problem.centers)[0]
+    return replace(problem, data=data, nearest=nearest, cut_rows=data.columns(problem.features))
 
 
 def _representatives(

@@ -43,7 +43,7 @@ class Polisher:
         labels, is_leaf = np.array(tree.label), np.array(tree.feature) < 0
         if self._moves_centers:
             labels[is_leaf] = np.unique(labels[is_leaf], return_inverse=True)[1]
-            row_labels = backend.asarray(labels, np.int32)[leaves]
+            row_labels = backend.xp.take(backend.asarray(labels, np.int32), leaves)
             centers = data.best_centers(row_labels, labels[is_leaf].max() + 1)
         else:
             means = data.recenter(leaves, np.zeros((len(labels), data.X.shape[1])))[is_leaf]
@@ -53,8 +53,7 @@ class Polisher:
             )
             labels[is_leaf] = backend.to_host(found[0])
         tree.label = (labels * is_leaf).tolist()
-        rows = backend.xp.arange(len(leaves), dtype=np.int32)
-        costs = self._costs(tree, backend.asarray(centers), rows, leaves)
+        costs = self._costs(tree, backend.asarray(centers), backend.row_numbers(leaves), leaves)
         return ScoredTree(tree, centers, data.total(costs))
 
     def sweep(self, start: ScoredTree) -> ScoredTree:
@@ -63,8 +62,8 @@ class Polisher:
         xp, data, centers = backend.xp, problem.data, backend.asarray(start.centers)
         n_leaves = tree.subtree_sums(np.array(tree.feature) < 0)
         leaves = backend.route(problem.cut_rows, upload(backend, tree.flat()))
-        costs = self._costs(tree, centers, xp.arange(len(leaves), dtype=np.int32), leaves)
-        changes, origin = xp.zeros((len(leaves), 1)), xp.zeros(1)
+        costs = self._costs(tree, centers, backend.row_numbers(leaves), leaves)
+        origin = xp.zeros(1)
         for node, columns in rows_by_node(backend, tree, problem.row_columns):
             if tree.feature[node] < 0:
                 continue
@@ -73,7 +72,8 @@ class Polisher:
             there = self._costs(tree, centers, rows, backend.route(X, self._swapped_at(tree, node)))
             was_left = _goes_left(tree, node, X)
             # The best cut is the one whose left side has the least sum of these differences.
-            changes.ravel()[rows] = left_less_right = xp.where(was_left, here - there, there - here)
+            changes = xp.empty_like(costs)
+            changes[rows] = left_less_right = xp.where(was_left, here - there, there - here)
             weighted = left_less_right * data.weights_of(rows)
             scale = float(fixed_point_scale(float(abs(weighted).sum())))
             limits = backend.asarray([scale]), backend.asarray([FIXED_POINT_RANGE])
@@ -84,7 +84,7 @@ class Polisher:
             )
             cuts = backend.best_split(
                 columns,
-                Terms(changes, data.weights, *limits),
+                Terms(changes.reshape(-1, 1), data.weights, *limits),
                 origin,
                 data.fixed_point_weights,
                 SplitCriterion.LEFT_SUM,
@@ -106,10 +106,11 @@ class Polisher:
     def _costs(self, tree: TreeBuilder, centers: Array, rows: Array, leaves: Array) -> Array:
         """Return each of these rows' unweighted cost at its leaf, conditions included."""
         backend, data = self._backend, self._problem.data
-        labels = backend.asarray(tree.label, np.int32)[leaves]
+        labels = backend.xp.take(backend.asarray(tree.label, np.int32), leaves)
         costs = backend.pair_distances(data.X, rows, centers, labels, Measure(data.norm))
         if self._condition_cost:
-            costs += backend.asarray(self._condition_cost * tree.explanation_sizes())[leaves]
+            by_leaf = backend.asarray(self._condition_cost * tree.explanation_sizes())
+            costs += backend.xp.take(by_leaf, leaves)
         return costs
 
     def _without_light_leaves(self, tree: TreeBuilder) -> tuple[TreeBuilder, Array]:
@@ -126,7 +127,7 @@ class Polisher:
         while True:
             leaves = backend.route(problem.cut_rows, upload(backend, tree.flat()))
             if data.is_weighted and problem.min_samples_leaf > 1:
-                by_leaf = np.bincount(backend.to_host(leaves), data.host_weights, len(tree.feature))
+                by_leaf = data.weight_by_label(leaves, len(tree.feature))
             else:
                 by_leaf = backend.to_host(backend.count_values(leaves, len(tree.feature)))
             sizes = tree.subtree_sums(by_leaf)

@@ -1,6 +1,6 @@
 """ThresholdTree: how to build one, apply it to rows, and write it out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from gpuclust.backends import backend_holding, to_host
 from gpuclust.backends.layout import Array, FlatTree
 from gpuclust.display import render
+from gpuclust.distributed.blocks import by_rows, is_lazy, map_rows, template
 from gpuclust.explainable.builders.tree_builder import upload
 from gpuclust.explainable.points import check_tree_points
 from gpuclust.explainable.tree import export, storage
@@ -241,7 +242,7 @@ class ThresholdTree(TreeNodes):
         is_single = (X.ndim if hasattr(X, "ndim") else np.ndim(X)) == 1
         if is_single:
             X = X.to_frame().T.infer_objects() if hasattr(X, "to_frame") else [to_host(X)]
-        leaves = to_host(self.apply(X)).tolist()
+        leaves = np.asarray(to_host(self.apply(X))).tolist()
         by_leaf = {leaf: self.explanation(leaf) for leaf in set(leaves)}
         return by_leaf[leaves[0]] if is_single else [by_leaf[leaf] for leaf in leaves]
 
@@ -256,7 +257,7 @@ class ThresholdTree(TreeNodes):
         Returns
         -------
         int array of shape (n_samples,)
-            Node numbers, computed and left where X is: on the host or on its GPU.
+            Node numbers, computed and left where X is: on the host, on its GPU or in Dask.
 
         Examples
         --------
@@ -265,6 +266,8 @@ class ThresholdTree(TreeNodes):
         >>> tree.apply([[3], [8]]).tolist()
         [1, 2]
         """
+        if is_lazy(X):
+            return self._lazily(self.apply, X, np.dtype(int))
         return self._look_up(np.arange(len(self.feature)), X)
 
     def predict(self, X: Any) -> Array:
@@ -279,7 +282,7 @@ class ThresholdTree(TreeNodes):
         -------
         array of shape (n_samples,)
             The labels, or the `classes` that they stand for. Numbers stay where X is, on the host
-            or on its GPU. Strings always come to the host.
+            or on its GPU. Strings always come to the host. A Dask collection gives a Dask array.
 
         Examples
         --------
@@ -289,9 +292,17 @@ class ThresholdTree(TreeNodes):
         [0, 1]
         """
         by_node = self.label if self.classes is None else np.array(self.classes)[self.label]
+        if is_lazy(X):
+            return self._lazily(self.predict, X, by_node.dtype)
         if by_node.dtype.kind in "UO":
             return by_node[to_host(self.apply(X))]
         return self._look_up(by_node, X)
+
+    def _lazily(self, function: Callable[[Any], Array], X: Any, dtype: np.dtype) -> Array:
+        # A wrong column is reported now, and not once the result is computed.
+        tested = np.unique(self.feature[self.feature >= 0]).tolist()
+        find_columns(template(by_rows(X)), self.feature_names, self.n_features, tested)
+        return map_rows(function, X, dtype)
 
     def _look_up(self, by_node: np.ndarray, X: Any) -> Array:
         """Check X, and return the entry of `by_node`, (n_nodes,), at each row's leaf."""

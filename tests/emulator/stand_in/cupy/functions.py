@@ -11,17 +11,21 @@ __all__ = [
     "concatenate",
     "cumsum",
     "empty",
+    "empty_like",
     "exp",
     "flatnonzero",
     "full",
     "isfinite",
+    "ldexp",
     "matmul",
     "maximum",
     "minimum",
     "ones",
+    "rint",
     "searchsorted",
     "sort",
     "sqrt",
+    "take",
     "where",
     "zeros",
 ]
@@ -29,6 +33,14 @@ __all__ = [
 
 def empty(shape, dtype=float):
     return allocate(shape, dtype, poisoned=True)
+
+
+def empty_like(prototype):
+    return empty(on_device(prototype).shape, prototype.dtype)
+
+
+def take(a, indices):
+    return store(on_device(a).take(on_device(indices)))
 
 
 def full(shape, fill_value, dtype=None):
@@ -101,4 +113,5 @@ def _elementwise(function):
 
 
 exp, isfinite, sqrt = map(_elementwise, (np.exp, np.isfinite, np.sqrt))
+ldexp, rint = map(_elementwise, (np.ldexp, np.rint))
 matmul, maximum, minimum = map(_elementwise, (np.matmul, np.maximum, np.minimum))

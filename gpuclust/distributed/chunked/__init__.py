@@ -1,0 +1,1 @@
+"""A backend for trees whose rows come in chunks, and are never all in one place."""

@@ -1,0 +1,111 @@
+"""The primitives of the trees on chunked arrays. Each chunk calls those of its own backend."""
+
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from gpuclust.backends import Backend
+from gpuclust.backends.layout import Array, FlatTree, Measure
+from gpuclust.distributed.chunked import channel_scans, columns, gap_scans, medians, radii
+from gpuclust.distributed.chunked.arrays import Chunked, Namespace, lazily, results
+
+
+def _primitive(name: str, backend: Backend, *arguments: Any) -> Any:
+    return getattr(backend, name)(*arguments)
+
+
+def _on_each(name: str, *arguments: Any) -> Chunked:
+    return lazily(partial(_primitive, name), *arguments)
+
+
+def _to_host(name: str, backend: Backend, *arguments: Any) -> np.ndarray:
+    return backend.to_host(_primitive(name, backend, *arguments))
+
+
+def _added(name: str, *arguments: Any) -> np.ndarray:
+    return reduce(np.add, results(partial(_to_host, name), *arguments))
+
+
+class ChunkedBackend:
+    """An array by row is Chunked. Any other is a NumPy array on the client."""
+
+    xp: Any = Namespace()
+    for_small_input = False
+
+    def __init__(self, name: str) -> None:
+        self.name = name.partition(":")[0]
+
+    def activate(self) -> AbstractContextManager[Any]:
+        return nullcontext()
+
+    def asarray(self, values: Any, dtype: Any = None) -> Array:
+        if isinstance(values, Chunked):
+            return _on_each("asarray", values, dtype)
+        return np.ascontiguousarray(values, dtype)
+
+    def to_host(self, array: Array) -> np.ndarray:
+        return np.asarray(array)
+
+    def equal_weights(self, weight: Any, like: Chunked) -> Chunked:
+        """Take an array for the number of rows, since each chunk has its own."""
+        return lazily(_equal_weights, weight, like)
+
+    def row_numbers(self, like: Chunked) -> Chunked:
+        return _on_each("row_numbers", like)
+
+    def center_distances(self, X: Chunked, centers: np.ndarray, norm: int) -> Chunked:
+        distances = _on_each("center_distances", X, centers, norm)
+        distances.row_axis = 1
+        return distances
+
+    def nearest_centers(self, X: Chunked, centers: np.ndarray, norm: int) -> tuple[Array, Array]:
+        both = _on_each("nearest_centers", X, centers, norm)
+        return both[0], both[1]
+
+    def pair_distances(self, A: Array, a: Array, B: Array, b: Array, measure: Measure) -> Chunked:
+        return _on_each("pair_distances", A, a, B, b, measure)
+
+    def count_values(self, values: Chunked, n_bins: int) -> np.ndarray:
+        return _added("count_values", values, n_bins)
+
+    def cluster_sums(
+        self, X: Array, labels: Array, weights: Array, centers: Array, rows: Array | None = None
+    ) -> np.ndarray:
+        return _added("cluster_sums", X, labels, weights, centers, rows)
+
+    def side_balance(
+        self, index: columns.ChunkedColumns, rows: Array, labels: Array, fixed_point_weights: Array
+    ) -> Chunked:
+        """Each chunk keeps the balance of its own rows."""
+        given = index.segments, rows, labels, fixed_point_weights
+        return lazily(_side_balance, *given, sizes=labels.sizes)
+
+    def rank_centers(self, costs: Chunked) -> Chunked:
+        return _on_each("rank_centers", costs)
+
+    def route(self, X: Chunked, tree: FlatTree) -> Chunked:
+        return _on_each("route", X, tree)
+
+    def cut_gaps(self, X: Chunked, tree: FlatTree) -> tuple[Chunked, np.ndarray]:
+        both = _on_each("cut_gaps", X, tree)
+        leaves = both[0]
+        return leaves, reduce(np.minimum, results(partial(_primitive, "to_host"), both[1]))
+
+    cluster_medians = staticmethod(medians.cluster_medians)
+    index_columns = staticmethod(columns.index_columns)
+    split_columns = staticmethod(columns.split_columns)
+    spread_to_rows = staticmethod(columns.spread_to_rows)
+    fewest_mistakes = staticmethod(gap_scans.fewest_mistakes)
+    cheapest_cuts = staticmethod(gap_scans.cheapest_cuts)
+    least_radii = staticmethod(radii.least_radii)
+    best_split = staticmethod(channel_scans.best_split)
+
+
+def _equal_weights(backend: Backend, weight: Any, like: Array) -> Array:
+    return backend.equal_weights(weight, len(like))
+
+
+def _side_balance(backend: Backend, segments: columns.Segments, *rows: Array) -> Array:
+    return backend.side_balance(segments.columns, *rows)

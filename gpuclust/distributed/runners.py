@@ -1,0 +1,171 @@
+"""Run a program on each chunk: in this process, or on the workers of a cluster.
+
+The first chunks stay in memory, as many as there is room for. The others are read again for each
+program, which is the least reading that a repeated scan allows. Dask remakes whatever a lost worker
+held.
+"""
+
+import logging
+import pickle
+import time
+import uuid
+import warnings
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuclust.backends import get_backend, meant_backend, threads
+from gpuclust.backends.memory import MemoryLimitError, format_size, host_memory, require_free
+from gpuclust.distributed.chunked.programs import Chunk, Program
+from gpuclust.distributed.clients import wait_for_workers
+
+HELD_WITHOUT_CLUSTER = 2**27  # bytes
+# Dask starts to spill at 60% of a worker's limit, and to pause it at 80%.
+HELD_SHARE, USABLE_SHARE = 0.5, 0.8
+log = logging.getLogger(__name__)
+
+
+class Plan(NamedTuple):
+    """The chunks of a job."""
+
+    chunks: list[Any]  # a Delayed for each Chunk
+    needs: np.ndarray  # the bytes that each takes, with all that is computed from it
+    job: str
+
+
+def _n_held(plan: Plan, room: float) -> int:
+    return int(plan.needs.cumsum().searchsorted(room, side="right"))
+
+
+class InProcess:
+    """Takes one chunk at a time, on all the cores."""
+
+    def __init__(self, backend: str) -> None:
+        self._chosen = get_backend(backend)
+        is_numbered = self._chosen.name == "cuda" and ":" in meant_backend(backend)
+        self.backend = meant_backend(backend) if is_numbered else self._chosen.name
+        self._held: dict[int, Chunk] = {}
+
+    def compute(self, delayed: Any) -> Any:
+        return delayed.compute(scheduler="sync")
+
+    def start(self, plan: Plan) -> None:
+        with self._chosen.activate():
+            require_free(self._chosen, int(plan.needs.max()), f"the largest chunk of {plan.job}")
+        self._chunks, self._n_held = plan.chunks, _n_held(plan, HELD_WITHOUT_CLUSTER)
+
+    def run(self, program: Program, numbers: list[int]) -> Iterator[Any]:
+        for number in numbers:
+            if number >= self._n_held:
+                yield self.compute(self._chunks[number]).run(program._replace(kept=frozenset()))
+                continue
+            if number not in self._held:
+                self._held[number] = self.compute(self._chunks[number])
+            yield self._held[number].run(program)
+
+    def close(self) -> None:
+        self._held.clear()
+
+
+def _run(chunk: Chunk, message: bytes, is_held: bool) -> bytes:
+    program = pickle.loads(message)
+    with threads.at_most(1):  # Dask gives each of a worker's threads a chunk.
+        return pickle.dumps(chunk.run(program if is_held else program._replace(kept=frozenset())))
+
+
+def _worker_memory(backend: str) -> tuple[str, int, int]:
+    """Return the worker's backend, and the bytes that are free on its host and on its device."""
+    chosen = get_backend(backend)
+    return chosen.name, host_memory()[1], chosen.memory()[1]
+
+
+class OnCluster:
+    """Gives Dask a task for each chunk. `close` takes everything off the workers."""
+
+    def __init__(self, client: Any, backend: str) -> None:
+        # Each worker has a GPU of its own, whatever its number is here.
+        self._client, self.backend = client, meant_backend(backend).partition(":")[0]
+        self._held: list[Any] = []
+        self._running: list[Any] = []
+        self._figures = {"passes": 0, "seconds": 0.0, "sent": 0, "received": 0}
+
+    def compute(self, delayed: Any) -> Any:
+        wait_for_workers(self._client)
+        self._running = self._submit([delayed])
+        return self._running[0].result()
+
+    def _submit(self, tasks: list[Any]) -> list[Any]:
+        with warnings.catch_warnings():
+            # Rows from memory go by the scheduler, so that it can give them to another worker.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.compute(tasks, optimize_graph=False) if tasks else []
+
+    def start(self, plan: Plan) -> None:
+        self._plan, found = plan, dict[str, Any]()
+        while not found:
+            workers = wait_for_workers(self._client)
+            found = self._client.run(
+                _worker_memory, self.backend, workers=list(workers), on_error="return"
+            )
+            if errors := [each for each in found.values() if isinstance(each, Exception)]:
+                if not all(isinstance(error, OSError) for error in errors):
+                    raise errors[0]
+                found = {}  # A worker has just gone.
+        # The two backends round differently, and a chunk may move from any worker to any other.
+        self.backend = "cuda" if all(each[0] == "cuda" for each in found.values()) else "numpy"
+        room = 0.0
+        for worker, (_, on_host, on_device) in sorted(found.items()):
+            limit = min(workers[worker]["memory_limit"] or on_host, on_host)
+            limit = min(limit, on_device) if self.backend == "cuda" else limit
+            needed = min(workers[worker]["nthreads"], len(plan.needs)) * int(plan.needs.max())
+            if needed > USABLE_SHARE * limit:
+                raise MemoryLimitError(
+                    f"{plan.job} needs at least {format_size(int(needed / USABLE_SHARE))} on each "
+                    f"worker, but {worker} has {format_size(limit)}; use smaller chunks or fewer "
+                    "threads"
+                )
+            room += max(HELD_SHARE * limit - needed, 0)
+        self._held = self._submit(plan.chunks[: _n_held(plan, room)])
+
+    def run(self, program: Program, numbers: list[int]) -> Iterator[Any]:
+        from dask import delayed
+        from distributed import KilledWorker
+
+        self._release(self._running)
+        message, name = pickle.dumps(program), f"gpuclust-{uuid.uuid4().hex}"
+        held = [self._held[number] for number in numbers if number < len(self._held)]
+        read = [self._plan.chunks[number] for number in numbers[len(held) :]]
+        began = time.perf_counter()
+        self._running += self._client.map(_run, held, key=name, message=message, is_held=True)
+        self._running += self._submit([delayed(_run)(chunk, message, False) for chunk in read])
+        self._figures["passes"] += 1
+        self._figures["sent"] += len(message) * len(numbers)
+        while self._running:
+            try:
+                answer = self._running[0].result()
+            except KilledWorker as error:
+                raise RuntimeError(
+                    f"{self._plan.job} lost several workers on one chunk; each needs "
+                    f"{format_size(int(self._plan.needs.max()))} for each of its threads, and "
+                    "their logs may say why they ended"
+                ) from error
+            self._running.pop(0).release()
+            self._figures["received"] += len(answer)
+            self._figures["seconds"] += time.perf_counter() - began
+            yield pickle.loads(answer)
+            began = time.perf_counter()
+
+    def _release(self, futures: list[Any]) -> None:
+        # A traceback may keep a Future alive for long, so this is not left to its destructor.
+        while futures:
+            futures.pop().release()
+
+    def close(self) -> None:
+        self._release(self._running)
+        self._release(self._held)
+        log.info(
+            "workers did %(passes)d passes in %(seconds).2f s; besides the rows, %(sent)d bytes "
+            "went to them and %(received)d came back",
+            self._figures,
+        )
