@@ -8,16 +8,17 @@ held.
 import logging
 import pickle
 import time
-import uuid
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuclust.backends import get_backend, meant_backend, threads
 from gpuclust.backends.memory import MemoryLimitError, format_size, host_memory, require_free
-from gpuclust.distributed.chunked.programs import Chunk, Program
+from gpuclust.distributed.chunked.programs import Chunk, Fold, Program
 from gpuclust.distributed.clients import wait_for_workers
 
 HELD_WITHOUT_CLUSTER = 2**27  # bytes
@@ -55,7 +56,7 @@ class InProcess:
             require_free(self._chosen, int(plan.needs.max()), f"the largest chunk of {plan.job}")
         self._chunks, self._n_held = plan.chunks, _n_held(plan, HELD_WITHOUT_CLUSTER)
 
-    def run(self, program: Program, numbers: list[int]) -> Iterator[Any]:
+    def run(self, program: Program, numbers: list[int], fold: Fold | None) -> Iterator[Any]:
         for number in numbers:
             if number >= self._n_held:
                 yield self.compute(self._chunks[number]).run(program._replace(kept=frozenset()))
@@ -68,10 +69,11 @@ class InProcess:
         self._held.clear()
 
 
-def _run(chunk: Chunk, message: bytes, is_held: bool) -> bytes:
+def _run(message: bytes, fold: Fold | None, *chunks: Chunk) -> list[bytes]:
     program = pickle.loads(message)
-    with threads.at_most(1):  # Dask gives each of a worker's threads a chunk.
-        return pickle.dumps(chunk.run(program if is_held else program._replace(kept=frozenset())))
+    with threads.at_most(1):  # Dask gives each of a worker's threads a task.
+        found = (chunk.run(program) for chunk in chunks)
+        return list(map(pickle.dumps, [reduce(fold, found)] if fold else found))
 
 
 def _worker_memory(backend: str) -> tuple[str, int, int]:
@@ -81,7 +83,7 @@ def _worker_memory(backend: str) -> tuple[str, int, int]:
 
 
 class OnCluster:
-    """Gives Dask a task for each chunk. `close` takes everything off the workers."""
+    """The client's side. `close` takes everything off the workers."""
 
     def __init__(self, client: Any, backend: str) -> None:
         # Each worker has a GPU of its own, whatever its number is here.
@@ -127,34 +129,58 @@ class OnCluster:
                 )
             room += max(HELD_SHARE * limit - needed, 0)
         self._held = self._submit(plan.chunks[: _n_held(plan, room)])
+        self._teams = self._teams_of_held(workers)
 
-    def run(self, program: Program, numbers: list[int]) -> Iterator[Any]:
+    def _teams_of_held(self, workers: dict[str, Any]) -> list[list[int]]:
+        """Group the held chunks by worker and thread, since a task for each would take long."""
+        for chunk in self._held:
+            chunk.exception()  # This waits for the chunk, and leaves it where it is.
+        places, by_worker = self._client.who_has(self._held), defaultdict(list)
+        for number, chunk in enumerate(self._held):
+            by_worker[min(places.get(chunk.key) or [""])].append(number)
+        counts = {worker: workers.get(worker, {}).get("nthreads", 1) for worker in by_worker}
+        return [own[at :: counts[w]] for w, own in by_worker.items() for at in range(counts[w])]
+
+    def run(self, program: Program, numbers: list[int], fold: Fold | None) -> Iterator[Any]:
         from dask import delayed
-        from distributed import KilledWorker
 
         self._release(self._running)
-        message, name = pickle.dumps(program), f"gpuclust-{uuid.uuid4().hex}"
-        held = [self._held[number] for number in numbers if number < len(self._held)]
-        read = [self._plan.chunks[number] for number in numbers[len(held) :]]
-        began = time.perf_counter()
-        self._running += self._client.map(_run, held, key=name, message=message, is_held=True)
-        self._running += self._submit([delayed(_run)(chunk, message, False) for chunk in read])
+        began, wanted = time.perf_counter(), set(numbers)
+        teams = [own for team in self._teams if (own := [at for at in team if at in wanted])]
+        read = [number for number in numbers if number >= len(self._held)]
+        message = pickle.dumps(program)
+        for team in teams:
+            held = [self._held[number] for number in team]
+            self._running.append(self._client.submit(_run, message, fold, *held, pure=False))
+        if read:
+            once = partial(_run, pickle.dumps(program._replace(kept=frozenset())), None)
+            self._running += self._submit([delayed(once)(self._plan.chunks[at]) for at in read])
         self._figures["passes"] += 1
-        self._figures["sent"] += len(message) * len(numbers)
-        while self._running:
-            try:
-                answer = self._running[0].result()
-            except KilledWorker as error:
-                raise RuntimeError(
-                    f"{self._plan.job} lost several workers on one chunk; each needs "
-                    f"{format_size(int(self._plan.needs.max()))} for each of its threads, and "
-                    "their logs may say why they ended"
-                ) from error
-            self._running.pop(0).release()
+        self._figures["sent"] += len(message) * len(self._running)
+
+        answers: dict[int, bytes] = {}
+        for team in teams:
+            answers |= dict(zip(team, self._next_result(), strict=False))
+        for number in [*sorted(answers), *read]:
+            answer = answers.pop(number) if number in answers else self._next_result()[0]
             self._figures["received"] += len(answer)
             self._figures["seconds"] += time.perf_counter() - began
             yield pickle.loads(answer)
             began = time.perf_counter()
+
+    def _next_result(self) -> list[bytes]:
+        from distributed import KilledWorker
+
+        try:
+            found = self._running[0].result()
+        except KilledWorker as error:
+            raise RuntimeError(
+                f"{self._plan.job} lost several workers on one chunk; each needs "
+                f"{format_size(int(self._plan.needs.max()))} for each of its threads, and their "
+                "logs may say why they ended"
+            ) from error
+        self._running.pop(0).release()
+        return found
 
     def _release(self, futures: list[Any]) -> None:
         # A traceback may keep a Future alive for long, so this is not left to its destructor.

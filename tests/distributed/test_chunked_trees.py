@@ -230,6 +230,7 @@ def test_a_tree_of_a_table_predicts_lazily(table):
 def test_memory_stays_far_below_the_data(method, monkeypatch):
     monkeypatch.setattr(runners, "HELD_WITHOUT_CLUSTER", 0)
     monkeypatch.setattr(scans, "WINDOW_ENTRIES", 2**15)
+    monkeypatch.setattr(duplicates, "DIGESTS_AT_ONCE", 2**17)
     lazy = da.random.default_rng(0).random((400_000, 8), chunks=(10_000, 8))
     model = ExplainableClustering(method=method, centers=np.eye(2, 8))
     model.fit(lazy[:20_000])

@@ -16,6 +16,7 @@ from gpuclust.backends import Backend
 from gpuclust.backends.layout import Array
 from gpuclust.distributed.chunked.programs import (
     NUMBER,
+    Fold,
     Program,
     Step,
     leaves_of,
@@ -29,8 +30,11 @@ class Runner(Protocol):
 
     backend: str  # the name of the backend that every chunk uses
 
-    def run(self, program: Program, numbers: list[int]) -> Iterator[Any]:
-        """Yield the program's result on each of these chunks, in order."""
+    def run(self, program: Program, numbers: list[int], fold: Fold | None) -> Iterator[Any]:
+        """Yield the program's result on each of these chunks, in order.
+
+        With a `fold`, any of the results may come already joined by it.
+        """
 
 
 class Chunks:
@@ -67,13 +71,20 @@ def lazily(function: Callable[..., Any], *arguments: Any, sizes: Any = None) -> 
     return Chunked(given[0].chunks, _step(function, arguments), sizes)
 
 
-def results(function: Callable[..., Any], *arguments: Any, among: Any = None) -> Iterator[Any]:
+def results(
+    function: Callable[..., Any], *arguments: Any, among: Any = None, fold: Fold | None = None
+) -> Iterator[Any]:
     """Compute as `lazily` would, on the chunks where `among`, or else every argument, has rows."""
     given = chunked_among(arguments)
     among = np.min([each.sizes for each in given], axis=0) if among is None else among
     runner, in_use = given[0].chunks.runner, [each.step for each in given[0].chunks.in_use.values()]
     program = program_for(_step(function, arguments), runner.backend, in_use)
-    return runner.run(program, np.flatnonzero(among).tolist())
+    return runner.run(program, np.flatnonzero(among).tolist(), fold)
+
+
+def folded(fold: Fold, function: Callable[..., Any], *arguments: Any, among: Any = None) -> Any:
+    """Join the chunks' results, partly on the workers. The order must not change the answer."""
+    return reduce(fold, results(function, *arguments, among=among, fold=fold))
 
 
 class Chunked:

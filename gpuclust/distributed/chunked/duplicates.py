@@ -10,7 +10,7 @@ from gpuclust.backends.jit import compiled, inlined
 from gpuclust.backends.layout import Array, Scalar
 from gpuclust.distributed.chunked.arrays import Chunked, lazily, results
 
-DIGESTS_AT_ONCE = 2**22  # on the client
+DIGESTS_AT_ONCE, MOST_TURNS = 2**21, 16  # The client compares the digests a share at a time.
 _DIGEST = np.dtype("V16")
 
 
@@ -33,7 +33,8 @@ class _Shared(NamedTuple):
 def distinct_rows(X: Chunked, weights: Chunked) -> tuple[Chunked, Chunked] | None:
     """Do as WeightedRows.distinct_rows does."""
     distinct, numbers = lazily(_distinct, X, weights), np.flatnonzero(X.sizes).tolist()
-    sizes, n_turns, repeated = np.zeros_like(X.sizes), len(X) // DIGESTS_AT_ONCE + 1, []
+    sizes, repeated = np.zeros_like(X.sizes), []
+    n_turns = min(len(X) // DIGESTS_AT_ONCE + 1, MOST_TURNS)
     # Half a digest is enough to rule out nearly all the rows.
     for turn in range(n_turns):
         halves = list(results(_halves, distinct, turn, n_turns))

@@ -4,14 +4,14 @@ A median of all the rows lies between the chunks' own medians. The chunks sum th
 parts of that range, and the part that holds the middle becomes the next range.
 """
 
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
 from gpuclust.backends import Backend
 from gpuclust.backends.jit import compiled
 from gpuclust.backends.layout import Array
-from gpuclust.distributed.chunked.arrays import Chunked, results
+from gpuclust.distributed.chunked.arrays import Chunked, folded, results
 from gpuclust.distributed.chunked.value_ranges import parts_of, shifts_for
 
 TABLE_ENTRIES = 2**17
@@ -33,10 +33,8 @@ def cluster_medians(
         n_parts = int(np.clip(TABLE_ENTRIES // len(places), *PART_LIMITS))
         entries = np.full(medians.shape, -1)
         entries.flat[places] = np.arange(len(places))
-        tallies = results(
-            partial(_tally, entries, low, high, n_parts), X, labels, fixed_point_weights
-        )
-        weights, least, greatest = reduce(_added, tallies)
+        own = partial(_tally, entries, low, high, n_parts)
+        weights, least, greatest = folded(_added, own, X, labels, fixed_point_weights)
 
         through, each = weights.cumsum(axis=1), np.arange(len(places))
         lower = (2 * through >= through[:, -1:]).argmax(axis=1)

@@ -15,6 +15,7 @@ from gpuclust.backends import Backend, get_backend
 # The keys of what a chunk starts with. Later keys ascend in the order that steps were made.
 NUMBER, POINTS, WEIGHTS = range(3)
 _keys = count(WEIGHTS + 1)
+Fold = Callable[[Any, Any], Any]
 
 
 class Step:

@@ -7,7 +7,7 @@ bounded as the bins were. So the client's memory does not grow with the rows.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -16,12 +16,12 @@ import numpy as np
 from gpuclust.backends import Backend
 from gpuclust.backends.binned.edges import count_quantiles
 from gpuclust.backends.layout import Array, Cuts, Terms
-from gpuclust.distributed.chunked.arrays import results
+from gpuclust.distributed.chunked.arrays import folded
 from gpuclust.distributed.chunked.columns import ChunkedColumns, Segments
 from gpuclust.distributed.chunked.value_ranges import parts_of, shifts_for
 
 TABLE_ENTRIES = 2**22  # the most sums by bin that a chunk sends in one pass
-WINDOW_ENTRIES = 2**21  # about the most sums by value or part that the client gets in one pass
+WINDOW_ENTRIES = 2**18  # about the most sums by value or part that the client gets in one pass
 N_PARTS = 256
 
 
@@ -133,12 +133,11 @@ def _bins(scan: ChunkedScan, jobs: list[tuple[int, range]]) -> Iterator[Ranges]:
     columns = scan.columns
     among = columns.sizes[:, [node for node, _ in jobs]].sum(axis=1)
     among[0] += not among.any()  # Even with no rows, a node has its centres.
-    tables = results(
-        partial(_tables, scan.table, jobs), columns.segments, *scan.arguments, among=among
-    )
+    own = partial(_tables, scan.table, jobs)
+    tables = folded(_added, own, columns.segments, *scan.arguments, among=among)
     n_rows = len(columns.segments)
     per_bin = n_rows // count_quantiles(n_rows, len(columns.centers)) + 1
-    for (node, block), found in zip(jobs, reduce(_added, tables), strict=True):
+    for (node, block), found in zip(jobs, tables, strict=True):
         sums, low = scan.completed(node, block, *found), columns.edges[block]
         high = np.nextafter(np.pad(low[:, 1:], ((0, 0), (0, 1)), constant_values=np.inf), -np.inf)
         slots, codes = np.nonzero(sums.any(axis=2))
@@ -182,12 +181,8 @@ def _parts(scan: ChunkedScan, ranges: Ranges, shifts: np.ndarray) -> Ranges:
     n_centers = list(map(len, columns.node_centers))
     asked = partial(_own_parts, scan.vectors, *ranges[:5], shifts, n_centers, n_bins)
     among = columns.sizes[:, np.unique(ranges.nodes)].any(axis=1)
-    found: list[_Pieces] = []
-    for own in results(asked, columns.segments, *scan.arguments, among=among):
-        found.append(own)
-        if sum(each.sums.size for each in found[1:]) > WINDOW_ENTRIES:
-            found = [_summed(_joined(found))]
-    owners, _, low, high, n_rows, sums = _summed(_joined(found))
+    found = folded(_merged, asked, columns.segments, *scan.arguments, among=among)
+    owners, _, low, high, n_rows, sums = found
     before = sums.cumsum(axis=0) - sums
     before += ranges.before[owners] - before[owners.searchsorted(owners)]
     nodes, features, codes = (field[owners] for field in ranges[:3])
@@ -223,9 +218,18 @@ def _own_parts(
     return _joined(found)
 
 
+def _merged(*pieces: _Pieces) -> _Pieces:
+    return _summed(_joined(list(pieces)))
+
+
 def _summed(pieces: _Pieces) -> _Pieces:
     """Put the pieces in order, and join those of the same part."""
-    order = np.lexsort((pieces.parts, pieces.owners))
+    order = pieces.low.argsort()  # A range's parts are in the order of their values.
+    order = order[
+        pieces.owners[order]
+        .astype(np.min_scalar_type(pieces.owners.max(initial=0)))
+        .argsort(kind="stable")
+    ]
     owners, parts, *rest = (field[order] for field in pieces)
     is_first = np.ones(len(order), bool)
     is_first[1:] = (owners[1:] != owners[:-1]) | (parts[1:] != parts[:-1])
