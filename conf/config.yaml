@@ -20,7 +20,7 @@ report:
 newick: false # also save a linkage as linkage.nwk, with the ids as names
 warm_up: false # fit a few rows first, so that timings hold no one-off cost
 time_limit: null # seconds for each job of a sweep
-dask: # share a linkage among the workers of a Dask cluster
+dask: # share a tree or a linkage among the workers of a Dask cluster
   address: null # of its scheduler, as in tcp://node1:8786
   workers: null # or start this many here; auto means one for each GPU
 explain: # the rules that a linkage's clusters get
@@ -54,8 +54,9 @@ hydra:
         gpuclust data=file data.path=new.csv tree=out        apply the tree that is saved in out
         gpuclust data=file model=ward --help     the keys of that data and model
 
-      A large linkage on every GPU of this machine, or on a Dask cluster:
+      One large job on every GPU of this machine, or on a Dask cluster:
         gpuclust data=file data.path=points.npy model=ward dask.workers=auto      or dask.address=...
+        gpuclust data=file data.path=parts/ model=imm dask.workers=auto           saves labels.parquet
 
       A sweep. The same command again does only what is missing:
         gpuclust -m data=blobs data.n=1e4,1e5 model=imm,ward seed=0,1,2 hydra.sweep.dir=sweep

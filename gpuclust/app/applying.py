@@ -16,6 +16,7 @@ from gpuclust.app.outcome import Outcome
 from gpuclust.app.settings import Settings, categorical_columns, load_dataset, tree_file
 from gpuclust.backends import Backend, is_sparse, to_host
 from gpuclust.backends.layout import FlatTree
+from gpuclust.data import Dataset
 from gpuclust.data.columns import Tested
 from gpuclust.data.table import Names, find_name, warn_of_gaps
 from gpuclust.explainable.builders.tree_builder import count_rows, upload
@@ -52,53 +53,63 @@ class _Matching:
         return Tested(self.found, dict(zip(self.found, texts, strict=True))) or self.asked
 
 
-def apply_tree(settings: Settings, backend: Backend, meter: Meter) -> Outcome:
-    """Label the rows with the saved tree. The data needs only the columns that the tree tests."""
-    tree = _read_tree(settings)
-    tested = np.unique(tree.feature[tree.feature >= 0])
-    matching = _Matching(
-        tree, [tree.feature_name(feature) for feature in tested], settings["data"].get("columns")
-    )
-    is_file = settings["data"]["name"] == "file"
-    with meter.timing("load"):
-        data = load_dataset(settings, **_file_options(settings, matching) if is_file else {})
-    X, names = data.points, list(getattr(data.points, "columns", ()))
-    if not is_file:
-        matching.choose(names)
-    places = (
-        tested if matching.found is None else np.array([*map(names.index, matching.found)], int)
-    )
-    if matching.found is None and X.shape[1] != tree.n_features:
-        raise ValueError(
-            f"the tree's {tree.n_features} columns have no names, so they are matched by place, "
-            f"but the data has {X.shape[1]}; choose them with data.columns or data.drop"
-        )
-    print(summary.heading(settings, X.shape, backend), flush=True)
-    if tree.classes is not None:
-        _warn_of_fidelity(tree, tree_file(settings["tree"]))
+class SavedTree:
+    """A tree to apply. The data needs only the columns that it tests."""
 
-    if is_sparse(X) or tree.categories or tree.fill_values or categorical_columns(data):
-        X, nodes = tested_values(tree, _tested_columns(tree, X, tested, places), are_chosen=True)
-    else:
+    def __init__(self, settings: Settings) -> None:
+        self.tree = tree = _read_tree(settings)
+        self._settings, self._tested = settings, np.unique(tree.feature[tree.feature >= 0])
+        names = [tree.feature_name(feature) for feature in self._tested]
+        self._matching = _Matching(tree, names, settings["data"].get("columns"))
+
+    def file_options(self) -> dict[str, Any]:
+        """The tree decides which columns are categories and, if it can, what fills a gap."""
+        tree, missing = self.tree, self._settings["data"]["missing"]
+        names = map(tree.feature_name, tree.categories if tree.feature_names else ())
+        return {
+            "columns": self._matching.choose,
+            "categorical": [name for name in names if name in self._matching.tested],
+            "find_id": tree.feature_names is not None,
+            "missing": "keep" if tree.fill_values and missing != "drop" else missing,
+        }
+
+    def match(self, X: Any) -> None:
+        """Find the tested columns among those of the data."""
+        names, tree = list(getattr(X, "columns", ())), self.tree
+        if self._settings["data"]["name"] != "file":
+            self._matching.choose(names)
+        found = self._matching.found
+        self._places = self._tested if found is None else np.array([*map(names.index, found)], int)
+        if found is None and X.shape[1] != tree.n_features:
+            raise ValueError(
+                f"the tree's {tree.n_features} columns have no names, so they are matched by "
+                f"place, but the data has {X.shape[1]}; choose them with data.columns or data.drop"
+            )
+        if tree.classes is not None:
+            _warn_of_fidelity(tree, tree_file(self._settings["tree"]))
+
+    def routable(self, data: Dataset) -> tuple[Any, FlatTree]:
+        """Return a matrix of numbers, and nodes that cut it as the tree cuts the data."""
+        tree, X, tested, places = self.tree, data.points, self._tested, self._places
+        if is_sparse(X) or tree.categories or tree.fill_values or categorical_columns(data):
+            return tested_values(tree, _tested_columns(tree, X, tested, places), are_chosen=True)
         features = tree.feature.copy()
         features[features >= 0] = places[np.searchsorted(tested, features[features >= 0])]
-        nodes = FlatTree(features, tree.threshold, tree.left, tree.right)
+        return X, FlatTree(features, tree.threshold, tree.left, tree.right)
+
+
+def apply_tree(settings: Settings, backend: Backend, meter: Meter) -> Outcome:
+    """Label the rows with the saved tree."""
+    saved, is_file = SavedTree(settings), settings["data"]["name"] == "file"
+    with meter.timing("load"):
+        data = load_dataset(settings, **saved.file_options() if is_file else {})
+    saved.match(data.points)
+    print(summary.heading(settings, data.points.shape, backend), flush=True)
+    tree, (X, nodes) = saved.tree, saved.routable(data)
     with meter.watching_memory(), meter.timing("fit"), backend.activate():
         leaves = backend.route(backend.asarray(X, np.float64), upload(backend, nodes))
         tree.n_rows = count_rows(backend, nodes, leaves)
     return Outcome(data, data.points, tree.label[to_host(leaves)], tree, classes=tree.classes)
-
-
-def _file_options(settings: Settings, matching: _Matching) -> dict[str, Any]:
-    """The tree decides which columns are categories and, if it can, what fills a gap."""
-    tree, missing = matching.tree, settings["data"]["missing"]
-    names = map(tree.feature_name, tree.categories if tree.feature_names else ())
-    return {
-        "columns": matching.choose,
-        "categorical": [name for name in names if name in matching.tested],
-        "find_id": tree.feature_names is not None,
-        "missing": "keep" if tree.fill_values and missing != "drop" else missing,
-    }
 
 
 def _tested_columns(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust import AgglomerativeClustering, ExplainableClustering, metrics
+from gpuclust import AgglomerativeClustering, ExplainableClustering
 from gpuclust.app import summary
 from gpuclust.app.foreign import NOISE, ForeignClusterer
 from gpuclust.app.long_jobs import equipped
@@ -24,6 +24,7 @@ from gpuclust.data import Dataset
 from gpuclust.data.units import swamping_columns
 from gpuclust.explainable.points import check_tree_points, tree_backend
 from gpuclust.explainable.table_trees import feature_tests, in_own_terms
+from gpuclust.metrics.explanation_size import wad_of_counts, waes_of_counts
 from gpuclust.tables.preparation import Prepared
 from gpuclust.validation import column_names
 
@@ -65,7 +66,7 @@ def fit(
         raise ValueError(f"k must be between 1 and the {n} rows; got {settings['k']}")
     print(summary.heading(settings, data.points.shape, backend), flush=True)
     if settings["data"]["name"] == "file" and options["scale"] == "none" and _takes_points(model):
-        _warn_of_swamping(data.points)
+        warn_of_swamping(data.points)
 
     choice = None
     if needs_k and settings["k"] == "auto":
@@ -78,10 +79,11 @@ def fit(
     if settings["warm_up"]:
         with meter.timing("compile"):
             _warm_up(_model(settings, options), given, settings["k"] if needs_k else 0, backend)
-    if isinstance(model, ExplainableClustering) and model.objective != "spacing":
-        shared.give_to(model, given, meter)
-    with equipped(model, given, settings, checkpoint), meter.watching_memory(), meter.timing("fit"):
-        model.fit(given)
+    with equipped(model, given, settings, checkpoint):
+        if isinstance(model, ExplainableClustering) and model.objective != "spacing":
+            shared.give_to(model, given, meter)
+        with meter.watching_memory(), meter.timing("fit"):
+            model.fit(given)
 
     outcome = _outcome(model, _Fit(data, table, X, meter, shared))
     outcome.model, outcome.choice = model, choice
@@ -107,7 +109,7 @@ def _takes_points(model: Model) -> bool:
     return getattr(model, "metric", None) != "precomputed"
 
 
-def _warn_of_swamping(X: Any) -> None:
+def warn_of_swamping(X: Any) -> None:
     if not is_sparse(X) and (names := swamping_columns(X.select_dtypes("number"))):
         warnings.warn(
             f"the scale of {', '.join(map(repr, names))} swamps the other columns, which hardly "
@@ -132,10 +134,14 @@ def _outcome(model: Any, fit: _Fit) -> Outcome:
 
 
 @_outcome.register
-def _tree_outcome(model: ExplainableClustering, fit: _Fit, X: Any = None) -> Outcome:
-    """`X` is what the model was fitted to, if that was not the data as it was loaded."""
-    tree, X = model.tree_, fit.data.points if X is None else X
-    figures = {
+def _tree_outcome(model: ExplainableClustering, fit: _Fit) -> Outcome:
+    labels = to_host(model.labels_)
+    return Outcome(fit.data, fit.X, labels, model.tree_, figures=tree_figures(model))
+
+
+def tree_figures(model: ExplainableClustering) -> dict[str, Any]:
+    tree = model.tree_
+    return {
         "method": model.method_,
         "cost": model.cost_,
         "reference_cost": model.reference_cost_,
@@ -143,10 +149,9 @@ def _tree_outcome(model: ExplainableClustering, fit: _Fit, X: Any = None) -> Out
         "n_leaves": tree.n_leaves,
         "depth": tree.depth,
         "feature_importances": to_host(model.feature_importances_).tolist(),
-        "wad": metrics.wad(tree, X),
-        "waes": metrics.waes(tree, X),
+        "wad": wad_of_counts(tree, tree.n_rows),
+        "waes": waes_of_counts(tree, tree.n_rows),
     }
-    return Outcome(fit.data, fit.X, to_host(model.labels_), tree, figures=figures)
 
 
 @_outcome.register
@@ -168,7 +173,7 @@ def _foreign_outcome(model: ForeignClusterer, fit: _Fit) -> Outcome:
     outcome = Outcome(fit.data, fit.X, model.labels_)
     if tree := model.tree(fit.X):
         fit.shared.give_to(model.reference, fit.X, fit.meter)
-        outcome = _tree_outcome(model.measured(tree, fit.X), fit, fit.X)
+        outcome = _tree_outcome(model.measured(tree, fit.X), fit)
         if fit.table and outcome.tree:
             in_own_terms(outcome.tree, fit.X, fit.table, feature_tests(fit.table.how))
         outcome.figures["method"] = type(model.estimator).__name__

@@ -9,16 +9,23 @@ from typing import Any
 
 from numba.core import event
 
-from gpuclust import show_progress
+from gpuclust import ExplainableClustering, show_progress
 from gpuclust.app import experiments, own_code, run_folder, summary
 from gpuclust.app.applying import apply_tree
 from gpuclust.app.fingerprint import fingerprints, with_keys
 from gpuclust.app.fitting import fit
+from gpuclust.app.large_runs import run_in_chunks
 from gpuclust.app.long_jobs import check_dask_keys
 from gpuclust.app.meter import CompileNotice, Meter
 from gpuclust.app.models import make_explainer, make_model
 from gpuclust.app.reports.run_page import run_page
-from gpuclust.app.settings import Settings, input_files, load_dataset, with_scale_decided
+from gpuclust.app.settings import (
+    Settings,
+    input_files,
+    is_read_in_chunks,
+    load_dataset,
+    with_scale_decided,
+)
 from gpuclust.app.sweeps.references import SharedCenters
 from gpuclust.backends import backend_holding, get_backend
 from gpuclust.options import naming_keys
@@ -54,7 +61,8 @@ def run(
         meter, dataset = Meter(backend), None
         # A bad key fails here, before a long read.
         check_dask_keys(settings, make_model(settings) if is_fit else None)
-        if is_fit:
+        is_in_chunks = is_read_in_chunks(settings)
+        if is_fit and not is_in_chunks:
             make_explainer(settings)
             with meter.timing("load"):
                 dataset = load_dataset(settings)
@@ -66,12 +74,16 @@ def run(
             run_folder.save(folder, document | experiments.run(settings), {})
             return
         checkpoint = sweep and sweep / run_folder.SHARED / f"{document['fingerprint']}.checkpoint"
-        if dataset is not None:
-            shared = SharedCenters(sweep, [settings["data"], document["input"], backend.name])
+        shared = SharedCenters(sweep, [settings["data"], document["input"], backend.name])
+        if is_in_chunks:
+            outcome = run_in_chunks(settings, meter, shared, folder)
+        elif dataset is not None:
             outcome = fit(settings, dataset, meter, shared, checkpoint)
-            document |= {"backend": meter.backend.name, "device": meter.backend.device}
         else:
             outcome = apply_tree(settings, backend, meter)
+        document |= {"backend": meter.backend.name, "device": meter.backend.device}
+        if "dask" in settings and isinstance(outcome.model, ExplainableClustering):
+            document |= {"backend": outcome.model.backend_, "device": "Dask's workers"}
         document |= {"format": run_folder.FORMAT, "figures": summary.figures(outcome)}
         document |= {"timings": dict(meter.seconds), "memory": meter.memory}
         files = outcome.files(newick="newick" in settings)

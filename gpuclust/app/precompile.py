@@ -1,6 +1,7 @@
 """Compile every loop ahead of its first use, for a container image or a CI cache."""
 
 import argparse
+import importlib.util
 import multiprocessing
 import time
 import warnings
@@ -100,6 +101,16 @@ def _trees(backend: str, dtype: str) -> None:
         gpuclust.ExplainableClustering(method=method, centers=X[:80], backend=backend).fit(X)
 
 
+def _chunked_trees(backend: str) -> None:
+    import dask.array
+
+    for dtype in ("float64", "float32"):
+        X = dask.array.from_array(_points(dtype, n_features=2), N_ROWS // 2)
+        for objective, method in ("kmedians", "shallow"), ("kmeans", "bisect"):
+            chosen: Any = {"objective": objective, "method": method, "backend": backend}
+            gpuclust.ExplainableClustering(3, **chosen, random_state=0).fit(X)
+
+
 def _search(backend: str) -> None:
     for dtype in ("float64", "float32"):
         X = _points(dtype, N_ROWS if dtype == "float32" else 100)
@@ -126,6 +137,8 @@ def tasks(backend: str) -> dict[str, Callable[[], None]]:
         found[f"other linkages and measures, {dtype}"] = partial(_other_linkages, dtype=dtype)
     found["bits, ratios and sparse rows"] = _boxless
     found["graphs and sparse trees"] = _graphs_and_sparse_trees
+    if importlib.util.find_spec("dask"):
+        found["trees in chunks"] = _chunked_trees
     found["theory"] = _theory
     return {f"{backend}: {name}": partial(_run, task, backend) for name, task in found.items()}
 

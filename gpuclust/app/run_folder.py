@@ -26,6 +26,7 @@ RESULT, STATUS, REPLACED = "result.json", "status.json", "replaced"
 FILES = (
     RESULT,
     "labels.csv",
+    "labels.parquet",
     "tree.json",
     "linkage.npy",
     "linkage.nwk",

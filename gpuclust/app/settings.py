@@ -10,14 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from gpuclust import data
-from gpuclust.backends import is_sparse, to_host
+from gpuclust.backends import BackendUnavailableError, is_sparse, to_host
+from gpuclust.backends.memory import host_memory
+from gpuclust.data.chunks import PieceReader, check_numbers, pieces_of
+from gpuclust.data.parquet import PARQUET
 from gpuclust.data.published import SOURCES, stored_copy
-from gpuclust.data.table import warn_of_gaps
+from gpuclust.data.table import Choice, warn_of_gaps
+from gpuclust.explainable.problem import BYTES_PER_ENTRY, row_bytes
 from gpuclust.tables.preparation import MISSING, SCALES, Prepared, prepare
 from gpuclust.validation import check_choice, check_count
 
 Settings = dict[str, Any]
 
+LARGE_ROWS = 2**20 - 1  # A spreadsheet cannot open the labels of more rows.
 CUSTOM = "custom"  # The model.method of model=custom.
 CUSTOM_KEYS = {"estimator", "name"}  # Every model accepts these keys, but only that one reads them.
 # The first release lacks these keys. At these defaults they are left out of a job's keys, so that
@@ -140,11 +145,11 @@ def with_scale_decided(settings: Settings, dataset: data.Dataset | None = None) 
     """
     if settings["data"]["scale"] != "auto":
         return settings
-    if dataset is None:
+    if dataset is None and not is_read_in_chunks(settings):
         stamps = [file.stat().st_mtime_ns for file in input_files(settings) if file.is_file()]
         has_categories = _has_categories(json.dumps(settings["data"]), *stamps)
     else:
-        has_categories = bool(categorical_columns(dataset))
+        has_categories = dataset is not None and bool(categorical_columns(dataset))
     return settings | {
         "data": settings["data"] | {"scale": "standard" if has_categories else "none"}
     }
@@ -198,10 +203,58 @@ def tree_file(given: Any) -> Path:
     return path / ("tree.json" if (path / "tree.json").exists() else "rules.json")
 
 
+def data_path(settings: Settings) -> Path:
+    return Path(str(settings["data"]["path"])).expanduser().absolute()
+
+
+def keys_that_need_all_rows(settings: Settings) -> list[str]:
+    options, is_fit = settings["data"], settings["tree"] is None
+    found = {f"data.{key}": options.get(key) for key in ("classes", "transpose")}
+    if is_fit:
+        found["data.categorical"], found["k=auto"] = (
+            options.get("categorical"),
+            settings["k"] == "auto",
+        )
+        found["data.scale"] = options["scale"] not in ("auto", "none", None)
+    found["data.missing"] = options["missing"] not in ("error", "drop")
+    return [key for key, is_set in found.items() if is_set]
+
+
+def column_choice(settings: Settings) -> Choice:
+    keys = ("columns", "drop", "id", "classes", "categorical", "missing", "thousands")
+    return Choice(*map(settings["data"].get, keys), find_id=True)  # type: ignore[misc]
+
+
+def is_read_in_chunks(settings: Settings) -> bool:
+    """A folder always is. A large file of numbers is, if there are workers or too little memory."""
+    is_tree = settings["tree"] is not None or model_kind(settings["model"]) == "tree"
+    is_file = settings["data"]["name"] == "file" and settings["data"]["path"] is not None
+    if not (is_tree and is_file) or "experiment" in settings:
+        return False
+    if (path := data_path(settings)).is_dir():
+        return True
+    if path.suffix.lower() not in (".npy", *PARQUET) or keys_that_need_all_rows(settings):
+        return False
+    # The usual reader reports any fault of the file.
+    with (
+        suppress(ValueError, OSError, BackendUnavailableError),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        pieces = pieces_of(path)
+        n_rows, width = sum(len(piece.rows) for piece in pieces), pieces[0].width
+        is_short = n_rows * (row_bytes(0) + BYTES_PER_ENTRY * width) > host_memory()[1]
+        if is_short or (n_rows > LARGE_ROWS and "dask" in settings):
+            if settings["tree"] is None:
+                check_numbers(PieceReader(pieces[0], column_choice(settings)).template)
+            return True
+    return False
+
+
 def input_files(settings: Settings) -> list[Path]:
     options, files = settings["data"], []
     if options.get("path") is not None:
-        files.append(Path(str(options["path"])).expanduser())
+        path = data_path(settings)
+        files += sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
     if options.get("dir") is not None:
         files.append(stored_copy(options["name"], options["dir"]))
     return files if settings["tree"] is None else [*files, tree_file(settings["tree"])]

@@ -18,10 +18,17 @@ from gpuclust.validation import check_sparse
 def read_npy(file: Path) -> Cells:
     """Map an .npy file into memory as a table, without copying it."""
     # The map is copy-on-write, since Numba would compile each loop again for a read-only array.
+    return as_cells(mapped(file, "c"))
+
+
+def mapped(file: Path, mode: Any) -> np.ndarray:
     try:
-        array = np.lib.format.open_memmap(file, mode="c")
+        return np.lib.format.open_memmap(file, mode=mode)
     except ValueError as error:
         raise ValueError(f"it is cut short, or not an array of numbers ({error})") from None
+
+
+def as_cells(array: np.ndarray) -> Cells:
     return Cells(_as_table(array), has_header=array.dtype.names is not None)
 
 
@@ -40,8 +47,7 @@ def read_npz(file: Path, array: str | None, verbatim: Collection[str]) -> Cells:
             else:
                 if array is None:
                     names = [name for name in names if _is_matrix(archive, name)] or names
-                values = archive[choose("array", names, array)]
-                cells = Cells(_as_table(values), has_header=values.dtype.names is not None)
+                cells = as_cells(archive[choose("array", names, array)])
             for name in beside:
                 if (column := archive[name]).shape != (shape := (len(cells.values),)):
                     raise ValueError(f"array {name!r} has shape {column.shape}, not {shape}")

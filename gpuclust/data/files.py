@@ -11,7 +11,7 @@ import pandas as pd
 
 from gpuclust.data.arrays import read_npy, read_npz
 from gpuclust.data.cells import THOUSANDS
-from gpuclust.data.parquet import read_parquet
+from gpuclust.data.parquet import PARQUET, read_parquet
 from gpuclust.data.sheets import read_xlsx
 from gpuclust.data.table import MISSING_POLICIES, Choice, Dataset, Names, as_dataset
 from gpuclust.data.text import read_text_file
@@ -132,7 +132,9 @@ def read_dataset(
     thousands, decimal = _marks(thousands, decimal)
     file = Path(path).expanduser()
     if file.is_dir():
-        raise IsADirectoryError(f"{str(path)!r} is a folder; save the table as one file")
+        raise IsADirectoryError(
+            f"{str(path)!r} is a folder, which is read only for a tree; save the table as one file"
+        )
     if not file.is_file():
         raise FileNotFoundError(f"there is no file {str(path)!r}")
     suffix = file.suffix.lower()
@@ -148,7 +150,7 @@ def read_dataset(
             raise ValueError(f"{suffix} files are not supported; save it as {_FORMATS}")
         if suffix in _OTHER_COMPRESSIONS:
             raise ValueError(f"{suffix} files are not supported; unpack it, or use gzip")
-        if suffix in (".parquet", ".pq"):
+        if suffix in PARQUET:
             cells = read_parquet(file)
         elif suffix in (".xlsx", ".xlsm"):
             cells = read_xlsx(file, sheet, **layout)

@@ -10,10 +10,18 @@ import pandas as pd
 from gpuclust.data.limits import CELL_BYTES, check_expansion
 from gpuclust.data.table import ROW_LABELS, Cells, numbered
 
+PARQUET = (".parquet", ".pq")
+DASKS_INDEX = "__null_dask_index__"  # what Dask calls an index with no name
 
-def read_parquet(file: Path) -> Cells:
-    """Read a Parquet file as a table. An index that pandas saved becomes a column of row labels."""
-    table, labels = _load(file), None
+
+def read_parquet(file: Path, groups: range | None = None, unwanted: Any = None) -> Cells:
+    """Read a Parquet file as a table. An index that pandas saved becomes a column of row labels.
+
+    `groups` chooses some row groups. With `unwanted`, those columns and the index are not read.
+    """
+    table, labels = _load(file, groups, unwanted), None
+    if table.index.name == DASKS_INDEX:
+        table.index.name = None
     has_header = not isinstance(table.columns, pd.RangeIndex)
     table.columns = [_joined(name) if has_header else f"x{name}" for name in table.columns]
     index = table.index
@@ -26,18 +34,23 @@ def read_parquet(file: Path) -> Cells:
     return Cells(table, row_labels=labels, has_header=has_header, lists=lists)
 
 
-def _load(file: Path) -> pd.DataFrame:
+def _load(file: Path, groups: range | None, unwanted: Any) -> pd.DataFrame:
     """Read the file into a DataFrame, once its metadata shows that it is within the size limit."""
     import pyarrow.parquet  # slow to import
 
     layout = pyarrow.parquet.read_metadata(file)
-    groups = map(layout.row_group, range(layout.num_row_groups))
-    chunks = (group.column(at) for group in groups for at in range(layout.num_columns))
+    own = map(layout.row_group, range(layout.num_row_groups) if groups is None else groups)
+    chunks = (group.column(at) for group in own for at in range(layout.num_columns))
     expanded = sum(
         max(CELL_BYTES * each.num_values, each.total_uncompressed_size) for each in chunks
     )
     check_expansion(expanded, file.stat().st_size)
-    table = pyarrow.parquet.read_table(file)
+    with pyarrow.parquet.ParquetFile(file) as stored:
+        schema, names = stored.schema_arrow, None
+        if unwanted is not None:
+            index = (schema.pandas_metadata or {}).get("index_columns", ())
+            names = [name for name in schema.names if name not in (*unwanted, *index)]
+        table = stored.read(names) if groups is None else stored.read_row_groups(groups, names)
     if saved := table.schema.pandas_metadata:
         # pandas cannot parse the names that it saves for nested types, such as list<item: float>.
         for column in saved["columns"]:

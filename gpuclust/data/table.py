@@ -62,7 +62,7 @@ class Dataset(NamedTuple):
 class Choice(NamedTuple):
     """The arguments of read_dataset that say what each column is."""
 
-    columns: Names
+    columns: Any  # For a PieceReader, this may be read_dataset's callable.
     drop: Names
     id: str | None
     classes: str | None

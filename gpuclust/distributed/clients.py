@@ -19,12 +19,17 @@ WORKER_WAIT_SECONDS = 600  # for a first worker, or a new one; a batch queue can
 POLL_SECONDS = 0.2
 
 
-def _distributed() -> Any:
-    if importlib.util.find_spec("distributed") is None:
-        raise BackendUnavailableError("a cluster needs Dask; install gpuclust with its dask extra")
-    import distributed
+def import_extra(module: str, asker: str) -> Any:
+    """Import a module of the dask extra."""
+    if importlib.util.find_spec(package := module.partition(".")[0]) is None:
+        raise BackendUnavailableError(
+            f"{asker} needs the package {package}; install gpuclust with its dask extra"
+        )
+    return importlib.import_module(module)
 
-    return distributed
+
+def _distributed() -> Any:
+    return import_extra("distributed", "a cluster")
 
 
 @contextmanager

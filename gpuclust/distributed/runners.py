@@ -94,6 +94,7 @@ class OnCluster:
 
     def compute(self, delayed: Any) -> Any:
         wait_for_workers(self._client)
+        self._release(self._running)
         self._running = self._submit([delayed])
         return self._running[0].result()
 

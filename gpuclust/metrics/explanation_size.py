@@ -32,7 +32,7 @@ def wad(tree: ThresholdTree, X: Any) -> float:
     >>> metrics.wad(deeper, [[3], [12]])
     1.5
     """
-    return _mean_over_rows(tree, X, len)
+    return wad_of_counts(tree, _leaf_counts(tree, X))
 
 
 def waes(tree: ThresholdTree, X: Any) -> float:
@@ -61,10 +61,24 @@ def waes(tree: ThresholdTree, X: Any) -> float:
     >>> metrics.waes(deeper, [[3], [12]])  # x0 <= 9 and x0 <= 5 are one condition
     1.0
     """
-    return _mean_over_rows(tree, X, lambda path: len({(step.feature, step.above) for step in path}))
+    return waes_of_counts(tree, _leaf_counts(tree, X))
 
 
-def _mean_over_rows(tree: ThresholdTree, X: Any, size: Callable[[Sequence[Any]], int]) -> float:
-    """Average `size`, a function of a leaf's path, over the leaves that the rows of X reach."""
-    leaves, counts = np.unique(np.asarray(to_host(tree.apply(X))), return_counts=True)
-    return float(np.average([size(tree.path(leaf)) for leaf in leaves], weights=counts))
+def wad_of_counts(tree: ThresholdTree, n_rows: np.ndarray) -> float:
+    return _mean_over_rows(tree, n_rows, len)
+
+
+def waes_of_counts(tree: ThresholdTree, n_rows: np.ndarray) -> float:
+    return _mean_over_rows(tree, n_rows, lambda path: len({(s.feature, s.above) for s in path}))
+
+
+def _leaf_counts(tree: ThresholdTree, X: Any) -> np.ndarray:
+    return np.bincount(np.asarray(to_host(tree.apply(X))), minlength=len(tree.feature))
+
+
+def _mean_over_rows(
+    tree: ThresholdTree, n_rows: np.ndarray, size: Callable[[Sequence[Any]], int]
+) -> float:
+    """Average `size`, a function of a leaf's path, given the rows at each node."""
+    leaves = np.flatnonzero((tree.feature < 0) & (n_rows > 0)).tolist()
+    return float(np.average([size(tree.path(leaf)) for leaf in leaves], weights=n_rows[leaves]))

@@ -26,7 +26,14 @@ def command(monkeypatch, capsys):
 
 
 def loops():
-    for package in ("backends.numpy", "metrics", "hierarchical", "explainable", "theory"):
+    for package in (
+        "backends.numpy",
+        "distributed",
+        "metrics",
+        "hierarchical",
+        "explainable",
+        "theory",
+    ):
         module = importlib.import_module(f"gpuclust.{package}")
         for each in pkgutil.walk_packages(module.__path__, f"{module.__name__}."):
             yield from vars(importlib.import_module(each.name)).values()

@@ -35,7 +35,7 @@ def test_a_local_cluster_and_an_address(run, result, monkeypatch):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        (["dask.workers=2"], "dask.workers is for fitting a linkage"),
+        (["+experiment=large_k", "dask.workers=2"], "dask.workers is for gpuclust's own"),
         (["model=ward", "dask.workers=0"], "dask.workers, if not auto, must be"),
         (["model=ward", "dask.workers=2", "dask.address=x"], "or dask.workers for a new one"),
         (["model=ward", "dask.address="], "address looks like tcp://"),

@@ -1,10 +1,8 @@
 """Linkage on real worker processes."""
 
-import gc
 import os
 import pickle
 import signal
-import subprocess
 import sys
 import time
 from contextlib import closing
@@ -20,38 +18,11 @@ from gpuclust import AgglomerativeClustering, MemoryLimitError, choose_k, linkag
 from gpuclust.distributed import clients, replicas
 from scripts.bench.products import embedding_like
 from tests.distributed.cases import CASES
+from tests.distributed.watching import eventually, holds_nothing
 from tests.emulator.switch import STAND_IN
 
 distributed = pytest.importorskip("distributed", reason="Dask is an extra")
 X = embedding_like(3000, 40)
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def holds_nothing(client):
-    def count(dask_worker):
-        kinds = [type(each).__name__ for each in gc.get_objects()]
-        return len(dask_worker.state.tasks) + kinds.count("_Replica") + kinds.count("_Holder")
-
-    return not any(client.run(count).values())
-
-
-@pytest.fixture(scope="module")
-def pair():
-    with clients.local_cluster(2, "numpy") as client:
-        yield client
-
-
-@pytest.fixture
-def client(pair):
-    pair.wait_for_workers(2)
-    yield pair
-    eventually(lambda: holds_nothing(pair))
 
 
 @pytest.fixture
@@ -235,32 +206,6 @@ def test_killed_workers_cost_only_time(client, before_search, n_killed):
     assert_array_equal(linkage(X, "average", client=client), linkage(X, "average"))
     assert not set(pids) & set(client.run(os.getpid).values())
     client.wait_for_workers(2)
-
-
-@pytest.fixture
-def by_commands(tmp_path):
-    """Starts a scheduler by Dask's own command. Gives its client, and a way to add a worker."""
-    started, file = [], tmp_path / "scheduler.json"
-
-    def start(*arguments, **variables):
-        private = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-        command = [sys.executable, "-m", "dask", *arguments, *private, "--scheduler-file", file]
-        started.append(subprocess.Popen(command, env=os.environ | variables, cwd=tmp_path))
-
-    def add_worker(**variables):
-        count = len(client.nthreads())
-        start("worker", "--nthreads", "1", "--no-nanny", **variables)
-        client.wait_for_workers(count + 1, timeout=120)
-
-    try:
-        start("scheduler", "--port", "0")
-        eventually(lambda: file.exists() and file.read_text().endswith("}"))
-        with distributed.Client(scheduler_file=str(file), set_as_default=False) as client:
-            yield client, add_worker
-    finally:
-        for process in started:
-            process.kill()
-            process.wait()
 
 
 @pytest.mark.slow

@@ -53,7 +53,7 @@ def cards(
     made = []
     for label, size in enumerate(sizes[:MAX_CARDS]):
         card = {"rule": "", "traits": [], "notes": []} | described.get(label, {})
-        card |= {"name": name_of(outcome, label), "size": size, "share": size / len(outcome.labels)}
+        card |= {"name": name_of(outcome, label), "size": size, "share": size / figures["n_rows"]}
         card["color"], notes = cluster_color(label), card["notes"]
         leaves = np.flatnonzero(tree.label == label).tolist() if tree else []
         if tree and (
