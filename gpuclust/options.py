@@ -11,13 +11,17 @@ _in_command: ContextVar[bool] = ContextVar("in_command", default=False)
 
 
 @contextmanager
-def naming_keys() -> Iterator[None]:
+def naming_keys(is_wanted: bool = True) -> Iterator[None]:
     """Make the messages of this block name the command's keys."""
-    token = _in_command.set(True)
+    token = _in_command.set(is_wanted)
     try:
         yield
     finally:
         _in_command.reset(token)
+
+
+def names_keys() -> bool:
+    return _in_command.get()
 
 
 def option(name: str, value: Any = None) -> str:

@@ -13,7 +13,8 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"backends", "display", "moved", "options", "progress"},
     {"forests", "validation"},
-    {"distances", "distributed", "tables"},
+    {"distances", "distributed"},
+    {"tables"},
     {"base"},
     {"hierarchical"},
     {"choosing"},

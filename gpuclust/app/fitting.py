@@ -55,7 +55,7 @@ def fit(
     with meter.timing("load"):
         options, table = preparation(settings, data), prepared(settings, data)
     X = data.points if table is None else table.points
-    model, explain, n = _model(settings, options), make_explainer(settings), X.shape[0]
+    model, explain, n = table_model(settings, options), make_explainer(settings), X.shape[0]
     # A tree prepares the table itself, and so learns how to treat new rows.
     given = data.points if isinstance(model, ExplainableClustering) else X
     backend = meter.backend = get_backend(settings["backend"], X, n)
@@ -75,10 +75,12 @@ def fit(
         settings = settings | {"k": choice.best}
         if settings["model"].get("n_init") == "auto":
             settings["model"] = settings["model"] | {"n_init": AUTO_INITS}
-        model = _model(settings, options)
+        model = table_model(settings, options)
     if settings["warm_up"]:
         with meter.timing("compile"):
-            _warm_up(_model(settings, options), given, settings["k"] if needs_k else 0, backend)
+            _warm_up(
+                table_model(settings, options), given, settings["k"] if needs_k else 0, backend
+            )
     with equipped(model, given, settings, checkpoint):
         if isinstance(model, ExplainableClustering) and model.objective != "spacing":
             shared.give_to(model, given, meter)
@@ -95,7 +97,7 @@ def fit(
     return outcome
 
 
-def _model(settings: Settings, table_options: dict[str, Any]) -> Model:
+def table_model(settings: Settings, table_options: dict[str, Any]) -> Model:
     """Make the model. A custom tree keeps any option of the table that it was given."""
     model = make_model(settings)
     if isinstance(model, ExplainableClustering):

@@ -3,7 +3,6 @@
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,22 +14,27 @@ import pandas as pd
 from gpuclust import ExplainableClustering, ThresholdTree
 from gpuclust.app import summary
 from gpuclust.app.applying import SavedTree
-from gpuclust.app.fitting import tree_figures, warn_of_swamping
+from gpuclust.app.fitting import table_model, tree_figures, warn_of_swamping
 from gpuclust.app.long_jobs import cluster
 from gpuclust.app.meter import Meter
-from gpuclust.app.models import make_model
 from gpuclust.app.outcome import Outcome
 from gpuclust.app.reports.segments import MAX_ENTRIES, MAX_ROWS
-from gpuclust.app.settings import Settings, column_choice, data_path, keys_that_need_all_rows
+from gpuclust.app.settings import (
+    Settings,
+    column_choice,
+    data_path,
+    keys_that_need_all_rows,
+    preparation,
+)
 from gpuclust.app.sweeps.references import SharedCenters
 from gpuclust.backends import backend_holding, get_backend
 from gpuclust.backends.layout import FlatTree
 from gpuclust.data import Dataset
 from gpuclust.data.chunks import Piece, PieceReader, lazy_points, pieces_of
 from gpuclust.distributed.clients import import_extra
-from gpuclust.distributed.runners import InProcess, OnCluster
+from gpuclust.distributed.runners import runner_for
 from gpuclust.explainable.builders.tree_builder import subtree_sums
-from gpuclust.options import naming_keys
+from gpuclust.explainable.tree.routing import tested_values
 
 Router = Callable[[Dataset], tuple[Any, FlatTree]]
 
@@ -57,7 +61,9 @@ def run_in_chunks(settings: Settings, meter: Meter, shared: SharedCenters, folde
     meter.backend = get_backend(settings["backend"])
     print(summary.heading(settings, shape, meter.backend), flush=True)
 
-    model: Any = None if saved else make_model(settings)
+    model: Any = (
+        None if saved else table_model(settings, preparation(settings, Dataset(reader.template)))
+    )
     with cluster(settings, model and model.client) as client:
         if saved:
             saved.match(reader.template)
@@ -71,7 +77,10 @@ def run_in_chunks(settings: Settings, meter: Meter, shared: SharedCenters, folde
             )
     if model:
         outcome.figures |= tree_figures(model)
-        warn_of_swamping(outcome.data.points)
+        if how := model._preparation:
+            outcome.clustered = how.points_of(outcome.data.points)
+        if model.scale == "none":
+            warn_of_swamping(outcome.data.points)
     if n_dropped := shape[0] - outcome.figures["n_rows"]:
         outcome.figures["n_dropped"] = n_dropped
         message = f"{n_dropped:,} of {shape[0]:,} rows lack a value, and get no label"
@@ -91,15 +100,14 @@ def _fitted(
 
 
 def _as_fitted(tree: ThresholdTree, data: Dataset) -> tuple[Any, FlatTree]:
-    return data.points, FlatTree(tree.feature, tree.threshold, tree.left, tree.right)
+    return tested_values(tree, data.points)
 
 
 def _label(
     reader: PieceReader, tree: ThresholdTree, router: Router, piece: Piece, first: int, share: float
 ) -> _Labelled:
     """`first` counts the rows of the earlier pieces, and `share` of the rows are sampled."""
-    with naming_keys():
-        data = reader.dataset(piece)
+    data = reader.dataset(piece)
     X, nodes = router(data)
     X = np.ascontiguousarray(X, np.float64)
     leaves = backend_holding(X).route(X, nodes)
@@ -157,6 +165,6 @@ def _each_labelled(pieces: list[Piece], label: Any, client: Any) -> Iterator[_La
     tasks = [delayed(partial(label, *each, share))() for each in zip(pieces, firsts, strict=False)]
     # A few at a time, so that the client never holds all the labels.
     step = 1 if client is None else 2 * max(sum(client.nthreads().values()), 1)
-    with closing(InProcess("numpy") if client is None else OnCluster(client, "numpy")) as runner:
+    with runner_for(client, "numpy") as runner:
         for at in range(0, len(tasks), step):
             yield from runner.compute(delayed(list)(tasks[at : at + step]))

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from gpuclust import data
-from gpuclust.backends import BackendUnavailableError, is_sparse, to_host
+from gpuclust.backends import is_sparse, to_host
 from gpuclust.backends.memory import host_memory
-from gpuclust.data.chunks import PieceReader, check_numbers, pieces_of
+from gpuclust.data.chunks import PieceReader, pieces_of
 from gpuclust.data.parquet import PARQUET
 from gpuclust.data.published import SOURCES, stored_copy
 from gpuclust.data.table import Choice, warn_of_gaps
@@ -145,21 +145,27 @@ def with_scale_decided(settings: Settings, dataset: data.Dataset | None = None) 
     """
     if settings["data"]["scale"] != "auto":
         return settings
-    if dataset is None and not is_read_in_chunks(settings):
+    if dataset is None:
         stamps = [file.stat().st_mtime_ns for file in input_files(settings) if file.is_file()]
-        has_categories = _has_categories(json.dumps(settings["data"]), *stamps)
+        has_categories = _has_categories(
+            json.dumps(settings["data"]), is_read_in_chunks(settings), *stamps
+        )
     else:
-        has_categories = dataset is not None and bool(categorical_columns(dataset))
+        has_categories = bool(categorical_columns(dataset))
     return settings | {
         "data": settings["data"] | {"scale": "standard" if has_categories else "none"}
     }
 
 
 @cache
-def _has_categories(options: str, *_stamps: int) -> bool:
+def _has_categories(options: str, is_in_chunks: bool, *_stamps: int) -> bool:
+    settings = {"data": json.loads(options)}
     # The job itself reports any fault of the file.
     with suppress(ValueError, OSError, MemoryError), warnings.catch_warnings(action="ignore"):
-        return bool(categorical_columns(load_dataset({"data": json.loads(options)})))
+        if not is_in_chunks:
+            return bool(categorical_columns(load_dataset(settings)))
+        first = PieceReader(pieces_of(data_path(settings))[0], column_choice(settings))
+        return bool(categorical_columns(data.Dataset(first.template)))
     return False
 
 
@@ -208,25 +214,18 @@ def data_path(settings: Settings) -> Path:
 
 
 def keys_that_need_all_rows(settings: Settings) -> list[str]:
-    options, is_fit = settings["data"], settings["tree"] is None
-    found = {f"data.{key}": options.get(key) for key in ("classes", "transpose")}
-    if is_fit:
-        found["data.categorical"], found["k=auto"] = (
-            options.get("categorical"),
-            settings["k"] == "auto",
-        )
-        found["data.scale"] = options["scale"] not in ("auto", "none", None)
-    found["data.missing"] = options["missing"] not in ("error", "drop")
-    return [key for key, is_set in found.items() if is_set]
+    found = [f"data.{key}" for key in ("classes", "transpose") if settings["data"].get(key)]
+    return found + ["k=auto"] * (settings["k"] == "auto" and settings["tree"] is None)
 
 
 def column_choice(settings: Settings) -> Choice:
+    check_choice("data.missing", settings["data"]["missing"], (*MISSING, "drop"))
     keys = ("columns", "drop", "id", "classes", "categorical", "missing", "thousands")
     return Choice(*map(settings["data"].get, keys), find_id=True)  # type: ignore[misc]
 
 
 def is_read_in_chunks(settings: Settings) -> bool:
-    """A folder always is. A large file of numbers is, if there are workers or too little memory."""
+    """A folder always is. A large file is, if there are workers or too little memory."""
     is_tree = settings["tree"] is not None or model_kind(settings["model"]) == "tree"
     is_file = settings["data"]["name"] == "file" and settings["data"]["path"] is not None
     if not (is_tree and is_file) or "experiment" in settings:
@@ -236,17 +235,11 @@ def is_read_in_chunks(settings: Settings) -> bool:
     if path.suffix.lower() not in (".npy", *PARQUET) or keys_that_need_all_rows(settings):
         return False
     # The usual reader reports any fault of the file.
-    with (
-        suppress(ValueError, OSError, BackendUnavailableError),
-        warnings.catch_warnings(action="ignore"),
-    ):
+    with suppress(ValueError, OSError):
         pieces = pieces_of(path)
         n_rows, width = sum(len(piece.rows) for piece in pieces), pieces[0].width
         is_short = n_rows * (row_bytes(0) + BYTES_PER_ENTRY * width) > host_memory()[1]
-        if is_short or (n_rows > LARGE_ROWS and "dask" in settings):
-            if settings["tree"] is None:
-                check_numbers(PieceReader(pieces[0], column_choice(settings)).template)
-            return True
+        return is_short or (n_rows > LARGE_ROWS and "dask" in settings)
     return False
 
 

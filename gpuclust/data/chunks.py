@@ -15,7 +15,7 @@ from gpuclust.data.columns import Tested
 from gpuclust.data.parquet import PARQUET, read_parquet
 from gpuclust.data.table import Cells, Choice, Dataset, Names, as_dataset
 from gpuclust.distributed.clients import import_extra
-from gpuclust.options import option
+from gpuclust.options import names_keys, naming_keys, option
 from gpuclust.tables.frames import ColumnsError
 from gpuclust.validation import check_choice
 
@@ -107,22 +107,27 @@ def _cells(piece: Piece, unwanted: list[str] | None = None) -> Cells:
 
 
 class PieceReader:
-    """Reads every piece with the columns and the ids that `choice` gives the first."""
+    """Reads every piece with the columns, the categories and the ids that the first one has."""
 
     def __init__(self, first: Piece, choice: Choice) -> None:
+        self._drops, self._names_keys = choice.missing == "drop", names_keys()
         with _reading(first.file):
             cells, columns = _cells(first), choice.columns
             if callable(columns):
                 columns = columns(list(cells.values.columns) if cells.has_header else [])
-            drops = choice.missing == "drop"
-            choice = choice._replace(columns=columns, missing="keep" if drops else choice.missing)
+            missing = "error" if choice.missing == "error" else "keep"
+            choice = choice._replace(columns=columns, missing=missing)
             points, ids, *_ = as_dataset(cells, choice)
-        self.template, self._drops = points.iloc[:0].copy(), drops
+        self.template = points.iloc[:0].copy()
         if not isinstance(columns, Tested):
-            # Under `Tested`, a column may have no value in one piece.
-            columns = Tested(list(points), {}) if drops else list(points)
+            # Under `Tested`, a column may have no value in one piece, and keeps its kind.
+            columns = Tested(list(points), {}, is_of_tree=False)
         self._choice = choice._replace(
-            columns=columns, drop=(), id=None if ids is None else ids.name, find_id=False
+            columns=columns,
+            drop=(),
+            id=None if ids is None else ids.name,
+            categorical=[name for name, dtype in points.dtypes.items() if dtype.kind not in "fiub"],
+            find_id=False,
         )
         self._unwanted = [name for name in cells.values if name not in points]
 
@@ -130,50 +135,42 @@ class PieceReader:
         return self._read(piece, self._choice, None)
 
     def points(self, piece: Piece) -> pd.DataFrame:
-        """Return the numbers alone, which spares the reading of the other columns."""
-        points = self._read(piece, self._choice._replace(id=None), self._unwanted).points
-        with _reading(piece.file):
-            check_numbers(points)
-        return points
+        """Return the points alone, which spares the reading of the other columns."""
+        return self._read(piece, self._choice._replace(id=None), self._unwanted).points
 
     def _read(self, piece: Piece, choice: Choice, unwanted: list[str] | None) -> Dataset:
-        with _reading(piece.file):
-            cells = _cells(piece, unwanted)
-            data = as_dataset(cells._replace(row_labels=None), choice)
+        with _reading(piece.file), naming_keys(self._names_keys):
+            data = as_dataset(_cells(piece, unwanted)._replace(row_labels=None), choice)
         if not self._drops:
             return data
         kept = data.points.notna().all(axis="columns").to_numpy()
         return data._replace(points=data.points[kept], kept=kept)
 
 
-def check_numbers(points: pd.DataFrame) -> None:
-    if texts := [name for name, dtype in points.dtypes.items() if dtype.kind not in "fiub"]:
-        raise ValueError(
-            f"what is read in chunks must be numbers, so leave out {texts} with {option('drop')}"
-        )
-
-
 def lazy_points(pieces: list[Piece], reader: PieceReader) -> Any:
     frames = import_extra("dask.dataframe", "a large file")
-    with _reading(pieces[0].file):
-        check_numbers(reader.template)
     return frames.from_map(reader.points, pieces, meta=reader.template, enforce_metadata=False)
 
 
 def read_chunks(
-    path: str | Path, *, columns: Names = None, drop: Names = (), missing: str = "error"
+    path: str | Path,
+    *,
+    columns: Names = None,
+    drop: Names = (),
+    categorical: Names = None,
+    missing: str = "error",
 ) -> Any:
-    """Open a file of numbers that may not fit in memory, for `ExplainableClustering`.
+    """Open a table that may not fit in memory, for `ExplainableClustering`.
 
     Parameters
     ----------
     path : str or Path
         A Parquet file, a folder of them, an .npy file or a Zarr array. A cluster's workers must
         find it at the same path.
-    columns, drop : str, list of str or None
-        The columns to take or to leave out, as in read_dataset.
-    missing : "error" or "drop"
-        Whether a missing value is an error, or drops its row.
+    columns, drop, categorical : str, list of str or None
+        As in read_dataset. Categories are told apart letter for letter.
+    missing : "error", "drop" or "keep"
+        Whether a missing value is an error, drops its row, or stays NaN for the model to fill.
 
     Returns
     -------
@@ -190,7 +187,7 @@ def read_chunks(
     ...     gpuclust.data.read_chunks(file, drop="x1").compute().shape
     (3, 2)
     """
-    check_choice(option("missing"), missing, ("error", "drop"))
+    check_choice(option("missing"), missing, ("error", "drop", "keep"))
     pieces = pieces_of(Path(path).expanduser().absolute())
-    choice = Choice(columns, drop, None, None, None, missing, None, find_id=False)
+    choice = Choice(columns, drop, None, None, categorical, missing, None, find_id=False)
     return lazy_points(pieces, PieceReader(pieces[0], choice))

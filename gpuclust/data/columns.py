@@ -17,10 +17,13 @@ MOST_NAMED = 40  # columns in one line of the message
 
 
 class Tested(list[str]):
-    """The columns that a saved tree tests, none of which can be left out."""
+    """Columns whose kinds are settled: by a saved tree that tests them, or by earlier rows."""
 
-    def __init__(self, names: Sequence[str], categories: dict[str, list[str]]) -> None:
+    def __init__(
+        self, names: Sequence[str], categories: dict[str, list[str]], is_of_tree: bool = True
+    ) -> None:
         super().__init__(names)
+        self.is_of_tree = is_of_tree
         self.categories = categories  # those that the tree knows, by column
 
 
@@ -111,7 +114,7 @@ class ColumnReader:
 
     def _message(self) -> str:
         faults, keys, others = list(self._faults.values()), dict[str, Any](), []
-        if self._faults and isinstance(self.asked, Tested):
+        if self._faults and isinstance(self.asked, Tested) and self.asked.is_of_tree:
             others.append(
                 "mend the cells, or fit a new tree without a column, since this one tests it"
             )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,17 +17,27 @@ LEAST_CHUNKS = 8  # but not into fewer than this, so that several workers have w
 MOST_ENTRIES = 2**23  # in a chunk of an array that is in memory
 
 
+Compute = Callable[[Any], Any]  # gives the value of one of Dask's Delayed objects
+
+
 class Blocks(NamedTuple):
-    """The blocks of X, as Dask's Delayed objects or as NumPy arrays."""
+    """The blocks of X, as Delayed objects or in memory."""
 
     parts: list[Any]
     lengths: np.ndarray
-    width: int
-    dtype: np.dtype
+    template: Any  # an array or a DataFrame with the columns of X, and no rows
 
     @property
     def shape(self) -> tuple[int, int]:
-        return int(self.lengths.sum()), self.width
+        return int(self.lengths.sum()), self.template.shape[1]
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The type of the points, as check_points would choose it."""
+        dtypes = getattr(self.template, "dtypes", None)
+        dtypes = [self.template.dtype] if dtypes is None else list(dtypes)
+        is_plain = all(isinstance(each, np.dtype) and each.kind in "fiub" for each in dtypes)
+        return np.dtype("f4" if is_plain and np.result_type(*dtypes) == "f4" else "f8")
 
 
 def is_lazy(X: Any) -> bool:
@@ -54,48 +65,39 @@ def _parts(X: Any) -> list[Any]:
     return X.to_delayed() if _is_frame(X) else X.to_delayed().ravel().tolist()
 
 
-def _lengths(parts: list[Any], compute: Callable[[Any], Any]) -> list[int]:
+def over_parts(function: Callable[..., Any], parts: list[Any], compute: Compute) -> list[Any]:
     import dask
 
-    return compute(dask.delayed(list)([dask.delayed(len)(each) for each in parts]))
+    return compute(dask.delayed(list)(list(map(dask.delayed(function), parts))))
 
 
-def blocks_of(X: Any, compute: Callable[[Any], Any]) -> Blocks:
-    """Check the shape and the types of a collection. `compute` gives the value of another."""
-    X = by_rows(X)
-    dtypes = dict(X.dtypes) if _is_frame(X) else {0: X.dtype}
-    if others := [name for name, dtype in dtypes.items() if dtype.kind not in "fiub"]:
-        fault = (
-            f"has the columns {others}; drop or encode them" if _is_frame(X) else f"is {X.dtype}"
-        )
-        raise TypeError(f"a Dask collection must hold only numbers, but X {fault}")
-    parts = _parts(X)
-    is_known = not (_is_frame(X) or np.isnan(X.shape[0]))
-    lengths = np.array(X.chunks[0] if is_known else _lengths(parts, compute))
-    common = np.result_type(*[getattr(each, "numpy_dtype", each) for each in dtypes.values()], bool)
-    blocks = Blocks(parts, lengths, X.shape[1], np.dtype("f4" if common == "f4" else "f8"))
+def blocks_of(X: Any, compute: Compute) -> Blocks:
+    """Take a collection's blocks, or cut an array or a DataFrame that is in memory."""
+    if is_lazy(X):
+        parts = _parts(X := by_rows(X))
+        is_known = not (_is_frame(X) or np.isnan(X.shape[0]))
+        lengths = X.chunks[0] if is_known else over_parts(len, parts, compute)
+        blocks = Blocks(parts, np.array(lengths), template(X))
+    else:
+        count = max(LEAST_CHUNKS, X.size // MOST_ENTRIES + 1)
+        ends, rows = np.arange(count + 1) * len(X) // count, getattr(X, "iloc", X)
+        blocks = Blocks([rows[a:b] for a, b in pairwise(ends)], np.diff(ends), rows[:0])
     if 0 in blocks.shape:
         raise ValueError(f"X must have at least one row and one column; got shape {blocks.shape}")
     return blocks
 
 
-def blocks_in_memory(points: np.ndarray) -> Blocks:
-    count = min(max(LEAST_CHUNKS, points.size // MOST_ENTRIES + 1), len(points))
-    parts = np.array_split(points, count)
-    return Blocks(parts, np.array(list(map(len, parts))), points.shape[1], points.dtype)
-
-
-def weight_blocks(sample_weight: Any, blocks: Blocks, compute: Callable[[Any], Any]) -> list[Any]:
+def weight_blocks(sample_weight: Any, blocks: Blocks, compute: Compute) -> list[Any]:
     """Cut the user's weights as the rows are cut. Lazy ones are checked later, chunk by chunk."""
     n_rows = blocks.shape[0]
     if not is_lazy(sample_weight):
         return np.split(check_weights(sample_weight, n_rows), blocks.lengths.cumsum()[:-1])
     parts = _parts(sample_weight)
-    lengths = _lengths(parts, compute)
+    lengths = over_parts(len, parts, compute)
     if sample_weight.ndim != 1 or sum(lengths) != n_rows:
         shape = sum(lengths), *sample_weight.shape[1:]
         raise ValueError(f"sample_weight must have shape ({n_rows},); got {shape}")
-    weights = _as_array(parts, lengths, _as_floats, np.dtype(np.float64))
+    weights = _as_array(parts, lengths, as_floats, np.dtype(np.float64))
     return _parts(weights.rechunk((tuple(blocks.lengths.tolist()),)))
 
 
@@ -108,7 +110,7 @@ def _as_array(parts: list[Any], lengths: Any, function: Any, dtype: np.dtype) ->
     return dask.array.concatenate([dask.array.from_delayed(part, (n,), dtype) for part, n in each])
 
 
-def _as_floats(part: Any, dtype: Any = np.float64) -> np.ndarray:
+def as_floats(part: Any, dtype: Any = np.float64) -> np.ndarray:
     if hasattr(part, "iloc"):
         return part.to_numpy(dtype, na_value=np.nan)
     return np.asarray(to_host(part), dtype)
@@ -116,14 +118,15 @@ def _as_floats(part: Any, dtype: Any = np.float64) -> np.ndarray:
 
 def chunk_groups(blocks: Blocks) -> list[np.ndarray]:
     """Group the blocks that have rows into chunks, and return their numbers."""
-    least = max(min(LEAST_ENTRIES // blocks.width, blocks.shape[0] // LEAST_CHUNKS), 1)
+    least = max(min(LEAST_ENTRIES // blocks.shape[1], blocks.shape[0] // LEAST_CHUNKS), 1)
     numbers = np.flatnonzero(blocks.lengths)
     starts = (blocks.lengths.cumsum() - blocks.lengths)[numbers]
     return np.split(numbers, np.flatnonzero(np.diff(starts // least)) + 1)
 
 
-def load_chunk(number: int, parts: list[Any], weights: Any, dtype: Any, size: int) -> Chunk:
-    pieces = [_as_floats(part, dtype) for part in parts]
+def load_chunk(number: int, parts: list[Any], weights: Any, read: Any, size: int) -> Chunk:
+    """`read` turns a block into floats."""
+    pieces = list(map(read, parts))
     X = check_points(pieces[0] if len(pieces) == 1 else np.concatenate(pieces), finite=False)
     return Chunk(number, X, weights and np.concatenate(weights), size)
 

@@ -11,6 +11,7 @@ import time
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ import numpy as np
 from gpuclust.backends import get_backend, meant_backend, threads
 from gpuclust.backends.memory import MemoryLimitError, format_size, host_memory, require_free
 from gpuclust.distributed.chunked.programs import Chunk, Fold, Program
-from gpuclust.distributed.clients import wait_for_workers
+from gpuclust.distributed.clients import connected, default_client, wait_for_workers
 
 HELD_WITHOUT_CLUSTER = 2**27  # bytes
 # Dask starts to spill at 60% of a worker's limit, and to pause it at 80%.
@@ -196,3 +197,13 @@ class OnCluster:
             "went to them and %(received)d came back",
             self._figures,
         )
+
+
+@contextmanager
+def runner_for(client: Any, backend: str) -> Iterator[InProcess | OnCluster]:
+    """With no `client`, use the cluster that Dask would, or else this process."""
+    with ExitStack() as stack:
+        client = default_client() if client is None else stack.enter_context(connected(client))
+        runner = InProcess(backend) if client is None else OnCluster(client, backend)
+        stack.callback(runner.close)
+        yield runner

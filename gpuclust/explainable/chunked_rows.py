@@ -1,7 +1,5 @@
 """WeightedRows for rows that come in chunks."""
 
-from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,7 +7,7 @@ import numpy as np
 from gpuclust.backends import Backend
 from gpuclust.backends.binned.edges import GOLDEN_FRACTION
 from gpuclust.backends.layout import Array
-from gpuclust.distributed.chunked.arrays import ChunkedPoints, lazily, results
+from gpuclust.distributed.chunked.arrays import results
 from gpuclust.distributed.chunked.duplicates import distinct_rows
 from gpuclust.explainable.weighted_rows import WeightedRows, drawn_indices
 
@@ -25,22 +23,11 @@ class ChunkedRows(WeightedRows):
     def _equal_weights(self, weight: Any, like: Array) -> Array:
         return self.backend.equal_weights(weight, like)
 
-    def weight_by_label(self, labels: Array, n_labels: int) -> np.ndarray:
-        return reduce(np.add, results(_weight_by_label, labels, self.weights, n_labels))
-
     def distinct_rows(self, points: Array) -> Any:
         return distinct_rows(points, self.weights)
 
     def rows(self, indices: np.ndarray) -> np.ndarray:
         return self.X.at(indices).astype(np.float64)
-
-    def on_host(self, by_row: Array) -> np.ndarray:
-        """This gathers a vector, so it is only for rows that came from the client's memory."""
-        return np.concatenate(list(results(_to_host, by_row)))
-
-    def converted(self, points: Array, convert: Callable[[np.ndarray], np.ndarray]) -> Array:
-        trial = convert(np.empty((0, points.shape[1]), points.dtype))
-        return ChunkedPoints(lazily(_converted, convert, points), trial.shape[1], trial.dtype)
 
     def first_of(self, rows: Array) -> np.ndarray:
         return self.X[rows].at(np.zeros(1, int))[0].astype(np.float64)
@@ -71,21 +58,9 @@ class ChunkedRows(WeightedRows):
             return self.rows(everything), np.ldexp(weights, self.weight_exponent)
         # One row from each equal stretch of the weight, at a place that follows no period.
         uniforms = (np.arange(size) + np.arange(size) * GOLDEN_FRACTION % 1) / size
-        chances = (self.backend.row_numbers(self.X) * 0 + 1.0) * self.weights
+        chances = self.X.zeros() + self.weights
         share = np.ldexp(self.total_weight / size, self.weight_exponent)
         return self.draw(chances, uniforms), np.full(size, share)
-
-
-def _to_host(backend: Backend, values: Array) -> np.ndarray:
-    return backend.to_host(values)
-
-
-def _converted(backend: Backend, convert: Callable[[np.ndarray], np.ndarray], X: Array) -> Array:
-    return backend.asarray(convert(backend.to_host(X)))
-
-
-def _weight_by_label(backend: Backend, labels: Array, weights: Array, n_labels: int) -> np.ndarray:
-    return np.bincount(backend.to_host(labels), backend.to_host(weights), n_labels)
 
 
 def _drawn(backend: Backend, uniforms: np.ndarray, X: Array, chances: Array) -> np.ndarray:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +11,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gpuclust.backends import Backend, backend_holding, is_sparse, on_device, to_host
-from gpuclust.backends.layout import Array, FlatTree
+from gpuclust.backends import backend_holding, is_sparse, to_host
+from gpuclust.backends.layout import Array
 from gpuclust.base import ClientMixin, Clusterer, placed_like
 from gpuclust.choosing import AUTO_INITS, KChoice, choose_k
 from gpuclust.display import render
-from gpuclust.distributed.blocks import is_lazy, map_rows, template
+from gpuclust.distributed.blocks import is_lazy, template
+from gpuclust.distributed.runners import runner_for
 from gpuclust.explainable import reference
 from gpuclust.explainable.fitting import fit_tree, why_fewer_clusters
 from gpuclust.explainable.methods import (
@@ -26,10 +28,10 @@ from gpuclust.explainable.methods import (
     find_method,
 )
 from gpuclust.explainable.objectives import Objective, find_objective
-from gpuclust.explainable.points import check_tree_points, tree_backend
+from gpuclust.explainable.points import check_tree_points
 from gpuclust.explainable.problem import TreeProblem
 from gpuclust.explainable.scorings import random_cuts
-from gpuclust.explainable.sources import ChunkedSource, HeldSource, chunked_source
+from gpuclust.explainable.sources import ChunkedSource, HeldSource, TableOptions, scores_by_block
 from gpuclust.explainable.table_trees import fit_table_tree, own_centers, scaled_centers
 from gpuclust.explainable.tree.conditions import Explanation
 from gpuclust.explainable.tree.drawing import drawn
@@ -37,13 +39,14 @@ from gpuclust.explainable.tree.export import Rules
 from gpuclust.explainable.user_method import GrowFunction
 from gpuclust.explainable.weighted_rows import (
     WeightedRows,
+    check_value_range,
     cost_ratio,
     distinct_centers,
     given_weights,
     positive_rows,
 )
 from gpuclust.tables.frames import is_frame
-from gpuclust.tables.preparation import Preparation, Prepared, prepare
+from gpuclust.tables.preparation import Preparation
 from gpuclust.validation import (
     check_amount,
     check_choice,
@@ -233,18 +236,19 @@ class ExplainableClustering(ClientMixin, Clusterer):
         objective, method = self._check_options()
         if is_sparse(X):
             check_takes_sparse(method, objective)
-        self._check_chunks(X, method, objective)
-        table = self._prepare(X, sample_weight)
-        with self._source(X, table, sample_weight) as source:
-            self._note_columns(X, source, table)
-            names = getattr(self, "feature_names_in_", None)
-            features, given = self._cut_features(names, table), self._given_centers(names, table)
+        with self._source(X, sample_weight, method, objective) as source:
+            validate_data(self, source.template, skip_check_array=True)
+            names, how = getattr(self, "feature_names_in_", None), source.how
+            features, given = self._cut_features(names, how), self._given_centers(names, how)
             k, self.choice_ = self._count(X, source) if given is None else (len(given), None)
             limits = self.max_leaves, self.max_depth, self.min_samples_leaf
             max_leaves = check_limits(method, k, *limits)
             seed = method.default_seed if self.random_state is None else self.random_state
 
-            data = source.load(objective, k * method.stores_center_costs, max(k, max_leaves), given)
+            data = source.load(objective, k * method.stores_center_costs, max(k, max_leaves))
+            if (table := source.table) is not None and given is not None:
+                given = scaled_centers(table, given)
+            check_value_range(data.X, *([] if given is None else [given]))
             centers, nearest, reference_cost = self._reference(data, k, given)
             problem = TreeProblem(
                 data=data,
@@ -263,20 +267,15 @@ class ExplainableClustering(ClientMixin, Clusterer):
             if table is None:
                 fitted = fit_tree(method, problem, source.points, names)
             else:
-                fitted = fit_table_tree(method, problem, table, source.points, source.weights)
+                fitted = fit_table_tree(method, problem, table, source.points)
+            both = fitted.centers, centers if given is None else given
+            if table is not None:
+                both = own_centers(table, both[0]), own_centers(table, both[1])
+                self.center_names_ = table.how.feature_names()
 
-        both = fitted.centers, centers if given is None else given
         self._preparation = None if table is None else table.how
-        if table is not None:
-            both = own_centers(table, both[0]), own_centers(table, both[1])
-            self.center_names_ = table.how.feature_names()
         self.tree_, self.n_clusters_ = fitted.tree, len(fitted.centers)
-        if isinstance(source, HeldSource):
-            self.labels_ = placed_like(fitted.labels, X)
-        elif is_lazy(X):
-            self.labels_ = map_rows(self.tree_.predict, X, np.dtype(int), source.blocks.lengths)
-        else:
-            self.labels_ = self.tree_.predict(X)
+        self.labels_ = source.labels(fitted)
         self.cluster_centers_, self.reference_centers_ = (placed_like(each, X) for each in both)
         self.feature_importances_ = placed_like(fitted.importances, X)
         self.cost_, self.reference_cost_ = map(data.unscaled, (fitted.cost, reference_cost))
@@ -316,13 +315,12 @@ class ExplainableClustering(ClientMixin, Clusterer):
         objective, method = self._check_options()
         if objective.is_spacing:
             raise ValueError("spacing has no reference centres: its reference is single linkage")
-        self._check_chunks(X, method, objective)
-        table = self._prepare(X, sample_weight)
-        with self._source(X, table, sample_weight) as source:
+        with self._source(X, sample_weight, method, objective) as source:
             k, _ = self._count(X, source)
             data = source.load(objective, n_center_costs=0, n_centers=k)
+            check_value_range(data.X)
             centers = distinct_centers(self._computed_centers(data, k))
-        return centers if table is None else own_centers(table, centers)
+            return centers if source.table is None else own_centers(source.table, centers)
 
     def predict(self, X: Any) -> Array:
         """Send each row down the tree to its cluster.
@@ -390,7 +388,7 @@ class ExplainableClustering(ClientMixin, Clusterer):
             raise TypeError("the spacing needs dense rows: densify X with .toarray()")
         how, centers = self._preparation, to_host(self.cluster_centers_)
         if is_lazy(X):
-            return self._score_by_chunks(X, sample_weight, centers)
+            return self._score_by_blocks(X, sample_weight)
         points = how.points_of(X) if how else self._check_input(X, fitting=False)
         backend = backend_holding(points)
         with backend.activate():
@@ -469,64 +467,35 @@ class ExplainableClustering(ClientMixin, Clusterer):
         found = super()._repr_mimebundle_(**options)
         return found | {"text/html": self._repr_html_()} if "text/html" in found else found
 
-    def _prepare(self, X: Any, sample_weight: Any) -> Prepared | None:
-        if is_lazy(X):
-            return None
-        return prepare(X, self.scale, self.missing, self.categorical, sample_weight)
-
-    def _check_chunks(self, X: Any, method: TreeMethod, objective: Objective) -> None:
-        """Refuse what would need all the rows in one place, if they are to be in chunks."""
-        if self.client is None and not is_lazy(X):
-            return
-        check_takes_chunks(method, objective)
-        refused = {
-            "sparse rows": is_sparse(X),
-            f"reference={self.reference!r}": self.reference != "builtin" and self.centers is None,
-            "n_clusters='auto'": self._chooses_k and is_lazy(X),
-            f"scale={self.scale!r}": self.scale not in ("auto", "none") and is_lazy(X),
-            f"missing={self.missing!r}": self.missing != "error" and is_lazy(X),
-            "categorical": self.categorical is not None and is_lazy(X),
-        }
-        if names := [name for name, is_refused in refused.items() if is_refused]:
-            raise ValueError(f"a tree on Dask's chunks or workers does not take {names[0]}")
-
     @contextmanager
     def _source(
-        self, X: Any, table: Prepared | None, sample_weight: Any
+        self, X: Any, sample_weight: Any, method: TreeMethod, objective: Objective
     ) -> Iterator[HeldSource | ChunkedSource]:
         """Check the rows and their weights, and make their backend current."""
-        points = X if is_lazy(X) else check_tree_points(X) if table is None else table.points
-        if is_lazy(X) or self.client is not None:
-            with chunked_source(points, sample_weight, self.client, self.backend) as chunked:
-                yield chunked
+        options = TableOptions(self.scale, self.missing, self.categorical)
+        if self.client is None and not is_lazy(X):
+            if is_sparse(X) and self.reference == "cuml":
+                raise TypeError(
+                    "reference='cuml' needs dense rows; sparse ones take builtin or sklearn"
+                )
+            source = HeldSource(self.backend, X, sample_weight, options)
+            with source.backend.activate():
+                yield source
             return
-        source = HeldSource(self._backend_for(X, points), points, sample_weight)
-        with source.backend.activate():
-            yield source
+        check_takes_chunks(method, objective)
+        if self.reference != "builtin" and self.centers is None:
+            raise ValueError(f"reference={self.reference!r} needs all the rows; use 'builtin'")
+        if self._chooses_k and is_lazy(X):
+            raise ValueError("n_clusters='auto' needs rows in memory; give choose_k a sample")
+        with runner_for(self.client, self.backend) as runner:
+            yield ChunkedSource(runner, X, sample_weight, options)
 
-    def _note_columns(
-        self, X: Any, source: HeldSource | ChunkedSource, table: Prepared | None
-    ) -> None:
-        if is_lazy(X):
-            X = template(X)
-        elif table is not None and not is_frame(X):
-            X = table.values
-        elif on_device(X):
-            X = np.empty((0, source.shape[1]))
-        validate_data(self, X, skip_check_array=True)
-
-    def _score_by_chunks(self, X: Any, sample_weight: Any, centers: np.ndarray) -> float:
-        objective, tree = find_objective(self.objective), self.tree_
-        if self._preparation or objective.is_spacing:
-            raise TypeError("this model's score needs the rows in memory; pass X.compute()")
-        validate_data(self, template(X), reset=False, skip_check_array=True)
-        with chunked_source(X, sample_weight, self.client, self.backend) as source:
-            data = source.load(objective, n_center_costs=0, n_centers=len(centers))
-            nodes = FlatTree(tree.feature, tree.threshold, tree.left, tree.right)
-            labels = data.backend.xp.take(
-                tree.label.astype(np.int32), data.backend.route(data.X, nodes)
-            )
-            return -data.unscaled(data.cost(labels, centers))
+    def _score_by_blocks(self, X: Any, sample_weight: Any) -> float:
+        objective = find_objective(self.objective)
+        check_takes_chunks(find_method("auto", objective), objective)
+        with runner_for(self.client, self.backend) as runner:
+            scores = scores_by_block(runner, copy(self).score, X, sample_weight)
+        return min(scores) if objective.is_radius else sum(scores)
 
     def _count(self, X: Any, source: HeldSource | ChunkedSource) -> tuple[int, KChoice | None]:
         """Return the number of clusters, and how it was chosen if it was not given."""
@@ -543,13 +512,6 @@ class ExplainableClustering(ClientMixin, Clusterer):
 
     def _check_points(self, X: Any) -> Array:
         return check_tree_points(X)
-
-    def _backend_for(self, X: Any, points: Array) -> Backend:
-        if is_sparse(X) and self.reference == "cuml":
-            raise TypeError(
-                "reference='cuml' needs dense rows; sparse ones take builtin or sklearn"
-            )
-        return tree_backend(self.backend, X, points)
 
     def _check_options(self) -> tuple[Objective, TreeMethod]:
         """Check the options that do not depend on X, and look up the objective and the method."""
@@ -568,26 +530,26 @@ class ExplainableClustering(ClientMixin, Clusterer):
             raise ValueError("spacing takes no centers or reference: its own is single linkage")
         return objective, method
 
-    def _cut_features(self, names: np.ndarray | None, table: Prepared | None) -> np.ndarray:
+    def _cut_features(self, names: np.ndarray | None, how: Preparation | None) -> np.ndarray:
         """Return the numbers of the features that cuts may use, ascending."""
         columns = np.arange(self.n_features_in_)
         if self.features is not None:
             columns = np.unique(feature_numbers(self.features, self.n_features_in_, names))
-        return columns if table is None else np.flatnonzero(np.isin(table.how.columns, columns))
+        return columns if how is None else np.flatnonzero(np.isin(how.columns, columns))
 
-    def _given_centers(self, names: Any, table: Prepared | None) -> np.ndarray | None:
+    def _given_centers(self, names: Any, how: Preparation | None) -> np.ndarray | None:
         """Return the user's centres after checking them against X, or None if there are none."""
         if self.centers is None:
             return None
         width = self.n_features_in_
-        if table is not None and table.how.categories:
-            width, names = len(table.how.columns), table.how.feature_names()
+        if how is not None and how.categories:
+            width, names = len(how.columns), how.feature_names()
         centers = reference.given_centers(self.centers, width, names)
         if self.n_clusters not in (len(centers), DEFAULT_CLUSTERS):
             raise ValueError(
                 f"n_clusters is {self.n_clusters}, but there are {len(centers)} centers"
             )
-        return centers if table is None else scaled_centers(table, centers)
+        return centers
 
     def _reference(
         self, data: WeightedRows, k: int, given: np.ndarray | None

@@ -152,7 +152,7 @@ def explain_labels(
     device = tree_backend(backend, X, points)
     classes, codes = np.unique(check_labels(labels, len(points)), return_inverse=True)
     if table is not None:
-        sets = CategorySets(table, table.how.categories, codes, slice(None))
+        sets = CategorySets(table, table.how.categories, codes)
         points = seen = sets.appended(points, 1)
     n_features, k = points.shape[1], len(classes)
     check_memory(device, points, n_center_costs=k, n_centers=0)

@@ -1,151 +1,205 @@
-"""The rows that a user gives a tree: in the memory of one device, or in chunks."""
+"""The rows that a user gives a tree: in the memory of one device, or in chunks.
 
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from typing import Any
+Both kinds of source know their columns from the start, and have `points` and `table` after `load`.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuclust.backends import Backend, to_host
+from gpuclust.backends import is_sparse, on_device, to_host
 from gpuclust.backends.layout import Array
+from gpuclust.base import placed_like
 from gpuclust.distributed import blocks as dask_blocks
-from gpuclust.distributed.chunked.arrays import Chunked, ChunkedPoints, Chunks, results
+from gpuclust.distributed.blocks import is_lazy
+from gpuclust.distributed.chunked.arrays import Chunked, ChunkedPoints, Chunks
 from gpuclust.distributed.chunked.backend import ChunkedBackend
+from gpuclust.distributed.chunked.on_host import combined
 from gpuclust.distributed.chunked.programs import POINTS, WEIGHTS, Step
-from gpuclust.distributed.clients import connected, default_client
 from gpuclust.distributed.runners import InProcess, OnCluster, Plan
 from gpuclust.explainable.chunked_rows import ChunkedRows
+from gpuclust.explainable.fitting import FittedTree
 from gpuclust.explainable.objectives import Objective
+from gpuclust.explainable.points import check_tree_points, tree_backend
 from gpuclust.explainable.problem import BYTES_PER_ENTRY, check_memory, row_bytes
-from gpuclust.explainable.weighted_rows import (
-    WeightedRows,
-    check_value_range,
-    given_weights,
-    positive_rows,
+from gpuclust.explainable.weighted_rows import WeightedRows, given_weights, positive_rows
+from gpuclust.tables import frames, in_blocks
+from gpuclust.tables.preparation import (
+    Preparation,
+    Prepared,
+    asks_for_table,
+    chosen,
+    prepare,
+    prepare_table,
 )
+
+TABLE_COPIES = 5  # A table is held as it was read, filled, encoded, scaled, and with its sets.
+
+
+class TableOptions(NamedTuple):
+    scale: str = "auto"
+    missing: str = "error"
+    categorical: Any = None
 
 
 class HeldSource:
-    """Checked points, on the host or on the backend's device."""
+    """An array, a DataFrame or a sparse matrix, on the host or on a GPU."""
 
-    def __init__(self, backend: Backend, points: Array, sample_weight: Any) -> None:
-        self.backend, self.points, self.shape = backend, points, points.shape
-        self.weights, self.n_counted = given_weights(sample_weight, len(points))
+    def __init__(self, backend: str, X: Any, sample_weight: Any, options: TableOptions) -> None:
+        self._X, self.table = X, prepare(X, *options, sample_weight)
+        self.how = None if self.table is None else self.table.how
+        self.points = check_tree_points(X) if self.table is None else self.table.points
+        self.backend = tree_backend(backend, X, self.points)
+        self.weights, self.n_counted = given_weights(sample_weight, len(self.points))
+        # From this, scikit-learn learns the number of the columns and their names.
+        self.template = self.points if on_device(X) else X
+        if self.table is not None and not frames.is_frame(X):
+            self.template = self.table.values
 
-    def load(
-        self, objective: Objective, n_center_costs: int, n_centers: int, given: Any = None
-    ) -> WeightedRows:
-        """Check the memory and the values, with any `given` centres. `points` is then all rows."""
+    def load(self, objective: Objective, n_center_costs: int, n_centers: int) -> WeightedRows:
         check_memory(self.backend, self.points, n_center_costs, n_centers)
         self.points = self.backend.asarray(self.points)
-        data = positive_rows(self.backend, self.points, self.weights, objective)
-        check_value_range(data.X, *([] if given is None else [given]))
-        return data
+        return positive_rows(self.backend, self.points, self.weights, objective)
+
+    def labels(self, fitted: FittedTree) -> Array:
+        return placed_like(fitted.labels, self._X)
 
 
 class ChunkedSource:
-    """A Dask collection, or points in memory that workers are to share. See HeldSource."""
+    """A Dask collection, or dense rows in memory that workers are to share."""
 
-    backend: Any
-    points: Any
+    table: Prepared | None = None
 
-    def __init__(self, runner: InProcess | OnCluster, X: Any, sample_weight: Any) -> None:
-        if dask_blocks.is_lazy(X):
-            self.blocks = dask_blocks.blocks_of(X, runner.compute)
-        else:
-            self.blocks = dask_blocks.blocks_in_memory(to_host(X))
-        self._weights = None
+    def __init__(
+        self, runner: InProcess | OnCluster, X: Any, sample_weight: Any, options: TableOptions
+    ) -> None:
+        if is_sparse(X):
+            raise TypeError("a tree takes no client for sparse rows, which stay in one process")
+        self._runner, self._X, self._options = runner, X, options
+        if not is_lazy(X):
+            is_table = frames.is_frame(X) or asks_for_table(*options) or frames.may_have_text(X)
+            X = frames.as_frame(X).infer_objects() if is_table else to_host(check_tree_points(X))
+        blocks = self._blocks = dask_blocks.blocks_of(X, runner.compute)
+        self.template, self.backend = blocks.template, ChunkedBackend(runner)
+        self._read: Callable[[Any], np.ndarray] = partial(dask_blocks.as_floats, dtype=blocks.dtype)
+        self._outline, self._dtype = (
+            in_blocks.outline(blocks, options.categorical, runner.compute),
+            blocks.dtype,
+        )
+        names, categories = self._outline[1:]
+        if options.categorical is not None or frames.may_have_text(blocks.template):
+            self._read, self._dtype = in_blocks.block_reader(self._outline), np.dtype(np.float64)
+        is_table = asks_for_table(*options) or bool(categories)
+        self.how = Preparation(names, blocks.shape[1], categories, {}) if is_table else None
+
+        self.weights, self.n_counted = given_weights(
+            None if is_lazy(sample_weight) else sample_weight, blocks.shape[0]
+        )
+        self._weight_parts = None
         if sample_weight is not None:
-            self._weights = dask_blocks.weight_blocks(sample_weight, self.blocks, runner.compute)
-        self._runner, self._names = runner, getattr(X, "columns", None)
-        self.shape, self.weights, self.n_counted = self.blocks.shape, None, self.blocks.shape[0]
-        if not dask_blocks.is_lazy(sample_weight):
-            self.weights, self.n_counted = given_weights(sample_weight, self.shape[0])
+            self._weight_parts = dask_blocks.weight_blocks(sample_weight, blocks, runner.compute)
 
-    def load(
-        self, objective: Objective, n_center_costs: int, n_centers: int, given: Any = None
-    ) -> WeightedRows:
-        blocks, groups = self.blocks, dask_blocks.chunk_groups(self.blocks)
-        sizes = np.array([blocks.lengths[group].sum() for group in groups])
+    def load(self, objective: Objective, n_center_costs: int, n_centers: int) -> WeightedRows:
+        groups = dask_blocks.chunk_groups(self._blocks)
+        sizes = np.array([self._blocks.lengths[group].sum() for group in groups])
         self._runner.start(self._plan(groups, sizes, n_center_costs))
-        self.backend, chunks = ChunkedBackend(self._runner.backend), Chunks(self._runner, sizes)
-        points, weights = (Chunked(chunks, Step(None, (), key), sizes) for key in (POINTS, WEIGHTS))
-        X = self.points = ChunkedPoints(points, blocks.width, blocks.dtype)
+        chunks = Chunks(self._runner, sizes)
+        values, given = (Chunked(chunks, Step(None, (), key), sizes) for key in (POINTS, WEIGHTS))
+        self.points: Array = ChunkedPoints(values, self._blocks.shape[1], self._dtype)
+        weights = None if self._weight_parts is None else given
 
-        extremes, n_positive = self._survey(X, weights)
-        check_value_range(extremes, *([] if given is None else [given]))
-        if self._weights is None:
-            return ChunkedRows(self.backend, X, None, objective)
-        if not n_positive.any():
-            raise ValueError("sample_weight must contain at least one non-zero number")
-        if (n_positive < sizes).any():
-            rows = self.backend.xp.flatnonzero(weights)
-            rows.sizes = n_positive
-            return ChunkedRows(self.backend, X[rows], weights[rows], objective)
-        return ChunkedRows(self.backend, X, weights, objective)
+        n_counted, counted = self._survey(weights), None
+        if (n_counted < sizes).any():
+            counted = self.backend.xp.flatnonzero(weights)
+            counted.sizes = n_counted
+        if self.how:
+            table = self._outline._replace(values=self.points)
+            self.table = prepare_table(table, *self._options[:2], weights, counted)
+            self.points = self.table.points
+        backend: Any = self.backend
+        return ChunkedRows(
+            backend, chosen(self.points, counted), chosen(weights, counted), objective
+        )
+
+    def labels(self, fitted: FittedTree) -> Array:
+        if not is_lazy(self._X):
+            return fitted.tree.predict(self._X)
+        return dask_blocks.map_rows(
+            fitted.tree.predict, self._X, np.dtype(int), self._blocks.lengths
+        )
 
     def _plan(self, groups: list[np.ndarray], sizes: np.ndarray, n_center_costs: int) -> Plan:
         from dask import delayed
 
-        blocks, (n_rows, width) = self.blocks, self.blocks.shape
+        (n_rows, n_columns), parts, weights = (
+            self._blocks.shape,
+            self._blocks.parts,
+            self._weight_parts,
+        )
+        width, copies = (len(self.how.columns), TABLE_COPIES) if self.how else (n_columns, 1)
         needs = sizes * (
-            row_bytes(n_center_costs) + width * (BYTES_PER_ENTRY + blocks.dtype.itemsize)
+            row_bytes(n_center_costs) + width * (BYTES_PER_ENTRY + copies * self._dtype.itemsize)
         )
         chunks = [
             delayed(dask_blocks.load_chunk)(
                 number,
-                [blocks.parts[at] for at in group],
-                self._weights and [self._weights[at] for at in group],
-                blocks.dtype,
+                [parts[at] for at in group],
+                weights and [weights[at] for at in group],
+                self._read,
                 int(needs[number]),
             )
             for number, group in enumerate(groups)
         ]
-        return Plan(chunks, needs, f"a tree on {n_rows:,} x {width:,} points")
+        return Plan(chunks, needs, f"a tree on {n_rows:,} x {n_columns:,} points")
 
-    def _survey(self, X: Chunked, weights: Chunked) -> tuple[np.ndarray, np.ndarray]:
-        """Refuse the first bad value. Return each chunk's extremes, and its rows of some weight."""
-        extremes, counts = [], []
-        for first, found in zip(
-            X.sizes.cumsum() - X.sizes, results(_survey, X, weights), strict=True
-        ):
-            own, count, fault = found
+    def _survey(self, weights: Chunked | None) -> np.ndarray:
+        """Refuse the first bad value, and count each chunk's rows whose weight is above 0."""
+        survey = partial(_survey, self._options.missing != "error")
+        found, sizes = combined(list.__add__, survey, self.points, weights), self.points.sizes
+        for first, (_, fault) in zip(sizes.cumsum() - sizes, found, strict=True):
             if fault:
-                row, column, value = fault
-                if column is None:
-                    raise ValueError(
-                        "sample_weight must be finite and not negative; "
-                        f"row {first + row} has {value}"
-                    )
-                label = column if self._names is None else repr(self._names[column])
-                kind = "NaN" if np.isnan(value) else "infinity"
-                raise ValueError(f"X contains {kind} in row {first + row}, column {label}")
-            extremes.append(own)
-            counts.append(count)
-        return np.array(extremes), np.array(counts)
+                raise ValueError(self._in_words(first + fault[0], *fault[1:]))
+        if not (counts := np.array([count for count, _ in found])).any():
+            raise ValueError("sample_weight must contain at least one non-zero number")
+        return counts
+
+    def _in_words(self, row: int, column: int | None, value: float) -> str:
+        if column is None:
+            return f"sample_weight must be finite and not negative; row {row} has {value}"
+        label = repr(self._outline.names[column]) if self._outline.names else column
+        if np.isnan(value):
+            return f"X contains NaN in row {row}, column {label}; pass missing='median' or 'mean'"
+        return f"X contains infinity in row {row}, column {label}"
 
 
-def _survey(backend: Backend, X: Array, weights: Array | None) -> tuple[Any, int, Any]:
-    """Return a chunk's extremes, its rows of some weight, and the place and value of any fault."""
-    extremes = float(X.min()), float(X.max())
-    if not np.isfinite(extremes).all():
-        row, column = divmod(int(backend.xp.isfinite(X).argmin()), X.shape[1])
-        return None, 0, (row, column, float(X[row, column]))
+def _survey(takes_missing: bool, X: np.ndarray, weights: Any) -> list[tuple[int, Any]]:
+    """Count a chunk's rows of some weight, and give the row, column and value of any fault."""
+    if not (is_good := ~np.isinf(X) if takes_missing else np.isfinite(X)).all():
+        row, column = divmod(int(is_good.argmin()), X.shape[1])
+        return [(0, (row, column, X[row, column]))]
     if weights is None:
-        return extremes, len(X), None
-    weights = backend.to_host(weights)
+        return [(len(X), None)]
     if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
-        return None, 0, (bad[0], None, weights[bad[0]])
-    return extremes, int(np.count_nonzero(weights)), None
+        return [(0, (bad[0], None, weights[bad[0]]))]
+    return [(int(np.count_nonzero(weights)), None)]
 
 
-@contextmanager
-def chunked_source(
-    X: Any, sample_weight: Any, client: Any, backend: str
-) -> Iterator[ChunkedSource]:
-    """With no `client`, use the cluster that Dask would, or else this process."""
-    with ExitStack() as stack:
-        client = default_client() if client is None else stack.enter_context(connected(client))
-        runner = InProcess(backend) if client is None else OnCluster(client, backend)
-        stack.enter_context(closing(runner))
-        yield ChunkedSource(runner, X, sample_weight)
+def scores_by_block(
+    runner: InProcess | OnCluster, score: Callable[..., float], X: Any, sample_weight: Any
+) -> list[float]:
+    """Score each block of a Dask collection that has rows of some weight."""
+    blocks = dask_blocks.blocks_of(X, runner.compute)
+    weights = [None] * len(blocks.parts)
+    if sample_weight is not None:
+        weights = dask_blocks.weight_blocks(sample_weight, blocks, runner.compute)
+    pairs = list(zip(blocks.parts, weights, strict=True))
+    found = dask_blocks.over_parts(partial(_score, score), pairs, runner.compute)
+    return [each for each in found if each is not None]
+
+
+def _score(score: Callable[..., float], pair: tuple[Any, Any]) -> float | None:
+    block, weights = pair
+    counts = len(block) and (weights is None or weights.any())
+    return score(block, sample_weight=weights) if counts else None

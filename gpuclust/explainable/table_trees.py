@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.backends.layout import Array
+from gpuclust.backends.layout import Array, FlatTree
+from gpuclust.distributed.chunked.on_host import combined, mapped
 from gpuclust.explainable.builders.tree_builder import shortest_between
 from gpuclust.explainable.fitting import FittedTree, fit_tree
 from gpuclust.explainable.methods import TreeMethod
 from gpuclust.explainable.problem import TreeProblem
 from gpuclust.explainable.tree.nodes import CATEGORY_THRESHOLD
 from gpuclust.explainable.tree.threshold_tree import ThresholdTree
-from gpuclust.tables.preparation import Preparation, Prepared
+from gpuclust.tables.preparation import Preparation, Prepared, chosen
 
 ALL_SETS_UP_TO = 5  # categories; a column with more has too many sets to try them all
 MOST_SETS = 24  # for one column
@@ -30,30 +31,37 @@ class CategorySets:
     They are numbered after the table's own features.
     """
 
-    def __init__(self, table: Prepared, columns: Any, labels: np.ndarray, rows: Any) -> None:
-        """Choose sets of these columns that part the `labels` of the given rows."""
-        self._table, self.sets = table, []
-        for column in sorted(table.how.categories.keys() & set(columns)):
-            codes = table.values[rows, column].astype(np.int64)
-            counts = np.zeros((labels.max() + 1, len(table.how.categories[column])))
-            np.add.at(counts, (labels, codes), 1)
-            self.sets += [(column, places) for places in _promising_sets(counts)]
-
-    def feature_groups(self) -> list[np.ndarray]:
-        firsts = self._table.how.columns.searchsorted([column for column, _ in self.sets])
-        return [first + np.array(own) for first, (_, own) in zip(firsts, self.sets, strict=True)]
+    def __init__(self, table: Prepared, columns: Any, labels: Array) -> None:
+        """Choose sets of these columns that part the `labels` of the table's counted rows."""
+        self._how, self.sets = table.how, list[tuple[int, Any]]()
+        if columns := sorted(table.how.categories.keys() & set(columns)):
+            widths = [len(table.how.categories[column]) for column in columns]
+            count = partial(_count_categories, columns, int(labels.max()) + 1, max(widths))
+            counts = combined(np.add, count, chosen(table.values, table.counted), labels)
+            for column, own, width in zip(columns, counts, widths, strict=True):
+                self.sets += [(column, places) for places in _promising_sets(own[:, :width])]
 
     def appended(self, features: np.ndarray, factor: float) -> np.ndarray:
         """Append to rows or centres, for each set, `factor` times the sum of its features."""
-        return _with_sums(self.feature_groups(), factor, features)
+        firsts = self._how.columns.searchsorted([column for column, _ in self.sets])
+        sums = [
+            factor * features[:, first + np.array(places)].sum(axis=1)
+            for first, (_, places) in zip(firsts, self.sets, strict=True)
+        ]
+        return np.column_stack([features, *sums])
 
     def tests(self) -> list[tuple[int, tuple[int, ...] | None]]:
         """List each feature's column, with the places of its categories if it has any."""
-        return feature_tests(self._table.how) + self.sets
+        return feature_tests(self._how) + self.sets
 
 
-def _with_sums(groups: list[np.ndarray], factor: float, features: np.ndarray) -> np.ndarray:
-    return np.column_stack([features, *(factor * features[:, own].sum(axis=1) for own in groups)])
+def _count_categories(
+    columns: list[int], n_labels: int, width: int, values: np.ndarray, labels: np.ndarray
+) -> np.ndarray:
+    counts = np.zeros((len(columns), n_labels, width))
+    for column, own in zip(columns, counts, strict=True):
+        np.add.at(own, (labels, values[:, column].astype(np.int64)), 1)
+    return counts
 
 
 def feature_tests(how: Preparation) -> list[tuple[int, Any]]:
@@ -83,20 +91,18 @@ def _promising_sets(counts: np.ndarray) -> list[tuple[int, ...]]:
 
 
 def fit_table_tree(
-    method: TreeMethod, problem: TreeProblem, table: Prepared, points: Array, weights: Any
+    method: TreeMethod, problem: TreeProblem, table: Prepared, points: Array
 ) -> FittedTree:
     """Do as fit_tree does for the table's points. The centres stay scaled."""
-    how, n_features = table.how, table.points.shape[1]
-    rows = slice(None) if weights is None or weights.all() else np.flatnonzero(weights)
+    backend, n_features, seen = problem.data.backend, table.points.shape[1], table.points
     takes_sets = not (method.is_user_function or problem.data.objective.is_spacing)
-    columns = how.columns[problem.features].tolist() if takes_sets else []
-    sets = CategorySets(table, columns, problem.data.on_host(problem.nearest), rows)
-    seen = sets.appended(table.points, WEIGHTLESS) if sets.sets else table.points
+    columns = table.how.columns[problem.features].tolist() if takes_sets else []
+    sets = CategorySets(table, columns, problem.nearest)
     if sets.sets:
+        seen = mapped(partial(sets.appended, factor=WEIGHTLESS), seen)
         data, features = copy(problem.data), np.r_[problem.features, n_features : seen.shape[1]]
-        widen = partial(_with_sums, sets.feature_groups(), WEIGHTLESS)
-        data.X = data.converted(data.X, widen)
-        points = data.X if isinstance(rows, slice) else data.converted(points, widen)
+        points = backend.asarray(seen)
+        data.X = points if table.counted is None else backend.asarray(seen[table.counted])
         centers = sets.appended(problem.centers, WEIGHTLESS)
         wider = {"centers": centers, "features": features, "cut_rows": data.columns(features)}
         problem = replace(problem, data=data, **wider)
@@ -116,26 +122,46 @@ def in_own_terms(
     Each threshold is chosen anew between its two neighbouring values. Inverting the scaling would
     round it, and could move a row to the other side.
     """
-    how, rows, sets = table.how, {0: np.arange(len(seen))}, {}
-    for node in np.flatnonzero(tree.feature >= 0).tolist():
-        here, (column, places) = rows.pop(node), tests[tree.feature[node]]
-        goes_left = seen[here, tree.feature[node]].astype(np.float64) <= tree.threshold[node]
-        rows[tree.left[node]], rows[tree.right[node]] = here[goes_left], here[~goes_left]
-        tree.feature[node], values = column, table.values[here, column]
+    how, sets, cuts = table.how, {}, np.flatnonzero(tree.feature >= 0).tolist()
+    columns = np.array([column for column, _ in tests])[tree.feature]
+    nodes = FlatTree(tree.feature, tree.threshold, tree.left, tree.right)
+    gaps = combined(np.maximum, partial(_gaps, nodes, columns), seen, table.values)
+    is_whole = np.zeros(how.n_columns, bool)
+    if how.categories:
+        is_whole = combined(np.logical_and, partial(_whole_columns, how), table.values)
+    for node in cuts:
+        column, places = tests[tree.feature[node]]
+        tree.feature[node] = column
         if places is not None:
             sets[node] = tuple(how.categories[column][place] for place in places)
             tree.threshold[node] = CATEGORY_THRESHOLD
         elif how.steps is not None:
-            low, high = float(values[goes_left].max()), float(values[~goes_left].min())
-            is_whole = how.categories and _is_whole(table.values[:, column], how.fills.get(column))
-            tree.threshold[node] = (whole_between if is_whole else shortest_between)(low, high)
+            between = whole_between if is_whole[column] else shortest_between
+            tree.threshold[node] = between(float(gaps[node, 0]), -float(gaps[node, 1]))
     tree.n_features, tree.feature_names = how.n_columns, how.names
     tree.categories, tree.category_sets, tree.fill_values = how.categories, sets, how.fills
     return tree
 
 
-def _is_whole(values: np.ndarray, fill: float | None) -> bool:
-    return bool(((values % 1 == 0) | (values == fill)).all())
+def _gaps(tree: FlatTree, columns: np.ndarray, seen: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Find each cut's largest value on the left, and minus its least on the right, unscaled."""
+    gaps, rows = np.full((len(columns), 2), -np.inf), {0: np.arange(len(seen))}
+    for node in np.flatnonzero(tree.feature >= 0).tolist():
+        here = rows.pop(node)
+        goes_left = seen[here, tree.feature[node]].astype(np.float64) <= tree.threshold[node]
+        rows[tree.left[node]], rows[tree.right[node]] = here[goes_left], here[~goes_left]
+        own = values[here, columns[node]]
+        gaps[node] = own[goes_left].max(initial=-np.inf), -own[~goes_left].min(initial=np.inf)
+    return gaps
+
+
+def _whole_columns(how: Preparation, values: np.ndarray) -> np.ndarray:
+    fills = [
+        np.nan if c in how.categories else how.fills.get(c, np.nan) for c in range(how.n_columns)
+    ]
+    return np.array(
+        [((own % 1 == 0) | (own == fill)).all() for own, fill in zip(values.T, fills, strict=True)]
+    )
 
 
 def whole_between(low: float, high: float) -> float:
@@ -160,11 +186,21 @@ def _snapped(
     """Where a centre had a row's value, give it that row's new one, or a cut could part them."""
     if before is after:
         return converted
+    found = combined(_first_found, partial(_of_equal_rows, centers), before, after)
+    return _first_found(found, converted)
+
+
+def _first_found(found: np.ndarray, later: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(found), later, found)
+
+
+def _of_equal_rows(centers: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Return the entry of `after` where `before` first has each centre's value, or else NaN."""
+    found = np.full(centers.shape, np.nan)
     for feature, values in enumerate(centers.T):
         rows = np.flatnonzero(np.isin(before[:, feature], values))
         distinct, firsts = np.unique(before[rows, feature], return_index=True)
         has_row = np.isin(values, distinct)
-        converted[has_row, feature] = after[
-            rows[firsts[distinct.searchsorted(values[has_row])]], feature
-        ]
-    return converted
+        own = rows[firsts[distinct.searchsorted(values[has_row])]]
+        found[has_row, feature] = after[own, feature]
+    return found

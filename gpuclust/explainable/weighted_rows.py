@@ -1,8 +1,7 @@
 """The rows that a tree is fitted to, with their weights, and their costs and centres by cluster."""
 
 import math
-from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from gpuclust.backends import Backend
 from gpuclust.backends.layout import Array, Compressed, Measure
 from gpuclust.backends.numpy.duplicates import first_sparse_copies
 from gpuclust.backends.numpy.sparse.points import SparsePoints
+from gpuclust.distributed.chunked.on_host import combined
 from gpuclust.explainable.objectives import Objective
 from gpuclust.explainable.spanning_tree import SpanningTree
 from gpuclust.validation import check_weights
@@ -81,7 +81,7 @@ class WeightedRows:
         return 2**self.fixed_point_exponent * len(self.X)
 
     def weight_by_label(self, labels: Array, n_labels: int) -> np.ndarray:
-        return np.bincount(self.backend.to_host(labels), self.host_weights, n_labels)
+        return combined(np.add, partial(np.bincount, minlength=n_labels), labels, self.host_weights)
 
     def distinct_rows(self, points: Array) -> tuple[Array, np.ndarray] | None:
         """Find the first of each set of equal rows of `points`, which has one for each of ours.
@@ -161,13 +161,6 @@ class WeightedRows:
     def rows(self, indices: np.ndarray) -> np.ndarray:
         """Copy the rows with these indices to the host, as float64."""
         return self.backend.to_host(self.X[self.backend.asarray(indices)]).astype(np.float64)
-
-    def on_host(self, by_row: Array) -> np.ndarray:
-        return self.backend.to_host(by_row)
-
-    def converted(self, points: Array, convert: Callable[[np.ndarray], np.ndarray]) -> Array:
-        """Apply a function of NumPy's arrays that treats each row by itself."""
-        return self.backend.asarray(convert(self.backend.to_host(points)))
 
     def first_of(self, rows: Array) -> np.ndarray:
         """Copy the first of these rows to the host."""

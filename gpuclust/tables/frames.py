@@ -24,7 +24,7 @@ class ColumnsError(ValueError):
 class Table(NamedTuple):
     """A categorical column holds each value's place in its list. A missing value is NaN."""
 
-    values: np.ndarray  # (n_rows, n_columns)
+    values: Any  # (n_rows, n_columns), which may be in chunks
     names: list[str] | None
     categories: dict[int, list[Any]]  # by column: its distinct values, sorted
 
@@ -98,7 +98,7 @@ def as_numbers(column: "pd.Series") -> np.ndarray | None:
 
 def as_codes(column: "pd.Series") -> tuple[np.ndarray, list[Any]]:
     """Return each row's place among the column's sorted values, or NaN, and those values."""
-    codes, values = _factorized(column)
+    codes, values = factorized(column)
     if all(isinstance(value, numbers.Real) and np.isfinite(float(value)) for value in values):
         values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
     else:
@@ -220,7 +220,7 @@ def read_fitted_column(column: "pd.Series", name: str, categories: Any, fill: An
     `categories` is None for numbers, and `fill` is None if no value may be missing.
     """
     if categories is not None:
-        codes, given = _factorized(column)
+        codes, given = factorized(column)
         values = recoded(codes, given, categories)
         if (is_unseen := values < 0).any():
             warnings.warn(
@@ -241,6 +241,6 @@ def read_fitted_column(column: "pd.Series", name: str, categories: Any, fill: An
     return values
 
 
-def _factorized(column: "pd.Series") -> tuple[np.ndarray, list[Any]]:
+def factorized(column: "pd.Series") -> tuple[np.ndarray, list[Any]]:
     codes, distinct = column.factorize()
     return codes, [value.item() if isinstance(value, np.generic) else value for value in distinct]

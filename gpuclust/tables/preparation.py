@@ -1,14 +1,17 @@
 """Turn a table into points: fill its gaps, give each category a feature, and scale the numbers."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuclust.backends import get_backend, is_sparse
+from gpuclust.backends.layout import Array
 from gpuclust.backends.memory import require_free
+from gpuclust.distributed.chunked.on_host import mapped
 from gpuclust.tables import frames
+from gpuclust.tables.fills import filled
 from gpuclust.tables.frames import Table
 from gpuclust.validation import check_choice, check_weights
 
@@ -60,7 +63,7 @@ class Preparation:
         if self.steps is None:
             return features
         low, span, mean, spread = self.steps
-        points = np.subtract(features, low, dtype=np.float64, order="C")
+        points = _above(low, features)
         points /= span
         points -= mean
         points /= spread
@@ -86,12 +89,13 @@ class Preparation:
 
 
 class Prepared(NamedTuple):
-    """A table at each stage, on the host."""
+    """A table at each stage, on the host or in chunks."""
 
     how: Preparation
-    values: np.ndarray  # as in Table, with the gaps filled
-    features: np.ndarray
-    points: np.ndarray
+    values: Array  # as in Table, with the gaps filled
+    features: Array
+    points: Array
+    counted: Array | None  # the rows whose weight is above 0, unless all are
 
 
 def prepare(
@@ -102,9 +106,7 @@ def prepare(
     sample_weight: Any = None,
 ) -> Prepared | None:
     """Prepare X, or return None if it is numbers that are to be taken as they are."""
-    check_choice("scale", scale, SCALES)
-    check_choice("missing", missing, MISSING)
-    is_asked = scale not in ("auto", "none") or missing != "error" or categorical is not None
+    is_asked = asks_for_table(scale, missing, categorical)
     if is_sparse(X) and is_asked:
         raise TypeError("scale, missing and categorical are for dense tables, not sparse rows")
     if not (is_asked or frames.may_have_text(X) or _has_gaps(X)):
@@ -113,46 +115,36 @@ def prepare(
     if not (is_asked or table.categories):
         return None
     weights = None if sample_weight is None else check_weights(sample_weight, len(table.values))
-    values, fills = _filled(table, missing, weights)
+    counted = None if weights is None or weights.all() else np.flatnonzero(weights)
+    return prepare_table(table, scale, missing, weights, counted)
+
+
+def asks_for_table(scale: str, missing: str, categorical: Any) -> bool:
+    """Check the options, and tell whether they call for preparing even plain numbers."""
+    check_choice("scale", scale, SCALES)
+    check_choice("missing", missing, MISSING)
+    return scale not in ("auto", "none") or missing != "error" or categorical is not None
+
+
+def prepare_table(
+    table: Table, scale: str, missing: str, weights: Array | None, counted: Array | None
+) -> Prepared:
+    """The table's values and the weights may be in chunks."""
+    values, fills = filled(table, missing, weights)
     how = Preparation(table.names, values.shape[1], table.categories, fills)
-    features = how.features(values)
-    how = replace(how, steps=scaling_steps(how, features, scale, weights))
-    return Prepared(how, values, features, how.scaled(features))
+    features = mapped(how.features, values) if how.categories else values
+    steps = scaling_steps(how, chosen(features, counted), scale, chosen(weights, counted))
+    how = replace(how, steps=steps)
+    points = features if steps is None else mapped(how.scaled, features)
+    return Prepared(how, values, features, points, counted)
+
+
+def chosen(by_row: Array, rows: Array | None) -> Array:
+    return by_row if rows is None else by_row[rows]
 
 
 def _has_gaps(X: Any) -> bool:
     return frames.is_frame(X) and bool(frames.as_frame(X).isna().any(axis=None))
-
-
-def _filled(
-    table: Table, missing: str, weights: np.ndarray | None
-) -> tuple[np.ndarray, dict[int, Any]]:
-    """Return the values with no gaps, and each column's fill, even if it has no gap today."""
-    if missing == "error":
-        return table.values, {}
-    values, fills = table.values.copy(), {}
-    for place, column in enumerate(values.T):
-        is_gap = np.isnan(column)
-        counts = ~is_gap if weights is None else ~is_gap & (weights > 0)
-        if not counts.any():
-            raise ValueError(f"column {table.name(place)!r} has no value in a row of any weight")
-        given, own = column[counts].astype(np.float64), None if weights is None else weights[counts]
-        if place in table.categories:
-            column[is_gap] = commonest = np.bincount(given.astype(np.int64), own).argmax()
-            fills[place] = table.categories[place][commonest]
-        else:
-            middle = np.average(given, weights=own) if missing == "mean" else _median(given, own)
-            column[is_gap] = fills[place] = float(values.dtype.type(middle))
-    return values, fills
-
-
-def _median(values: np.ndarray, weights: np.ndarray | None) -> float:
-    if weights is None:
-        return float(np.median(values))
-    order = values.argsort()
-    totals = weights[order].cumsum()
-    middles = [totals.searchsorted(totals[-1] / 2), totals.searchsorted(totals[-1] / 2, "right")]
-    return float(values[order[middles]].mean())
 
 
 def scaling_steps(
@@ -171,20 +163,27 @@ def _steps(features: np.ndarray, scale: str, weights: np.ndarray | None) -> np.n
     steps = np.tile([[0.0], [1], [0], [1]], features.shape[1])
     if scale == "none":
         return steps
-    if weights is not None:
-        features, weights = features[weights > 0], weights[weights > 0] / weights.max()
     steps[0] = features.min(axis=0)
-    values = np.subtract(features, steps[0], dtype=np.float64, order="C")
+    values = mapped(partial(_above, steps[0].copy()), features)
     steps[1] = _or_one(values.max(axis=0))
     if scale == "standard":
+        weights = None if weights is None else weights / weights.max()
         values /= steps[1]
-        steps[2] = np.average(values, 0, weights)
+        steps[2] = _mean(values, weights)
         values -= steps[2]
-        spreads = (
-            values.std(axis=0) if weights is None else np.average(values**2, 0, weights) ** 0.5
-        )
-        steps[3] = _or_one(spreads)
+        values *= values
+        steps[3] = _or_one(_mean(values, weights) ** 0.5)
     return steps
+
+
+def _above(low: np.ndarray, features: np.ndarray) -> np.ndarray:
+    return np.subtract(features, low, dtype=np.float64, order="C")
+
+
+def _mean(values: Array, weights: Array | None) -> np.ndarray:
+    if weights is None:
+        return values.sum(axis=0) / len(values)
+    return (values * weights[:, None]).sum(axis=0) / weights.sum()
 
 
 def _or_one(spreads: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from scripts.bench import (
     cold,
     describing,
     distances,
+    from_disk,
     gpu,
     host,
     linkages,
@@ -44,19 +45,20 @@ SUITES = {
     "cold": cold.cold,
     "scaling": linkages.scaling,
     "within-memory": distances.within_memory,
+    "from-disk": from_disk.from_disk,
     "effort": search.efforts,
     "depth-factor": search.depth_factors,
     "wide": trees.wide,
     "gpu": gpu.gpu,
 }
-DEFAULT_SUITES = list(SUITES)[:-6]
+DEFAULT_SUITES = list(SUITES)[:-7]
 LEAST_ROWS = 100
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
     parser.add_argument(
-        "suites", nargs="*", help=f"of {', '.join(SUITES)}; by default, all but the last six"
+        "suites", nargs="*", help=f"of {', '.join(SUITES)}; by default, all but the last seven"
     )
     parser.add_argument("--out", type=Path, default="benchmark-results", help="a folder for JSON")
     parser.add_argument(

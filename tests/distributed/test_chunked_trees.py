@@ -13,8 +13,11 @@ from gpuclust import ExplainableClustering, MemoryLimitError, ThresholdTree, met
 from gpuclust.backends import memory
 from gpuclust.distributed import blocks, runners
 from gpuclust.distributed.chunked import duplicates, medians, scans, value_ranges
+from gpuclust.distributed.runners import runner_for
 from gpuclust.explainable.methods import methods_for
+from gpuclust.explainable.objectives import KMEANS
 from gpuclust.explainable.search import binned_sample
+from gpuclust.explainable.sources import ChunkedSource, TableOptions
 
 da = pytest.importorskip("dask.array", reason="Dask is an extra")
 dd = pytest.importorskip("dask.dataframe")
@@ -143,11 +146,9 @@ def test_fewer_distinct_rows_than_clusters():
 
 
 def test_a_centre_that_loses_its_rows(random):
-    from gpuclust.explainable.objectives import KMEANS
-    from gpuclust.explainable.sources import chunked_source
-
     X = points_of("grid", random, 300)
-    with chunked_source(chunked(X, random), None, None, "numpy") as source:
+    with runner_for(None, "numpy") as runner:
+        source = ChunkedSource(runner, chunked(X, random), None, TableOptions())
         data = source.load(KMEANS, 0, 1)
         found = data.costliest(data.nearest(np.zeros((1, 3)))[1], 7)
     assert_array_equal(found, X[(X**2).sum(axis=1).argsort(kind="stable")[::-1][:7]])
@@ -189,6 +190,42 @@ def test_a_frame_from_parquet(table, tmp_path):
     assert_same_fit(table, frame, table["a"].abs(), frame["a"].abs(), n_clusters=3, method="imm")
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"missing": "median"},
+        {"missing": "mean", "scale": "minmax", "objective": "kmedians"},
+        {"missing": "median", "categorical": ["b"], "features": ["b", "kind"]},
+    ],
+)
+def test_a_table_of_text_gaps_and_units(table, options, weighted, random, room):
+    table["kind"] = np.array(list("uvwxyz"))[(table["a"].abs() * 1.3).astype(int) % 6]
+    table["a"] *= 1000
+    table = table.sort_values("kind", ignore_index=True)  # No block has every category.
+    table.loc[:150, "a"], table.loc[::9, "kind"] = np.nan, None
+    weights = random.integers(0, 3, len(table)) if weighted else None
+    lazy = dd.from_pandas(table, 4)
+    model = assert_same_fit(table, lazy, weights, n_clusters=4, method="greedy", **options)
+    assert model.tree_.categories
+    assert model.score(lazy, sample_weight=weights) == pytest.approx(-model.cost_)
+
+
+@pytest.mark.parametrize("scale", ["standard", "minmax"])
+def test_a_scaled_array_with_given_centres(scale, random, dtype):
+    X = (points_of("normal", random, 500) * [1, 100, 1e4]).astype(dtype)
+    options = {"method": "imm", "objective": "kcenter", "centers": X[:4], "scale": scale}
+    model = assert_same_fit(X, chunked(X, random), **options)
+    assert_array_equal(model.reference_centers_, X[:4])
+    assert model.score(chunked(X, random)) == pytest.approx(-model.cost_)
+
+
+def test_columns_that_need_a_decision(table):
+    table["name"], table["day"] = table["a"].map("n{}".format), pd.Timestamp("2020-01-01")
+    with pytest.raises(ValueError, match=r"(?s)'name' has 400 different.*'day' holds a Timestamp"):
+        ExplainableClustering().fit(dd.from_pandas(table, 3))
+
+
 def test_blocks_of_unknown_length(random):
     X = points_of("normal", random, 400)
     lazy = da.from_array(X, 90)
@@ -199,7 +236,7 @@ def test_blocks_of_unknown_length(random):
 def test_small_blocks_are_joined(monkeypatch):
     monkeypatch.setattr(blocks, "LEAST_ENTRIES", 400)
     lengths = np.array([0, 1000] + [10] * 200)
-    groups = blocks.chunk_groups(blocks.Blocks([], lengths, 2, np.dtype(float)))
+    groups = blocks.chunk_groups(blocks.Blocks([], lengths, np.empty((0, 2))))
     assert [lengths[group].sum() for group in groups] == [1000] + [200] * 10
 
 
@@ -254,8 +291,8 @@ def test_a_chunk_that_cannot_fit(monkeypatch):
     [
         ({"objective": "spacing"}, "objective='spacing' needs a spanning tree"),
         ({"method": lambda X, centers, random: None}, "is given all the rows at once"),
-        ({"reference": "sklearn"}, "does not take reference='sklearn'"),
-        ({"n_clusters": "auto"}, "does not take n_clusters='auto'"),
+        ({"reference": "sklearn"}, "reference='sklearn' needs all the rows"),
+        ({"n_clusters": "auto"}, "n_clusters='auto' needs rows in memory"),
         ({"n_clusters": 41}, "between 1 and 40"),
     ],
 )

@@ -59,8 +59,7 @@ def test_each_format_gives_the_same_rows(kind, table, tmp_path):
 def test_columns_and_gaps(table, tmp_path):
     table.loc[200:330, "b"], table["note"] = np.nan, "x"
     table.to_parquet(path := tmp_path / "t.parquet", row_group_size=50)
-    with pytest.raises(ValueError, match=r"leave out \['note'\] with drop="):
-        read_chunks(path)
+    assert read_chunks(path, missing="keep").compute().isna().sum().tolist() == [0, 131, 0, 0]
     found = read_chunks(path, drop="NOTE", missing="drop").compute()
     assert_array_equal(found, table[["a", "b", "c"]].dropna())
     table.loc[:299, "b"] = 0
@@ -104,13 +103,18 @@ def test_a_folder_gives_the_run_of_one_file(run, result, table, missing):
     assert_frame_equal(pd.read_parquet("applied/labels.parquet"), labels)
 
 
-def test_a_tree_of_a_table_is_applied_in_chunks(run, table):
+def test_a_table_of_text_and_gaps(run, table):
     table["kind"] = np.where(table["a"] > 1, "big", "small")
     table.loc[::7, "c"] = np.nan
     table.to_parquet("whole.parquet")
     save_parts(table, "parts")
     run(*KEYS, "data.path=whole.parquet", "k=6", "data.missing=median", out="alone")
+    run(*KEYS, "data.path=parts", "k=6", "data.missing=median", page=True, out="fitted")
+    assert Path("fitted/tree.json").read_text() == Path("alone/tree.json").read_text()
     run("data=file", "data.path=parts", "tree=alone", page=True)
+    assert_frame_equal(
+        pd.read_parquet("fitted/labels.parquet"), pd.read_parquet("out/labels.parquet")
+    )
     assert_array_equal(
         pd.read_parquet("out/labels.parquet")["label"], saved_labels("alone")["label"]
     )

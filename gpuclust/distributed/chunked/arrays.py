@@ -124,6 +124,10 @@ class Chunked:
     def copy(self) -> "Chunked":
         return self._method("copy")
 
+    def zeros(self) -> "Chunked":
+        """Return an int32 zero for each row."""
+        return lazily(_zeros, self)
+
     def ravel(self) -> "Chunked":
         return self._method("ravel")
 
@@ -238,6 +242,10 @@ def _host_method(name: str, axis: int | None, backend: Backend, values: Array) -
 
 def _contiguous(backend: Backend, values: Array) -> Array:
     return backend.asarray(values)
+
+
+def _zeros(backend: Backend, like: Array) -> Array:
+    return backend.xp.zeros(len(like), np.int32)
 
 
 def _assigned(_: Backend, target: Array, index: Array, values: Array) -> Array:

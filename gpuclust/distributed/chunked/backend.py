@@ -9,7 +9,14 @@ import numpy as np
 from gpuclust.backends import Backend
 from gpuclust.backends.layout import Array, FlatTree, Measure
 from gpuclust.distributed.chunked import channel_scans, columns, gap_scans, medians, radii
-from gpuclust.distributed.chunked.arrays import Chunked, Namespace, lazily, results
+from gpuclust.distributed.chunked.arrays import (
+    Chunked,
+    ChunkedPoints,
+    Namespace,
+    Runner,
+    lazily,
+    results,
+)
 
 
 def _primitive(name: str, backend: Backend, *arguments: Any) -> Any:
@@ -34,13 +41,19 @@ class ChunkedBackend:
     xp: Any = Namespace()
     for_small_input = False
 
-    def __init__(self, name: str) -> None:
-        self.name = name.partition(":")[0]
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+
+    @property
+    def name(self) -> str:
+        return self._runner.backend.partition(":")[0]
 
     def activate(self) -> AbstractContextManager[Any]:
         return nullcontext()
 
     def asarray(self, values: Any, dtype: Any = None) -> Array:
+        if isinstance(values, ChunkedPoints) and dtype is None:
+            return values
         if isinstance(values, Chunked):
             return _on_each("asarray", values, dtype)
         return np.ascontiguousarray(values, dtype)

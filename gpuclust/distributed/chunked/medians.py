@@ -27,6 +27,13 @@ def cluster_medians(
     low = high = np.array(np.nan)
     for own in results(_own_medians, X, labels, fixed_point_weights, k):
         low, high = np.fmin(low, own), np.fmax(high, own)
+    return medians_between(low, high, X, labels, fixed_point_weights)
+
+
+def medians_between(
+    low: np.ndarray, high: np.ndarray, X: Chunked, labels: Chunked, fixed_point_weights: Chunked
+) -> np.ndarray:
+    """Start from the extremes of the chunks' medians. NaN and weights of 0 are skipped."""
     medians, places = np.full(low.shape, np.nan), np.flatnonzero(~np.isnan(low))
     low, high = low.flat[places], high.flat[places]
     while len(places):
@@ -65,7 +72,7 @@ def _tally_outside(
         own = entries[labels[row]]
         for feature in range(len(own)):
             entry, value = own[feature], np.float64(X[row, feature])
-            if entry < 0:
+            if entry < 0 or np.isnan(value) or not weights[row]:
                 continue
             if low[entry] <= value <= high[entry]:
                 inside[n_inside] = row * len(own) + feature

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.backends import Backend, get_backend
+from gpuclust.validation import flagged_writable
 
 # The keys of what a chunk starts with. Later keys ascend in the order that steps were made.
 NUMBER, POINTS, WEIGHTS = range(3)
@@ -83,7 +84,9 @@ class Chunk:
     """Some of the rows, on the host, with the values that earlier programs left."""
 
     def __init__(self, number: int, X: np.ndarray, weights: np.ndarray | None, size: int) -> None:
-        self._given: tuple[Any, ...] = number, X, weights
+        # Arrays that Dask has moved may be read-only.
+        weights = None if weights is None else flagged_writable(weights)
+        self._given: tuple[Any, ...] = number, flagged_writable(X), weights
         self._size, self._values = size, dict[int, Any]()
 
     def __reduce__(self) -> tuple[Any, ...]:

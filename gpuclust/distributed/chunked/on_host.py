@@ -1,0 +1,35 @@
+"""Apply a function of NumPy's arrays to rows that may be in memory or in chunks."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from gpuclust.backends import Backend, to_host
+from gpuclust.backends.layout import Array
+from gpuclust.distributed.chunked.arrays import ChunkedPoints, chunked_among, lazily, results
+from gpuclust.distributed.chunked.programs import Fold
+
+
+def mapped(function: Callable[[np.ndarray], np.ndarray], X: Array) -> Array:
+    """The function turns each row of a matrix into another row, by itself."""
+    if not isinstance(X, ChunkedPoints):
+        return function(X)
+    trial = function(np.empty((0, X.shape[1]), X.dtype))
+    return ChunkedPoints(lazily(partial(_mapped, function), X), trial.shape[1], trial.dtype)
+
+
+def combined(fold: Fold, function: Callable[..., Any], *by_row: Array) -> Any:
+    """Return the function of all the rows. `fold` joins its results for two runs of rows."""
+    if not chunked_among(by_row):
+        return function(*map(to_host, by_row))
+    return reduce(fold, results(partial(_applied, function), *by_row))
+
+
+def _applied(function: Callable[..., Any], _: Backend, *by_row: Array) -> Any:
+    return function(*map(to_host, by_row))
+
+
+def _mapped(function: Callable[..., Any], backend: Backend, X: Array) -> Array:
+    return backend.asarray(function(backend.to_host(X)))
