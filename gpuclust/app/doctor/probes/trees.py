@@ -113,6 +113,11 @@ def split_columns(case: Case) -> Any:
 
 
 @probe
+def spread_to_rows(case: Case) -> Any:
+    return case.device.spread_to_rows(case.columns, case.root.offsets, case.up([2.5]))
+
+
+@probe
 def route(case: Case) -> Any:
     return case.device.route(case.points, case.tree)
 
