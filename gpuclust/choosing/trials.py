@@ -39,9 +39,9 @@ class Stability(NamedTuple):
 class Trials:
     """Holds the sample, and its distances as the estimator measures them."""
 
-    def __init__(self, estimator: Any, X: Any, sample_weight: Any = None, seed: Any = None) -> None:
+    def __init__(self, estimator: Any, X: Any, sample_weight: Any = None) -> None:
         self._estimator, options = _quick_copy(estimator), estimator.get_params(deep=False)
-        seed = options.get("random_state") if seed is None else seed
+        seed = options.get("random_state")
         self._random = np.random.default_rng(seed if isinstance(seed, int | np.integer) else 0)
         if "random_state" in options and not isinstance(options["random_state"], int | np.integer):
             self._estimator.set_params(random_state=0)

@@ -57,9 +57,9 @@ def read_numbers(column: pd.Series, decimal: str, thousands: str | None) -> Numb
     values = _floats(text.str.translate(str.maketrans(",.", ".,")) if decimal == "," else text)
     odd = text[np.isnan(values)]
     grouped = {
-        name: _are_grouped(odd, mark).reindex(text.index, fill_value=False).to_numpy()[codes]
+        name: fits.reindex(text.index, fill_value=False).to_numpy()[codes]
         for name, mark in THOUSANDS.items()
-        if not thousands and _are_grouped(odd, mark).any()
+        if not thousands and (fits := _are_grouped(odd, mark)).any()
     }
     return Numbers(
         values[codes], is_missing, sorted(set(units[np.nan_to_num(values) != 0])), grouped

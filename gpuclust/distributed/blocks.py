@@ -87,8 +87,10 @@ def blocks_of(X: Any, compute: Compute) -> Blocks:
     return blocks
 
 
-def weight_blocks(sample_weight: Any, blocks: Blocks, compute: Compute) -> list[Any]:
+def weight_blocks(sample_weight: Any, blocks: Blocks, compute: Compute) -> list[Any] | None:
     """Cut the user's weights as the rows are cut. Lazy ones are checked later, chunk by chunk."""
+    if sample_weight is None:
+        return None
     n_rows = blocks.shape[0]
     if not is_lazy(sample_weight):
         return np.split(check_weights(sample_weight, n_rows), blocks.lengths.cumsum()[:-1])

@@ -6,6 +6,7 @@ held.
 """
 
 import logging
+import math
 import pickle
 import time
 import warnings
@@ -24,7 +25,8 @@ from gpuclust.distributed.clients import connected, default_client, wait_for_wor
 
 HELD_WITHOUT_CLUSTER = 2**27  # bytes
 # Dask starts to spill at 60% of a worker's limit, and to pause it at 80%.
-HELD_SHARE, USABLE_SHARE = 0.5, 0.8
+HELD_SHARE, USABLE_SHARE = 0.6, 0.8
+LIBRARY_BYTES = 250 * 10**6  # what a worker holds before it has any rows
 log = logging.getLogger(__name__)
 
 
@@ -77,10 +79,15 @@ def _run(message: bytes, fold: Fold | None, *chunks: Chunk) -> list[bytes]:
         return list(map(pickle.dumps, [reduce(fold, found)] if fold else found))
 
 
-def _worker_memory(backend: str) -> tuple[str, int, int]:
+def _backend_and_memory(backend: str) -> tuple[str, int, int]:
     """Return the worker's backend, and the bytes that are free on its host and on its device."""
     chosen = get_backend(backend)
     return chosen.name, host_memory()[1], chosen.memory()[1]
+
+
+class _Worker(NamedTuple):
+    n_threads: int
+    memory: int  # bytes
 
 
 class OnCluster:
@@ -106,42 +113,61 @@ class OnCluster:
             return self._client.compute(tasks, optimize_graph=False) if tasks else []
 
     def start(self, plan: Plan) -> None:
-        self._plan, found = plan, dict[str, Any]()
-        while not found:
-            workers = wait_for_workers(self._client)
+        self._plan, workers = plan, self._survey()
+        # Dask deals out the chunks by threads, so the thread with least room decides for all.
+        room = min(self._room(name, worker) / worker.n_threads for name, worker in workers.items())
+        n_threads = sum(worker.n_threads for worker in workers.values())
+        self._held = self._submit(plan.chunks[: _n_held(plan, room * n_threads)])
+        self._teams = self._teams_of_held(workers, max(room, 1))
+
+    def _survey(self) -> dict[str, _Worker]:
+        """Ask each worker what it has, and settle the backend."""
+        while True:
+            known = wait_for_workers(self._client)
             found = self._client.run(
-                _worker_memory, self.backend, workers=list(workers), on_error="return"
+                _backend_and_memory, self.backend, workers=list(known), on_error="return"
             )
-            if errors := [each for each in found.values() if isinstance(each, Exception)]:
-                if not all(isinstance(error, OSError) for error in errors):
-                    raise errors[0]
-                found = {}  # A worker has just gone.
+            errors = [each for each in found.values() if isinstance(each, Exception)]
+            # An OSError means that a worker has just gone.
+            if faults := [error for error in errors if not isinstance(error, OSError)]:
+                raise faults[0]
+            if not errors:
+                break
         # The two backends round differently, and a chunk may move from any worker to any other.
         self.backend = "cuda" if all(each[0] == "cuda" for each in found.values()) else "numpy"
-        room = 0.0
-        for worker, (_, on_host, on_device) in sorted(found.items()):
-            limit = min(workers[worker]["memory_limit"] or on_host, on_host)
+        workers = {}
+        for name, (_, on_host, on_device) in sorted(found.items()):
+            limit = min(known[name]["memory_limit"] or on_host, on_host)
             limit = min(limit, on_device) if self.backend == "cuda" else limit
-            needed = min(workers[worker]["nthreads"], len(plan.needs)) * int(plan.needs.max())
-            if needed > USABLE_SHARE * limit:
-                raise MemoryLimitError(
-                    f"{plan.job} needs at least {format_size(int(needed / USABLE_SHARE))} on each "
-                    f"worker, but {worker} has {format_size(limit)}; use smaller chunks or fewer "
-                    "threads"
-                )
-            room += max(HELD_SHARE * limit - needed, 0)
-        self._held = self._submit(plan.chunks[: _n_held(plan, room)])
-        self._teams = self._teams_of_held(workers)
+            workers[name] = _Worker(known[name]["nthreads"], limit)
+        return workers
 
-    def _teams_of_held(self, workers: dict[str, Any]) -> list[list[int]]:
+    def _room(self, name: str, worker: _Worker) -> float:
+        """Return the bytes of chunks that a worker may hold. Refuse if it cannot work on one."""
+        plan = self._plan
+        needed = LIBRARY_BYTES + min(worker.n_threads, len(plan.needs)) * int(plan.needs.max())
+        if needed > USABLE_SHARE * worker.memory:
+            raise MemoryLimitError(
+                f"{plan.job} needs at least {format_size(int(needed / USABLE_SHARE))} on each "
+                f"worker, but {name} has {format_size(worker.memory)}; smaller chunks or fewer "
+                "threads need less"
+            )
+        return max(HELD_SHARE * worker.memory - needed, 0)
+
+    def _teams_of_held(self, workers: dict[str, _Worker], room: float) -> list[list[int]]:
         """Group the held chunks by worker and thread, since a task for each would take long."""
         for chunk in self._held:
             chunk.exception()  # This waits for the chunk, and leaves it where it is.
         places, by_worker = self._client.who_has(self._held), defaultdict(list)
         for number, chunk in enumerate(self._held):
             by_worker[min(places.get(chunk.key) or [""])].append(number)
-        counts = {worker: workers.get(worker, {}).get("nthreads", 1) for worker in by_worker}
-        return [own[at :: counts[w]] for w, own in by_worker.items() for at in range(counts[w])]
+        teams = []
+        for name, own in by_worker.items():
+            # A team must be in memory all at once, even on a worker that got more than its share.
+            least = math.ceil(self._plan.needs[own].sum() / room)
+            count = max(workers[name].n_threads if name in workers else 1, least)
+            teams += [own[at::count] for at in range(min(count, len(own)))]
+        return teams
 
     def run(self, program: Program, numbers: list[int], fold: Fold | None) -> Iterator[Any]:
         from dask import delayed

@@ -19,7 +19,9 @@ from gpuclust.display import render
 from gpuclust.distributed.blocks import is_lazy, template
 from gpuclust.distributed.runners import runner_for
 from gpuclust.explainable import reference
+from gpuclust.explainable.chunked_source import ChunkedSource, scores_by_block
 from gpuclust.explainable.fitting import fit_tree, why_fewer_clusters
+from gpuclust.explainable.held_source import HeldSource
 from gpuclust.explainable.methods import (
     TreeMethod,
     check_limits,
@@ -31,7 +33,6 @@ from gpuclust.explainable.objectives import Objective, find_objective
 from gpuclust.explainable.points import check_tree_points
 from gpuclust.explainable.problem import TreeProblem
 from gpuclust.explainable.scorings import random_cuts
-from gpuclust.explainable.sources import ChunkedSource, HeldSource, TableOptions, scores_by_block
 from gpuclust.explainable.table_trees import fit_table_tree, own_centers, scaled_centers
 from gpuclust.explainable.tree.conditions import Explanation
 from gpuclust.explainable.tree.drawing import drawn
@@ -46,7 +47,7 @@ from gpuclust.explainable.weighted_rows import (
     positive_rows,
 )
 from gpuclust.tables.frames import is_frame
-from gpuclust.tables.preparation import Preparation
+from gpuclust.tables.preparation import Preparation, TableOptions
 from gpuclust.validation import (
     check_amount,
     check_choice,

@@ -88,6 +88,12 @@ class Preparation:
         return self.scaled(self.features(np.column_stack(values)))
 
 
+class TableOptions(NamedTuple):
+    scale: str = "auto"
+    missing: str = "error"
+    categorical: Any = None
+
+
 class Prepared(NamedTuple):
     """A table at each stage, on the host or in chunks."""
 

@@ -14,10 +14,11 @@ from gpuclust.backends import memory
 from gpuclust.distributed import blocks, runners
 from gpuclust.distributed.chunked import duplicates, medians, scans, value_ranges
 from gpuclust.distributed.runners import runner_for
+from gpuclust.explainable.chunked_source import ChunkedSource
 from gpuclust.explainable.methods import methods_for
 from gpuclust.explainable.objectives import KMEANS
 from gpuclust.explainable.search import binned_sample
-from gpuclust.explainable.sources import ChunkedSource, TableOptions
+from gpuclust.tables.preparation import TableOptions
 
 da = pytest.importorskip("dask.array", reason="Dask is an extra")
 dd = pytest.importorskip("dask.dataframe")

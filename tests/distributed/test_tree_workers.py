@@ -113,7 +113,7 @@ def test_a_job_that_cannot_fit(client, monkeypatch):
     small = {name: each | {"memory_limit": 10**4} for name, each in facts["workers"].items()}
     monkeypatch.setattr(client, "scheduler_info", lambda n_workers: {"workers": small})
     with pytest.raises(
-        MemoryLimitError, match=r"needs at least [\d.]+KB on each worker.* has 10KB"
+        MemoryLimitError, match=r"needs at least [\d.]+MB on each worker.* has 10KB"
     ):
         tree_of(LAZY, client=client)
 

@@ -33,10 +33,11 @@ def run_page(document: dict[str, Any], outcome: Outcome, backend: str) -> str:
     )
     scale = (settings["data"]["scale"] or "none") if outcome.model else "auto"
     stability = found.stability
+    rows = segments.sample_rows(outcome)
     cards = segments.cards(
-        outcome, figures, scale if has_points else None, stability and stability.by_cluster
+        outcome, rows, figures, scale if has_points else None, stability and stability.by_cluster
     )
-    picture = _picture(outcome) if has_points else None
+    picture = _picture(outcome, rows) if has_points else None
     return render(
         "run.html",
         title=f"{k:,} segment{'s' * (k != 1)} of {data_name(settings['data'])}",
@@ -48,7 +49,7 @@ def run_page(document: dict[str, Any], outcome: Outcome, backend: str) -> str:
         cards=cards,
         n_open=segments.OPEN_CARDS,
         n_hidden=len(figures["cluster_sizes"]) - len(cards),
-        n_described=len(segments.sample_rows(outcome)),
+        n_described=len(rows),
         picture=picture and embedded(picture),
         tree=tree and drawn(tree),
         sql=tree and tree.to_sql(),
@@ -63,10 +64,9 @@ def run_page(document: dict[str, Any], outcome: Outcome, backend: str) -> str:
     )
 
 
-def _picture(outcome: Outcome) -> Any:
+def _picture(outcome: Outcome, rows: np.ndarray) -> Any:
     from gpuclust.plot.projection import projection
 
-    rows = segments.sample_rows(outcome)
     rows = np.random.default_rng(0).permutation(rows)[:MAX_DRAWN_ROWS]
     X = segments.take(outcome.clustered, rows)
     with suppress(ValueError):  # New rows may lack a whole column.

@@ -37,10 +37,10 @@ def take(X: Any, rows: np.ndarray) -> Any:
 
 
 def cards(
-    outcome: Outcome, figures: dict[str, Any], scale: str | None, stabilities: Any
+    outcome: Outcome, rows: np.ndarray, figures: dict[str, Any], scale: str | None, stabilities: Any
 ) -> list[dict[str, Any]]:
     """With no `scale`, the data are distances, which say nothing of a cluster's rows."""
-    sizes, tree, rows = figures["cluster_sizes"], outcome.tree, sample_rows(outcome)
+    sizes, tree = figures["cluster_sizes"], outcome.tree
     described = {}
     if scale:
         # The clusters that get no card count as one.

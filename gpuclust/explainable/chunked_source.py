@@ -1,17 +1,14 @@
-"""The rows that a user gives a tree: in the memory of one device, or in chunks.
-
-Both kinds of source know their columns from the start, and have `points` and `table` after `load`.
-"""
+"""The rows that a user gives a tree, where they come in chunks or are shared among workers."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
-from gpuclust.backends import is_sparse, on_device, to_host
+from gpuclust.backends import is_sparse, to_host
 from gpuclust.backends.layout import Array
-from gpuclust.base import placed_like
 from gpuclust.distributed import blocks as dask_blocks
 from gpuclust.distributed.blocks import is_lazy
 from gpuclust.distributed.chunked.arrays import Chunked, ChunkedPoints, Chunks
@@ -22,53 +19,24 @@ from gpuclust.distributed.runners import InProcess, OnCluster, Plan
 from gpuclust.explainable.chunked_rows import ChunkedRows
 from gpuclust.explainable.fitting import FittedTree
 from gpuclust.explainable.objectives import Objective
-from gpuclust.explainable.points import check_tree_points, tree_backend
-from gpuclust.explainable.problem import BYTES_PER_ENTRY, check_memory, row_bytes
-from gpuclust.explainable.weighted_rows import WeightedRows, given_weights, positive_rows
+from gpuclust.explainable.points import check_tree_points
+from gpuclust.explainable.problem import BYTES_PER_ENTRY, row_bytes
+from gpuclust.explainable.weighted_rows import WeightedRows, given_weights
 from gpuclust.tables import frames, in_blocks
 from gpuclust.tables.preparation import (
     Preparation,
     Prepared,
+    TableOptions,
     asks_for_table,
     chosen,
-    prepare,
     prepare_table,
 )
 
 TABLE_COPIES = 5  # A table is held as it was read, filled, encoded, scaled, and with its sets.
 
 
-class TableOptions(NamedTuple):
-    scale: str = "auto"
-    missing: str = "error"
-    categorical: Any = None
-
-
-class HeldSource:
-    """An array, a DataFrame or a sparse matrix, on the host or on a GPU."""
-
-    def __init__(self, backend: str, X: Any, sample_weight: Any, options: TableOptions) -> None:
-        self._X, self.table = X, prepare(X, *options, sample_weight)
-        self.how = None if self.table is None else self.table.how
-        self.points = check_tree_points(X) if self.table is None else self.table.points
-        self.backend = tree_backend(backend, X, self.points)
-        self.weights, self.n_counted = given_weights(sample_weight, len(self.points))
-        # From this, scikit-learn learns the number of the columns and their names.
-        self.template = self.points if on_device(X) else X
-        if self.table is not None and not frames.is_frame(X):
-            self.template = self.table.values
-
-    def load(self, objective: Objective, n_center_costs: int, n_centers: int) -> WeightedRows:
-        check_memory(self.backend, self.points, n_center_costs, n_centers)
-        self.points = self.backend.asarray(self.points)
-        return positive_rows(self.backend, self.points, self.weights, objective)
-
-    def labels(self, fitted: FittedTree) -> Array:
-        return placed_like(fitted.labels, self._X)
-
-
 class ChunkedSource:
-    """A Dask collection, or dense rows in memory that workers are to share."""
+    """A Dask collection, or dense rows in memory that workers are to share. See HeldSource."""
 
     table: Prepared | None = None
 
@@ -81,25 +49,25 @@ class ChunkedSource:
         if not is_lazy(X):
             is_table = frames.is_frame(X) or asks_for_table(*options) or frames.may_have_text(X)
             X = frames.as_frame(X).infer_objects() if is_table else to_host(check_tree_points(X))
-        blocks = self._blocks = dask_blocks.blocks_of(X, runner.compute)
+        self._blocks = blocks = dask_blocks.blocks_of(X, runner.compute)
         self.template, self.backend = blocks.template, ChunkedBackend(runner)
-        self._read: Callable[[Any], np.ndarray] = partial(dask_blocks.as_floats, dtype=blocks.dtype)
-        self._outline, self._dtype = (
-            in_blocks.outline(blocks, options.categorical, runner.compute),
-            blocks.dtype,
-        )
-        names, categories = self._outline[1:]
-        if options.categorical is not None or frames.may_have_text(blocks.template):
-            self._read, self._dtype = in_blocks.block_reader(self._outline), np.dtype(np.float64)
-        is_table = asks_for_table(*options) or bool(categories)
-        self.how = Preparation(names, blocks.shape[1], categories, {}) if is_table else None
+        self._outline = in_blocks.outline(blocks, options.categorical, runner.compute)
+        self.how = None
+        if asks_for_table(*options) or self._outline.categories:
+            self.how = Preparation(
+                self._outline.names, blocks.shape[1], self._outline.categories, {}
+            )
 
-        self.weights, self.n_counted = given_weights(
-            None if is_lazy(sample_weight) else sample_weight, blocks.shape[0]
-        )
-        self._weight_parts = None
-        if sample_weight is not None:
-            self._weight_parts = dask_blocks.weight_blocks(sample_weight, blocks, runner.compute)
+        self._read: Callable[[Any], np.ndarray]
+        if options.categorical is not None or frames.may_have_text(blocks.template):
+            self._read = in_blocks.block_reader(self._outline)
+        else:
+            self._read = partial(dask_blocks.as_floats, dtype=blocks.dtype)
+        self._dtype = self._read(blocks.template).dtype
+
+        in_memory = None if is_lazy(sample_weight) else sample_weight
+        self.weights, self.n_counted = given_weights(in_memory, blocks.shape[0])
+        self._weight_parts = dask_blocks.weight_blocks(sample_weight, blocks, runner.compute)
 
     def load(self, objective: Objective, n_center_costs: int, n_centers: int) -> WeightedRows:
         groups = dask_blocks.chunk_groups(self._blocks)
@@ -116,7 +84,9 @@ class ChunkedSource:
             counted.sizes = n_counted
         if self.how:
             table = self._outline._replace(values=self.points)
-            self.table = prepare_table(table, *self._options[:2], weights, counted)
+            self.table = prepare_table(
+                table, self._options.scale, self._options.missing, weights, counted
+            )
             self.points = self.table.points
         backend: Any = self.backend
         return ChunkedRows(
@@ -133,15 +103,11 @@ class ChunkedSource:
     def _plan(self, groups: list[np.ndarray], sizes: np.ndarray, n_center_costs: int) -> Plan:
         from dask import delayed
 
-        (n_rows, n_columns), parts, weights = (
-            self._blocks.shape,
-            self._blocks.parts,
-            self._weight_parts,
-        )
+        n_rows, n_columns = self._blocks.shape
+        parts, weights = self._blocks.parts, self._weight_parts
         width, copies = (len(self.how.columns), TABLE_COPIES) if self.how else (n_columns, 1)
-        needs = sizes * (
-            row_bytes(n_center_costs) + width * (BYTES_PER_ENTRY + copies * self._dtype.itemsize)
-        )
+        per_entry = BYTES_PER_ENTRY + copies * self._dtype.itemsize
+        needs = sizes * (row_bytes(n_center_costs) + width * per_entry)
         chunks = [
             delayed(dask_blocks.load_chunk)(
                 number,
@@ -191,10 +157,8 @@ def scores_by_block(
 ) -> list[float]:
     """Score each block of a Dask collection that has rows of some weight."""
     blocks = dask_blocks.blocks_of(X, runner.compute)
-    weights = [None] * len(blocks.parts)
-    if sample_weight is not None:
-        weights = dask_blocks.weight_blocks(sample_weight, blocks, runner.compute)
-    pairs = list(zip(blocks.parts, weights, strict=True))
+    weights = dask_blocks.weight_blocks(sample_weight, blocks, runner.compute)
+    pairs = list(zip_longest(blocks.parts, weights or []))
     found = dask_blocks.over_parts(partial(_score, score), pairs, runner.compute)
     return [each for each in found if each is not None]
 
