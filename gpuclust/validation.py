@@ -167,9 +167,14 @@ def _check_values(points: Array, xp: Any, name: str, columns: Any, finite: bool)
         raise ValueError(f"{name} has {len(points):,} rows; the limit is {MAX_ROWS:,}")
     if finite and not (is_finite := xp.isfinite(points)).all():
         row, column = divmod(int(is_finite.argmin()), points.shape[1])
-        kind = "NaN" if np.isnan(float(points[row, column])) else "infinity"
-        label = column if columns is None else repr(columns[column])
-        raise ValueError(f"{name} contains {kind} in row {row}, column {label}")
+        raise ValueError(not_finite(name, row, column, columns, float(points[row, column])))
+
+
+def not_finite(name: str, row: int, column: int, columns: Any, value: float) -> str:
+    label = column if columns is None else repr(columns[column])
+    return (
+        f"{name} contains {'NaN' if np.isnan(value) else 'infinity'} in row {row}, column {label}"
+    )
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
@@ -179,16 +184,28 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     weights = np.array(to_host(sample_weight), dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
-    if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight must have shape ({n_rows},); got {weights.shape}")
-    bad = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
-    if len(bad):
+    check_weight_shape(weights.shape, n_rows)
+    check_weight_values(weights)
+    check_some_weight(weights)
+    return weights
+
+
+def check_weight_shape(shape: tuple[int, ...], n_rows: int) -> None:
+    if shape != (n_rows,):
+        raise ValueError(f"sample_weight must have shape ({n_rows},); got {shape}")
+
+
+def check_weight_values(weights: np.ndarray, first_row: int = 0) -> None:
+    if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
         raise ValueError(
-            f"sample_weight must be finite and not negative; row {bad[0]} has {weights[bad[0]]}"
+            "sample_weight must be finite and not negative; "
+            f"row {first_row + bad[0]} has {weights[bad[0]]}"
         )
+
+
+def check_some_weight(weights: np.ndarray) -> None:
     if not weights.any():
         raise ValueError("sample_weight must contain at least one non-zero number")
-    return weights
 
 
 def check_linkage(Z: Any, n_points: int | None = None) -> tuple[np.ndarray, np.ndarray]:

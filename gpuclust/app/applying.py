@@ -21,7 +21,7 @@ from gpuclust.data.columns import Tested
 from gpuclust.data.table import Names, find_name, warn_of_gaps
 from gpuclust.explainable.builders.tree_builder import count_rows, upload
 from gpuclust.explainable.tree.routing import tested_values
-from gpuclust.tables.frames import as_frame, text_of
+from gpuclust.tables.frames import as_frame, is_frame, text_of
 
 
 @dataclass
@@ -79,7 +79,7 @@ class SavedTree:
         if self._settings["data"]["name"] != "file":
             self._matching.choose(names)
         found = self._matching.found
-        self._places = self._tested if found is None else np.array([*map(names.index, found)], int)
+        self.places = self._tested if found is None else np.array([*map(names.index, found)], int)
         if found is None and X.shape[1] != tree.n_features:
             raise ValueError(
                 f"the tree's {tree.n_features} columns have no names, so they are matched by "
@@ -90,7 +90,7 @@ class SavedTree:
 
     def routable(self, data: Dataset) -> tuple[Any, FlatTree]:
         """Return a matrix of numbers, and nodes that cut it as the tree cuts the data."""
-        tree, X, tested, places = self.tree, data.points, self._tested, self._places
+        tree, X, tested, places = self.tree, data.points, self._tested, self.places
         if is_sparse(X) or tree.categories or tree.fill_values or categorical_columns(data):
             return tested_values(tree, _tested_columns(tree, X, tested, places), are_chosen=True)
         features = tree.feature.copy()
@@ -105,6 +105,8 @@ def apply_tree(settings: Settings, backend: Backend, meter: Meter) -> Outcome:
         data = load_dataset(settings, **saved.file_options() if is_file else {})
     saved.match(data.points)
     print(summary.heading(settings, data.points.shape, backend), flush=True)
+    if is_frame(data.points):
+        warn_of_gaps(data.points.iloc[:, saved.places], "get the values that the tree stores")
     tree, (X, nodes) = saved.tree, saved.routable(data)
     with meter.watching_memory(), meter.timing("fit"), backend.activate():
         leaves = backend.route(backend.asarray(X, np.float64), upload(backend, nodes))
@@ -117,7 +119,6 @@ def _tested_columns(
 ) -> pd.DataFrame:
     """Select them, and spell each category as the fit did."""
     frame = as_frame(X[:, places]) if is_sparse(X) else as_frame(X).iloc[:, places].copy()
-    warn_of_gaps(frame, "get the values that the tree stores")
     for name, feature in zip(frame.columns, tested.tolist(), strict=True):
         if known := list(map(text_of, tree.categories.get(feature, ()))):
             spellings = {text.casefold(): text for text in known}

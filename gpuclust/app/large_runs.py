@@ -31,6 +31,7 @@ from gpuclust.backends import backend_holding, get_backend
 from gpuclust.backends.layout import FlatTree
 from gpuclust.data import Dataset
 from gpuclust.data.chunks import Piece, PieceReader, lazy_points, pieces_of
+from gpuclust.data.table import warn_of_count
 from gpuclust.distributed.clients import import_extra
 from gpuclust.distributed.runners import runner_for
 from gpuclust.explainable.builders.tree_builder import subtree_sums
@@ -43,7 +44,9 @@ class _Labelled(NamedTuple):
     """What one piece adds to the run."""
 
     table: Any  # Arrow's, for labels.parquet
+    warnings: list[str]
     counts: np.ndarray  # the rows at each leaf
+    n_filled: int  # the rows that lack a value
     sample: pd.DataFrame
     labels: np.ndarray  # of the sample
     names: pd.Series  # the sample's ids, or its row numbers
@@ -83,8 +86,7 @@ def run_in_chunks(settings: Settings, meter: Meter, shared: SharedCenters, folde
             warn_of_swamping(outcome.data.points)
     if n_dropped := shape[0] - outcome.figures["n_rows"]:
         outcome.figures["n_dropped"] = n_dropped
-        message = f"{n_dropped:,} of {shape[0]:,} rows lack a value, and get no label"
-        warnings.warn(message, stacklevel=1)
+        warn_of_count(n_dropped, shape[0], "are left out and get no label")
     return replace(outcome, model=model)
 
 
@@ -104,11 +106,14 @@ def _as_fitted(tree: ThresholdTree, data: Dataset) -> tuple[Any, FlatTree]:
 
 
 def _label(
-    reader: PieceReader, tree: ThresholdTree, router: Router, piece: Piece, first: int, share: float
+    reader: PieceReader, tree: ThresholdTree, router: Router, piece: Piece, share: float
 ) -> _Labelled:
-    """`first` counts the rows of the earlier pieces, and `share` of the rows are sampled."""
-    data = reader.dataset(piece)
-    X, nodes = router(data)
+    """`share` of the rows go into the sample."""
+    with warnings.catch_warnings(record=True, action="always") as said:
+        data = reader.dataset(piece)
+        X, nodes = router(data)
+    first = piece.first
+    where = f"in rows {first + 1:,} to {first + len(piece.rows):,}, and maybe in later ones"
     X = np.ascontiguousarray(X, np.float64)
     leaves = backend_holding(X).route(X, nodes)
     own = Outcome(data, None, tree.label[leaves], classes=tree.classes)
@@ -117,7 +122,9 @@ def _label(
     numbers = pd.Series([f"row {first + place + 1:,}" for place in places], dtype="string")
     return _Labelled(
         own.label_table(),
+        [f"{where}: {each.message}" for each in said if each.category is UserWarning],
         np.bincount(leaves, minlength=len(tree.feature)),
+        int(data.points.isna().any(axis="columns").sum()),
         data.points.iloc[rows],
         own.labels[rows],
         numbers if data.ids is None else data.ids.iloc[places],
@@ -131,19 +138,24 @@ def _label_all(
     import pyarrow.parquet  # slow to import
 
     file, kept, writer = tempfile.TemporaryFile(dir=folder), [], None  # noqa: SIM115
+    said: list[str] = []
     for own in _each_labelled(pieces, label, client):
         writer = writer or pyarrow.parquet.ParquetWriter(file, own.table.schema)
         writer.write_table(own.table)
-        kept.append(own[1:])
+        kept.append(own[2:])
+        said = said or own.warnings
     assert writer
     writer.close()
+    for message in said:
+        warnings.warn(message, stacklevel=1)
 
-    counts, samples, labels, names = zip(*kept, strict=True)
+    counts, n_filled, samples, labels, names = zip(*kept, strict=True)
     tree.n_rows = subtree_sums(
         FlatTree(tree.feature, None, tree.left, tree.right), np.sum(counts, axis=0)
     )
     if not tree.n_rows[0]:
         raise ValueError("every row lacks a value")
+    warn_of_count(sum(n_filled), tree.n_rows[0], "get the values that the tree stores")
     sizes = np.bincount(tree.label[tree.leaves], tree.n_rows[tree.leaves]).astype(int)
     figures = {"n_rows": int(sizes.sum()), "n_clusters": int(np.count_nonzero(sizes))}
     data = Dataset(pd.concat(samples, ignore_index=True), pd.concat(names, ignore_index=True))
@@ -159,10 +171,10 @@ def _label_all(
 
 
 def _each_labelled(pieces: list[Piece], label: Any, client: Any) -> Iterator[_Labelled]:
-    delayed = import_extra("dask", "a large file").delayed
-    firsts = np.cumsum([0, *(len(piece.rows) for piece in pieces)]).tolist()
-    share = min(MAX_ROWS, MAX_ENTRIES // pieces[0].width + 1) / firsts[-1]
-    tasks = [delayed(partial(label, *each, share))() for each in zip(pieces, firsts, strict=False)]
+    delayed = import_extra("dask", "reading in chunks").delayed
+    n_rows = pieces[-1].first + len(pieces[-1].rows)
+    share = min(MAX_ROWS, MAX_ENTRIES // pieces[0].width + 1) / n_rows
+    tasks = [delayed(partial(label, piece, share))() for piece in pieces]
     # A few at a time, so that the client never holds all the labels.
     step = 1 if client is None else 2 * max(sum(client.nthreads().values()), 1)
     with runner_for(client, "numpy") as runner:

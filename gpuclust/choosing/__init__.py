@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuclust.choosing.trials import AUTO_INITS, Trials
+from gpuclust.distributed.blocks import is_lazy
 from gpuclust.progress import Progress
 from gpuclust.validation import check_count
 
@@ -89,6 +90,8 @@ def choose_k(
     """
     import pandas as pd  # slow to import
 
+    if is_lazy(X):
+        raise ValueError("choosing k needs rows in memory; compute a sample of X for choose_k")
     trials, silhouettes = Trials(estimator, X, sample_weight), list[float]()
     if (n := len(trials.rows)) < LEAST_ROWS:
         raise ValueError(f"choosing k needs at least {LEAST_ROWS} rows; got {n} sample(s)")

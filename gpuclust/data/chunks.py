@@ -1,9 +1,11 @@
 """Read a large file a piece at a time. Its first piece decides what each column is."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +31,7 @@ class Piece:
     rows: range  # among those of the file
     width: int
     groups: range | None = None  # of a Parquet file
+    first: int = 0  # counts the rows of all the earlier pieces
 
 
 def pieces_of(path: Path) -> list[Piece]:
@@ -42,11 +45,12 @@ def pieces_of(path: Path) -> list[Piece]:
             pieces = [piece for file in _parquet_files(path) for piece in _parquet_pieces(file)]
         if not pieces:
             raise ValueError("it has no rows")
-    return pieces
+    firsts = accumulate((len(piece.rows) for piece in pieces), initial=0)
+    return [replace(piece, first=first) for piece, first in zip(pieces, firsts, strict=False)]
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(path: Path | str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
@@ -75,10 +79,22 @@ def _array_pieces(path: Path) -> list[Piece]:
 def _parquet_files(path: Path) -> list[Path]:
     if path.is_file() and path.suffix.lower() in PARQUET:
         return [path]
-    files = path.rglob("[!._]*")
-    if not (found := [each for each in files if each.suffix.lower() in PARQUET and each.is_file()]):
+    # Spark, Dask and notebooks keep their own files under names that start with _ or a point.
+    found = [
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() in PARQUET
+        and file.is_file()
+        and not any(name.startswith(("_", ".")) for name in file.relative_to(path).parts)
+    ]
+    if not found:
         raise ValueError("it is not Parquet, a folder of Parquet files, .npy or a Zarr array")
-    in_order = import_extra("dask.utils", "a large file").natural_sort_key
+    folders = found[0].relative_to(path).parts[:-1]
+    if keys := [name.partition("=")[0] for name in folders if "=" in name]:
+        warnings.warn(
+            f"the columns {keys} are only in folders' names, and are not read", stacklevel=1
+        )
+    in_order = import_extra("dask.utils", "reading in chunks").natural_sort_key
     return sorted(found, key=lambda file: in_order(str(file)))
 
 
@@ -111,7 +127,9 @@ class PieceReader:
 
     def __init__(self, first: Piece, choice: Choice) -> None:
         self._drops, self._names_keys = choice.missing == "drop", names_keys()
-        with _reading(first.file):
+        with _reading(
+            f"the first {len(first.rows):,} rows of {first.file}, which decide the columns"
+        ):
             cells, columns = _cells(first), choice.columns
             if callable(columns):
                 columns = columns(list(cells.values.columns) if cells.has_header else [])
@@ -140,7 +158,11 @@ class PieceReader:
 
     def _read(self, piece: Piece, choice: Choice, unwanted: list[str] | None) -> Dataset:
         with _reading(piece.file), naming_keys(self._names_keys):
-            data = as_dataset(_cells(piece, unwanted)._replace(row_labels=None), choice)
+            cells = _cells(piece, unwanted)._replace(row_labels=None)
+            if lacking := [name for name in self.template if name not in cells.values]:
+                raise ValueError(f"it lacks the columns {lacking}, which the first file has")
+            data = as_dataset(cells, choice)
+        data.points.index += piece.first
         if not self._drops:
             return data
         kept = data.points.notna().all(axis="columns").to_numpy()
@@ -148,7 +170,7 @@ class PieceReader:
 
 
 def lazy_points(pieces: list[Piece], reader: PieceReader) -> Any:
-    frames = import_extra("dask.dataframe", "a large file")
+    frames = import_extra("dask.dataframe", "reading in chunks")
     return frames.from_map(reader.points, pieces, meta=reader.template, enforce_metadata=False)
 
 
@@ -158,7 +180,7 @@ def read_chunks(
     columns: Names = None,
     drop: Names = (),
     categorical: Names = None,
-    missing: str = "error",
+    missing: str = "keep",
 ) -> Any:
     """Open a table that may not fit in memory, for `ExplainableClustering`.
 
@@ -169,13 +191,14 @@ def read_chunks(
         find it at the same path.
     columns, drop, categorical : str, list of str or None
         As in read_dataset. Categories are told apart letter for letter.
-    missing : "error", "drop" or "keep"
-        Whether a missing value is an error, drops its row, or stays NaN for the model to fill.
+    missing : "keep", "drop" or "error"
+        Whether a missing value stays NaN for the model to fill, drops its row, or is an error.
 
     Returns
     -------
     dask.dataframe.DataFrame
-        Its partitions are read only when they are needed.
+        The points, as floats and text, indexed by their row numbers. Its partitions are read only
+        when they are needed.
 
     Examples
     --------

@@ -259,7 +259,9 @@ def _points(table: pd.DataFrame, reader: ColumnReader) -> tuple[pd.DataFrame, np
 
 
 def warn_of_gaps(points: pd.DataFrame, outcome: str) -> None:
-    if count := points.isna().any(axis="columns").sum():
-        warnings.warn(
-            f"{count:,} of {len(points):,} rows lack a value, and {outcome}", stacklevel=5
-        )
+    warn_of_count(points.isna().any(axis="columns").sum(), len(points), outcome)
+
+
+def warn_of_count(n_lacking: int, n_rows: int, outcome: str) -> None:
+    if n_lacking:
+        warnings.warn(f"{n_lacking:,} of {n_rows:,} rows lack a value, and {outcome}", stacklevel=6)

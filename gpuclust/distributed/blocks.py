@@ -1,15 +1,22 @@
 """Dask's arrays and frames as blocks of whole rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuclust.backends import to_host
+from gpuclust.backends import is_sparse, to_host
 from gpuclust.distributed.chunked.programs import Chunk
-from gpuclust.validation import check_points, check_weights
+from gpuclust.validation import (
+    check_points,
+    check_some_weight,
+    check_weight_shape,
+    check_weight_values,
+    check_weights,
+)
 
 # Smaller blocks are joined into chunks of about this many values, since each chunk costs a task.
 LEAST_ENTRIES = 2**21
@@ -32,12 +39,20 @@ class Blocks(NamedTuple):
         return int(self.lengths.sum()), self.template.shape[1]
 
     @property
+    def may_have_text(self) -> bool:
+        return any(dtype.kind not in "fiub" for dtype in _dtypes(self.template))
+
+    @property
     def dtype(self) -> np.dtype:
         """The type of the points, as check_points would choose it."""
-        dtypes = getattr(self.template, "dtypes", None)
-        dtypes = [self.template.dtype] if dtypes is None else list(dtypes)
+        dtypes = _dtypes(self.template)
         is_plain = all(isinstance(each, np.dtype) and each.kind in "fiub" for each in dtypes)
         return np.dtype("f4" if is_plain and np.result_type(*dtypes) == "f4" else "f8")
+
+
+class Weights(NamedTuple):
+    parts: list[Any] | None  # one for each block of X
+    counts: np.ndarray  # the rows of each block whose weight is above 0
 
 
 def is_lazy(X: Any) -> bool:
@@ -87,35 +102,55 @@ def blocks_of(X: Any, compute: Compute) -> Blocks:
     return blocks
 
 
-def weight_blocks(sample_weight: Any, blocks: Blocks, compute: Compute) -> list[Any] | None:
-    """Cut the user's weights as the rows are cut. Lazy ones are checked later, chunk by chunk."""
+def weight_blocks(sample_weight: Any, blocks: Blocks, compute: Compute) -> Weights:
+    """Check the user's weights, which may be lazy, and cut them as the rows are cut."""
+    n_rows, starts = blocks.shape[0], blocks.lengths.cumsum() - blocks.lengths
     if sample_weight is None:
-        return None
-    n_rows = blocks.shape[0]
+        return Weights(None, blocks.lengths)
     if not is_lazy(sample_weight):
-        return np.split(check_weights(sample_weight, n_rows), blocks.lengths.cumsum()[:-1])
+        parts = np.split(check_weights(sample_weight, n_rows), starts[1:])
+        return Weights(parts, np.array(list(map(np.count_nonzero, parts))))
     parts = _parts(sample_weight)
     lengths = over_parts(len, parts, compute)
-    if sample_weight.ndim != 1 or sum(lengths) != n_rows:
-        shape = sum(lengths), *sample_weight.shape[1:]
-        raise ValueError(f"sample_weight must have shape ({n_rows},); got {shape}")
+    check_weight_shape((sum(lengths), *sample_weight.shape[1:]), n_rows)
     weights = _as_array(parts, lengths, as_floats, np.dtype(np.float64))
-    return _parts(weights.rechunk((tuple(blocks.lengths.tolist()),)))
+    parts = _parts(weights.rechunk((tuple(blocks.lengths.tolist()),)))
+    counts = np.array(over_parts(_count, list(zip(parts, starts, strict=True)), compute))
+    check_some_weight(counts)
+    return Weights(parts, counts)
+
+
+def _count(pair: tuple[np.ndarray, int]) -> int:
+    check_weight_values(*pair)
+    return int(np.count_nonzero(pair[0]))
 
 
 def _as_array(parts: list[Any], lengths: Any, function: Any, dtype: np.dtype) -> Any:
-    """Join function(part), a vector, for each part into a Dask array."""
+    """Join function(part), a vector, for each part into a Dask array with a block for each."""
     import dask
     import dask.array
 
-    each = zip(map(dask.delayed(function), parts), np.asarray(lengths).tolist(), strict=True)
-    return dask.array.concatenate([dask.array.from_delayed(part, (n,), dtype) for part, n in each])
+    # Dask would drop the blocks that it knew to be empty, so the lengths are set afterwards.
+    vectors = [
+        dask.array.from_delayed(dask.delayed(function)(each), (np.nan,), dtype) for each in parts
+    ]
+    joined = dask.array.concatenate(vectors)
+    return dask.array.Array(joined.dask, joined.name, (tuple(np.asarray(lengths).tolist()),), dtype)
 
 
 def as_floats(part: Any, dtype: Any = np.float64) -> np.ndarray:
-    if hasattr(part, "iloc"):
+    if is_sparse(part):
+        raise TypeError("the blocks of a Dask array must be dense, not sparse")
+    # Only pandas' own types have a missing value that is not NaN, and looking for it is slow.
+    if hasattr(part, "iloc") and not all(isinstance(own, np.dtype) for own in _dtypes(part)):
         return part.to_numpy(dtype, na_value=np.nan)
+    if dtype == np.float32 and np.dtype(np.float64) in _dtypes(part):
+        raise TypeError("some blocks of X are float32 and others float64; cast them all to one")
     return np.asarray(to_host(part), dtype)
+
+
+def _dtypes(part: Any) -> list[Any]:
+    return list(part.dtypes) if hasattr(part, "columns") else [part.dtype]
 
 
 def chunk_groups(blocks: Blocks) -> list[np.ndarray]:
@@ -145,4 +180,13 @@ def map_rows(
 
 
 def _on_block(function: Callable[[Any], Any], dtype: np.dtype, block: Any) -> np.ndarray:
-    return to_host(function(block)) if len(block) else np.empty(0, dtype)
+    with within_a_block():
+        return to_host(function(block)) if block.shape[0] else np.empty(0, dtype)
+
+
+@contextmanager
+def within_a_block() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"in one block of X, whose rows are counted from 0: {error}") from None

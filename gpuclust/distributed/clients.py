@@ -23,7 +23,8 @@ def import_extra(module: str, asker: str) -> Any:
     """Import a module of the dask extra."""
     if importlib.util.find_spec(package := module.partition(".")[0]) is None:
         raise BackendUnavailableError(
-            f"{asker} needs the package {package}; install gpuclust with its dask extra"
+            f"{asker} needs the package {package}; install gpuclust with its dask extra, "
+            'as in pip install "/path/to/gpuclust[dask]"'
         )
     return importlib.import_module(module)
 
@@ -99,12 +100,16 @@ def local_cluster(n_workers: int, backend: str) -> Iterator[Any]:
     def worker(number: int) -> dict[str, Any]:
         env = {"CUDA_VISIBLE_DEVICES": gpus[number % len(gpus)]} if gpus else {}
         threads = max(thread_count() // n_workers, 1)
-        options = {"nthreads": threads, "env": env, "silence_logs": logging.ERROR}
+        # A task's error is raised on the client, so the worker need not print it too.
+        options = {"nthreads": threads, "env": env, "silence_logs": logging.CRITICAL}
         return {"cls": distributed.Nanny, "options": private | options}
 
     scheduler = {"cls": distributed.Scheduler, "options": private | {"port": 0}}
     workers = {number: worker(number) for number in range(n_workers)}
+    # Dask would otherwise give up on a worker whose new process is slow to start.
+    patience = {"distributed.deploy.lost-worker-timeout": WORKER_WAIT_SECONDS}
     with (
+        import_extra("dask", "a cluster").config.set(patience),
         distributed.SpecCluster(workers, scheduler, silence_logs=logging.ERROR) as cluster,
         distributed.Client(cluster, set_as_default=False, direct_to_workers=True) as client,
     ):

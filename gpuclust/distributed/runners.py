@@ -23,10 +23,11 @@ from gpuclust.backends.memory import MemoryLimitError, format_size, host_memory,
 from gpuclust.distributed.chunked.programs import Chunk, Fold, Program
 from gpuclust.distributed.clients import connected, default_client, wait_for_workers
 
-HELD_WITHOUT_CLUSTER = 2**27  # bytes
+HELD_WITHOUT_CLUSTER = 128 * 10**6  # bytes
 # Dask starts to spill at 60% of a worker's limit, and to pause it at 80%.
 HELD_SHARE, USABLE_SHARE = 0.6, 0.8
-LIBRARY_BYTES = 250 * 10**6  # what a worker holds before it has any rows
+LIBRARY_BYTES = 300 * 10**6  # what a worker holds before it has any rows
+CHECK_SECONDS = 2
 log = logging.getLogger(__name__)
 
 
@@ -101,10 +102,18 @@ class OnCluster:
         self._figures = {"passes": 0, "seconds": 0.0, "sent": 0, "received": 0}
 
     def compute(self, delayed: Any) -> Any:
-        wait_for_workers(self._client)
         self._release(self._running)
         self._running = self._submit([delayed])
-        return self._running[0].result()
+        return self._awaited(self._running[0]).result()
+
+    def _awaited(self, future: Any) -> Any:
+        """Wait for a task without fetching its result, as long as the cluster has workers."""
+        while True:
+            try:
+                future.exception(timeout=CHECK_SECONDS)
+                return future
+            except TimeoutError:
+                wait_for_workers(self._client)
 
     def _submit(self, tasks: list[Any]) -> list[Any]:
         with warnings.catch_warnings():
@@ -157,7 +166,7 @@ class OnCluster:
     def _teams_of_held(self, workers: dict[str, _Worker], room: float) -> list[list[int]]:
         """Group the held chunks by worker and thread, since a task for each would take long."""
         for chunk in self._held:
-            chunk.exception()  # This waits for the chunk, and leaves it where it is.
+            self._awaited(chunk)
         places, by_worker = self._client.who_has(self._held), defaultdict(list)
         for number, chunk in enumerate(self._held):
             by_worker[min(places.get(chunk.key) or [""])].append(number)
@@ -200,7 +209,7 @@ class OnCluster:
         from distributed import KilledWorker
 
         try:
-            found = self._running[0].result()
+            found = self._awaited(self._running[0]).result()
         except KilledWorker as error:
             raise RuntimeError(
                 f"{self._plan.job} lost several workers on one chunk; each needs "

@@ -21,7 +21,7 @@ from gpuclust.explainable.fitting import FittedTree
 from gpuclust.explainable.objectives import Objective
 from gpuclust.explainable.points import check_tree_points
 from gpuclust.explainable.problem import BYTES_PER_ENTRY, row_bytes
-from gpuclust.explainable.weighted_rows import WeightedRows, given_weights
+from gpuclust.explainable.weighted_rows import WeightedRows
 from gpuclust.tables import frames, in_blocks
 from gpuclust.tables.preparation import (
     Preparation,
@@ -31,6 +31,7 @@ from gpuclust.tables.preparation import (
     chosen,
     prepare_table,
 )
+from gpuclust.validation import not_finite
 
 TABLE_COPIES = 5  # A table is held as it was read, filled, encoded, scaled, and with its sets.
 
@@ -59,15 +60,14 @@ class ChunkedSource:
             )
 
         self._read: Callable[[Any], np.ndarray]
-        if options.categorical is not None or frames.may_have_text(blocks.template):
+        if options.categorical is not None or blocks.may_have_text:
             self._read = in_blocks.block_reader(self._outline)
         else:
             self._read = partial(dask_blocks.as_floats, dtype=blocks.dtype)
         self._dtype = self._read(blocks.template).dtype
 
-        in_memory = None if is_lazy(sample_weight) else sample_weight
-        self.weights, self.n_counted = given_weights(in_memory, blocks.shape[0])
-        self._weight_parts = dask_blocks.weight_blocks(sample_weight, blocks, runner.compute)
+        self._weights = dask_blocks.weight_blocks(sample_weight, blocks, runner.compute)
+        self.n_counted = int(self._weights.counts.sum())
 
     def load(self, objective: Objective, n_center_costs: int, n_centers: int) -> WeightedRows:
         groups = dask_blocks.chunk_groups(self._blocks)
@@ -76,12 +76,13 @@ class ChunkedSource:
         chunks = Chunks(self._runner, sizes)
         values, given = (Chunked(chunks, Step(None, (), key), sizes) for key in (POINTS, WEIGHTS))
         self.points: Array = ChunkedPoints(values, self._blocks.shape[1], self._dtype)
-        weights = None if self._weight_parts is None else given
+        weights = None if self._weights.parts is None else given
+        self._check_values()
 
-        n_counted, counted = self._survey(weights), None
-        if (n_counted < sizes).any():
+        counted = None
+        if self.n_counted < len(self.points):
             counted = self.backend.xp.flatnonzero(weights)
-            counted.sizes = n_counted
+            counted.sizes = np.array([self._weights.counts[group].sum() for group in groups])
         if self.how:
             table = self._outline._replace(values=self.points)
             self.table = prepare_table(
@@ -104,7 +105,7 @@ class ChunkedSource:
         from dask import delayed
 
         n_rows, n_columns = self._blocks.shape
-        parts, weights = self._blocks.parts, self._weight_parts
+        parts, weights = self._blocks.parts, self._weights.parts
         width, copies = (len(self.how.columns), TABLE_COPIES) if self.how else (n_columns, 1)
         per_entry = BYTES_PER_ENTRY + copies * self._dtype.itemsize
         needs = sizes * (row_bytes(n_center_costs) + width * per_entry)
@@ -120,36 +121,24 @@ class ChunkedSource:
         ]
         return Plan(chunks, needs, f"a tree on {n_rows:,} x {n_columns:,} points")
 
-    def _survey(self, weights: Chunked | None) -> np.ndarray:
-        """Refuse the first bad value, and count each chunk's rows whose weight is above 0."""
-        survey = partial(_survey, self._options.missing != "error")
-        found, sizes = combined(list.__add__, survey, self.points, weights), self.points.sizes
-        for first, (_, fault) in zip(sizes.cumsum() - sizes, found, strict=True):
+    def _check_values(self) -> None:
+        """Refuse the first infinity, or NaN if it is not to be filled."""
+        find, sizes = partial(_first_fault, self._options.missing != "error"), self.points.sizes
+        faults = combined(list.__add__, find, self.points)
+        for first, fault in zip(sizes.cumsum() - sizes, faults, strict=True):
             if fault:
-                raise ValueError(self._in_words(first + fault[0], *fault[1:]))
-        if not (counts := np.array([count for count, _ in found])).any():
-            raise ValueError("sample_weight must contain at least one non-zero number")
-        return counts
-
-    def _in_words(self, row: int, column: int | None, value: float) -> str:
-        if column is None:
-            return f"sample_weight must be finite and not negative; row {row} has {value}"
-        label = repr(self._outline.names[column]) if self._outline.names else column
-        if np.isnan(value):
-            return f"X contains NaN in row {row}, column {label}; pass missing='median' or 'mean'"
-        return f"X contains infinity in row {row}, column {label}"
+                row, column, value = fault
+                advice = "; pass missing='median' or missing='mean'" * bool(np.isnan(value))
+                raise ValueError(
+                    not_finite("X", first + row, column, self._outline.names, value) + advice
+                )
 
 
-def _survey(takes_missing: bool, X: np.ndarray, weights: Any) -> list[tuple[int, Any]]:
-    """Count a chunk's rows of some weight, and give the row, column and value of any fault."""
-    if not (is_good := ~np.isinf(X) if takes_missing else np.isfinite(X)).all():
-        row, column = divmod(int(is_good.argmin()), X.shape[1])
-        return [(0, (row, column, X[row, column]))]
-    if weights is None:
-        return [(len(X), None)]
-    if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
-        return [(0, (bad[0], None, weights[bad[0]]))]
-    return [(int(np.count_nonzero(weights)), None)]
+def _first_fault(takes_missing: bool, X: np.ndarray) -> list[tuple[int, int, float] | None]:
+    if (is_good := ~np.isinf(X) if takes_missing else np.isfinite(X)).all():
+        return [None]
+    row, column = divmod(int(is_good.argmin()), X.shape[1])
+    return [(row, column, X[row, column])]
 
 
 def scores_by_block(
@@ -158,7 +147,7 @@ def scores_by_block(
     """Score each block of a Dask collection that has rows of some weight."""
     blocks = dask_blocks.blocks_of(X, runner.compute)
     weights = dask_blocks.weight_blocks(sample_weight, blocks, runner.compute)
-    pairs = list(zip_longest(blocks.parts, weights or []))
+    pairs = list(zip_longest(blocks.parts, weights.parts or []))
     found = dask_blocks.over_parts(partial(_score, score), pairs, runner.compute)
     return [each for each in found if each is not None]
 
@@ -166,4 +155,5 @@ def scores_by_block(
 def _score(score: Callable[..., float], pair: tuple[Any, Any]) -> float | None:
     block, weights = pair
     counts = len(block) and (weights is None or weights.any())
-    return score(block, sample_weight=weights) if counts else None
+    with dask_blocks.within_a_block():
+        return score(block, sample_weight=weights) if counts else None

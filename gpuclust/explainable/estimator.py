@@ -241,7 +241,11 @@ class ExplainableClustering(ClientMixin, Clusterer):
             validate_data(self, source.template, skip_check_array=True)
             names, how = getattr(self, "feature_names_in_", None), source.how
             features, given = self._cut_features(names, how), self._given_centers(names, how)
-            k, self.choice_ = self._count(X, source) if given is None else (len(given), None)
+            k, self.choice_ = (
+                self._count(X, sample_weight, source.n_counted)
+                if given is None
+                else (len(given), None)
+            )
             limits = self.max_leaves, self.max_depth, self.min_samples_leaf
             max_leaves = check_limits(method, k, *limits)
             seed = method.default_seed if self.random_state is None else self.random_state
@@ -317,7 +321,7 @@ class ExplainableClustering(ClientMixin, Clusterer):
         if objective.is_spacing:
             raise ValueError("spacing has no reference centres: its reference is single linkage")
         with self._source(X, sample_weight, method, objective) as source:
-            k, _ = self._count(X, source)
+            k, _ = self._count(X, sample_weight, source.n_counted)
             data = source.load(objective, n_center_costs=0, n_centers=k)
             check_value_range(data.X)
             centers = distinct_centers(self._computed_centers(data, k))
@@ -486,8 +490,6 @@ class ExplainableClustering(ClientMixin, Clusterer):
         check_takes_chunks(method, objective)
         if self.reference != "builtin" and self.centers is None:
             raise ValueError(f"reference={self.reference!r} needs all the rows; use 'builtin'")
-        if self._chooses_k and is_lazy(X):
-            raise ValueError("n_clusters='auto' needs rows in memory; give choose_k a sample")
         with runner_for(self.client, self.backend) as runner:
             yield ChunkedSource(runner, X, sample_weight, options)
 
@@ -498,11 +500,11 @@ class ExplainableClustering(ClientMixin, Clusterer):
             scores = scores_by_block(runner, copy(self).score, X, sample_weight)
         return min(scores) if objective.is_radius else sum(scores)
 
-    def _count(self, X: Any, source: HeldSource | ChunkedSource) -> tuple[int, KChoice | None]:
+    def _count(self, X: Any, weights: Any, n_counted: int) -> tuple[int, KChoice | None]:
         """Return the number of clusters, and how it was chosen if it was not given."""
         if not self._chooses_k:
-            return check_count("n_clusters", self.n_clusters, source.n_counted), None
-        choice = choose_k(self, X, sample_weight=source.weights)
+            return check_count("n_clusters", self.n_clusters, n_counted), None
+        choice = choose_k(self, X, sample_weight=weights)
         if not choice.is_clear:
             warnings.warn(choice.reason, stacklevel=3)
         return choice.best, choice

@@ -29,7 +29,7 @@ class HeldSource:
         self.how = None if self.table is None else self.table.how
         self.points = check_tree_points(X) if self.table is None else self.table.points
         self.backend = tree_backend(backend, X, self.points)
-        self.weights, self.n_counted = given_weights(sample_weight, len(self.points))
+        self._weights, self.n_counted = given_weights(sample_weight, len(self.points))
         # From this, scikit-learn learns the number of the columns and their names.
         self.template = self.points if on_device(X) else X
         if self.table is not None and not frames.is_frame(X):
@@ -38,7 +38,7 @@ class HeldSource:
     def load(self, objective: Objective, n_center_costs: int, n_centers: int) -> WeightedRows:
         check_memory(self.backend, self.points, n_center_costs, n_centers)
         self.points = self.backend.asarray(self.points)
-        return positive_rows(self.backend, self.points, self.weights, objective)
+        return positive_rows(self.backend, self.points, self._weights, objective)
 
     def labels(self, fitted: FittedTree) -> Array:
         return placed_like(fitted.labels, self._X)

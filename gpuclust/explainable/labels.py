@@ -85,7 +85,8 @@ class LabelRules:
         )
         # The first pickles lack the sizes.
         lines = Rules(starmap(self._line, enumerate(self.cluster_sizes or ()))) or self.rules()
-        return f"{lines}\n\nfidelity {self.fidelity:.4f}; by cluster, {shares}"
+        shown = 1 if self.fidelity == 1 else min(self.fidelity, 0.9999)  # 1.0000 means every row.
+        return f"{lines}\n\nfidelity {shown:.4f}; by cluster, {shares}"
 
     def _line(self, label: int, size: int) -> str:
         start = f"cluster {self.tree.name_of(label)} ({row_count(size)})"

@@ -7,6 +7,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gpuclust import ExplainableClustering, MemoryLimitError, ThresholdTree, metrics
@@ -182,6 +183,7 @@ def test_a_frame_from_parquet(table, tmp_path):
     model = assert_same_fit(kept, lazy, n_clusters=3, method="emn")
     assert model.feature_names_in_.tolist() == ["a", "b", "c"]
     assert model.labels_.shape == (300,)
+    assert_array_equal(lazy.assign(label=model.labels_).compute().label, model.predict(kept))
     assert_array_equal(model.predict(frame[["c", "b", "a"]]).compute(), model.predict(table))
     assert_array_equal(
         frame.assign(label=model.predict(frame)).compute().label, model.predict(table)
@@ -293,13 +295,28 @@ def test_a_chunk_that_cannot_fit(monkeypatch):
         ({"objective": "spacing"}, "objective='spacing' needs a spanning tree"),
         ({"method": lambda X, centers, random: None}, "is given all the rows at once"),
         ({"reference": "sklearn"}, "reference='sklearn' needs all the rows"),
-        ({"n_clusters": "auto"}, "n_clusters='auto' needs rows in memory"),
+        ({"n_clusters": "auto"}, "choosing k needs rows in memory"),
         ({"n_clusters": 41}, "between 1 and 40"),
     ],
 )
 def test_what_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         ExplainableClustering(**options).fit(da.ones((40, 2), chunks=10))
+
+
+def test_blocks_of_other_kinds(table):
+    model, rows = (
+        ExplainableClustering(2, method="imm"),
+        da.from_array(table[["a"]].to_numpy(), 100),
+    )
+    with pytest.raises(TypeError, match="must be dense"):
+        model.fit(rows.map_blocks(scipy.sparse.csr_matrix, meta=np.empty((0, 0))))
+    with pytest.raises(TypeError, match="float32 and others float64"):
+        model.fit(rows.map_blocks(np.copy, meta=np.empty((0, 0), np.float32)))
+    mixed = table.assign(c=table["c"].map({True: "yes", False: "no"})).to_numpy()
+    assert_same_fit(mixed, da.from_array(mixed, 100), n_clusters=3, method="imm")
+    with pytest.raises(ValueError, match=r"in one block of X.* NaN in row 0"):
+        model.fit(rows).predict(rows * np.nan).compute()
 
 
 def test_bad_input(table):
@@ -317,6 +334,7 @@ def test_bad_input(table):
         (lazy[:0], None, "at least one row"),
         (lazy * 1e200, None, "rescale the data"),
         (lazy, da.from_array(weights, 7), "not negative; row 25 has -1"),
+        (lazy, da.from_array(np.eye(40)[3], 7), "between 1 and 1"),
         (lazy, da.zeros(40), "at least one non-zero"),
         (lazy, da.ones(39), r"shape \(40,\); got \(39,\)"),
     ]

@@ -32,7 +32,8 @@ def save_parts(table, folder, count=12):
     Path(folder).mkdir()
     for number, rows in enumerate(np.array_split(np.arange(len(table)), count)):
         table.iloc[rows].to_parquet(Path(folder, f"part.{number}.parquet"), index=False)
-    Path(folder, "_SUCCESS").touch()
+    Path(folder, "_temporary").mkdir()
+    table.to_parquet(Path(folder, "_temporary", "part.0.parquet"))
 
 
 @pytest.mark.parametrize("kind", ["npy", "fortran", "zarr", "groups", "folder", "dask's", "lists"])
@@ -54,18 +55,29 @@ def test_each_format_gives_the_same_rows(kind, table, tmp_path):
     frame = read_chunks(path)
     assert frame.npartitions > 5
     assert_array_equal(frame.compute(), X)
+    assert_array_equal(frame.index.compute(), np.arange(len(X)))
 
 
 def test_columns_and_gaps(table, tmp_path):
     table.loc[200:330, "b"], table["note"] = np.nan, "x"
     table.to_parquet(path := tmp_path / "t.parquet", row_group_size=50)
-    assert read_chunks(path, missing="keep").compute().isna().sum().tolist() == [0, 131, 0, 0]
+    assert read_chunks(path).compute().isna().sum().tolist() == [0, 131, 0, 0]
     found = read_chunks(path, drop="NOTE", missing="drop").compute()
     assert_array_equal(found, table[["a", "b", "c"]].dropna())
     table.loc[:299, "b"] = 0
     table.to_parquet(path, row_group_size=50)
     with pytest.raises(ValueError, match="row 300, column 'b' has no value"):
-        read_chunks(path, columns=["a", "b"]).compute()
+        read_chunks(path, columns=["a", "b"], missing="error").compute()
+
+
+def test_folders_that_name_a_column_or_lack_one(table, tmp_path):
+    table.assign(year=np.arange(len(table)) // 300).to_parquet(tmp_path, partition_cols=["year"])
+    with pytest.warns(UserWarning, match=r"\['year'\] are only in folders' names"):
+        assert_array_equal(read_chunks(tmp_path).compute(), table)
+    save_parts(table, tmp_path / "parts", 1)
+    table[["a", "c"]].to_parquet(tmp_path / "parts" / "part.1.parquet")
+    with pytest.raises(ValueError, match=r"part.1.parquet: it lacks the columns \['b'\]"):
+        read_chunks(tmp_path / "parts").compute()
 
 
 def test_what_cannot_be_read(tmp_path):
@@ -103,7 +115,7 @@ def test_a_folder_gives_the_run_of_one_file(run, result, table, missing):
     assert_frame_equal(pd.read_parquet("applied/labels.parquet"), labels)
 
 
-def test_a_table_of_text_and_gaps(run, table):
+def test_a_table_of_text_and_gaps(run, result, table):
     table["kind"] = np.where(table["a"] > 1, "big", "small")
     table.loc[::7, "c"] = np.nan
     table.to_parquet("whole.parquet")
@@ -112,6 +124,7 @@ def test_a_table_of_text_and_gaps(run, table):
     run(*KEYS, "data.path=parts", "k=6", "data.missing=median", page=True, out="fitted")
     assert Path("fitted/tree.json").read_text() == Path("alone/tree.json").read_text()
     run("data=file", "data.path=parts", "tree=alone", page=True)
+    assert result("fitted")["warnings"][0].startswith("86 of 600 rows lack a value")
     assert_frame_equal(
         pd.read_parquet("fitted/labels.parquet"), pd.read_parquet("out/labels.parquet")
     )

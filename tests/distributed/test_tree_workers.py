@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 from gpuclust import ExplainableClustering, MemoryLimitError
-from gpuclust.distributed import runners
+from gpuclust.distributed import clients, runners
 from tests.distributed.watching import eventually, holds_nothing
 from tests.emulator.switch import STAND_IN
 
@@ -141,6 +141,17 @@ def test_a_worker_that_joins_and_one_that_retires(by_commands, before_pass):
     before_pass[4] = add_worker
     before_pass[9] = lambda: client.retire_workers(first, close_workers=True)
     assert tree_of(LAZY, "exkmc", client=client) == tree_of(X, "exkmc")
+
+
+@pytest.mark.slow
+def test_the_last_worker_goes(by_commands, before_pass, monkeypatch):
+    client, add_worker = by_commands
+    add_worker()
+    [pid] = client.run(os.getpid).values()
+    monkeypatch.setattr(clients, "WORKER_WAIT_SECONDS", 0)
+    before_pass[3] = lambda: os.kill(pid, signal.SIGKILL)
+    with pytest.raises(TimeoutError, match="has had no worker"):
+        tree_of(LAZY, client=client)
 
 
 @pytest.mark.emulated
