@@ -33,6 +33,8 @@ class _Traffic(logging.Handler):
         if self.runs:
             figures = min(self.runs, key=lambda own: own["seconds"])
             moved = f"{figures['sent'] / 1e6:.1f} MB out, {figures['received'] / 1e6:.1f} back"
+            if "passes" in figures:
+                moved += f", {figures['passes']} passes"
             yield Row(f"  the client's own; {moved}", seconds - figures["seconds"])
         self.runs.clear()
 
@@ -70,6 +72,7 @@ def _trees(size: Size, client: Any, traffic: _Traffic) -> Iterator[Row]:
     for n, method in (
         (10**7, "imm"),
         (5 * 10**6, "imm"),
+        (10**5, "imm"),  # So few rows leave only the cost of the passes.
         (2 * 10**6, "shallow"),
         (2 * 10**6, "search"),
     ):
