@@ -72,7 +72,7 @@ def _trees(size: Size, client: Any, traffic: _Traffic) -> Iterator[Row]:
     for n, method in (
         (10**7, "imm"),
         (5 * 10**6, "imm"),
-        (10**5, "imm"),  # So few rows leave only the cost of the passes.
+        (10**5, "imm"),  # At this size, nearly all the time is the passes' fixed cost.
         (2 * 10**6, "shallow"),
         (2 * 10**6, "search"),
     ):
