@@ -19,12 +19,12 @@ RELEASES = sorted(path for path in (Path(__file__).parent / "releases").iterdir(
 
 
 def for_each_entry(file_name, having=None, slow=()):
-    """Parametrize a test by `release`, `name` and `entry`, over this JSON file of every release.
+    """Parametrize a test by `release`, `name` and `entry`, over each release's JSON file.
 
     With `having`, only the entries that have that key are used. Those named in `slow` are marked.
     """
     cases = []
-    for release in RELEASES:
+    for release in (each for each in RELEASES if (each / file_name).exists()):
         for name, entry in json.loads((release / file_name).read_bytes()).items():
             if having is None or having in entry:
                 marks = [pytest.mark.slow] if name in slow else []
@@ -37,7 +37,13 @@ for_each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda relea
 
 
 def inputs(release, form):
-    """Return the training rows `X` and the `new` rows, as a frame, an array or distances."""
+    """Return the training rows `X` and the `new` rows: a table, a frame, an array or distances."""
+    if form == "table":
+        X, new = (
+            pd.read_csv(release / name).drop(columns="id")
+            for name in ("table.csv", "new-table.csv")
+        )
+        return {"X": X, "new": new}
     X, new = (
         pd.read_csv(release / name, dtype=object).drop(columns=["id", "kind"]).astype(float)
         for name in ("points.csv", "new.csv")

@@ -63,6 +63,15 @@ PICKLES = {
     "hypercube": ("array", "gpuclust.theory.hypercube(2, 4)"),
     "instance": ("array", "gpuclust.theory.single_diameter(2, 3)"),
     "dataset": ("array", "gpuclust.data.Dataset(X[:2])"),
+    "table-tree": ("table", _TREE("missing='median'")),
+    "table-minmax": ("table", _TREE("method='imm', missing='mean', scale='minmax'")),
+    "table-named": ("table", _TREE("method='greedy', missing='median', categorical=['floor']")),
+    "table-chosen": ("table", _TREE("missing='median'").replace("(3,", "('auto',")),
+    "table-scaled": ("frame", _TREE("method='imm', scale='standard'")),
+    "table-rules": ("table", f"gpuclust.explain_labels(X, {_KINDS}, 5, missing='median')"),
+    "table-explanation": ("table", _TREE("missing='median'") + ".explain(new)[0]"),
+    "description": ("table", f"gpuclust.describe(X, {_KINDS})"),
+    "choice": ("array", "gpuclust.choose_k(gpuclust.AgglomerativeClustering(), X)"),
 }
 TREE_QUESTIONS = [
     *(f"{{}}.{name}" for name in ("feature", "threshold", "left", "right", "label", "n_rows")),
@@ -91,6 +100,9 @@ QUESTIONS = {
     "GaussianMisfit": ["it(X)", "repr(it)", "it == gpuclust.GaussianMisfit(0.5)"],
     "Instance": ["it.k", "it.ratio()"],
 }
+CHECKPOINTS = {
+    method: f"gpuclust.linkage(X, '{method}', checkpoint=path)" for method in ("single", "ward")
+}
 
 _FILE = "data=file data.path=points.csv data.id=id data.classes=kind"
 _BARE = "report.enabled=false"
@@ -100,6 +112,7 @@ RUNS = {
     "tree": f"{_FILE} data.scale=standard k=3 report.criteria=false",
     "linkage": f"{_FILE} model=average k=3 {_BARE}",
     "applied": f"data=file data.path=new.csv data.id=id tree=runs/tree {_BARE}",
+    "table": f"data=file data.path=table.csv data.id=id data.missing=median k=3 {_BARE}",
 }
 SWEEPS = {
     "file": f"{_FILE} model=imm,ward k=3 seed=0,1 {_BARE}",
@@ -129,6 +142,25 @@ def write_points():
         table = pd.DataFrame(values.round(5), columns=["width", 'the "depth"', "größe"])
         table.insert(0, "id", [f"{row:03}" for row in range(n)])
         table.assign(kind=["abc"[row % 3] for row in range(n)]).to_csv(name, index=False)
+
+
+def write_tables():
+    """Write rows with categories, gaps and mixed units, whose three groups the rules can find."""
+    random = np.random.default_rng(1)
+    for name, n in (("table.csv", 60), ("new-table.csv", 12)):
+        group = np.arange(n) % 3
+        table = pd.DataFrame(
+            {
+                "id": [f"row {row}" for row in range(n)],
+                "income": (30_000 + 25_000 * (group == 1) + random.normal(0, 4000, n)).round(2),
+                "job": np.array(["fixed", "fixed", "o'clock"])[group],
+                "town": random.choice(["Köln", "Graz", "Bern", "Linz"], n),
+                "floor": random.integers(4, size=n),
+                "member": group == 2,
+            }
+        )
+        table.loc[3::11, "income"], table.loc[5::13, "job"] = np.nan, None
+        table.to_csv(name, index=False)
 
 
 def questions_for(it):
@@ -165,7 +197,8 @@ def write_pickles():
 def write_trees():
     Path("trees").mkdir()
     entries = {}
-    for name in ("tree-imm", "tree-exkmc", "label-rules", "label-rules-numbers"):
+    of_tables = "table-tree", "table-named", "table-rules"
+    for name in ("tree-imm", "tree-exkmc", "label-rules", "label-rules-numbers", *of_tables):
         form, expression = PICKLES[name]
         names = inputs(HERE, form)
         found = evaluate(expression, **names)
@@ -176,6 +209,16 @@ def write_trees():
     write_json("trees.json", entries)
 
 
+def write_checkpoints():
+    Path("checkpoints").mkdir()
+    entries = {}
+    for name, expression in CHECKPOINTS.items():
+        path = Path("checkpoints", f"{name}.checkpoint")
+        Z = evaluate(expression, path=path, **inputs(HERE, "array"))
+        entries[name] = {"made_by": expression, "Z": Z.tolist()}
+    write_json("checkpoints.json", entries)
+
+
 def write_runs():
     entries = {}
     for name, arguments in RUNS.items():
@@ -183,7 +226,11 @@ def write_runs():
         commands.run(entries[name]["command"])
         file = Path("runs", name, "rules.json" if name == "linkage" else "tree.json")
         tree = gpuclust.ThresholdTree.from_json(file.read_bytes())
-        entries[name]["new_labels"] = tree.predict(inputs(HERE, "frame")["new"]).tolist()
+        form, new = ("table", "new-table.csv") if name == "table" else ("frame", "new.csv")
+        entries[name] |= {
+            "new": new,
+            "new_labels": tree.predict(inputs(HERE, form)["new"]).tolist(),
+        }
     write_json("runs.json", entries)
 
 
@@ -231,6 +278,8 @@ def write_interface():
 
 if __name__ == "__main__":
     assert Path(sys.argv[1]) == commands.SOURCE, f"gpuclust came from {commands.SOURCE}"
-    for write in (write_points, write_pickles, write_trees, write_runs, write_sweeps):
+    write_points()
+    write_tables()
+    for write in (write_pickles, write_trees, write_checkpoints, write_runs, write_sweeps):
         write()
     write_interface()

@@ -16,7 +16,8 @@ WIDE_GRIDS = ("model", "data")  # these have a job for every option of their gro
 
 @for_each_entry("signatures.json")
 def test_a_public_name_takes_the_same_calls(release, name, entry):
-    assert not broken_calls(entry, describe(pkgutil.resolve_name(name)))
+    # A program reaches the name by attributes, which may hide a module of the same name.
+    assert not broken_calls(entry, describe(pkgutil.resolve_name(name.replace(".", ":", 1))))
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def tables(sweep):
 @for_each_entry("runs.json")
 def test_the_tree_of_a_run_labels_new_rows(release, name, entry):
     commands.run(
-        f"gpuclust data=file data.path=new.csv data.id=id tree=runs/{name} "
+        f"gpuclust data=file data.path={entry.get('new', 'new.csv')} data.id=id tree=runs/{name} "
         "report.enabled=false hydra.run.dir=out"
     )
     assert pd.read_csv("out/labels.csv")["label"].tolist() == entry["new_labels"]

@@ -1,14 +1,16 @@
-"""The pickles and the tree JSON of every release load, and answer as they did in that release."""
+"""The pickles, tree JSON and checkpoints of every release load, and answer as they did then."""
 
 import pickle
+import shutil
 import sqlite3
 from contextlib import closing
 
 import pandas as pd
 import pytest
+import scipy.cluster.hierarchy
 
 from gpuclust import ThresholdTree
-from tests.promises.answers import ask, differences, for_each_entry, inputs
+from tests.promises.answers import ask, differences, evaluate, for_each_entry, inputs
 
 # scikit-learn and NumPy warn of any pickle that another of their versions wrote.
 pytestmark = pytest.mark.filterwarnings(
@@ -21,9 +23,9 @@ def unpickled(release, name):
     return pickle.loads((release / "pickles" / f"{name}.pickle").read_bytes())
 
 
-def with_sql_run(answers, release):
+def with_sql_run(answers, release, form):
     """Replace each SQL expression by the labels that it gives, since its spelling may improve."""
-    rows = pd.concat(inputs(release, "frame").values())
+    rows = pd.concat(inputs(release, "table" if form == "table" else "frame").values())
     rows = rows.assign(**{f"x{place}": rows[name] for place, name in enumerate(rows.columns)})
     with closing(sqlite3.connect(":memory:")) as database:
         rows.to_sql("points", database, index=False)
@@ -37,7 +39,8 @@ def with_sql_run(answers, release):
 def changed_answers(it, release, entry, old):
     new = ask(old, it=it, **inputs(release, entry["input"]))
     tolerance = 1e-5 if entry["input"] == "float32" else 1e-9
-    return differences(with_sql_run(old, release), with_sql_run(new, release), tolerance)
+    old, new = (with_sql_run(each, release, entry["input"]) for each in (old, new))
+    return differences(old, new, tolerance)
 
 
 @for_each_entry("pickles.json")
@@ -68,6 +71,16 @@ def test_a_pickled_estimator_fits_again(release, name, entry):
 def test_tree_json_answers_as_before(release, name, entry):
     tree = ThresholdTree.from_json((release / "trees" / f"{name}.json").read_text("utf-8"))
     assert not changed_answers(tree, release, entry, entry["answers"])
+
+
+@for_each_entry("checkpoints.json")
+def test_a_checkpoint_gives_its_tree_without_linking_again(
+    release, name, entry, tmp_path, monkeypatch
+):
+    path = shutil.copy(release / "checkpoints" / f"{name}.checkpoint", tmp_path)
+    monkeypatch.setattr(scipy.cluster.hierarchy, "linkage", None)
+    Z = evaluate(entry["made_by"], path=path, **inputs(release, "array"))
+    assert Z.tolist() == entry["Z"]
 
 
 @pytest.mark.parametrize(
