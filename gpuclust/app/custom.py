@@ -19,11 +19,15 @@ def build(settings: Settings, **offered: Any) -> Any:
     from hydra.errors import InstantiationException  # Other jobs need not pay for this import.
     from hydra.utils import instantiate
 
+    from gpuclust.app.hydra_versions import allowing_targets_in
+
     given = settings["model"]["estimator"]
     try:
-        estimator = instantiate(given | added_arguments(settings, **offered), _convert_="all")
-    except InstantiationException as error:
-        reason = error.__cause__ or error
+        with allowing_targets_in(given):
+            estimator = instantiate(given | added_arguments(settings, **offered), _convert_="all")
+    except Exception as error:
+        # Hydra 1.3 wraps the error of a constructor, and 1.4 lets it through.
+        reason = (isinstance(error, InstantiationException) and error.__cause__) or error
         raise ValueError(f"cannot build {given['_target_']}: {reason}") from error
     if not (hasattr(estimator, "fit") or hasattr(estimator, "fit_predict")):
         raise ValueError(

@@ -12,12 +12,12 @@ from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from gpuclust.app import errors, experiments, job, run_folder
+from gpuclust.app import errors, experiments, hydra_versions, job, run_folder
 from gpuclust.app.reports.command import gather
 from gpuclust.app.settings import CUSTOM, CUSTOM_KEYS, Settings, model_kind, tidy
 from gpuclust.app.sweeps import devices, launchers, supervisor
 
-OmegaConf.register_new_resolver("jobs_at_once", devices.jobs_at_once, replace=True)
+hydra_versions.register_resolver("jobs_at_once", devices.jobs_at_once)
 
 _NEEDS_CUSTOM = "model.estimator and model.name are read only by model=custom"
 
@@ -41,7 +41,7 @@ class NoteSweep(Callback):
             print(f"warning: {_NEEDS_CUSTOM}", file=sys.stderr)
 
 
-@hydra.main(version_base="1.3", config_path="pkg://gpuclust.conf", config_name="config")
+@hydra.main(config_path="pkg://gpuclust.conf", config_name="config", **hydra_versions.VERSION_BASE)
 def _launch(config: DictConfig) -> None:
     context = HydraConfig.get()
     # Paths are relative to where the command was typed, even if Hydra has left that folder.
@@ -85,7 +85,7 @@ def main() -> None:
     with errors.as_a_command():
         os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors, and does not print them.
         try:
-            with launchers.past_failures():
+            with launchers.past_failures(), hydra_versions.allowing_targets_in(sys.argv):
                 _launch()
         except _PastHydra as carrier:
             raise carrier.args[0] from None

@@ -40,6 +40,14 @@ class Stump:
     def fit_predict(self, X):
         return np.where(X[:, 2] > 2.5, 3, 7)
 
+class Chain:
+    def __init__(self, steps):
+        self.steps = steps
+
+    def fit_predict(self, X):
+        scaler, clusterer = self.steps
+        return clusterer.fit_predict(scaler.fit_transform(X))
+
 class TooFew:
     def fit_predict(self, X):
         return [0, 1]
@@ -101,6 +109,14 @@ def test_a_library_clusterer_gets_k_and_the_seed(run, result, keys, estimator):
     assert stored["figures"].get("n_noise", 0) == np.sum(expected < 0)
     assert stored["timings"]["fit"] > 0
     assert "price" not in stored["figures"]
+
+
+def test_targets_inside_a_target_are_built_without_a_warning(run, result):
+    """Hydra 1.4 warns if it has no list of allowed targets, and refuses any that the list lacks."""
+    steps = "[{_target_:sklearn.preprocessing.MinMaxScaler},{_target_:odd.Stump}]"
+    run("data=iris", *custom("odd.Chain", steps=steps))
+    assert set(saved_labels()) == {7}  # No scaled value is above the stump's threshold.
+    assert not [warning for warning in result()["warnings"] if "_target_" in warning]
 
 
 def test_labels_may_be_text_and_the_rows_may_be_overwritten(run, result):
@@ -212,9 +228,10 @@ def test_jobs_keep_the_fingerprints_that_earlier_releases_stored(keys, fingerpri
     from omegaconf import OmegaConf
 
     from gpuclust.app.fingerprint import fingerprints
+    from gpuclust.app.hydra_versions import VERSION_BASE
     from gpuclust.app.settings import tidy
 
-    with initialize_config_module("gpuclust.conf", version_base="1.3"):
+    with initialize_config_module("gpuclust.conf", **VERSION_BASE):
         config = OmegaConf.to_container(compose("config", keys.split()), resolve=True)
     assert fingerprints(tidy(config))["fingerprint"] == fingerprint
 
