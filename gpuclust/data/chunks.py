@@ -22,7 +22,7 @@ from gpuclust.tables.frames import ColumnsError
 from gpuclust.validation import check_choice
 
 PIECE_ENTRIES = 2**22  # A piece is larger only where a row group, or a chunk of Zarr's, is.
-_ZARR_MARKS = ("zarr.json", ".zarray")
+_ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ def test_ids_beside_a_sparse_matrix(tmp_path, layout):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"indices": [0, 7]}, "indices"),
+        ({"indices": [0, 7]}, "indices|index values"),  # SciPy has changed its wording.
         ({"shape": [10**12, 2]}, "limit"),
         ({"format": "other"}, "format"),
         ({"data": [1, np.inf]}, "infinity in row 1"),

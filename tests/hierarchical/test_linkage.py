@@ -65,8 +65,8 @@ def test_awkward_shapes(backend, random, method, shape):
 @pytest.mark.parametrize("method", METHODS)
 def test_distance_matrices(backend, method):
     distances = pdist(blobs(333, 4, 5))
-    distances.flags.writeable = False
     expected = hierarchy.linkage(distances, method)
+    distances.flags.writeable = False  # An old SciPy refuses such an array.
     assert_same_tree(linkage(distances, method, backend=backend), expected)
     square = squareform(distances)
     assert_same_tree(linkage(square, method, "precomputed", backend=backend), expected)
