@@ -1,16 +1,21 @@
-"""Installed from a wheel or from git, the project runs outside its checkout."""
+"""Installed from a wheel or from git, the project runs outside its checkout.
+
+Its requirements admit the versions that are being tested, and no later Numba or Hydra.
+"""
 
 import os
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
+from importlib import metadata
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
-pytestmark = [pytest.mark.packaging, pytest.mark.slow]
 ROOT = Path(__file__).parents[1]
 LIST_KERNELS = (
     "from gpuclust.backends.cuda import sources as s; "
@@ -25,6 +30,37 @@ def output(*command, cwd):
     return done.stdout
 
 
+def requirement_on(name):
+    """Find the one requirement on a package that holds for this Python."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    lines = project["dependencies"] + project["optional-dependencies"]["slurm"]
+    [found] = [
+        each
+        for each in map(Requirement, lines)
+        if each.name == name and (each.marker is None or each.marker.evaluate())
+    ]
+    return found.specifier
+
+
+@pytest.mark.parametrize(
+    "name", ["numba", "hydra-core", "hydra-joblib-launcher", "hydra-submitit-launcher"]
+)
+def test_a_library_whose_internals_are_used_has_a_cap(name):
+    allowed = requirement_on(name)
+    assert any(clause.operator == "<" for clause in allowed)
+    try:
+        installed = metadata.version(name)
+    except metadata.PackageNotFoundError:
+        pytest.skip("GPU machines run their tests from a bare checkout")
+    assert allowed.contains(installed, prereleases=True)
+
+
+def test_the_numba_that_admits_any_numpy_is_refused():
+    assert not requirement_on("numba").contains("0.63.0b1", prereleases=True)
+
+
+@pytest.mark.packaging
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["wheel", "git"])
 def test_an_install_runs_the_main_job(tmp_path, form):
     source, prefix = tmp_path / "source", tmp_path / "environment"
