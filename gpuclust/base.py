@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_array, validate_data
 
-from gpuclust.backends import backend_holding, is_sparse, on_device, to_host
+from gpuclust.backends import is_sparse, on_device, to_host
 from gpuclust.backends.layout import Array
 from gpuclust.distances.input import check_metric_points
 from gpuclust.distances.metric import Metric
@@ -78,10 +78,3 @@ class MetricClusterer(Clusterer):
         tags.input_tags.pairwise = self.metric == "precomputed"
         tags.input_tags.sparse = takes_sparse_rows(self.metric)
         return tags
-
-
-def placed_like(result: Array, X: Any) -> Array:
-    """Move a result to X's GPU if X is a device array, and otherwise to the host."""
-    backend = backend_holding(X)
-    with backend.activate():
-        return backend.asarray(result)

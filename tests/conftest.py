@@ -13,6 +13,7 @@ import pytest
 from gpuclust import BackendUnavailableError
 from gpuclust.backends import get_backend, sizes
 from gpuclust.backends.jit import second_core
+from gpuclust.backends.trust import faults, verdicts
 from tests.emulator.switch import emulated_cuda
 
 _CUDA = [
@@ -151,6 +152,13 @@ def random():
 @pytest.fixture(autouse=True)
 def _other_cores_run_other_tests(monkeypatch):
     monkeypatch.setattr(second_core, "is_worthwhile", lambda: False)
+
+
+@pytest.fixture(autouse=True)
+def _gpus_start_trusted(monkeypatch):
+    """A test of a kernel must reach it, whatever a self-check or an earlier test would find."""
+    monkeypatch.setattr(verdicts, "is_required", False)
+    monkeypatch.setattr(faults, "first_fault", None)
 
 
 @pytest.fixture(autouse=True)

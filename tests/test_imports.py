@@ -11,7 +11,8 @@ import gpuclust
 ROOT = Path(__file__).parents[1]
 # Each may import from those before it, and from itself.
 LAYERS = [
-    {"backends", "display", "moved", "options", "progress"},
+    {"progress"},
+    {"backends", "display", "moved", "options"},
     {"forests", "validation"},
     {"distances", "distributed"},
     {"tables"},

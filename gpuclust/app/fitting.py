@@ -17,11 +17,12 @@ from gpuclust.app.models import Model, make_explainer, make_model
 from gpuclust.app.outcome import Outcome
 from gpuclust.app.settings import Settings, preparation, prepared
 from gpuclust.app.sweeps.references import SharedCenters
-from gpuclust.backends import Backend, get_backend, is_sparse, to_host
+from gpuclust.backends import Backend, Job, get_backend, is_sparse, to_host
 from gpuclust.backends.sizes import SMALL_ROWS
 from gpuclust.choosing import AUTO_INITS, choose_k
 from gpuclust.data import Dataset
 from gpuclust.data.units import swamping_columns
+from gpuclust.distances.metric import check_metric
 from gpuclust.explainable.points import check_tree_points, tree_backend
 from gpuclust.explainable.table_trees import feature_tests, in_own_terms
 from gpuclust.metrics.explanation_size import wad_of_counts, waes_of_counts
@@ -58,9 +59,7 @@ def fit(
     model, explain, n = table_model(settings, options), make_explainer(settings), X.shape[0]
     # A tree prepares the table itself, and so learns how to treat new rows.
     given = data.points if isinstance(model, ExplainableClustering) else X
-    backend = meter.backend = get_backend(settings["backend"], X, n)
-    if is_sparse(X) and isinstance(model, ExplainableClustering):
-        backend = meter.backend = tree_backend(settings["backend"], X, check_tree_points(X))
+    backend = meter.backend = _backend_of(model, X, settings["backend"])
     needs_k = "distance_threshold" not in settings["model"]
     if needs_k and settings["k"] != "auto" and settings["k"] > n:
         raise ValueError(f"k must be between 1 and the {n} rows; got {settings['k']}")
@@ -86,6 +85,9 @@ def fit(
             shared.give_to(model, given, meter)
         with meter.watching_memory(), meter.timing("fit"):
             model.fit(given)
+    # If the GPU's result failed its check, the CPU has done the fit.
+    if getattr(model, "backend_", None) == "numpy" and backend.name == "cuda":
+        meter.backend = get_backend("numpy")
 
     outcome = _outcome(model, _Fit(data, table, X, meter, shared))
     outcome.model, outcome.choice = model, choice
@@ -95,6 +97,16 @@ def fit(
     if outcome.tree and is_sparse(X):
         outcome.tree.feature_names = column_names(X)
     return outcome
+
+
+def _backend_of(model: Model, X: Any, name: str) -> Backend:
+    """Choose as the fit will, so that any self-check comes before the heading and the timing."""
+    if isinstance(model, ExplainableClustering):
+        return tree_backend(name, X, check_tree_points(X) if is_sparse(X) else X)
+    job = Job.NONE
+    if isinstance(model, AgglomerativeClustering):
+        job = check_metric(model.metric, model.p, model.metric_params).job(X)
+    return get_backend(name, X, X.shape[0], job)
 
 
 def table_model(settings: Settings, table_options: dict[str, Any]) -> Model:

@@ -27,7 +27,7 @@ from gpuclust.app.settings import (
     with_scale_decided,
 )
 from gpuclust.app.sweeps.references import SharedCenters
-from gpuclust.backends import backend_holding, get_backend
+from gpuclust.backends import Job, backend_holding, get_backend
 from gpuclust.options import naming_keys
 
 # The library's advice names Python arguments, where the command has keys.
@@ -56,7 +56,8 @@ def run(
     ):
         # With backend=auto, a fit starts on the CPU, and opens a GPU only if its data is large.
         is_fit = "experiment" not in settings and settings["tree"] is None
-        backend = get_backend(settings["backend"], n_rows=0 if is_fit else None)
+        job = Job.NONE if settings["tree"] is None else Job.TREES
+        backend = get_backend(settings["backend"], None, 0 if is_fit else None, job)
         document |= {"backend": backend.name, "device": backend.device, "warnings": said}
         meter, dataset = Meter(backend), None
         # A bad key fails here, before a long read.

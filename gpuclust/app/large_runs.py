@@ -27,7 +27,7 @@ from gpuclust.app.settings import (
     preparation,
 )
 from gpuclust.app.sweeps.references import SharedCenters
-from gpuclust.backends import backend_holding, get_backend
+from gpuclust.backends import Job, backend_holding, get_backend
 from gpuclust.backends.layout import FlatTree
 from gpuclust.data import Dataset
 from gpuclust.data.chunks import Piece, PieceReader, lazy_points, pieces_of
@@ -61,7 +61,7 @@ def run_in_chunks(settings: Settings, meter: Meter, shared: SharedCenters, folde
         choice = column_choice(settings)._replace(**saved.file_options() if saved else {})
         reader = PieceReader(pieces[0], choice)
     shape = sum(len(piece.rows) for piece in pieces), reader.template.shape[1]
-    meter.backend = get_backend(settings["backend"])
+    meter.backend = get_backend(settings["backend"], job=Job.TREES)
     print(summary.heading(settings, shape, meter.backend), flush=True)
 
     model: Any = (

@@ -19,7 +19,7 @@ from scipy.spatial.distance import pdist, squareform
 import gpuclust
 from gpuclust import metrics, theory
 from gpuclust.app import errors
-from gpuclust.backends import get_backend
+from gpuclust.backends import Job, get_backend
 from gpuclust.backends.jit.loop_cache import CacheWarning, cache_folders
 from gpuclust.backends.sizes import SMALL_ROWS
 from gpuclust.backends.threads import thread_count
@@ -174,7 +174,7 @@ def main() -> None:
     name = parser.parse_args().backend
     with errors.as_a_command():
         started, work = time.perf_counter(), tasks("numpy")
-        if get_backend(name).name == "cuda":
+        if get_backend(name, job=~Job.NONE).name == "cuda":
             work |= tasks(name if name.startswith("cuda") else "cuda")
         n_processes = min(thread_count(), len(work))
         pool = ProcessPoolExecutor(n_processes, multiprocessing.get_context("spawn"), _use_one_core)

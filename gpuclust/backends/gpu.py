@@ -1,6 +1,7 @@
 """The way to the CUDA backend and to device arrays, which loads CuPy only once it is needed."""
 
 import importlib.util
+import re
 import sys
 from typing import Any
 
@@ -9,12 +10,14 @@ import scipy.sparse
 from gpuclust.backends.protocols import Backend
 
 DLPACK_CUDA, DLPACK_MANAGED = 2, 13  # DLPack's codes for device and managed memory
+LEAST_CUPY = 14, 2  # Earlier ones compile every template kernel again in every process.
 
 
 class BackendUnavailableError(RuntimeError):
-    """The CUDA backend was asked for and cannot run.
+    """The CUDA backend was asked for and cannot run, or cannot be trusted.
 
-    The message gives the reason. With backend="auto", the CPU takes over instead.
+    The message gives the reason, such as a failed self-check. With backend="auto", the CPU takes
+    over instead.
 
     Examples
     --------
@@ -42,14 +45,21 @@ def cuda_backend(index: int | None, data: Any) -> Backend:
             "the CUDA backend needs CuPy; install gpuclust with its cuda12 or cuda13 extra"
         )
     try:
-        from gpuclust.backends.cuda.device import open_device
+        import cupy
 
-        return open_device(index, _stored_values(data) if on_device(data) else None)
+        if tuple(map(int, re.findall(r"\d+", cupy.__version__)[:2])) >= LEAST_CUPY:
+            from gpuclust.backends.cuda.device import open_device
+
+            return open_device(index, _stored_values(data) if on_device(data) else None)
     except Exception as error:  # CuPy fails late, with errors of many unrelated classes
         reason = str(error).strip().partition("\n")[0]
         raise BackendUnavailableError(
             f"the CUDA backend needs an NVIDIA driver, a GPU and a CuPy that fits them ({reason})"
         ) from error
+    raise BackendUnavailableError(
+        f"the CUDA backend needs CuPy {LEAST_CUPY[0]}.{LEAST_CUPY[1]} or later, and this is "
+        f"{cupy.__version__}; install gpuclust with its cuda12 or cuda13 extra"
+    )
 
 
 def is_sparse(values: Any) -> bool:

@@ -70,7 +70,8 @@ class Trials:
 
         self.rows = self._sample(sample_weight)
         self._data = check_input(self._take(points, self.rows), self._metric)
-        self._backend = get_backend(options.get("backend", "auto"), None, len(self.rows))
+        name = options.get("backend", "auto")
+        self._backend = get_backend(name, None, len(self.rows), self._data.job)
         size = (len(self.rows) + 1) // 2
         self._parts = [
             np.sort(self._random.permutation(len(self.rows))[:size]) for _ in range(N_HALVES)

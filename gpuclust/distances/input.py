@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from gpuclust.backends import choose_backend, is_sparse, on_device, to_host
+from gpuclust.backends import Job, choose_backend, is_sparse, on_device, to_host
 from gpuclust.backends.layout import Array
 from gpuclust.backends.numpy.small.pairs import condensed_distances
 from gpuclust.distances import row_sets
@@ -60,6 +60,10 @@ class Input(NamedTuple):
     @property
     def are_points(self) -> bool:
         return not self.metric.is_precomputed
+
+    @property
+    def job(self) -> Job:
+        return self.metric.job(self.values)
 
     @property
     def condensed_bytes(self) -> int:

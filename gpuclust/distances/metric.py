@@ -10,8 +10,9 @@ import numpy as np
 import scipy.sparse
 from scipy.spatial.distance import pdist
 
-from gpuclust.backends import to_host
+from gpuclust.backends import is_sparse, to_host
 from gpuclust.backends.layout import Formula, Measure, Norm
+from gpuclust.backends.trust.jobs import JOB_OF_NORM, Job
 from gpuclust.distances import transforms
 
 
@@ -159,6 +160,11 @@ class Metric(NamedTuple):
         if (norm := self.definition.norm) is None:
             raise ValueError(f"the metric {self.name!r} has no norm")
         return Measure(norm, self.p)
+
+    def job(self, X: Any) -> Job:
+        """Return the kind of job that a linkage or a measure of X is."""
+        norm = self.definition.norm
+        return Job.BOXLESS if norm is None or is_sparse(X) else JOB_OF_NORM[norm]
 
     def check_rows(self, X: Any) -> None:
         """Refuse a row that has no distance to some other."""

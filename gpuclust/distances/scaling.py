@@ -98,7 +98,7 @@ def scale(X: Array, dtype: Any, power: int | None) -> Scaled:
 
 
 def widened(points: Array) -> Array:
-    """Return a float64 copy. A GPU's own cast would turn subnormal values into zero."""
+    """Return a float64 copy, with no negative zero."""
     return backend_holding(points).move_points(points, np.zeros(points.shape[1]), 0, np.float64)
 
 

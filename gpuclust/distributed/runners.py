@@ -5,6 +5,7 @@ program, which is the least reading that a repeated scan allows. Dask remakes wh
 held.
 """
 
+import asyncio
 import logging
 import math
 import pickle
@@ -18,7 +19,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuclust.backends import get_backend, meant_backend, threads
+from gpuclust.backends import (
+    Job,
+    backend_for_workers,
+    device_index,
+    get_backend,
+    threads,
+)
 from gpuclust.backends.memory import MemoryLimitError, format_size, host_memory, require_free
 from gpuclust.distributed.chunked.programs import Chunk, Fold, Program
 from gpuclust.distributed.clients import connected, default_client, wait_for_workers
@@ -47,9 +54,9 @@ class InProcess:
     """Takes one chunk at a time, on all the cores."""
 
     def __init__(self, backend: str) -> None:
-        self._chosen = get_backend(backend)
-        is_numbered = self._chosen.name == "cuda" and ":" in meant_backend(backend)
-        self.backend = meant_backend(backend) if is_numbered else self._chosen.name
+        self._chosen, index = get_backend(backend, job=Job.TREES), device_index(backend)
+        is_numbered = self._chosen.name == "cuda" and index is not None
+        self.backend = f"cuda:{index}" if is_numbered else self._chosen.name
         self._held: dict[int, Chunk] = {}
 
     def compute(self, delayed: Any) -> Any:
@@ -80,9 +87,10 @@ def _run(message: bytes, fold: Fold | None, *chunks: Chunk) -> list[bytes]:
         return list(map(pickle.dumps, [reduce(fold, found)] if fold else found))
 
 
-def _backend_and_memory(backend: str) -> tuple[str, int, int]:
+async def _backend_and_memory(backend: str) -> tuple[str, int, int]:
     """Return the worker's backend, and the bytes that are free on its host and on its device."""
-    chosen = get_backend(backend)
+    # A self-check on the worker's event loop would make the scheduler take the worker for dead.
+    chosen = await asyncio.to_thread(get_backend, backend, job=Job.TREES)
     return chosen.name, host_memory()[1], chosen.memory()[1]
 
 
@@ -95,8 +103,7 @@ class OnCluster:
     """The client's side. `close` takes everything off the workers."""
 
     def __init__(self, client: Any, backend: str) -> None:
-        # Each worker has a GPU of its own, whatever its number is here.
-        self._client, self.backend = client, meant_backend(backend).partition(":")[0]
+        self._client, self.backend = client, backend_for_workers(backend)
         self._held: list[Any] = []
         self._running: list[Any] = []
         self._figures = {"passes": 0, "seconds": 0.0, "sent": 0, "received": 0}

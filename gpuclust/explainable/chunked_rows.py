@@ -26,8 +26,8 @@ class ChunkedRows(WeightedRows):
     def distinct_rows(self, points: Array) -> Any:
         return distinct_rows(points, self.weights)
 
-    def rows(self, indices: np.ndarray) -> np.ndarray:
-        return self.X.at(indices).astype(np.float64)
+    def entries(self, by_row: Array, indices: np.ndarray) -> np.ndarray:
+        return by_row.at(indices)
 
     def first_of(self, rows: Array) -> np.ndarray:
         return self.X[rows].at(np.zeros(1, int))[0].astype(np.float64)

@@ -11,9 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gpuclust.backends import backend_holding, is_sparse, to_host
+from gpuclust.backends import backend_holding, is_sparse, placed_like, redone_after_a_fault, to_host
 from gpuclust.backends.layout import Array
-from gpuclust.base import ClientMixin, Clusterer, placed_like
+from gpuclust.base import ClientMixin, Clusterer
 from gpuclust.choosing import AUTO_INITS, KChoice, choose_k
 from gpuclust.display import render
 from gpuclust.distributed.blocks import is_lazy, template
@@ -208,6 +208,7 @@ class ExplainableClustering(ClientMixin, Clusterer):
         self.random_state = random_state
         self.client = client
 
+    @redone_after_a_fault
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the reference clustering, and grow the tree.
 
@@ -292,9 +293,10 @@ class ExplainableClustering(ClientMixin, Clusterer):
         if self.n_clusters_ < min(k, max_leaves):
             reason = why_fewer_clusters(fitted, method, problem, k, centers_given=given is not None)
             message = f"found {self.n_clusters_} clusters instead of {k}, because {reason}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
 
+    @redone_after_a_fault
     def compute_reference(self, X: Any, sample_weight: Any = None) -> np.ndarray:
         """Compute the reference centres that `fit` would, to give to several models as `centers`.
 
@@ -395,10 +397,11 @@ class ExplainableClustering(ClientMixin, Clusterer):
         if is_lazy(X):
             return self._score_by_blocks(X, sample_weight)
         points = how.points_of(X) if how else self._check_input(X, fitting=False)
-        backend = backend_holding(points)
+        objective = find_objective(self.objective)
+        backend = backend_holding(points, objective.job)
         with backend.activate():
             weights, _ = given_weights(sample_weight, len(points))
-            data = positive_rows(backend, points, weights, find_objective(self.objective))
+            data = positive_rows(backend, backend.asarray(points), weights, objective)
             if how:
                 counts = slice(None) if weights is None else weights > 0
                 labels, centers = to_host(self.tree_.predict(X))[counts], how.scaled(centers)
@@ -483,7 +486,7 @@ class ExplainableClustering(ClientMixin, Clusterer):
                 raise TypeError(
                     "reference='cuml' needs dense rows; sparse ones take builtin or sklearn"
                 )
-            source = HeldSource(self.backend, X, sample_weight, options)
+            source = HeldSource(self.backend, objective.job, X, sample_weight, options)
             with source.backend.activate():
                 yield source
             return
@@ -506,7 +509,7 @@ class ExplainableClustering(ClientMixin, Clusterer):
             return check_count("n_clusters", self.n_clusters, n_counted), None
         choice = choose_k(self, X, sample_weight=weights)
         if not choice.is_clear:
-            warnings.warn(choice.reason, stacklevel=3)
+            warnings.warn(choice.reason, stacklevel=4)
         return choice.best, choice
 
     @property

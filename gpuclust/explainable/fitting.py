@@ -10,6 +10,7 @@ from gpuclust.explainable.builders.tree_builder import count_rows, finish, uploa
 from gpuclust.explainable.importances import feature_importances
 from gpuclust.explainable.methods import TreeMethod
 from gpuclust.explainable.problem import TreeProblem
+from gpuclust.explainable.result_check import check_finished_tree
 from gpuclust.explainable.tree.threshold_tree import ThresholdTree
 
 
@@ -30,6 +31,7 @@ def fit_tree(
     data, backend = problem.data, problem.data.backend
     builder = method.growers[data.objective](problem)
     nodes, node_labels, leaves = finish(backend, builder, problem.cut_rows)
+    check_finished_tree(problem, nodes, leaves)
 
     # The method saw only the chosen features, and may have left gaps between its labels.
     is_leaf = nodes.feature < 0

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from gpuclust.backends import on_device
+from gpuclust.backends import Job, on_device, placed_like
 from gpuclust.backends.layout import Array
-from gpuclust.base import placed_like
 from gpuclust.explainable.fitting import FittedTree
 from gpuclust.explainable.objectives import Objective
 from gpuclust.explainable.points import check_tree_points, tree_backend
@@ -24,11 +23,13 @@ class HeldSource:
     returns the rows whose weight is above 0. `points` then has all the rows, on the backend.
     """
 
-    def __init__(self, backend: str, X: Any, sample_weight: Any, options: TableOptions) -> None:
+    def __init__(
+        self, backend: str, job: Job, X: Any, sample_weight: Any, options: TableOptions
+    ) -> None:
         self._X, self.table = X, prepare(X, *options, sample_weight)
         self.how = None if self.table is None else self.table.how
         self.points = check_tree_points(X) if self.table is None else self.table.points
-        self.backend = tree_backend(backend, X, self.points)
+        self.backend = tree_backend(backend, X, self.points, job)
         self._weights, self.n_counted = given_weights(sample_weight, len(self.points))
         # From this, scikit-learn learns the number of the columns and their names.
         self.template = self.points if on_device(X) else X

@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from gpuclust.backends import to_host
+from gpuclust.backends import redone_after_a_fault, to_host
 from gpuclust.display import render
 from gpuclust.explainable.builders.tree_builder import count_rows, finish
 from gpuclust.explainable.objectives import KMEANS
 from gpuclust.explainable.points import check_tree_points, tree_backend
 from gpuclust.explainable.problem import TreeProblem, check_memory
+from gpuclust.explainable.result_check import check_finished_tree
 from gpuclust.explainable.scorings.bisect import grow_bisect
 from gpuclust.explainable.search.local_search import improve
 from gpuclust.explainable.table_trees import CategorySets, in_own_terms
@@ -99,6 +100,7 @@ class LabelRules:
         return render("tree.html", tree=drawn(self.tree), note=note)
 
 
+@redone_after_a_fault
 def explain_labels(
     X: Any,
     labels: Any,
@@ -175,6 +177,7 @@ def explain_labels(
         # On one-hot rows, bisection is CART with the Gini criterion.
         builder = improve(problem, [grow_bisect(problem)], moves_centers=False, condition_cost=0.0)
         nodes, node_labels, leaves = finish(device, builder, points)
+        check_finished_tree(problem, nodes, leaves)
         agrees = node_labels[device.to_host(leaves)] == codes
         n_rows = count_rows(device, nodes, leaves)
 

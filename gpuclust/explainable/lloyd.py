@@ -25,23 +25,37 @@ def fit_centers(
     middle = data.recenter(one_label, np.zeros((1, data.X.shape[1])))
     mean_cost = data.cost(one_label, middle) / data.total_weight
     # Float32 is enough to assign float32 rows, as long as it can hold their costs.
-    fits_float32 = 1 / FLOAT32_COST_RANGE < mean_cost < FLOAT32_COST_RANGE
-    dtype = data.X.dtype.type if fits_float32 else np.float64
+    dtype = data.X.dtype.type if _fits_float32(mean_cost) else np.float64
     tolerance = TOLERANCE * mean_cost / data.X.shape[1]
+
+    def run(progress: Progress) -> tuple[np.ndarray, type]:
+        state = random.get_state()
+        seeds, cost = _seed(data, k, dtype, random, progress)
+        if dtype == np.float64 or _fits_float32(cost):
+            return _iterate(data, seeds, dtype, tolerance, progress), dtype
+        # The costs within the clusters underflow in float32, and a GPU flushes more than a CPU.
+        random.set_state(state)
+        seeds, _ = _seed(data, k, np.float64, random, progress)
+        return _iterate(data, seeds, np.float64, tolerance, progress), np.float64
+
     with Progress(f"{data.objective.name} centres", None, "steps") as progress:
-        runs = [
-            _iterate(data, _seed(data, k, dtype, random, progress), dtype, tolerance, progress)
-            for _ in range(n_init)
-        ]
+        runs = [run(progress) for _ in range(n_init)]
     if n_init == 1:
-        return runs[0]
-    return min(runs, key=lambda centers: data.total(data.nearest(centers, dtype)[1]))
+        return runs[0][0]
+    return min(runs, key=lambda found: data.total(data.nearest(*found)[1]))[0]
+
+
+def _fits_float32(mean_cost: float) -> bool:
+    return 1 / FLOAT32_COST_RANGE < mean_cost < FLOAT32_COST_RANGE
 
 
 def _seed(
     data: WeightedRows, k: int, dtype: type, random: np.random.RandomState, progress: Progress
-) -> np.ndarray:
-    """Choose each centre in turn as the best of a few rows, drawn in proportion to their cost."""
+) -> tuple[np.ndarray, float]:
+    """Choose each centre in turn as the best of a few rows, drawn in proportion to their cost.
+
+    Also returns the rows' mean cost at those centres.
+    """
     backend, xp = data.backend, data.backend.xp
     n_trials = 4 + int(1.5 * math.log(k))
     weights = data.weights / data.heaviest
@@ -61,7 +75,7 @@ def _seed(
             # These are the same costs, by a formula that does not repeat all the earlier trials.
             costs = data.nearest(np.array(centers), dtype)[1] * weights
         progress.advance()
-    return np.array(centers)
+    return np.array(centers), float(costs.sum()) * data.heaviest / data.total_weight
 
 
 def _iterate(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gpuclust.backends import Job
 from gpuclust.backends.layout import Norm
 from gpuclust.validation import check_choice
 
@@ -32,6 +33,11 @@ class Objective:
     def is_sum(self) -> bool:
         """Whether the cost is a sum over the rows, and so grows with their weights."""
         return not (self.is_radius or self.is_spacing)
+
+    @property
+    def job(self) -> Job:
+        """What a GPU must have proved itself on. The spacing comes from a single linkage."""
+        return Job.TREES | Job.EUCLIDEAN if self.is_spacing else Job.TREES
 
 
 KMEANS = Objective(

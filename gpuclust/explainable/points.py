@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.backends import Backend, backend_holding, get_backend, is_sparse
+from gpuclust.backends import Backend, Job, backend_holding, get_backend, is_sparse
 from gpuclust.backends.layout import Array
 from gpuclust.backends.numpy.sparse.points import SparsePoints
 from gpuclust.validation import check_points, check_sparse
@@ -26,7 +26,9 @@ def check_tree_points(X: Any) -> Array:
     return SparsePoints(matrix.astype(np.float64, copy=False))
 
 
-def tree_backend(name: str, X: Any, points: Array) -> Backend:
+def tree_backend(name: str, X: Any, points: Array, job: Job = Job.TREES) -> Backend:
     """Return the backend of this name, or for SparsePoints their own, which is on the host."""
-    chosen = get_backend(name, X, len(points))
-    return backend_holding(points) if isinstance(points, SparsePoints) else chosen
+    if isinstance(points, SparsePoints):
+        get_backend(name, X, len(points))  # A wrong name or a missing GPU is still an error.
+        return backend_holding(points)
+    return get_backend(name, X, len(points), job)

@@ -111,7 +111,8 @@ def _cuml_centers(data: WeightedRows, k: int, n_init: int, random_state: Any) ->
         from cuml.cluster import KMeans
     except ImportError as error:
         raise BackendUnavailableError(
-            "reference='cuml' needs a GPU and cuML; install gpuclust with its cuml extra"
+            "reference='cuml' needs a GPU and cuML; install gpuclust with its cuml extra, "
+            "or under CUDA 12 with cuml-cuda12"
         ) from error
     seed = int(check_random_state(random_state).randint(2**31 - 1))
     model = KMeans(n_clusters=k, n_init=n_init, random_state=seed, output_type="numpy")

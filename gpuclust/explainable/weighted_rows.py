@@ -160,7 +160,11 @@ class WeightedRows:
 
     def rows(self, indices: np.ndarray) -> np.ndarray:
         """Copy the rows with these indices to the host, as float64."""
-        return self.backend.to_host(self.X[self.backend.asarray(indices)]).astype(np.float64)
+        return self.entries(self.X, indices).astype(np.float64)
+
+    def entries(self, by_row: Array, indices: np.ndarray) -> np.ndarray:
+        """Copy these rows' entries of any array to the host."""
+        return self.backend.to_host(by_row[self.backend.asarray(indices)])
 
     def first_of(self, rows: Array) -> np.ndarray:
         """Copy the first of these rows to the host."""

@@ -55,7 +55,7 @@ def check_connectivity(
         warnings.warn(
             f"the connectivity graph has {count:,} connected components, so each two of them are "
             "joined by an edge between their closest rows",
-            stacklevel=3,
+            stacklevel=4,
         )
     a = np.repeat(np.arange(len(components)), np.diff(upper.indptr))
     return Graph(a, upper.indices.astype(np.int64), components)

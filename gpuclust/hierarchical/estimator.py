@@ -8,9 +8,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, check_memory
 
-from gpuclust.backends import backend_holding, get_backend, is_sparse, on_device, to_host
+from gpuclust.backends import (
+    backend_holding,
+    get_backend,
+    is_sparse,
+    on_device,
+    placed_like,
+    redone_after_a_fault,
+    to_host,
+)
 from gpuclust.backends.memory import budget
-from gpuclust.base import ClientMixin, MetricClusterer, placed_like
+from gpuclust.base import ClientMixin, MetricClusterer
 from gpuclust.distances.condensed import count_points
 from gpuclust.distances.input import Input, Route, check_input, copied_bytes
 from gpuclust.distances.metric import PRECOMPUTED, Metric, check_metric
@@ -114,6 +122,7 @@ class AgglomerativeClustering(ClientMixin, MetricClusterer):
         self.checkpoint = checkpoint
         self.client = client
 
+    @redone_after_a_fault
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X, or the points of a square matrix with metric="precomputed".
 
@@ -149,10 +158,8 @@ class AgglomerativeClustering(ClientMixin, MetricClusterer):
         else:
             values = self._check_values(X, metric, fitting=True)
         n_rows = values.shape[0]
-        backend, weights = (
-            get_backend(self.backend, X, n_rows),
-            check_weights(sample_weight, n_rows),
-        )
+        weights = check_weights(sample_weight, n_rows)
+        backend = get_backend(self.backend, X, n_rows, metric.job(values))
         kept, left_out = np.flatnonzero(weights), np.flatnonzero(weights == 0)
         if len(left_out):
             values = to_host(values)
@@ -205,6 +212,7 @@ class AgglomerativeClustering(ClientMixin, MetricClusterer):
         self.labels_ = placed_like(labels, X)
         return self
 
+    @redone_after_a_fault
     def predict(self, X: Any, max_distance: float | None = None) -> Any:
         """Give each new row the label of its nearest training row. The tree does not change.
 
@@ -235,8 +243,11 @@ class AgglomerativeClustering(ClientMixin, MetricClusterer):
             raise ValueError(f"max_distance must be a number from 0 up; got {max_distance!r}")
         values = self._check_values(X, self._metric, fitting=False)
         n_rows, may_use_gpu = max(values.shape[0], self.n_leaves_), self.backend_ == "cuda"
-        name = "cuda" if on_device(X) else "auto" if may_use_gpu else "numpy"
-        backend = get_backend(name, X, n_rows)
+        job = self._metric.job(self._leaf_points if is_sparse(self._leaf_points) else values)
+        if on_device(X):
+            backend = backend_holding(X, job)
+        else:
+            backend = get_backend("auto" if may_use_gpu else "numpy", None, n_rows, job)
         labels, distances = self._nearest_labels(backend, values)
         if max_distance is not None:
             labels[distances > max_distance] = -1

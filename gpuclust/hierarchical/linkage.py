@@ -3,6 +3,7 @@
 import math
 import numbers
 import os
+import time
 import warnings
 from contextlib import ExitStack, closing
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.cluster.hierarchy import ClusterWarning, optimal_leaf_ordering
 
-from gpuclust.backends import Backend, get_backend, is_sparse
+from gpuclust.backends import Backend, get_backend, is_sparse, redone_after_a_fault
 from gpuclust.backends.memory import budget
 from gpuclust.distances.condensed import looks_like_distances
 from gpuclust.distances.input import Input, Route, check_input
@@ -29,6 +30,7 @@ from gpuclust.hierarchical.methods import (
     why_not_shared,
 )
 from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
+from gpuclust.hierarchical.result_check import check_linkage_result
 from gpuclust.hierarchical.workers import Workers
 from gpuclust.validation import check_weights
 
@@ -36,6 +38,7 @@ WIDEST_WEIGHT_RATIO = 1e100
 ORDERING_BYTES_PER_PAIR = 32  # that SciPy's optimal_leaf_ordering holds
 
 
+@redone_after_a_fault
 def linkage(
     y: Any,
     method: Method = "single",
@@ -121,7 +124,7 @@ def linkage(
     array([0, 0, 1, 1])
     """
     data = check_input(y, check_metric(metric, p, metric_params), may_stay_on_device=True)
-    device, chosen = get_backend(backend, y, data.n), find_method(method)
+    chosen = find_method(method)
     if return_prototypes and not chosen.has_prototypes:
         raise ValueError(f"only minimax and medoid linkage have prototypes, not {method!r}")
     if stop_at is not None and not chosen.is_function:
@@ -132,6 +135,7 @@ def linkage(
         job = f"optimal_ordering of {data.n:,} points"
         budget(get_backend("numpy"), memory_limit, ORDERING_BYTES_PER_PAIR * data.n**2, job)
     graph = check_connectivity(connectivity, y, data.n)
+    device = get_backend(backend, y, data.n, data.job)
     given = device, data, method, sample_weight, memory_limit, stop_at, graph
     Z, prototypes = build_linkage(*given, checkpoint=checkpoint, client=client)
     if optimal_ordering:
@@ -170,7 +174,7 @@ def build_linkage(
         warnings.warn(
             "these points look like a distance matrix; if they are, pass metric='precomputed'",
             ClusterWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     problem = LinkageProblem(
         backend,
@@ -187,7 +191,7 @@ def build_linkage(
         return chosen.link_points(problem)
     with ExitStack() as stack:
         if client is not None:
-            workers = Workers(stack.enter_context(connected(client)), problem.job)
+            workers = Workers(stack.enter_context(connected(client)), problem.job, data.job)
             problem = problem._replace(crew=stack.enter_context(closing(workers)))
         if checkpoint is None:
             return _link_at_unit_weight(chosen, problem, graph)
@@ -204,7 +208,11 @@ def _link_at_unit_weight(
     # The weights are brought near 1 by an even power of two, whose square root is exact.
     weight_exponent = math.frexp(problem.weights.max())[1] // 2 * 2
     problem = problem._replace(weights=np.ldexp(problem.weights, -weight_exponent))
+    began = time.perf_counter()
     found = _link(chosen, problem, graph)
+    # The host merges along a graph. A linkage that puts a matrix on a GPU checks it there and then.
+    if graph is None and problem.data.route != Route.MATRIX:
+        check_linkage_result(problem, chosen.rule, found.Z, began)
     heights = found.Z[:, 2]
     if chosen.heights_grow_with_weights:
         heights[:] = unscale(heights, -weight_exponent // 2)

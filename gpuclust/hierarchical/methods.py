@@ -35,6 +35,7 @@ class LinkageMethod(NamedTuple):
     link_small: Linker | None = None  # for up to 2,000 rows of either, with no compiling
     link_blocks: Linker | None = None  # for the boxless kernels; None means link_distances
     link_graph: GraphLinker | None = None  # for any input, with connectivity
+    rule: UpdateRule | None = None  # defines the distance of two clusters, for SciPy's methods
     euclidean_only: bool = False  # its points take no other metric
     signed: bool = False  # it takes negative and infinite distances
     has_prototypes: bool = False
@@ -44,13 +45,14 @@ class LinkageMethod(NamedTuple):
     is_function: bool = False  # it is the user's own
 
 
-def _reducible(rule: UpdateRule, link_graph: GraphLinker | None, **traits: bool) -> LinkageMethod:
+def _reducible(rule: UpdateRule, link_graph: GraphLinker | None, **traits: Any) -> LinkageMethod:
     return LinkageMethod(
         partial(reducible.link_points, rule),
         partial(reducible.link_distances, rule),
         partial(lance_williams.link_small, rule),
         partial(reducible.link_blocks, rule),
         link_graph,
+        rule,
         stays_on_device=True,
         shares_searches=True,
         **traits,
@@ -66,6 +68,7 @@ def _by_mean_centers(rule: UpdateRule) -> LinkageMethod:
         partial(centers.link_by_means, rule),
         partial(lance_williams.link_distances, rule),
         partial(lance_williams.link_small, rule),
+        rule=rule,
         euclidean_only=True,
     )
 
@@ -90,6 +93,7 @@ METHODS = {
         partial(lance_williams.link_small, update_rules.SINGLE),
         single.link,
         _by_edges(update_rules.SINGLE),
+        update_rules.SINGLE,
         signed=True,
         stays_on_device=True,
         shares_searches=True,

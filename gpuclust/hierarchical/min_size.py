@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpuclust.backends import get_backend
+from gpuclust.backends import get_backend, placed_like, redone_after_a_fault
 from gpuclust.backends.jit import by_size, compiled
 from gpuclust.backends.layout import Merges
 from gpuclust.backends.numpy.union_find import find
-from gpuclust.base import MetricClusterer, placed_like
+from gpuclust.base import MetricClusterer
 from gpuclust.distances.input import check_input
 from gpuclust.distances.metric import check_metric
 from gpuclust.distances.scaling import check_no_overflow
@@ -83,6 +83,7 @@ class MinSizeSpacing(MetricClusterer):
         self.backend = backend
         self.memory_limit = memory_limit
 
+    @redone_after_a_fault
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of X, or the points of a square matrix with metric="precomputed".
 
@@ -107,7 +108,7 @@ class MinSizeSpacing(MetricClusterer):
         check_choice("objective", self.objective, ("min", "mst"))
         metric = check_metric(self.metric, self.p)
         data = check_input(self._check_values(X, metric, fitting=True), metric)
-        n, backend = data.n, get_backend(self.backend, X, data.n)
+        n, backend = data.n, get_backend(self.backend, X, data.n, data.job)
         k, size = (
             check_count("n_clusters", self.n_clusters, n),
             check_count("min_size", self.min_size),

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.backends import Backend, get_backend
+from gpuclust.backends import Backend, GpuFault, Job, get_backend
 from gpuclust.backends.layout import Part
 from gpuclust.backends.memory import require_free
 from gpuclust.backends.tiled.neighbor_search import Report
 from gpuclust.backends.tiled.parts import Found, join_parts
+from gpuclust.backends.trust import verdicts
 from gpuclust.distributed.replicas import Replicas
 from gpuclust.hierarchical.clusters.shared import Alone, Change, Recipe, Request, moved
 
@@ -22,9 +23,11 @@ log = logging.getLogger(__name__)
 class _Replica:
     """A worker's copy of the clusters."""
 
-    def __init__(self, recipe: Recipe, backend_name: str, job: str) -> None:
+    def __init__(self, recipe: Recipe, backend_name: str, job: str, kind: Job) -> None:
         # The two backends round differently, so a worker must use the client's.
         backend = self._backend = get_backend(backend_name)
+        if backend.checks_results and (fault := verdicts.fault_of(backend, kind)):
+            raise GpuFault(f"on a worker, {fault}")
         require_free(backend, recipe.needed_bytes, f"a worker's share of {job}")
         with backend.activate():
             self._clusters = recipe.copied(lambda own: backend.asarray(own).copy()).make(backend)
@@ -48,14 +51,14 @@ class _Replica:
 class Workers:
     """The Crew of a Dask client."""
 
-    def __init__(self, client: Any, job: str) -> None:
-        self._client, self._job = client, job
+    def __init__(self, client: Any, job: str, kind: Job) -> None:
+        self._client, self._job, self._kind = client, job, kind
         self._replicas: Replicas | None = None
         self._bytes_received, self._n_searches, self._seconds = 0, 0, 0.0
 
     def start(self, recipe: Recipe, backend: Backend) -> None:
         own = recipe.copied(lambda values: np.array(backend.to_host(values)))
-        make = partial(_Replica, own, backend.name, self._job)
+        make = partial(_Replica, own, backend.name, self._job, self._kind)
         self._replicas = Replicas(self._client, make, recipe.needed_bytes, self._job)
 
     def note(self, change: Change) -> None:

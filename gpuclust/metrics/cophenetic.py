@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.backends import get_backend
+from gpuclust.backends import get_backend, redone_after_a_fault
 from gpuclust.distances.input import check_input
 from gpuclust.distances.metric import check_metric
 from gpuclust.distances.pairs import LEAST_ROWS, Pairs
@@ -18,6 +18,7 @@ MOST_BLOCK_ROWS = 1024
 VARIANCE_ROUNDING = 1e-14  # of the sum of squares that it is taken from
 
 
+@redone_after_a_fault
 def cophenetic_correlation(
     Z: Any,
     X: Any,
@@ -54,7 +55,7 @@ def cophenetic_correlation(
     0.902
     """
     data = check_input(X, check_metric(metric, p, metric_params))
-    chosen, n = get_backend(backend, X, data.n), data.n
+    chosen, n = get_backend(backend, X, data.n, data.job), data.n
     children, heights = check_linkage(Z, n)
     if np.isinf(heights).any():
         raise ValueError(f"row {np.isinf(heights).argmax()} of Z has an infinite height")

@@ -14,10 +14,11 @@ import numpy as np
 import scipy.sparse
 from scipy.spatial.distance import squareform
 
-from gpuclust.backends import Backend, get_backend, to_host
+from gpuclust.backends import Backend, get_backend, redone_after_a_fault, to_host
 from gpuclust.backends.jit import compiled
 from gpuclust.backends.layout import Array, Norm
 from gpuclust.backends.threads import in_parallel
+from gpuclust.backends.trust.jobs import JOB_OF_NORM, Job
 from gpuclust.distances.condensed import count_points, find_asymmetry, symmetry_tolerance
 from gpuclust.forests import leaf_order, leaf_spans
 from gpuclust.progress import Progress
@@ -29,6 +30,7 @@ _NORMS = {"rbf": Norm.SQUARES, "laplacian": Norm.CITYBLOCK}
 _Kernel = Callable[[Array, Array], Array]
 
 
+@redone_after_a_fault
 def dasgupta_cost(
     Z: Any,
     similarity: Any,
@@ -69,7 +71,8 @@ def dasgupta_cost(
     14.0
     """
     children, _ = check_linkage(Z)
-    chosen = get_backend(backend, similarity, len(children) + 1)
+    job = JOB_OF_NORM[_NORMS[kernel]] if isinstance(kernel, str) and kernel in _NORMS else Job.NONE
+    chosen = get_backend(backend, similarity, len(children) + 1, job)
     n, (starts, sizes) = len(children) + 1, leaf_spans(children)
     gaps = np.empty(n - 1)
     gaps[starts[children[:, 1]] - 1] = sizes[n:]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpuclust.backends import Backend, get_backend, to_host
+from gpuclust.backends import Backend, get_backend, redone_after_a_fault, to_host
 from gpuclust.backends.layout import Totals, clusters_of
 from gpuclust.backends.numpy.small.pairs import by_cluster
 from gpuclust.distances.input import Input, check_input
@@ -26,6 +26,7 @@ DEFAULT_MOST_CLUSTERS = 200
 MOST_MATRIX_ENTRIES = 10**8  # over all levels; with more, the compiled tally repays its compiling
 
 
+@redone_after_a_fault
 def criteria(
     X: Any,
     labels: Any,
@@ -71,12 +72,13 @@ def criteria(
     (2.0, 4.0, 5.5)
     """
     data = check_input(X, check_metric(metric, p, metric_params))
-    chosen = get_backend(backend, X, data.n)
+    chosen = get_backend(backend, X, data.n, data.job)
     clusters = _check_labels(labels, data.n)
     order, ends = np.argsort(clusters, kind="stable"), np.cumsum(np.bincount(clusters))
     return {key: float(values[0]) for key, values in _measure(chosen, data, order, [ends]).items()}
 
 
+@redone_after_a_fault
 def silhouette(
     X: Any,
     labels: Any,
@@ -112,11 +114,12 @@ def silhouette(
     0.72
     """
     data = check_input(X, check_metric(metric, p, metric_params))
-    chosen, clusters = get_backend(backend, X, data.n), _check_labels(labels, data.n)
+    chosen, clusters = get_backend(backend, X, data.n, data.job), _check_labels(labels, data.n)
     with chosen.activate():
         return mean_silhouette(Pairs.of(chosen, data), clusters)
 
 
+@redone_after_a_fault
 def profile(
     X: Any,
     Z: Any,
@@ -157,7 +160,7 @@ def profile(
     import pandas as pd  # slow to import
 
     data = check_input(X, check_metric(metric, p, metric_params))
-    chosen = get_backend(backend, X, data.n)
+    chosen = get_backend(backend, X, data.n, data.job)
     children, _ = check_linkage(Z, data.n)
     if ks is None:
         ks = range(2, min(DEFAULT_MOST_CLUSTERS, data.n) + 1)

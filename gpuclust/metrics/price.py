@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.backends import to_host
+from gpuclust.backends import redone_after_a_fault, to_host
 from gpuclust.explainable import ThresholdTree
 from gpuclust.explainable.objectives import OBJECTIVES
 from gpuclust.explainable.points import check_tree_points, tree_backend
@@ -17,6 +17,7 @@ from gpuclust.explainable.weighted_rows import (
 from gpuclust.validation import check_choice, check_points, check_weights
 
 
+@redone_after_a_fault
 def price(
     tree: ThresholdTree,
     X: Any,

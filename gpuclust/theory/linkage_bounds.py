@@ -145,7 +145,7 @@ def linkage_rows(
 def _point_means(data: Input, children: np.ndarray, ks: list[int], backend: str) -> list[float]:
     """Return the criterion POINT_MEAN of the dendrogram's cut at each k."""
     starts, sizes = leaf_spans(children)
-    order, device = leaf_order(starts), get_backend(backend, None, data.n)
+    order, device = leaf_order(starts), get_backend(backend, None, data.n, data.job)
 
     @cache
     def of_cluster(node: int) -> float:

@@ -13,7 +13,7 @@ FAR = 2**31 // WIDTH + 1  # the first row that 32 bits cannot reach
 
 @pytest.fixture
 def device(cupy):
-    if cupy.__version__ == "emulated":
+    if "emulated" in cupy.__version__:
         cupy.emulation.memory = 10**11
     if get_backend("cuda").memory()[1] < 2 * 10**10:
         pytest.skip("needs 20 GB on the device")

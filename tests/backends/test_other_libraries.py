@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -166,6 +167,31 @@ def test_the_memory_figures(emulation, rmm, allocator):
     arrays.clear()
     device.reset_peak_memory()
     assert not device.peak_memory()
+
+
+@pytest.mark.emulated
+@pytest.mark.parametrize(("is_counted", "free"), [(True, 70), (False, 100)])
+def test_an_rmm_pool_counts_as_free_and_is_drawn_on(emulation, monkeypatch, is_counted, free):
+    """RMM holds 99 of the card's 100 MB, and has given 30 of those to another library."""
+    import cupy
+
+    emulation.memory, asked = 100 * MB, []
+    emulation.taken[None, 0] = 99 * MB
+    resource = SimpleNamespace(pool_size=lambda: 99 * MB, get_upstream=object)
+    if is_counted:
+        counts = SimpleNamespace(current_bytes=30 * MB)
+        resource = SimpleNamespace(allocation_counts=counts, get_upstream=lambda own=resource: own)
+    allocators = SimpleNamespace(rmm_cupy_allocator=lambda size: asked.append(size))
+    resources = SimpleNamespace(get_current_device_resource=lambda: resource)
+    monkeypatch.setitem(sys.modules, "rmm.allocators.cupy", allocators)
+    monkeypatch.setitem(sys.modules, "rmm.mr", resources)
+    cupy.cuda.set_allocator(allocators.rmm_cupy_allocator)
+    device = get_backend("cuda")
+    assert device.memory() == (100 * MB, free * MB)
+    with device.activate():
+        cupy.empty(40 * MB, np.int8)
+        cupy.empty(10 * MB, np.int8)
+    assert asked == [40 * MB]
 
 
 def test_the_real_cupys_allocators_are_told_apart():

@@ -62,6 +62,17 @@ def test_cuda_never_falls_back(broken_gpu):
         gpuclust.linkage(np.eye(3), backend="cuda")
 
 
+def test_an_old_cupy_is_refused_by_its_version(emulation, monkeypatch):
+    monkeypatch.setattr("cupy.__version__", "13.6.0")
+    with pytest.raises(BackendUnavailableError, match=r"CuPy 14\.2 or later, and this is 13\.6"):
+        get_backend("cuda")
+
+
+def test_auto_may_name_its_device(emulation):
+    assert get_backend("auto:1").device == "CUDA emulator (device 1)"
+    assert get_backend("auto:1", n_rows=10).name == get_backend("auto:7").name == "numpy"
+
+
 def test_unknown_names(emulation, monkeypatch):
     with pytest.raises(BackendUnavailableError, match="no device 7"):
         get_backend("cuda:7")

@@ -74,7 +74,7 @@ def mismatch(ours, real):
 def test_the_real_cupy_has_it(path, ours):
     import cupy
 
-    assert cupy.__version__ != "emulated"
+    assert "emulated" not in cupy.__version__
     real = reduce(getattr, path.split("."), cupy)
     # Of the classes, gpuclust calls only these.
     called = "RawModule", "cuda.Device", "cuda.UnownedMemory"

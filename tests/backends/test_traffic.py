@@ -1,6 +1,7 @@
 """What a fit asks of a device: launches, waits and transfers by level or round, and its memory."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -19,8 +20,12 @@ CALLS = ("launches", "operations", "waits", "uploads")
 CORNERS = np.array(np.unravel_index(np.arange(64), (2,) * 6), float).T
 
 
+@pytest.fixture(autouse=True)
+def _the_check_of_merges_takes_its_least(monkeypatch):
+    monkeypatch.setattr("gpuclust.hierarchical.result_check.TIME_SHARE", 0)
+
+
 def counted(emulation, work, *arguments, **options):
-    gpuclust.backends.get_backend("cuda")  # whose first use is a launch
     emulation.counts.clear()
     work(*arguments, **options)
     return emulation.counts.copy()
@@ -42,12 +47,12 @@ def eight_clusters(random, n, n_features):
 @pytest.mark.parametrize(
     ("method", "launches", "waits"),
     [
-        ("imm", 40, 40),
-        ("greedy", 42, 40),
-        ("shallow", 42, 40),
-        ("exkmc", 100, 120),
-        ("bisect", 150, 170),
-        ("random", 10, 14),
+        ("imm", 44, 46),
+        ("greedy", 46, 46),
+        ("shallow", 46, 46),
+        ("exkmc", 104, 126),
+        ("bisect", 154, 176),
+        ("random", 12, 19),
     ],
 )
 def test_a_trees_calls_do_not_grow_with_its_rows(emulation, random, method, launches, waits):
@@ -63,11 +68,11 @@ def test_a_trees_calls_do_not_grow_with_its_rows(emulation, random, method, laun
 @pytest.mark.parametrize(
     ("method", "touched", "results"),
     [
-        ("imm", 15, 2),
+        ("imm", 19, 2.5),
         ("greedy", 44, 4),
         ("exkmc", 29, 5.5),
         ("bisect", 50, 6.5),
-        ("search", 190, 29),
+        ("search", 210, 31),
     ],
 )
 def test_the_bytes_that_a_tree_moves(emulation, monkeypatch, random, method, touched, results):
@@ -86,6 +91,15 @@ def test_the_bytes_that_a_tree_moves(emulation, monkeypatch, random, method, tou
     bisects = method in ("bisect", "search")
     assert added["uploaded bytes"] <= (0.3 if bisects else 0.05)
     assert added["downloaded bytes"] <= (0.6 if bisects else 0.2)
+
+
+@pytest.mark.parametrize("method", ["imm", "ward"])
+def test_an_upload_keeps_no_pinned_memory(emulation, method):
+    is_tree = method == "imm"
+    work = tree(method).fit if is_tree else partial(gpuclust.linkage, method=method, backend="cuda")
+    counts = counted(emulation, work, blobs(200))
+    assert counts["uploaded bytes"] > 200 * 16 * 8
+    assert counts["pinned bytes"] < 200  # the ranks of a few quantiles
 
 
 def test_rows_without_weights_share_one(cupy, random):
@@ -115,8 +129,6 @@ def steps(monkeypatch):
 @pytest.mark.parametrize("method", ["single", "ward", "average"])
 def test_a_linkage_moves_little_and_waits_by_round(emulation, steps, random, method):
     X = random.standard_normal((3000, 32), np.float32)
-    gpuclust.linkage(X[:200], method, backend="cuda")  # the first use checks the tensor cores
-    steps.clear()
     counts = counted(emulation, gpuclust.linkage, X, method, backend="cuda")
     assert counts["uploaded bytes"] + counts["downloaded bytes"] <= 200 * len(X)
     assert counts["waits"] <= 25 * len(steps) + 30

@@ -1,7 +1,5 @@
 """Linkages with enough features for the integer filter, and input on which it steps aside."""
 
-from functools import cache
-
 import numpy as np
 import pytest
 from scipy.cluster import hierarchy
@@ -90,24 +88,6 @@ def test_light_work_under_the_boxes_needs_no_filter(backend, monkeypatch, random
         given = device.asarray(X), Measure(Norm.SQUARES)
         search = neighbor_search.NeighborSearch(device, *given, fits_float32=True)
     assert search.has_filter != is_clustered
-
-
-@pytest.mark.emulated
-def test_tensor_cores_with_another_layout_are_not_used(emulation, filtered, monkeypatch):
-    from gpuclust.backends.cuda import filter_check, launcher, sources
-
-    def with_swapped_rows(name, source=sources.source):
-        return source(name).replace("a[0], a[1], a[2], a[3]", "a[0], a[2], a[1], a[3]")
-
-    get_backend("cuda")
-    monkeypatch.setattr(sources, "source", with_swapped_rows)
-    monkeypatch.setattr(launcher, "_function", cache(launcher._function.__wrapped__))
-    monkeypatch.setattr(filter_check, "_is_sound", cache(filter_check._is_sound.__wrapped__))
-    X = embedding_like(300, 40).astype(float)
-    with pytest.warns(RuntimeWarning, match="known-answer check"):
-        Z = linkage(X, "ward", backend="cuda")
-    assert_same_tree(Z, hierarchy.linkage(X, "ward"))
-    assert filtered == []
 
 
 @pytest.mark.slow

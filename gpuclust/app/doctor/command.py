@@ -5,18 +5,18 @@ import importlib.metadata
 import platform
 import sys
 import time
-from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numba.core import event
 
 import gpuclust
 from gpuclust.app import errors
-from gpuclust.app.doctor.probes import PROBES, Case
-from gpuclust.app.meter import CompileNotice
-from gpuclust.backends import Backend, choose_backend, get_backend, gpus_to_choose_from, to_host
+from gpuclust.backends import Job, choose_backend, get_backend, gpus_to_choose_from
 from gpuclust.backends.memory import format_size
+from gpuclust.backends.threads import thread_count
+from gpuclust.backends.trust import self_check, verdicts
 
 PACKAGES = ("numpy", "scipy", "scikit-learn", "numba", "pandas", "hydra-core")
 GPU_PACKAGES = ("cupy", "cuml", "nvidia-cuda-nvrtc")  # whose names go on with CUDA's version
@@ -41,53 +41,27 @@ def devices() -> list[str]:
     return lines
 
 
-def disagreement(name: str, device: Backend, n_rows: int) -> str | None:
-    """How a primitive differs from its NumPy form, in either precision."""
-    for dtype in (np.float32, np.float64):
-        expected = _results(name, get_backend("numpy"), dtype, n_rows)
-        try:
-            found = _results(name, device, dtype, n_rows)
-        except Exception as error:  # CuPy's are of many unrelated classes
-            return errors.one_line(error)
-        for ours, right in zip(found, expected, strict=True):
-            if ours.shape != right.shape:
-                return f"shape {ours.shape} instead of {right.shape}, with {dtype.__name__}"
-            tolerance = 500 * np.finfo(right.dtype).eps if right.dtype.kind == "f" else 0
-            if n_wrong := np.count_nonzero(~np.isclose(ours, right, tolerance, 0)):
-                return f"{n_wrong:,} of {right.size:,} values differ, with {dtype.__name__}"
-    return None
-
-
-def _results(name: str, device: Backend, dtype: type, n_rows: int) -> list[np.ndarray]:
-    with device.activate():
-        return list(_arrays(PROBES[name](Case(device, dtype, n_rows))))
-
-
-def _arrays(result: Any) -> Iterator[np.ndarray]:
-    if isinstance(result, list | tuple):
-        for part in result:
-            yield from _arrays(part)
-    else:
-        yield to_host(result)
-
-
-def check(device: Backend, n_rows: int) -> list[str]:
-    """Prints a line for each primitive, and returns those that are wrong."""
-    print(f"\nEach primitive on {device.device}, against the CPU, with {n_rows:,} rows:")
-    wrong = []
-    with event.install_listener("numba:compile", CompileNotice()):
-        for name in PROBES:
-            print(f"  {name:<23}", end="", flush=True)  # first, in case it hangs
-            problem = disagreement(name, device, n_rows)
-            print(f"FAILED: {problem}" if problem else "ok", flush=True)
-            wrong += [name] * bool(problem)
-    return wrong
+def check(gpu: Any, n_rows: int) -> list[Job]:
+    """Run every self-check anew, print and keep each verdict, and return the kinds that failed."""
+    print(f"\nSmall jobs on {gpu.device}, against the CPU, with up to {n_rows:,} rows:", flush=True)
+    examine, failed = partial(self_check.examine, gpu.index, n_rows=n_rows), []
+    # Most of a first check is compiling, which each process does on one core.
+    with ThreadPoolExecutor(thread_count()) as pool:
+        found = dict(zip(Job, pool.map(examine, Job), strict=True))
+    for job, verdict in found.items():
+        # A card may have room for only one process at a time.
+        verdict = verdict if verdict.is_lasting else examine(job)
+        print(f"  {job.title:<23}{f'FAILED: {verdict.fault}' if verdict.fault else 'ok'}")
+        if verdict.fault or n_rows >= self_check.ROWS:
+            verdicts.keep(gpu, job, verdict)
+        failed += [job] if verdict.fault else []
+    return failed
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("gpuclust-doctor", description=__doc__)
     parser.add_argument("backend", nargs="?", default="auto", help="auto, cuda or cuda:<device>")
-    parser.add_argument("--rows", type=int, default=3001, help="the size of the checks")
+    parser.add_argument("--rows", type=int, default=self_check.ROWS, help="the size of the checks")
     options = parser.parse_args()
     with errors.as_a_command():
         if options.rows < LEAST_ROWS:
@@ -99,9 +73,10 @@ def main() -> None:
         if backend.xp is np:
             return
         started = time.perf_counter()
-        if wrong := check(backend, options.rows):
-            sys.exit(f"error: do not trust this GPU with {', '.join(wrong)}; use backend=numpy")
-        print(f"All {len(PROBES)} agree, in {time.perf_counter() - started:.0f} s.")
+        if failed := check(backend, options.rows):
+            titles = ", ".join(job.title for job in failed)
+            sys.exit(f"error: this GPU failed on {titles}; backend=auto does those on the CPU")
+        print(f"All {len(Job)} kinds of job agree, in {time.perf_counter() - started:.0f} s.")
 
 
 if __name__ == "__main__":

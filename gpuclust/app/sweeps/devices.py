@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gpuclust.app.sweeps.locks import locked
-from gpuclust.backends import gpus_to_choose_from
+from gpuclust.backends import gpus_to_choose_from, meant_backend
 from gpuclust.backends.threads import thread_count
 
 MAX_CPU_JOBS = 4  # A job uses several cores well, so more jobs would only take more memory.
@@ -19,7 +19,7 @@ _SIDE_BY_SIDE = ("JoblibLauncher", "LocalLauncher")
 
 def jobs_at_once(backend: str) -> int:
     """Choose how many jobs the local launcher runs at a time."""
-    if str(backend).startswith("cuda:"):
+    if ":" in str(backend):
         return 1
     return gpus_to_choose_from(backend) or min(thread_count(), MAX_CPU_JOBS)
 
@@ -32,7 +32,7 @@ def free_gpu(sweep: Path, backend: str, launcher: str) -> Iterator[str | None]:
         for index in range(n_gpus):
             with locked(sweep, f"gpu-{platform.node()}-{index}", wait=False) as is_held:
                 if is_held:
-                    yield f"cuda:{index}"
+                    yield f"{meant_backend(backend)}:{index}"
                     return
         time.sleep(POLL_SECONDS)
     yield None

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from gpuclust.app import errors, job, run_folder
-from gpuclust.backends import BackendUnavailableError, get_backend
 
 
 def _end_with_the_supervisor() -> None:
@@ -21,19 +20,11 @@ def _end_with_the_supervisor() -> None:
     os._exit(1)
 
 
-def _usable(device: str | None) -> str | None:
-    """Return the device if it works. With None, the key `backend` decides whether to fall back."""
-    try:
-        return device if device and get_backend(device) else None
-    except BackendUnavailableError:
-        return None
-
-
 def work(request: dict[str, Any]) -> bool:
     """Run the job, and return whether it finished. If it did not, its folder says why."""
     folder, sweep = Path(request["folder"]), Path(request["sweep"])
     try:
-        job.run(request["job"]["config"], folder, sweep, _usable(request["device"]))
+        job.run(request["job"]["config"], folder, sweep, request["device"])
     except Exception as error:
         reason, trace = errors.one_line(error), traceback.format_exc()
         run_folder.save_status(folder, request["job"], "failed", reason, traceback=trace)

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuclust.backends.cuda.launcher import blocks_for, launch, slices_for, warps
 from gpuclust.backends.cuda.tiles import empty_neighbor_lists, fold_pairs, join_slices
+from gpuclust.backends.cuda.transfers import upload
 from gpuclust.backends.cuda.updates import ENTRIES_PER_SLICE
 from gpuclust.backends.layout import (
     Array,
@@ -24,7 +25,7 @@ from gpuclust.backends.tiled.layout import TILE
 def load_rows(rows: Any) -> Any:
     if isinstance(rows, tuple):
         return type(rows)(*map(load_rows, rows))
-    return cupy.asarray(rows) if isinstance(rows, np.ndarray) else rows
+    return upload(rows) if isinstance(rows, np.ndarray) else rows
 
 
 def distance_block(points: RowSet, rows: Array, stop: int) -> Array:

@@ -4,6 +4,7 @@ import cupy
 import numpy as np
 
 from gpuclust.backends.cuda.launcher import WARP, launch, slices_for, warps
+from gpuclust.backends.cuda.transfers import upload
 from gpuclust.backends.layout import Array, Norm
 from gpuclust.backends.tiled.layout import TILE
 
@@ -46,7 +47,7 @@ def count_values(values: Array, n_bins: int) -> Array:
 def _group(labels: Array, k: int) -> tuple[Array, Array]:
     """Return the stable order that groups the labels, and the (k + 1,) starts of the groups."""
     if k == 1:
-        return cupy.arange(len(labels), dtype=np.int32), cupy.asarray([0, len(labels)], np.int32)
+        return cupy.arange(len(labels), dtype=np.int32), upload([0, len(labels)], np.int32)
     order = cupy.argsort(labels)
     offsets = cupy.searchsorted(labels[order], cupy.arange(k + 1, dtype=np.int32))
     return order.astype(np.int32), offsets.astype(np.int32)

@@ -6,6 +6,7 @@ import numpy as np
 from gpuclust.backends.cuda.columns import BinnedColumns
 from gpuclust.backends.cuda.gaps import CostScan, GapScan, MistakeScan
 from gpuclust.backends.cuda.splits import ChannelScan
+from gpuclust.backends.cuda.transfers import upload
 from gpuclust.backends.cuda.windows import DeviceScan
 from gpuclust.backends.layout import Array, OpenNodes, Terms
 
@@ -67,5 +68,5 @@ def rows_in_bins(
     columns: BinnedColumns, n_centers: int, feature: int, is_chosen: np.ndarray
 ) -> tuple[Array, np.ndarray]:
     rows = columns.members[: len(columns.members) - n_centers]
-    rows = rows[cupy.asarray(is_chosen).take(columns.codes[rows, feature])]
+    rows = rows[upload(is_chosen).take(columns.codes[rows, feature])]
     return rows, cupy.asnumpy(columns.X[rows, feature]).astype(np.float64)

@@ -9,6 +9,7 @@ from gpuclust.backends.binned.edges import edge_sample, edges_from
 from gpuclust.backends.cuda.launcher import launch, warps
 from gpuclust.backends.cuda.pools import device_memory
 from gpuclust.backends.cuda.stretches import feature_group, warp_stretches
+from gpuclust.backends.cuda.transfers import upload
 from gpuclust.backends.layout import Array, Cuts, Parts
 
 SHARED_EDGES = 4096  # as in kernels/encode.cu
@@ -41,7 +42,7 @@ class BinnedColumns(NamedTuple):
 
 
 def index_columns(X: Array, centers: Array) -> BinnedColumns:
-    picks = cupy.asarray(edge_sample(len(X), len(centers)))
+    picks = upload(edge_sample(len(X), len(centers)))
     edges = edges_from(cupy, cupy.asnumpy, X[picks], len(X), cupy.asnumpy(centers))
     return bin_columns(X, centers, edges)
 
@@ -49,7 +50,7 @@ def index_columns(X: Array, centers: Array) -> BinnedColumns:
 def bin_columns(X: Array, centers: Array, edges: np.ndarray) -> BinnedColumns:
     (n_rows, n_features), members = X.shape, cupy.arange(len(X) + len(centers), dtype=np.int32)
     codes, n_bins = cupy.empty((len(members), n_features), np.int32), edges.shape[1]
-    group, on_device = feature_group(n_features, SHARED_EDGES // n_bins), cupy.asarray(edges)
+    group, on_device = feature_group(n_features, SHARED_EDGES // n_bins), upload(edges)
     for values, out in ((X, codes[:n_rows]), (centers, codes[n_rows:])):
         grid = -(-len(values) // ENCODED_AT_ONCE) * -(-n_features // group)
         launch(
@@ -63,7 +64,7 @@ def split_columns(
     columns: BinnedColumns, offsets: np.ndarray, cuts: Cuts, kept: np.ndarray, labels: Array
 ) -> Parts:
     work, members = warp_stretches(offsets[:-1], offsets[1:]), columns.members
-    tests = cupy.asarray(np.column_stack([cuts.features, cuts.thresholds, kept]), order="C")
+    tests = upload(np.column_stack([cuts.features, cuts.thresholds, kept]))
     destinations = cupy.empty(len(members), np.int8)
     counts = cupy.zeros(1 + 3 * work.count, np.int32)
     given = *work.arguments, members, *columns.values, tests, labels, len(labels), work.count

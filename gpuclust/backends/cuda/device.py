@@ -14,7 +14,6 @@ from gpuclust.backends.cuda import (
     centers,
     chunks,
     columns,
-    filter_check,
     filtering,
     forest,
     gaps,
@@ -27,26 +26,32 @@ from gpuclust.backends.cuda import (
     walk,
 )
 from gpuclust.backends.cuda.foreign import device_holding, imported
+from gpuclust.backends.cuda.identity import identity
 from gpuclust.backends.cuda.pools import current_pool, device_memory
-from gpuclust.backends.layout import Array, Norm
+from gpuclust.backends.cuda.transfers import upload
+from gpuclust.backends.gpu import on_device
+from gpuclust.backends.layout import Array
 from gpuclust.backends.memory import format_size
+from gpuclust.backends.trust.faults import GpuFault
 
 
 class CudaBackend:
     name = "cuda"
     xp: Any = cupy
     for_small_input = False
+    checks_results = True
 
     def __init__(self, index: int) -> None:
-        self._index = index
+        self.index = index
         self._released_peak = 0  # the most that the pool held before activate() emptied it
         model = cupy.cuda.runtime.getDeviceProperties(index)["name"].decode()
         self.device = f"{model} (device {index})"
+        self.identity = identity(index)
 
     @contextmanager
     def activate(self) -> Iterator[None]:
-        pool = current_pool()
-        with cupy.cuda.Device(self._index):
+        with _errors_as_faults(), cupy.cuda.Device(self.index):
+            pool = current_pool()
             if pool is None or pool.malloc == cupy.cuda.get_allocator():
                 yield
                 return
@@ -60,7 +65,13 @@ class CudaBackend:
                 pool.free_all_blocks()
 
     def asarray(self, values: Any, dtype: Any = None) -> Array:
-        return cupy.asarray(imported(values), dtype, order="C")
+        if not on_device(values):
+            return upload(values, dtype)
+        array = cupy.asarray(imported(values), order="C")
+        wanted = array.dtype if dtype is None else np.dtype(dtype)
+        if {array.dtype.name, wanted.name} == {"float32", "float64"}:
+            return points.cast(array, wanted)
+        return array.astype(wanted, copy=False)
 
     def equal_weights(self, weight: Any, n_rows: int) -> Array:
         return cupy.full(1, weight)
@@ -114,10 +125,11 @@ class CudaBackend:
     rows_in_bins = staticmethod(chunks.rows_in_bins)
     column_extremes = staticmethod(points.column_extremes)
     move_points = staticmethod(points.move_points)
+    negated = staticmethod(points.negated)
     unit_rows = staticmethod(points.unit_rows)
     first_duplicate_index = staticmethod(points.first_duplicate_index)
     kd_order = staticmethod(points.kd_order)
-    filter_speedup = staticmethod(filter_check.filter_speedup)
+    filter_speedup = staticmethod(filtering.filter_speedup)
     list_length = staticmethod(filtering.list_length)
     quantize = staticmethod(filtering.quantize)
     filter_neighbors = staticmethod(filtering.filter_neighbors)
@@ -149,6 +161,18 @@ class CudaBackend:
     join_components = staticmethod(forest.join_components)
 
 
+@contextmanager
+def _errors_as_faults() -> Iterator[None]:
+    """An error from the driver or the compiler, such as an illegal address, is the GPU's fault."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__module__.startswith("cupy") and not isinstance(error, MemoryError):
+            reason = str(error).strip().partition("\n")[0]
+            raise GpuFault(f"{type(error).__name__}: {reason}") from error
+        raise
+
+
 def describe(index: int) -> str:
     runtime = cupy.cuda.runtime
     card = runtime.getDeviceProperties(index)
@@ -164,17 +188,13 @@ def open_device(index: int | None, data: Any) -> CudaBackend:
     """Open the device of this number, or else the one that holds `data`, or the current one."""
     if index is None:
         index = cupy.cuda.Device().id if data is None else device_holding(data)
-    return _working_device(index)
+    return _device(index)
 
 
 @cache
-def _working_device(index: int) -> CudaBackend:
+def _device(index: int) -> CudaBackend:
+    """This launches nothing. On a card that allows one process, the self-check must come first."""
     count = cupy.cuda.runtime.getDeviceCount()
     if index >= count:
         raise ValueError(f"there is no device {index}, only {count} in all")
-    backend = CudaBackend(index)
-    # CuPy imports without a compiler, and would fail only at the first kernel.
-    with backend.activate():
-        point = cupy.zeros((1, 1))
-        backend.to_host(backend.center_distances(point, point, Norm.SQUARES))
-    return backend
+    return CudaBackend(index)

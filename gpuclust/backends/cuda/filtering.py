@@ -21,6 +21,12 @@ MOST_SLICES = 64
 # One launch does this many features of pairs, about a second's worth, so that Ctrl-C gets through.
 LAUNCH_WORK = 2e14
 WARPS_PER_WAVE = 4096
+# This is estimated from the kernels' instructions, and only chooses between two exact searches.
+SPEEDUP = 10.0
+
+
+def filter_speedup(n_features: int) -> float:
+    return SPEEDUP if n_features <= MOST_FEATURES else 0.0
 
 
 def list_length(n: int, n_features: int) -> int:

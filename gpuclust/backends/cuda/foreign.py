@@ -4,7 +4,7 @@ from typing import Any
 
 import cupy
 
-from gpuclust.backends.gpu import DLPACK_MANAGED, on_device
+from gpuclust.backends.gpu import DLPACK_MANAGED
 
 
 def device_holding(array: Any) -> int:
@@ -22,11 +22,11 @@ def device_holding(array: Any) -> int:
 
 
 def imported(values: Any) -> Any:
-    """Return what cupy.asarray should be given for these values. Nothing is copied.
+    """Return what cupy.asarray should be given for a device array. Nothing is copied.
 
     DLPack makes our stream wait for the exporter's. __cuda_array_interface__ does so only if it
     names that stream, and PyTorch's does not.
     """
     if isinstance(values, cupy.ndarray) or not hasattr(values, "__dlpack__"):
         return values
-    return cupy.from_dlpack(values) if on_device(values) else values
+    return cupy.from_dlpack(values)

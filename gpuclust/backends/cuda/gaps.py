@@ -12,6 +12,7 @@ from gpuclust.backends.cuda.centers import balance_alone, by_row
 from gpuclust.backends.cuda.columns import BinnedColumns
 from gpuclust.backends.cuda.launcher import BUSY_BLOCKS, WARP, blocks_for, launch, warps
 from gpuclust.backends.cuda.stretches import NARROW, Stretches, summing_blocks
+from gpuclust.backends.cuda.transfers import upload
 from gpuclust.backends.cuda.windows import DeviceScan, Window, table_bytes
 from gpuclust.backends.layout import Array, Cuts, OpenNodes, Terms
 
@@ -28,7 +29,7 @@ class GapScan(DeviceScan):
         super().__init__(columns, nodes.offsets[part.start : part.stop + 1], NARROW)
         n_centers = nodes.n_centers[part]
         sizes = np.diff(self.offsets) - n_centers, n_centers, nodes.least_centers[part]
-        self.nodes = cupy.asarray(np.column_stack(sizes), np.int32, order="C")
+        self.nodes = upload(np.column_stack(sizes), np.int32)
         self.uncut, self.tested = cupy.zeros(self.n_nodes, np.int64), cupy.empty(0, np.int8)
 
     @property
@@ -113,7 +114,7 @@ class MistakeScan(GapScan):
     def fill_table(self) -> None:
         columns, (_, k, width) = self.columns, self._balance.shape
         if width > 1:
-            nodes = self.nodes, cupy.asarray(self.offsets[1:], np.int32), self.n_nodes
+            nodes = self.nodes, upload(self.offsets[1:], np.int32), self.n_nodes
             given = *nodes, columns.members, columns.codes, *columns.X.shape, *self.block, k
             grid = blocks_for(self.table.size // NARROW)
             launch("steps_of_clusters", grid, *given, self.n_bins, self._balance, self.table)
@@ -174,7 +175,7 @@ class CostScan(GapScan):
         counts = nodes.n_centers[part]
         positions = np.repeat(self.offsets[1:] - counts.cumsum(), counts) + np.arange(counts.sum())
         self._places = cupy.full(len(columns.centers), -1, np.int32)
-        given = cupy.asarray(positions, np.int32), len(positions), columns.members, len(columns.X)
+        given = upload(positions, np.int32), len(positions), columns.members, len(columns.X)
         launch("place_centers", blocks_for(len(positions)), *given, self._places)
 
     def fill_table(self) -> None:

@@ -5,6 +5,9 @@ dtypes also choose the instantiation.
 """
 
 import operator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -28,6 +31,9 @@ _DTYPES: dict[str, Any] = {
     "u64": np.uint64,
 }
 _FLOATS = {np.dtype(np.float32): "float", np.dtype(np.float64): "double"}
+
+Watcher = Callable[[str], AbstractContextManager[Any]]
+_watcher: ContextVar[Watcher] = ContextVar("watcher", default=nullcontext)
 
 
 def blocks_for(n_threads: int) -> int:
@@ -62,8 +68,20 @@ def launch(name: str, grid: int | tuple[int, int], *arguments: Any, **constants:
             passed.append(dtype(value if np.dtype(dtype).kind == "f" else operator.index(value)))
     grid = grid if isinstance(grid, tuple) else (grid, 1)
     if min(grid) > 0:
-        function = _function(cupy.cuda.Device().id, kernel.file, kernel.expression(chosen))
-        function(tuple(map(int, grid)), (THREADS,), tuple(passed))
+        expression = kernel.expression(chosen)
+        function = _function(cupy.cuda.Device().id, kernel.file, expression)
+        with _watcher.get()(expression):
+            function(tuple(map(int, grid)), (THREADS,), tuple(passed))
+
+
+@contextmanager
+def watched(watcher: Watcher) -> Iterator[None]:
+    """Run each launch inside watcher(the name of the kernel's instantiation)."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
 
 
 def _checked_array(

@@ -6,6 +6,7 @@ import cupy
 import numpy as np
 
 from gpuclust.backends.cuda.launcher import BUSY_BLOCKS, THREADS, blocks_for, launch, warps
+from gpuclust.backends.cuda.transfers import upload
 from gpuclust.backends.layout import Array
 from gpuclust.backends.tiled.layout import TILE
 
@@ -20,10 +21,22 @@ def column_extremes(X: Array) -> tuple[np.ndarray, np.ndarray]:
 
 
 def move_points(X: Array, shift: np.ndarray, exponent: int, dtype: Any) -> Array:
-    points, factors = cupy.empty(X.shape, dtype), (2.0 ** (exponent // 2), 2.0 ** -(-exponent // 2))
-    given = X, cupy.asarray(shift), X.size, X.shape[1]
-    launch("move_points", blocks_for(X.size), *given, *factors, points)
-    return points
+    return _moved(X, upload(shift), (2.0 ** (exponent // 2), 2.0 ** -(-exponent // 2)), dtype)
+
+
+def negated(X: Array) -> Array:
+    return _moved(X, cupy.zeros(1), (-1.0, 1.0), X.dtype)
+
+
+def cast(values: Array, dtype: Any) -> Array:
+    """Convert between float32 and float64. CuPy's own cast would flush subnormal values to zero."""
+    return _moved(values, cupy.zeros(1), (1.0, 1.0), dtype)
+
+
+def _moved(values: Array, shift: Array, factors: tuple[float, float], dtype: Any) -> Array:
+    out, sizes = cupy.empty(values.shape, dtype), (values.size, len(shift))
+    launch("move_points", blocks_for(values.size), values, shift, *sizes, *factors, out)
+    return out
 
 
 def unit_rows(X: Array) -> tuple[Array, Array]:

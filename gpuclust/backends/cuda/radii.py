@@ -6,6 +6,7 @@ import numpy as np
 from gpuclust.backends.cuda.columns import BinnedColumns
 from gpuclust.backends.cuda.launcher import launch, warps
 from gpuclust.backends.cuda.stretches import warp_stretches
+from gpuclust.backends.cuda.transfers import upload
 from gpuclust.backends.cuda.windows import MOST_FEATURES, SORT_BYTES, order_in_segments
 from gpuclust.backends.layout import Array, OpenNodes
 
@@ -14,7 +15,7 @@ def least_radii(columns: BinnedColumns, nodes: OpenNodes, costs: Array) -> Array
     (n_rows, n_features), members, n_nodes = columns.X.shape, columns.members, len(nodes.n_centers)
     work, length = warp_stretches(nodes.offsets[:-1], nodes.offsets[1:]), len(members)
     by_node = nodes.offsets, np.append(0, nodes.n_centers.cumsum()), nodes.least_centers
-    offsets, first_center, least_centers = (cupy.asarray(each, np.int32) for each in by_node)
+    offsets, first_center, least_centers = (upload(each, np.int32) for each in by_node)
     radii = cupy.full(n_nodes, np.inf)
     step = min(max(columns.scratch // (SORT_BYTES * length), 1), MOST_FEATURES)
     for first in range(0, n_features, step):

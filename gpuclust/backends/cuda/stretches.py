@@ -1,9 +1,9 @@
 """How the tree kernels share out their work. kernels/stretches.cuh reads this layout."""
 
-import cupy
 import numpy as np
 
 from gpuclust.backends.cuda.launcher import BUSY_BLOCKS, WARP
+from gpuclust.backends.cuda.transfers import upload
 
 MOST_SPAN = WARP * WARP  # for a warp; kernels/windows.cu keeps a bit for each of a lane's positions
 BUSY_WARPS = 4 * BUSY_BLOCKS
@@ -22,7 +22,7 @@ class Stretches:
         layout[2, 1:] = np.cumsum((ends - begins + span - 1) // span)
         self.first = layout[2]  # (n_ranges + 1,): each range's first stretch
         self.count = int(self.first[-1])
-        self.arguments = cupy.asarray(layout), len(begins), span
+        self.arguments = upload(layout), len(begins), span
 
 
 def warp_stretches(begins: np.ndarray, ends: np.ndarray, least_span: int = WARP) -> Stretches:

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuclust.backends.cuda.launcher import THREADS, blocks_for, launch, slices_for, warps
 from gpuclust.backends.cuda.rounds import group_lanes
+from gpuclust.backends.cuda.transfers import upload
 from gpuclust.backends.layout import N_NEIGHBORS, Array, Link, Measure, Members, Totals, clusters_of
 from gpuclust.backends.tiled.layout import TILE, Blocks, Search, expansion_margin
 
@@ -145,12 +146,12 @@ def _by_row(
     # Slices of about equal work, cut between clusters.
     even = np.linspace(0, stop, slices_for(n_panels, -(-stop // TILE)) + 1)
     slices = np.unique(np.searchsorted(offsets, even)).astype(np.int32)
-    by_row, ends = cupy.empty((4, n_clusters, len(rows))), cupy.asarray(offsets, np.int32)
+    by_row, ends = cupy.empty((4, n_clusters, len(rows))), upload(offsets, np.int32)
     span = rows.start, len(rows), diagonal, n_clusters
     launch(
         "row_totals",
         (n_panels, len(slices) - 1),
-        *(points, ends, cupy.asarray(slices), *span, points.shape[1], measure.p, root, by_row),
+        *(points, ends, upload(slices), *span, points.shape[1], measure.p, root, by_row),
         NORM=measure.norm,
     )
     return by_row, ends

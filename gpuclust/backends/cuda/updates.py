@@ -5,6 +5,7 @@ import numpy as np
 
 from gpuclust.backends.cuda.launcher import blocks_for, launch, slices_for, warps
 from gpuclust.backends.cuda.tiles import empty_neighbor_lists, join_slices
+from gpuclust.backends.cuda.transfers import upload
 from gpuclust.backends.layout import Array, ClusterMatrix, Unions
 from gpuclust.backends.tiled.layout import CenterQueue
 
@@ -43,7 +44,7 @@ def merge_centers(
     # differences, and no outlier moves the origin as it would a mean.
     origin = queue.panels[len(queue.panels) // 2, :-1, 0].copy()
     rounded = cupy.empty(queue.panels.shape, np.float32)
-    progress = cupy.asarray(np.array([0, -1, -1], np.int32)), cupy.zeros(3, np.uint64)
+    progress = upload(np.array([0, -1, -1], np.int32)), cupy.zeros(3, np.uint64)
     reports = cupy.empty((2, n_blocks, 2), np.uint64), cupy.empty((2, n_blocks), np.int32)
     pairs, heights = cupy.empty((count, 2), np.int32), cupy.empty(count)
     rule = n_positions, n_features, count, first_birth, equal_weights

@@ -11,6 +11,7 @@ from gpuclust.backends.binned.pruning import Bins, Scan
 from gpuclust.backends.cuda.columns import BinnedColumns
 from gpuclust.backends.cuda.launcher import WARP, launch, warps
 from gpuclust.backends.cuda.stretches import Stretches, warp_stretches
+from gpuclust.backends.cuda.transfers import upload
 from gpuclust.backends.layout import Array, Cuts
 
 SORT_BYTES = 64  # for each row of a window, with the sort's own scratch
@@ -67,7 +68,7 @@ class DeviceScan(Scan):
     def scan(self, bins: Bins) -> Iterator[tuple[np.ndarray, Cuts]]:
         slots = bins.features - self.features.start
         flat = (bins.nodes * len(self.features) + slots) * self.n_bins + bins.codes
-        places = cupy.asarray(flat)
+        places = upload(flat)
         counts = cupy.asnumpy(self.table.reshape(-1, self.width)[:, -1].take(places))
         # Loose bounds can leave more rows than there is room to sort at once.
         turns = (counts.cumsum() - 1) // max(self.columns.scratch // SORT_BYTES, 1)
@@ -100,7 +101,7 @@ class DeviceScan(Scan):
             "gather_window",
             warps(work.count),
             *(*work.arguments, columns.members, columns.codes, columns.X, *columns.X.shape),
-            *(cupy.asarray(features, np.int32), cupy.asarray(numbers), self.n_bins),
+            *(upload(features, np.int32), upload(numbers), self.n_bins),
             *(cupy.zeros(1, np.int32), positions, values, keys, segments),
         )
         order = cupy.argsort(keys) if is_packed else order_in_segments(keys, segments)

@@ -61,7 +61,7 @@ class LoopCache(NullCache):
         problems = []
         for folder in cache_folders():
             try:
-                return _write_whole(folder / name, hashlib.sha256(contents).digest() + contents)
+                return write_whole(folder / name, hashlib.sha256(contents).digest() + contents)
             except OSError as error:
                 problems.append(f"{folder} ({error.strerror})")
         if not LoopCache.has_warned:
@@ -79,7 +79,7 @@ class LoopCache(NullCache):
         return f"{self._function.__name__.lstrip('_')}-{digest[:32]}.loop"
 
 
-def _write_whole(file: Path, contents: bytes) -> None:
+def write_whole(file: Path, contents: bytes) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_suffix(f".{uuid.uuid4().hex}")
     try:

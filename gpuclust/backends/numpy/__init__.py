@@ -1,5 +1,6 @@
 """The primitives on NumPy arrays: vectorised Numba loops on all cores."""
 
+import operator
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
@@ -45,6 +46,7 @@ class NumpyBackend:
     name = "numpy"
     xp: Any = np
     for_small_input = False
+    checks_results = False
 
     def __init__(self) -> None:
         self.device = f"CPU, {thread_count()} thread{'s' * (thread_count() > 1)}"
@@ -98,6 +100,7 @@ class NumpyBackend:
     rows_in_bins = staticmethod(chunks.rows_in_bins)
     column_extremes = staticmethod(points.column_extremes)
     move_points = staticmethod(points.move_points)
+    negated = staticmethod(operator.neg)
     unit_rows = staticmethod(points.unit_rows)
     first_duplicate_index = staticmethod(duplicates.first_duplicate_index)
     kd_order = staticmethod(kd_order.kd_order)

@@ -24,12 +24,17 @@ class Backend(CenterPrimitives, CutScanPrimitives, ChunkPrimitives, PairwisePrim
     device: str  # the hardware, in words
     xp: Any  # the array namespace
     for_small_input: bool  # it was chosen to spare small input the wait for a compiler
+    checks_results: bool  # each tree and linkage that it computes must pass a check
 
     def activate(self) -> AbstractContextManager[Any]:
         """Make this backend's device current. Every other call belongs inside."""
 
     def asarray(self, values: Any, dtype: Any = None) -> Array:
-        """Return the values as a C-contiguous array on the device, copying only if need be."""
+        """Return the values as a C-contiguous array on the device, copying only if need be.
+
+        The operations of a GPU's `xp` take a subnormal float32 for zero, even in a cast. This keeps
+        it, so float32 rows must be widened here before `xp` computes with them or compares them.
+        """
 
     def equal_weights(self, weight: Any, n_rows: int) -> Array:
         """Return the weights of rows that all weigh the same, as (n_rows,) or as one shared entry.

@@ -16,6 +16,9 @@ class PointPrimitives(Protocol):
     def move_points(self, X: Array, shift: np.ndarray, exponent: int, dtype: Any) -> Array:
         """Return (X - shift) times 2^exponent, with no negative zero. `dtype` must hold that."""
 
+    def negated(self, X: Array) -> Array:
+        """Return -X, with its subnormal values."""
+
     def unit_rows(self, X: Array) -> tuple[Array, Array]:
         """Return the rows at length 1, in float64, and each row's largest magnitude.
 

@@ -273,5 +273,5 @@ def _operator(name: str) -> Callable[..., Chunked]:
     return lambda *operands: elementwise(function, *operands)
 
 
-for _name in ("add", "sub", "mul", "truediv", "neg", "abs", "eq", "ne", "lt", "le", "gt", "ge"):
+for _name in ("add", "sub", "mul", "truediv", "abs", "eq", "ne", "lt", "le", "gt", "ge"):
     setattr(Chunked, f"__{_name}__", _operator(_name))

@@ -48,6 +48,10 @@ class ChunkedBackend:
     def name(self) -> str:
         return self._runner.backend.partition(":")[0]
 
+    @property
+    def checks_results(self) -> bool:
+        return self.name == "cuda"
+
     def activate(self) -> AbstractContextManager[Any]:
         return nullcontext()
 
@@ -67,6 +71,9 @@ class ChunkedBackend:
 
     def row_numbers(self, like: Chunked) -> Chunked:
         return _on_each("row_numbers", like)
+
+    def negated(self, X: Chunked) -> Chunked:
+        return _on_each("negated", X)
 
     def center_distances(self, X: Chunked, centers: np.ndarray, norm: int) -> Chunked:
         distances = _on_each("center_distances", X, centers, norm)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuclust.backends import Backend, get_backend
+from gpuclust.backends import Backend, Job, get_backend
 from gpuclust.validation import flagged_writable
 
 # The keys of what a chunk starts with. Later keys ascend in the order that steps were made.
@@ -98,7 +98,7 @@ class Chunk:
         return self._size
 
     def run(self, program: Program) -> Any:
-        backend = get_backend(program.backend)
+        backend = get_backend(program.backend, job=Job.TREES)
         last_readers, values = self._last_readers(program), self._values
         for key in values.keys() - program.kept - last_readers.keys():
             del values[key]

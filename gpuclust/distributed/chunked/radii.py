@@ -67,7 +67,8 @@ def _own_radii(
     for node in np.flatnonzero(cuts.features >= 0).tolist():
         own, feature, threshold = node_centers[node], cuts.features[node], cuts.thresholds[node]
         if len(rows := segments.of(node).members[: -len(own)]):
-            goes_right = segments.columns.X[rows, int(feature)].astype(np.float64) > threshold
+            values = backend.asarray(segments.columns.X[rows, int(feature)], np.float64)
+            goes_right = values > threshold
             is_apart = goes_right[:, None] != backend.asarray(centers[own, feature] > threshold)
             options = costs.take(rows, axis=0).take(backend.asarray(own), axis=1)
             radii[node] = float(backend.xp.where(is_apart, np.inf, options).min(axis=1).max())

@@ -22,12 +22,22 @@ class Level(NamedTuple):
     tested: np.ndarray  # (n_nodes, n_features): bit 0 if the path went left on it, bit 1 if right
 
 
+class Score(NamedTuple):
+    """What the scan claimed for one cut."""
+
+    value: float
+    rounding: float  # the most that fixed point can have changed it by
+    n_centers: int  # of its node
+
+
 class Scoring(ABC):
     """What distinguishes one level-by-level method from another: how it chooses its cuts."""
 
     # A method that drops a row once a cut separates it from its centre lists each row's centre
     # here, (n_rows,). A method that keeps all its rows has an empty array.
     row_centers: Array
+    # What one fixed-point unit of the last scores is worth: for all the nodes, or for each.
+    units: float | np.ndarray
 
     def start(self, columns: Columns) -> None:  # noqa: B027
         """Prepare to score cuts, given the columns of the root."""
@@ -38,6 +48,10 @@ class Scoring(ABC):
 
     def drop(self, columns: Columns, rows: Array) -> None:  # noqa: B027
         """Forget these rows, which the last cuts separated from their centres."""
+
+    @abstractmethod
+    def check(self, tree: TreeBuilder, scores: dict[int, Score]) -> None:
+        """Hold a GPU's finished tree to the scores of its cuts, by node."""
 
 
 class _OpenNode(NamedTuple):
@@ -55,7 +69,7 @@ def grow_by_levels(problem: TreeProblem, scoring: Scoring) -> TreeBuilder:
     columns = problem.center_columns
     scoring.start(columns)
     open_nodes = [_OpenNode(0, np.arange(k), np.zeros(n_features, np.int8))]
-    sizes = np.array([n + k])
+    sizes, scores = np.array([n + k]), dict[int, Score]()
     with Progress("tree", k - 1, "cuts") as progress:
         while True:
             offsets = np.append(0, sizes.cumsum())
@@ -65,14 +79,21 @@ def grow_by_levels(problem: TreeProblem, scoring: Scoring) -> TreeBuilder:
             nodes = OpenNodes(offsets, counts, least)
             tested = np.array([each.tested for each in open_nodes])
             cuts = _best_cuts(scoring, Level(columns, nodes, tested))
+            claimed = zip(cuts.scores * scoring.units, sizes * scoring.units, counts, strict=True)
+            for each, feature, score in zip(open_nodes, cuts.features, claimed, strict=True):
+                if feature >= 0:
+                    scores[each.node] = Score(*score)
             open_nodes, kept = _apply_cuts(problem, tree, open_nodes, cuts)
             progress.advance(int(np.count_nonzero(cuts.features >= 0)))
             if not open_nodes:
-                return tree
+                break
             parts = backend.split_columns(columns, offsets, cuts, kept, scoring.row_centers)
             columns, sizes = parts.columns, parts.sizes.T[kept.T]
             if len(parts.parted):
                 scoring.drop(columns, parts.parted)
+    if backend.checks_results:
+        scoring.check(tree, scores)
+    return tree
 
 
 def _best_cuts(scoring: Scoring, level: Level) -> Cuts:

@@ -109,7 +109,7 @@ def largest_on_the_left(backend: Backend, X: Array, tree: FlatTree) -> np.ndarra
     and a tree with negated thresholds and swapped children.
     """
     mirror = FlatTree(tree.feature, np.nextafter(-tree.threshold, -np.inf), tree.right, tree.left)
-    return -backend.to_host(backend.cut_gaps(-X, upload(backend, mirror))[1])
+    return -backend.to_host(backend.cut_gaps(backend.negated(X), upload(backend, mirror))[1])
 
 
 def finish(backend: Backend, builder: TreeBuilder, X: Array) -> tuple[FlatTree, np.ndarray, Array]:

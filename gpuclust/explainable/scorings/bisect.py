@@ -2,11 +2,19 @@
 
 import math
 
+import numpy as np
+
 from gpuclust.backends.layout import Columns, Measure, Norm, SplitCriterion
 from gpuclust.explainable.builders.best_first import LazySplit, grow_best_first
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
 from gpuclust.explainable.problem import TreeProblem, fixed_point_scale
-from gpuclust.explainable.scorings.leaf_scans import BOUND_SLACK, best_leaf_split, channel_sums
+from gpuclust.explainable.result_check import check_claims, costs_at
+from gpuclust.explainable.scorings.leaf_scans import (
+    BOUND_SLACK,
+    Ledger,
+    best_leaf_split,
+    channel_sums,
+)
 
 
 def grow_bisect(
@@ -14,24 +22,36 @@ def grow_bisect(
 ) -> TreeBuilder:
     """Grow from a single leaf, or extend `start`. Each leaf is a cluster; no centre is read."""
     backend, X, tree = problem.data.backend, problem.data.X, start or TreeBuilder()
+    ledger, means = Ledger(), dict[int, np.ndarray]()
 
     def score_leaf(leaf: int, columns: Columns, *, is_new: bool) -> LazySplit:
         tree.label[leaf], rows = leaf, columns.members
         # Summing about one of the leaf's own rows keeps the mean accurate far from the origin.
         first_row = problem.data.first_of(rows)
         sums = channel_sums(problem, X, rows, first_row)
-        mean = first_row + sums[:-1] / sums[-1]
+        mean = means[leaf] = first_row + sums[:-1] / sums[-1]
         squares = backend.pair_distances(
             X, rows, backend.asarray(mean[None]), rows * 0, Measure(Norm.SQUARES)
         )
         cost = float((squares * problem.data.weights_of(rows)).sum())
         # By Cauchy-Schwarz, no weighted sum of deviations from the mean exceeds this product.
         scale = float(fixed_point_scale(math.sqrt(cost) * math.sqrt(sums[-1])))
+        # The rounding of the mean adds to the cost, which shows in rows that differ by as little.
+        ledger.costs[leaf], ledger.errors[leaf] = cost, sums[-1] * (np.spacing(mean) ** 2).sum()
+        scan = problem, columns, X, mean, SplitCriterion.SQUARED_SUMS, scale
         # No cut gains more than the leaf's whole cost. The scan's gains divide by fixed-point
         # weights, so the bound is put in the same unit.
         return LazySplit(
             cost * (1 + BOUND_SLACK) / problem.fixed_point_unit,
-            lambda: best_leaf_split(problem, columns, X, mean, SplitCriterion.SQUARED_SUMS, scale),
+            lambda: ledger.noted(leaf, best_leaf_split(*scan), problem.fixed_point_unit),
         )
 
-    return grow_best_first(problem, tree, score_leaf, most_leaves)
+    grow_best_first(problem, tree, score_leaf, most_leaves)
+    if backend.checks_results:
+        by_node = np.zeros((len(tree.feature), X.shape[1]))
+        by_node[list(means)] = list(means.values())
+        # A gain divides by fixed-point weights, which are coarse for a very light row.
+        lightest = float(problem.data.host_weights.min()) * problem.fixed_point_unit
+        claims = ledger.claims(tree, BOUND_SLACK + min(2 / lightest, 1))
+        check_claims(problem, tree, claims, costs_at(problem, by_node, Norm.SQUARES))
+    return tree

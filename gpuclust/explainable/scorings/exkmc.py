@@ -10,8 +10,14 @@ from gpuclust.backends.layout import Columns, SplitCriterion
 from gpuclust.explainable.builders.best_first import LazySplit, grow_best_first
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
 from gpuclust.explainable.problem import FIXED_POINT_RANGE, TreeProblem, fixed_point_scale
+from gpuclust.explainable.result_check import check_claims, costs_at
 from gpuclust.explainable.scorings.imm import grow_imm
-from gpuclust.explainable.scorings.leaf_scans import BOUND_SLACK, best_leaf_split, channel_sums
+from gpuclust.explainable.scorings.leaf_scans import (
+    BOUND_SLACK,
+    Ledger,
+    best_leaf_split,
+    channel_sums,
+)
 
 
 def grow_exkmc(problem: TreeProblem) -> TreeBuilder:
@@ -20,7 +26,7 @@ def grow_exkmc(problem: TreeProblem) -> TreeBuilder:
     tree = grow_imm(problem) if problem.max_leaves > k else TreeBuilder()
     nearest_entries = backend.row_numbers(costs).astype(np.int64) * k + problem.nearest
     nearest_costs = costs.ravel()[nearest_entries] * problem.data.weights
-    origin, criterion = np.zeros(k), SplitCriterion.BEST_CHANNEL
+    origin, criterion, ledger = np.zeros(k), SplitCriterion.BEST_CHANNEL, Ledger()
 
     def score_leaf(leaf: int, columns: Columns, *, is_new: bool) -> LazySplit | None:
         rows = columns.members
@@ -34,10 +40,16 @@ def grow_exkmc(problem: TreeProblem) -> TreeBuilder:
         largest_cost = 2 * totals.min()
         scale = float(fixed_point_scale(min(totals.max(), largest_cost * len(rows))))
         ceiling = max(min(largest_cost * scale, FIXED_POINT_RANGE), 1)
+        ledger.costs[leaf], ledger.errors[leaf] = totals.min(), 2 * len(rows) / scale
+        scan = problem, columns, costs, origin, criterion, scale, ceiling
         # No cut gains more than giving every row its own nearest centre would.
         return LazySplit(
             totals.min() * (1 + BOUND_SLACK) - float(nearest_costs[rows].sum()),
-            lambda: best_leaf_split(problem, columns, costs, origin, criterion, scale, ceiling),
+            lambda: ledger.noted(leaf, best_leaf_split(*scan)),
         )
 
-    return grow_best_first(problem, tree, score_leaf)
+    grow_best_first(problem, tree, score_leaf)
+    if backend.checks_results:
+        row_costs = costs_at(problem, problem.centers[tree.label])
+        check_claims(problem, tree, ledger.claims(tree), row_costs)
+    return tree

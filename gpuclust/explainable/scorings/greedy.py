@@ -7,9 +7,10 @@ cut with the least total. ExShallow adds a penalty for the estimated size of the
 import numpy as np
 
 from gpuclust.backends.layout import Array, Cuts, Terms
-from gpuclust.explainable.builders.level_by_level import Level, Scoring, grow_by_levels
+from gpuclust.explainable.builders.level_by_level import Level, Score, Scoring, grow_by_levels
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
 from gpuclust.explainable.problem import FIXED_POINT_RANGE, TreeProblem, fixed_point_scale
+from gpuclust.explainable.result_check import Claim, check_claims, costs_at
 
 DEPTH_FACTOR = 0.03  # the authors' choice
 MAX_SCANS = 4  # how often one level may be scanned, each time with a finer fixed point
@@ -24,12 +25,25 @@ class _CenterCosts(Scoring):
         self._backend = backend = problem.data.backend
         self._depth_factor, self.row_centers = depth_factor, backend.xp.empty(0, np.int32)
         self._costs, self._ranking = problem.center_costs, problem.center_ranking
-        self._weights = problem.data.weights
+        self._problem, self._weights = problem, problem.data.weights
+
+    def check(self, tree: TreeBuilder, scores: dict[int, Score]) -> None:
+        """Later cuts can only raise a node's cost. With two centres, there are none."""
+        claims = {}
+        for node, (value, rounding, n_centers) in scores.items():
+            # The penalty is at most this share of the cost, since no explanation is longer.
+            least = value / (1 + self._depth_factor * n_centers) - rounding
+            claims[node] = Claim(least, value + rounding if n_centers == 2 else np.inf)
+        costs = costs_at(self._problem, self._problem.centers[tree.label])
+        check_claims(self._problem, tree, claims, lambda leaves: self._as_scored(costs(leaves)))
+
+    def _as_scored(self, costs: Array) -> Array:
+        return costs
 
     def _scan(self, level: Level, costs: Array, scales: np.ndarray, ceilings: np.ndarray) -> Cuts:
         backend = self._backend
         terms = Terms(costs, self._weights, backend.asarray(scales), backend.asarray(ceilings))
-        tested = backend.asarray(level.tested)
+        tested, self.units = backend.asarray(level.tested), 1 / scales
         return backend.cheapest_cuts(
             level.columns, level.nodes, terms, self._ranking, self._depth_factor, tested
         )
@@ -70,8 +84,11 @@ class _LargestCost(_CenterCosts):
 
     def __init__(self, problem: TreeProblem) -> None:
         super().__init__(problem)
-        self._costs = self._backend.xp.sqrt(self._costs)
+        self._costs = self._as_scored(self._costs)
         self._total_weight = problem.data.total_weight
+
+    def _as_scored(self, costs: Array) -> Array:
+        return self._backend.xp.sqrt(costs)
 
     def best_cuts(self, level: Level) -> Cuts:
         backend, xp, n = self._backend, self._backend.xp, len(self._costs)

@@ -5,10 +5,14 @@ fewest mistakes, and those rows are then ignored. EMN (Esfandiari, Mirrokni and 
 first divides the mistakes by the number of centres on the side that has fewer.
 """
 
+import numpy as np
+
 from gpuclust.backends.layout import Array, Columns, Cuts
-from gpuclust.explainable.builders.level_by_level import Level, Scoring, grow_by_levels
+from gpuclust.backends.numpy.small import SmallBackend
+from gpuclust.explainable.builders.level_by_level import Level, Score, Scoring, grow_by_levels
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
 from gpuclust.explainable.problem import TreeProblem
+from gpuclust.explainable.result_check import Claim, check_claims
 
 
 class _Mistakes(Scoring):
@@ -18,7 +22,8 @@ class _Mistakes(Scoring):
         self.row_centers = problem.nearest
         self._backend = problem.data.backend
         self._fixed_point_weights = problem.data.fixed_point_weights
-        self._per_center = per_center
+        self._problem, self._per_center = problem, per_center
+        self.units = 1 / problem.fixed_point_unit
 
     def start(self, columns: Columns) -> None:
         rows = self._backend.row_numbers(self.row_centers)
@@ -40,6 +45,18 @@ class _Mistakes(Scoring):
         self._balance -= self._backend.side_balance(
             columns, rows, self.row_centers, self._fixed_point_weights
         )
+
+    def check(self, tree: TreeBuilder, scores: dict[int, Score]) -> None:
+        """The mistakes of all the cuts are the rows that are not at their centre's leaf."""
+        problem, backend = self._problem, self._backend
+        homes = SmallBackend().route(problem.cut_centers, tree.flat())
+        counts, mistakes = tree.subtree_sums(np.bincount(homes, minlength=len(tree.feature))), 0.0
+        for node, score in scores.items():
+            fewer = min(counts[tree.left[node]], counts[tree.right[node]])
+            mistakes += score.value * (fewer if self._per_center else 1)
+        claim = Claim.about(mistakes, len(problem.cut_rows) / problem.fixed_point_unit)
+        own_homes = backend.xp.take(backend.asarray(homes), problem.nearest)
+        check_claims(problem, tree, {0: claim}, lambda leaves: (leaves != own_homes) * 1.0)
 
 
 def grow_imm(problem: TreeProblem) -> TreeBuilder:

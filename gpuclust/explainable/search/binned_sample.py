@@ -160,7 +160,10 @@ def _representatives(
     """
     data, backend, xp = problem.data, problem.data.backend, problem.data.backend.xp
     # With fixed centres, the rows that are cut are not columns of those that are measured.
-    points = data.X if moves_centers else xp.concatenate([problem.cut_rows, data.X], axis=1)
+    points = data.X
+    if not moves_centers:
+        dtype = np.result_type(problem.cut_rows.dtype, data.X.dtype)
+        points = xp.concatenate([backend.asarray(a, dtype) for a in (problem.cut_rows, data.X)], 1)
     distinct = data.distinct_rows(points)
     rows, weights = distinct or (xp.arange(len(points)), data.host_weights)
     # Order the rows along a fixed direction, then pick at even steps of the cumulative weight.
@@ -203,7 +206,8 @@ def _projections(backend: Backend, points: Array) -> Array:
     direction = backend.asarray(np.cos(np.cumsum(varies)) / np.where(varies, high - low, np.inf))
     # A matrix product would round a row differently according to its position.
     step = PROJECTED_AT_ONCE // points.shape[1] + 1
-    blocks = (points[first : first + step] for first in range(0, len(points), step))
+    firsts = range(0, len(points), step)
+    blocks = (backend.asarray(points[first : first + step], np.float64) for first in firsts)
     return backend.xp.concatenate([(block * direction).sum(axis=1) for block in blocks])
 
 

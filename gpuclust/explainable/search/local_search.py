@@ -16,6 +16,7 @@ import numpy as np
 from gpuclust.backends.threads import in_parallel
 from gpuclust.explainable.builders.tree_builder import TreeBuilder, largest_on_the_left
 from gpuclust.explainable.problem import TreeProblem
+from gpuclust.explainable.result_check import Claim, check_claims, costs_at
 from gpuclust.explainable.scorings.bisect import grow_bisect
 from gpuclust.explainable.scorings.exkmc import grow_exkmc
 from gpuclust.explainable.scorings.greedy import DEPTH_FACTOR, grow_greedy
@@ -116,6 +117,11 @@ def improve(
     # A TreeBuilder's threshold is the largest value that goes left, not the edge of a bin.
     below = largest_on_the_left(problem.data.backend, problem.cut_rows, tree.flat())
     tree.threshold = np.where(np.array(tree.feature) < 0, 0, below).tolist()
+    if problem.data.backend.checks_results:
+        # The value may include the conditions, of which a row has fewer than there are leaves.
+        conditions = condition_cost * problem.data.total_weight * len(best.tree.feature)
+        claim = Claim(best.value - conditions, best.value)
+        check_claims(problem, tree, {0: claim}, costs_at(problem, best.centers[tree.label]))
     return tree
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.backends import Backend
 from gpuclust.backends.layout import Array, FlatTree, Measure, SplitCriterion, Terms
 from gpuclust.explainable.builders.best_first import rows_by_node
 from gpuclust.explainable.builders.tree_builder import TreeBuilder, upload
@@ -13,6 +14,7 @@ from gpuclust.explainable.problem import (
     TreeProblem,
     fixed_point_scale,
 )
+from gpuclust.explainable.result_check import Claim, check_claim
 
 ROUNDING = 1e-12  # a relative difference this small may be rounding, and differ between backends
 
@@ -70,7 +72,7 @@ class Polisher:
             rows, X = columns.members, problem.cut_rows.take(columns.members, axis=0)
             here = costs.take(rows)
             there = self._costs(tree, centers, rows, backend.route(X, self._swapped_at(tree, node)))
-            was_left = _goes_left(tree, node, X)
+            was_left = _goes_left(backend, tree, node, X)
             # The best cut is the one whose left side has the least sum of these differences.
             changes = xp.empty_like(costs)
             changes[rows] = left_less_right = xp.where(was_left, here - there, there - here)
@@ -93,7 +95,13 @@ class Polisher:
             present_score = float((weighted * was_left).sum()) * scale
             if cuts.scores[0] < present_score - ROUNDING * FIXED_POINT_RANGE:
                 tree.feature[node], tree.threshold[node] = int(cuts.features[0]), cuts.thresholds[0]
-                costs[rows] = xp.where(_goes_left(tree, node, X) == was_left, here, there)
+                goes_left = _goes_left(backend, tree, node, X)
+                costs[rows] = xp.where(goes_left == was_left, here, there)
+                if backend.checks_results:
+                    # The score may be negative, so both sides of the check are raised.
+                    whole = FIXED_POINT_RANGE / scale
+                    claim = Claim.about(whole + cuts.scores[0] / scale, len(rows) / scale)
+                    check_claim(claim, whole + float((weighted * goes_left).sum()), "a new cut")
         return self.evaluate(tree)
 
     def _swapped_at(self, tree: TreeBuilder, node: int) -> FlatTree:
@@ -141,6 +149,6 @@ class Polisher:
                 return tree, leaves
 
 
-def _goes_left(tree: TreeBuilder, node: int, X: Array) -> Array:
+def _goes_left(backend: Backend, tree: TreeBuilder, node: int, X: Array) -> Array:
     """Tell which of these rows a node's cut sends left."""
-    return X[:, tree.feature[node]].astype(np.float64) <= tree.threshold[node]
+    return backend.asarray(X[:, tree.feature[node]], np.float64) <= tree.threshold[node]

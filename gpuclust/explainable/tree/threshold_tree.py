@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.backends import backend_holding, to_host
+from gpuclust.backends import Job, backend_holding, placed_like, to_host
 from gpuclust.backends.layout import Array, FlatTree
 from gpuclust.display import render
 from gpuclust.distributed.blocks import by_rows, is_lazy, map_rows, template
@@ -314,9 +314,10 @@ class ThresholdTree(TreeNodes):
         else:
             points = check_tree_points(X)
             find_columns(points, None, self.n_features, [])
-        backend = backend_holding(points)
+        backend = backend_holding(points, Job.TREES)
         with backend.activate():
-            return backend.asarray(by_node)[backend.route(points, upload(backend, nodes))]
+            leaves = backend.route(backend.asarray(points), upload(backend, nodes))
+            return placed_like(backend.asarray(by_node)[leaves], points)
 
     def rules(self) -> export.Rules:
         """Describe each cluster by the conditions that select its rows.

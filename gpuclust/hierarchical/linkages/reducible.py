@@ -1,5 +1,7 @@
 """Complete, average, weighted and Ward linkage, which merge mutual neighbours in rounds."""
 
+import time
+
 import numpy as np
 
 from gpuclust.backends.jit.second_core import compiling_ahead
@@ -19,6 +21,7 @@ from gpuclust.hierarchical.prepared_points import (
     spare_memory,
 )
 from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
+from gpuclust.hierarchical.result_check import Rows, check_linkage_result
 from gpuclust.hierarchical.update_rules import UpdateRule
 from gpuclust.progress import Progress
 
@@ -82,9 +85,14 @@ def link_distances(rule: UpdateRule, problem: LinkageProblem) -> Hierarchy:
     exponent = distance_exponent(condensed, 2 if squared else 1)
     square = square_matrix(condensed, n, exponent, squared=squared)
     del condensed
+    began = time.perf_counter()
     with backend.activate(), Progress(problem.title, n - 1, "merges") as progress:
         everyone, weights = backend.xp.arange(n, dtype=np.int32), backend.asarray(problem.weights)
         matrix = MatrixDistances(backend, rule, weights, backend.asarray(square), everyone)
         merges = Merges(*map(backend.to_host, MutualNeighbors(matrix, progress).merge_all()))
     heights = unscale(np.sqrt(merges.heights) if squared else merges.heights, exponent)
-    return Hierarchy(linkage_matrix_by_height(merges._replace(heights=heights)))
+    Z = linkage_matrix_by_height(merges._replace(heights=heights))
+    # A GPU has merged its own copy, so `square` still holds the distances.
+    rows = Rows(lambda row: square[row] ** (0.5 if squared else 1), exponent)
+    check_linkage_result(problem, rule, Z, began, rows)
+    return Hierarchy(Z)

@@ -1,5 +1,7 @@
 """Single linkage, whose merges are the edges of a minimum spanning tree."""
 
+import time
+
 import numpy as np
 from scipy.spatial.distance import squareform
 
@@ -16,6 +18,7 @@ from gpuclust.hierarchical.linkages import single_points
 from gpuclust.hierarchical.merges import concatenate
 from gpuclust.hierarchical.prepared_points import prepare_points, prepare_rows, spare_memory
 from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
+from gpuclust.hierarchical.result_check import check_linkage_result
 from gpuclust.hierarchical.update_rules import SINGLE
 from gpuclust.progress import Progress
 
@@ -34,7 +37,9 @@ def spanning_edges(backend: Backend, data: Input, memory_limit: float | str | No
         edges = prim_mst_of_square(squareform(condensed))
         edges = edges._replace(heights=unscale(edges.heights, exponent))
     else:
-        edges = _edges(problem)
+        began, edges = time.perf_counter(), _edges(problem)
+        if backend.checks_results and data.route != Route.MATRIX:
+            check_linkage_result(problem, SINGLE, linkage_matrix_of_edges(edges), began)
     order = np.argsort(edges.heights, kind="stable")
     return Merges(*(field[order] for field in edges))
 

@@ -11,7 +11,7 @@ from .functions import *  # noqa: F403
 from .raw import RawModule
 from .state import emulation
 
-__version__ = "emulated"
+__version__ = "14.2.0+emulated"
 __all__ = [
     "RawModule",
     "asarray",

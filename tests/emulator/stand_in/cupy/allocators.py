@@ -29,12 +29,22 @@ def _malloc(size):
 
 
 def free_memory():
-    taken = emulation.taken.items()
-    return emulation.memory - sum(size for (_, device), size in taken if device == emulation.device)
+    """What the driver has left. A pool over another allocator takes nothing from it directly."""
+    return emulation.memory - sum(
+        size
+        for (pool, device), size in emulation.taken.items()
+        if device == emulation.device and not (pool and pool._allocator)
+    )
 
 
 class MemoryPool:
+    def __init__(self, allocator=None):
+        self._allocator, self._blocks = allocator, []
+
     def malloc(self, size):
+        if self._allocator and (short := size - self.free_bytes()) > 0:
+            self._blocks.append(self._allocator(short))
+            emulation.taken[self, emulation.device] += short
         return _Allocation(self, size)
 
     def get_limit(self):
@@ -51,6 +61,8 @@ class MemoryPool:
 
     def free_all_blocks(self):
         emulation.taken[self, emulation.device] = self.used_bytes()
+        if not self.used_bytes():
+            self._blocks.clear()
 
 
 _default_pool = MemoryPool()

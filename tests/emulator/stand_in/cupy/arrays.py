@@ -62,6 +62,26 @@ def on_device(value):
     return operand(value)
 
 
+def flushed(values):
+    """CuPy compiles its own kernels with -ftz=true, so they take a subnormal float32 for zero."""
+    if getattr(values, "dtype", None) != np.float32:
+        return values
+    return np.where(abs(values) < np.finfo(np.float32).tiny, values * 0, values)
+
+
+def computed(function, *values, **options):
+    """What one of CuPy's kernels gives: it flushes both what it reads and what it writes."""
+    with np.errstate(all="ignore"):
+        return flushed(function(*map(flushed, values), **options))
+
+
+def converted(values, dtype):
+    """A copy keeps every bit, and a cast computes."""
+    if dtype is None or np.asarray(values).dtype == dtype:
+        return values
+    return computed(lambda own: np.asarray(own).astype(dtype), values)
+
+
 def _index(key):
     if isinstance(key, tuple):
         parts = tuple(map(_index, key))
@@ -133,7 +153,8 @@ class ndarray:
         return self._view_or_copy(operand(self)[_index(key)])
 
     def __setitem__(self, key, value):
-        key, value = _index(key), operand(value)
+        is_on_device = isinstance(value, ndarray)
+        key, value = _index(key), converted(operand(value), self.dtype if is_on_device else None)
         emulation.counts["operations"] += 1
         operand(self)[key] = value
         parts = key if isinstance(key, tuple) else [key]
@@ -161,7 +182,13 @@ class ndarray:
     def astype(self, dtype, order="K", casting=None, subok=None, copy=True):
         if casting is not None or subok is not None:
             raise TypeError("casting and subok are not supported")
-        return self._view_or_copy(operand(self).astype(dtype, order, copy=copy))
+        return self._view_or_copy(converted(operand(self), dtype).astype(dtype, order, copy=copy))
+
+    def set(self, arr):
+        if not isinstance(arr, np.ndarray) or (arr.shape, arr.dtype) != (self.shape, self.dtype):
+            raise TypeError("set takes a NumPy array of the same shape and dtype")
+        emulation.counts.update({"uploads": 1, "uploaded bytes": arr.nbytes})
+        operand(self)[...] = arr
 
     def copy(self):
         return store(operand(self).copy())
@@ -181,8 +208,7 @@ class ndarray:
 
 def _reduction(name):
     def method(self, axis=None):
-        with np.errstate(all="ignore"):
-            return store(getattr(operand(self), name)(axis=axis))
+        return store(computed(getattr(np, name), operand(self), axis=axis))
 
     return method
 
@@ -190,9 +216,11 @@ def _reduction(name):
 def _operator(function, reflected=False, in_place=False):
     def method(self, *others):
         values = [operand(value) for value in (self, *others)]
-        with np.errstate(all="ignore"):
-            result = function(*(values[::-1] if reflected else values))
-        return self if in_place else store(result)
+        result = computed(function, *(values[::-1] if reflected else values))
+        if not in_place:
+            return store(result)
+        self.host[...] = result
+        return self
 
     return method
 
@@ -212,11 +240,11 @@ def asarray(a, dtype=None, order=None):
     """On the current device. An array on another is copied, whichever library it is from."""
     if hasattr(a, "__cuda_array_interface__"):
         a = a.__cuda_array_interface__["emulated"]
-        host = np.asarray(a.host, dtype, order)
+        host = np.asarray(converted(a.host, dtype), dtype, order)
         return a if host is a.host and a.device.id == emulation.device else store(host)
     emulation.counts["uploads"] += 1
     array = store(np.asarray(a, dtype, order))
-    emulation.counts["uploaded bytes"] += array.host.nbytes
+    emulation.counts.update(dict.fromkeys(["uploaded bytes", "pinned bytes"], array.host.nbytes))
     return array
 
 

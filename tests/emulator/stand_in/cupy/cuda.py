@@ -11,6 +11,7 @@ __all__ = [
     "UnownedMemory",
     "get_allocator",
     "get_current_stream",
+    "nvrtc",
     "runtime",
     "set_allocator",
     "using_allocator",
@@ -50,12 +51,14 @@ def get_current_stream():
     return Stream()
 
 
+nvrtc = SimpleNamespace(getVersion=lambda: (0, 0))
 runtime = SimpleNamespace(
     driverGetVersion=lambda: 0,
     runtimeGetVersion=lambda: 0,
     getDeviceCount=lambda: emulation.n_devices,
     getDeviceProperties=lambda device: {
-        "name": b"CUDA emulator",
+        "name": " ".join(["CUDA emulator", *emulation.broken]).encode(),
+        "uuid": bytes([device]),
         "major": 0,
         "minor": 0,
         "totalGlobalMem": emulation.memory,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import allocate, count_download, on_device, operand, store
+from .arrays import allocate, computed, converted, count_download, on_device, operand, store
 
 __all__ = [
     "arange",
@@ -60,12 +60,13 @@ def arange(start, stop=None, step=1, dtype=None):
 
 
 def ascontiguousarray(a, dtype=None):
-    host = np.ascontiguousarray(on_device(a), dtype)
+    host = np.ascontiguousarray(converted(on_device(a), dtype))
     return a if host is a.host else store(host)
 
 
 def concatenate(tup, axis=0):
-    return store(np.concatenate([on_device(part) for part in tup], axis))
+    dtype = np.result_type(*map(on_device, tup))
+    return store(np.concatenate([converted(on_device(part), dtype) for part in tup], axis))
 
 
 def argsort(a, axis=-1, kind=None):
@@ -83,7 +84,7 @@ def sort(a, axis=-1):
 
 
 def searchsorted(a, v, side="left"):
-    return store(np.searchsorted(on_device(a), on_device(v), side))
+    return store(computed(np.searchsorted, on_device(a), on_device(v), side=side))
 
 
 def cumsum(a, axis=None, dtype=None):
@@ -96,18 +97,21 @@ def cumsum(a, axis=None, dtype=None):
 
 def flatnonzero(a):
     count_download(8)
-    return store(np.flatnonzero(on_device(a)))
+    return store(computed(np.flatnonzero, on_device(a)))
 
 
 def where(condition, x, y):
-    return store(np.where(on_device(condition), operand(x), operand(y)))
+    dtype = np.result_type(operand(x), operand(y))
+    return store(np.where(on_device(condition), *(converted(operand(v), dtype) for v in (x, y))))
 
 
 def _elementwise(function):
     def apply(*values, out=None):
-        with np.errstate(all="ignore"):
-            result = function(*map(operand, values), out=None if out is None else on_device(out))
-        return store(result) if out is None else out
+        result = computed(function, *map(operand, values))
+        if out is None:
+            return store(result)
+        np.copyto(on_device(out), result)
+        return out
 
     return apply
 

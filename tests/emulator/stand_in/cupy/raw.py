@@ -117,6 +117,8 @@ class RawKernel:
         if "".join(codes) != wanted:
             raise TypeError(f"{self._name} takes {wanted}, but was passed {''.join(codes)}")
         emulation.counts["launches"] += 1
+        if {self._name, self._name.partition("<")[0]} & set(emulation.broken):
+            return
         pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
         run = partial(library.emulated_launch, pointers, x, y, threads, emulation.reverse)
         touched = _watch(library, args) if emulation.counts_sectors else []

@@ -1,3 +1,4 @@
+import os
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -8,6 +9,8 @@ class Emulation:
     processes: int = 1  # that run the blocks of a launch side by side
     architecture: int = 900  # 750 has a smaller matrix instruction
     counts_sectors: bool = False  # adds the sectors that each launch touches to "kernel bytes"
+    # These kernels do nothing. The variable reaches child processes too.
+    broken: list[str] = field(default_factory=lambda: os.environ.get("BROKEN_KERNELS", "").split())
     device: int = 0
     n_devices: int = 2
     memory: int = 4 * 10**9
@@ -16,7 +19,8 @@ class Emulation:
     used: Counter = field(default_factory=Counter)
     taken: Counter = field(default_factory=Counter)
     # Our kernels' "launches", CuPy's own "operations", "waits", "uploads", bytes either way, and
-    # the calls to "cudaMalloc". CuPy's operations also count their "result bytes".
+    # the calls to "cudaMalloc". CuPy's operations also count their "result bytes", and its asarray
+    # the "pinned bytes" that it would keep on the host.
     counts: Counter = field(default_factory=Counter)
 
     @property
