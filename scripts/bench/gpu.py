@@ -75,7 +75,7 @@ def _large_linkages(targets: list[tuple[str, str, int, Any]], size: Size) -> Ite
         yield Row(f"{name}, {shape(X)}", ours, most_seconds=seconds, product_seconds=product)
 
 
-def _product_seconds(X: np.ndarray) -> float:
+def _product_seconds(X: np.ndarray) -> float | None:
     device = get_backend("cuda")
 
     def multiply(points: Any) -> None:
@@ -83,7 +83,10 @@ def _product_seconds(X: np.ndarray) -> float:
         device.synchronize()
 
     resident = device.asarray(X)
-    multiply(resident[:PRODUCT_BLOCK])  # starts cuBLAS
+    try:
+        multiply(resident[:PRODUCT_BLOCK])  # starts cuBLAS
+    except (ImportError, RuntimeError):  # A row is worth having without cuBLAS.
+        return None
     return timed(partial(multiply, resident)).seconds
 
 

@@ -2,22 +2,43 @@
 
 import json
 import os
+import re
+import signal
 import subprocess
 import sys
+import time
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
-from scripts import gpu_check
+import gpuclust
 from scripts.bench import gpu
 from scripts.bench.rows import Row, Timed
+from scripts.gpu_check import jobs
+from scripts.gpu_check.__main__ import main
+from scripts.gpu_check.stages import STAGES, Benchmarks
 from tests.emulator.switch import STAND_IN
 
 pytestmark = [pytest.mark.emulated, pytest.mark.slow]
 SCRIPT = Path(__file__).parents[2] / "scripts" / "gpu-check"
 FEW_TESTS = "test_merge_means or test_weights_as_repeated_rows or test_a_perfect_clustering"
+THREE_KERNELS = "test_route_and_cut_gaps or test_merge_means or test_count_values"
+# As on a GPU, every call after an illegal address fails too. Another kernel ends its process.
+POISONED_CONTEXT = """
+import os, time, cupy
+launch = cupy.raw.RawKernel.__call__
+def fail(*_):
+    raise RuntimeError("cudaErrorIllegalAddress")
+def faulty(kernel, *arguments):
+    if kernel._name.startswith("walk_tree"):
+        cupy.raw.RawKernel.__call__ = cupy.cuda.Stream.synchronize = fail
+        fail()
+    return os.abort() if kernel._name == "merge_means" else launch(kernel, *arguments)
+cupy.raw.RawKernel.__call__ = faulty
+"""
 HIDE_MODULES = """
 from functools import partial
 from importlib.machinery import PathFinder
@@ -26,9 +47,9 @@ PathFinder.find_spec = partial(lambda name, *rest: None if name in {} else find(
 """
 
 
-def check(folder, *arguments, sanitizer=None, missing=()):
-    """The process, and the status of each stage."""
-    (folder / "sitecustomize.py").write_text(HIDE_MODULES.format(missing))
+def prepared(folder, *arguments, sanitizer=None, missing=(), select=FEW_TESTS, before=""):
+    """Popen's arguments. Each Python process first runs the program `before`."""
+    (folder / "sitecustomize.py").write_text(HIDE_MODULES.format(missing) + before)
     (folder / "compute-sanitizer").write_text(f"#!/bin/sh\n{sanitizer}\n")
     (folder / "compute-sanitizer").chmod(0o755 if sanitizer else 0o644)
     environment = os.environ | {
@@ -37,30 +58,78 @@ def check(folder, *arguments, sanitizer=None, missing=()):
         "PYTHONPATH": f"{STAND_IN}:{folder}",
         "PATH": f"{folder}:{os.defpath}",
     }
-    command = [SCRIPT, *arguments, "--out", "my results", "--scale", "1e-4", "--select", FEW_TESTS]
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    command = [SCRIPT, *arguments, "--out", "my results", "--scale", "1e-4", "--select", select]
+    return {"args": command, "cwd": folder, "env": environment, "text": True}
+
+
+def stages_in(folder, field="status"):
     report = folder / "my results" / "gpu-check.json"
     stages = json.loads(report.read_text())["stages"] if report.exists() else []
-    return done, {stage["name"]: stage["status"] for stage in stages}
+    return {stage["name"]: stage[field] for stage in stages}
 
 
-def test_all_stages_with_no_optional_library(tmp_path):
+def check(folder, *arguments, **options):
+    """The process, and the status of each stage."""
+    done = subprocess.run(**prepared(folder, *arguments, **options), capture_output=True)
+    return done, stages_in(folder)
+
+
+def test_the_stages_with_no_optional_library(tmp_path):
+    """The doctor has a test of its own."""
     missing = "hydra", "omegaconf", "tqdm", "matplotlib", "fastcluster", "quitefastmst", "cuml"
-    done, stages = check(tmp_path, sanitizer='shift 6; exec "$@"', missing=missing)
+    asked = "sweep", "sanitizer", "tests", "benchmarks", "jobs"
+    done, stages = check(
+        tmp_path, *asked, "--seconds=2000", sanitizer='shift 6; exec "$@"', missing=missing
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     assert stages.pop("sweep") == "skipped"
-    assert set(stages.values()) == {"passed"}
-    assert {"tests-backends", "racecheck", "benchmarks"} <= set(stages)
+    assert stages == dict.fromkeys(["jobs", "benchmarks", "tests", "sanitizer"], "passed")
+    assert list(stages)[:2] == ["jobs", "benchmarks"]
+    assert done.stdout.count("as on the CPU") >= 6
     benchmarks = json.loads((tmp_path / "my results" / "gpu.json").read_text())
     assert "emulator" in benchmarks["device"]
     assert "plain CuPy" in done.stdout
     assert {row["met"] for row in benchmarks["rows"]} == {None}
+    assert len(list((tmp_path / "my results").rglob("*"))) + len(["doctor.log"]) <= 8
 
 
 def test_the_sweep(tmp_path):
-    assert check(tmp_path, "sweep")[1] == {"sweep": "passed"}
-    results = (tmp_path / "my results" / "sweep").glob("*/result.json")
-    assert [json.loads(path.read_text())["backend"] for path in results] == ["cuda"] * 2
+    done, stages = check(tmp_path, "sweep")
+    assert stages == {"sweep": "passed"}
+    assert done.stdout.count("CUDA emulator (device 0)") >= 3
+
+
+def test_the_jobs_notice_another_tree():
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    Z, other = gpuclust.linkage(X, "average"), gpuclust.linkage(X, "complete")
+    assert jobs._linkage_difference(Z, Z) is None
+    assert "clusters are missing" in jobs._linkage_difference(other, Z)
+    assert jobs._linkage_difference(Z * [1, 1, 1.001, 1], Z) == "29 heights differ"
+    small, large = (jobs._tree(X, k, "imm", "numpy") for k in (2, 3))
+    assert jobs._tree_difference(small, small) is None
+    assert "another tree" in jobs._tree_difference(small, large)
+
+
+def test_an_illegal_address_or_a_crash_fails_one_test(tmp_path):
+    done, stages = check(tmp_path, "tests", select=THREE_KERNELS, before=POISONED_CONTEXT)
+    assert (done.returncode, stages) == (1, {"tests": "failed"})
+    assert re.fullmatch(
+        r"\d+ passed, 2 failed, 1 unfinished", stages_in(tmp_path, "detail")["tests"]
+    )
+    log = (tmp_path / "my results" / "tests.log").read_text()
+    assert log.count("\nFAILED tests/backends/test_cuts.py::test_route_and_cut_gaps") == 2
+    assert "unfinished: tests/backends/test_updates.py::test_merge_means" in log
+
+
+def test_a_kill_loses_no_failure(tmp_path):
+    hanging = POISONED_CONTEXT.replace("os.abort()", "time.sleep(600)")
+    given = prepared(tmp_path, "tests", select=THREE_KERNELS, before=hanging)
+    with subprocess.Popen(**given, start_new_session=True) as process:
+        while process.poll() is None and "2 failed" not in str(stages_in(tmp_path, "detail")):
+            time.sleep(0.2)
+        os.killpg(process.pid, signal.SIGKILL)
+    assert stages_in(tmp_path) == {"tests": "failed"}
+    assert "cudaErrorIllegalAddress" in (tmp_path / "my results" / "tests.log").read_text()
 
 
 @pytest.mark.parametrize(
@@ -69,24 +138,25 @@ def test_the_sweep(tmp_path):
 def test_a_bad_stage_fails_the_check(tmp_path, sanitizer, status):
     seconds = "1" if status == "timed out" else "600"
     done, stages = check(tmp_path, "sanitizer", "--seconds", seconds, sanitizer=sanitizer)
-    assert (done.returncode, stages["memcheck"]) == (1, status)
+    assert (done.returncode, stages["sanitizer"]) == (1, status)
 
 
 @pytest.mark.parametrize(("saves", "status"), [(True, "cut short"), (False, "timed out")])
 def test_benchmarks_that_run_out_of_time(emulation, monkeypatch, tmp_path, saves, status):
-    def endless(options):
-        (name,) = gpu_check._benchmarks(options)
-        if saves:
-            (options.out / "gpu.json").write_text("{}")
-        return {name: ["sleep", "600"]}
+    class Endless(Benchmarks):
+        def commands(self):
+            super().commands()
+            if saves:
+                (tmp_path / "gpu.json").write_text("{}")
+            return [["sleep", "600"]]
 
     (tmp_path / "gpu.json").write_text("an earlier run's")
-    monkeypatch.setitem(gpu_check.STAGES, "benchmarks", (endless, 1))
+    monkeypatch.setitem(STAGES, "benchmarks", Endless)
     monkeypatch.setattr(
         sys, "argv", ["gpu-check", "benchmarks", f"--out={tmp_path}", "--seconds=0"]
     )
     with pytest.raises(SystemExit) as ended:
-        gpu_check.main()
+        main()
     (stage,) = json.loads((tmp_path / "gpu-check.json").read_text())["stages"]
     assert (stage["status"], ended.value.code) == (status, not saves)
 
