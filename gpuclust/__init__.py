@@ -14,7 +14,7 @@ import importlib
 from pathlib import Path
 from types import ModuleType
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # An install maps kernels/ and conf/ into the package; a bare checkout has them beside it.
 if (Path(__file__).parents[1] / "kernels" / "common.cuh").is_file():

@@ -12,7 +12,7 @@ import pytest
 from gpuclust import data
 
 ROOT = Path(__file__).parents[1]
-PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+PAGES = {page.name: page for page in (*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")))}
 # What cuts the published tables from minutes to seconds.
 SHORTER = {
     "+experiment=explainable_table": ["data=iris", "experiment.seeds=1"],

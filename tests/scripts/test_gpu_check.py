@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -113,9 +112,7 @@ def test_the_jobs_notice_another_tree():
 def test_an_illegal_address_or_a_crash_fails_one_test(tmp_path):
     done, stages = check(tmp_path, "tests", select=THREE_KERNELS, before=POISONED_CONTEXT)
     assert (done.returncode, stages) == (1, {"tests": "failed"})
-    assert re.fullmatch(
-        r"\d+ passed, 2 failed, 1 unfinished", stages_in(tmp_path, "detail")["tests"]
-    )
+    assert stages_in(tmp_path, "detail") == {"tests": "3 passed, 2 failed, 1 unfinished"}
     log = (tmp_path / "my results" / "tests.log").read_text()
     assert log.count("\nFAILED tests/backends/test_cuts.py::test_route_and_cut_gaps") == 2
     assert "unfinished: tests/backends/test_updates.py::test_merge_means" in log
