@@ -92,8 +92,9 @@ def _running_on(kind):
 
 @pytest.fixture(autouse=True)
 def _engines_when_marked(request, monkeypatch):
-    if request.node.get_closest_marker("engines"):
-        monkeypatch.setattr(sizes, "SMALL_ROWS", 0)
+    """This patch is undone last, so no other that a test makes of this limit can outlive it."""
+    is_marked = request.node.get_closest_marker("engines")
+    monkeypatch.setattr(sizes, "SMALL_ROWS", 0 if is_marked else sizes.SMALL_ROWS)
 
 
 @pytest.fixture(params=["small", "numpy"])
