@@ -8,7 +8,7 @@ k: ${data.k} # clusters, or auto
 seed: 0
 backend: auto # auto, numpy, cuda or cuda:<device>
 data:
-  scale: auto # standard for a table with categories, else none; or minmax. Rules stay in the data's own units
+  scale: auto # or none, standard, minmax. Rules stay in the data's own units
 model: # For model=custom. Other models drop these keys, so one sweep can hold both kinds.
   estimator:
     _target_: null # a class, such as sklearn.cluster.KMeans
@@ -17,6 +17,7 @@ tree: null # a saved tree or its run folder, to apply instead of fitting a model
 report:
   enabled: true # report.html
   criteria: auto # against k: true, false, or auto for where they take a few seconds
+  ids: false # name rows on the page by their ids
 newick: false # also save a linkage as linkage.nwk, with the ids as names
 warm_up: false # fit a few rows first, so that timings hold no one-off cost
 time_limit: null # seconds for each job of a sweep
@@ -50,7 +51,7 @@ hydra:
       One run, which prints its rules and saves labels.csv and report.html:
         gpuclust                                 a tree for the digits
         gpuclust data=file data.path=points.csv model=auto k=5 hydra.run.dir=out
-        gpuclust data=file data.path=points.xlsx data.missing=median model=ward k=auto
+        gpuclust data=file data.path=points.xlsx model=ward 'data.roles={year:number,zip:category}'
         gpuclust data=file data.path=new.csv tree=out        apply the tree that is saved in out
         gpuclust data=file model=ward --help     the keys of that data and model
 

@@ -13,6 +13,7 @@ from gpuclust.distances.input import check_metric_points
 from gpuclust.distances.metric import Metric
 from gpuclust.distances.row_sets import check_sparse_rows, takes_sparse_rows
 from gpuclust.distributed.blocks import is_lazy
+from gpuclust.tables.frames import named
 from gpuclust.validation import check_points
 
 
@@ -25,7 +26,8 @@ class Clusterer(ClusterMixin, BaseEstimator):
         When `fitting`, record its columns. Otherwise require the columns that were recorded.
         """
         points = self._check_points(X)
-        validate_data(self, points if on_device(X) else X, reset=fitting, skip_check_array=True)
+        columns = points if on_device(X) else named(X)
+        validate_data(self, columns, reset=fitting, skip_check_array=True)
         return points
 
     def _check_points(self, X: Any) -> Array:
@@ -70,7 +72,8 @@ class MetricClusterer(Clusterer):
             values = check_metric_points(X, metric)
         if is_sparse(values):
             check_sparse_rows(values, metric)
-        validate_data(self, values if on_device(X) else X, reset=fitting, skip_check_array=True)
+        columns = values if on_device(X) else named(X)
+        validate_data(self, columns, reset=fitting, skip_check_array=True)
         return values
 
     def __sklearn_tags__(self) -> Any:

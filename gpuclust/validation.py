@@ -127,9 +127,9 @@ def flagged_writable(values: np.ndarray) -> np.ndarray:
 
 
 def column_names(X: Any) -> list[str] | None:
-    """Return the column names of a DataFrame if all are strings, and otherwise None."""
+    """Return a DataFrame's column names as text, or None if it only numbers them from 0."""
     columns = list(getattr(X, "columns", ()))
-    return columns if columns and all(isinstance(name, str) for name in columns) else None
+    return None if columns == list(range(len(columns))) else list(map(str, columns))
 
 
 def feature_numbers(
@@ -146,9 +146,10 @@ def feature_numbers(
     known = [f"x{number}" for number in range(n_features)] if names is None else list(names)
     found = []
     for each in given:
-        if isinstance(each, str) and each in known:
-            found.append(known.index(each))
-        elif isinstance(each, numbers.Integral) and -n_features <= int(each) < n_features:
+        is_place = isinstance(each, numbers.Integral) and -n_features <= int(each) < n_features
+        if not is_place and str(each) in known:
+            found.append(known.index(str(each)))
+        elif is_place:
             found.append(int(each) % n_features)
         else:
             shown = ", ".join(map(repr, known[:10])) + ", ..." * (n_features > 10)

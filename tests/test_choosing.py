@@ -11,7 +11,7 @@ from sklearn.metrics.cluster import contingency_matrix
 from gpuclust import AgglomerativeClustering, ExplainableClustering, choose_k
 from gpuclust.choosing import trials
 from gpuclust.data import blobs
-from tests.tables import customers
+from tests.tables.customers import customers
 
 ESTIMATORS = [ExplainableClustering(method="imm"), AgglomerativeClustering(), KMeans()]
 

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from gpuclust import describe
 from gpuclust.describing import cells
-from tests.tables import customers, encoded
+from tests.tables.customers import customers, encoded
 
 TEST = re.compile(r"(\w+) (<=|>|is not|is|not in|in) (\{.*?\}|[\w.+-]+)")
 

@@ -1,137 +1,106 @@
-"""Apply a saved tree to new rows."""
+"""Read a saved tree, and find its columns among those of new rows."""
 
 import re
-import warnings
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from gpuclust import ThresholdTree
-from gpuclust.app import run_folder, summary
-from gpuclust.app.meter import Meter
-from gpuclust.app.outcome import Outcome
-from gpuclust.app.settings import Settings, categorical_columns, load_dataset, tree_file
-from gpuclust.backends import Backend, is_sparse, to_host
-from gpuclust.backends.layout import FlatTree
-from gpuclust.data import Dataset
-from gpuclust.data.columns import Tested
-from gpuclust.data.table import Names, find_name, warn_of_gaps
-from gpuclust.explainable.builders.tree_builder import count_rows, upload
-from gpuclust.explainable.tree.routing import tested_values
-from gpuclust.tables.frames import as_frame, is_frame, text_of
-
-
-@dataclass
-class _Matching:
-    """Finds the data's columns that correspond to those that the tree tests."""
-
-    tree: ThresholdTree
-    tested: list[str]
-    asked: Names  # The value of data.columns.
-    # The data's name for each tested column, or None if columns are matched by position.
-    found: list[str] | None = None
-
-    def choose(self, header: list[str]) -> Names:
-        """Choose the columns to read.
-
-        A tree with only the default names x0, x1, ... is matched by position, unless the header
-        has such names too.
-        """
-        is_unnamed = all(map(_is_invented, self.tree.feature_names or ()))
-        if is_unnamed and not any(map(_is_invented, header)):
-            return self.asked
-        if not header:
-            raise ValueError("the tree's columns have names, so the data needs a header with them")
-        self.found = [find_name(header, name, "the tree") for name in self.tested]
-        if len(set(self.found)) < len(self.found):
-            raise ValueError("the tree tests two columns whose names differ only in letter case")
-        known = {self.tree.feature_name(f): own for f, own in self.tree.categories.items()}
-        texts = (list(map(text_of, known.get(name, ()))) for name in self.tested)
-        return Tested(self.found, dict(zip(self.found, texts, strict=True))) or self.asked
+from gpuclust.app import run_folder
+from gpuclust.app.config import Config
+from gpuclust.app.inputs import tree_file
+from gpuclust.app.loading import Source
+from gpuclust.app.rows import Rows, Selection, chosen_id
+from gpuclust.data.table import find_name, plain
+from gpuclust.data.values import Wanted
+from gpuclust.explainable.tree.routing import schema_of
+from gpuclust.options import notify
+from gpuclust.tables.columns import Column
+from gpuclust.tables.frames import is_frame
+from gpuclust.validation import column_names
 
 
 class SavedTree:
-    """A tree to apply. The data needs only the columns that it tests."""
+    """A tree to apply. The data need only the columns that it tests."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.tree = tree = _read_tree(settings)
-        self._settings, self._tested = settings, np.unique(tree.feature[tree.feature >= 0])
-        names = [tree.feature_name(feature) for feature in self._tested]
-        self._matching = _Matching(tree, names, settings["data"].get("columns"))
+    def __init__(self, config: Config) -> None:
+        file = tree_file(str(config.tree))
+        if not file.is_file():
+            raise FileNotFoundError(f"there is no tree at {config.tree!r}")
+        try:
+            self.tree = tree = ThresholdTree.from_json(file.read_bytes())
+        except ValueError as error:
+            raise ValueError(f"cannot read {file}: {error}") from None
+        self._file, self._for_files = file, tree.for_files()
+        self._schema = schema_of(self._for_files)
+        self._tested = [tree.feature_name(feature) for feature in tree.tested]
+        self._has_names = not all(map(_is_invented, tree.feature_names or ()))
+        # A column that data.id names is no column of the tree, so only the run's keys have it.
+        typed = run_folder.peek(file.parent).document.get("config", {}).get("data", {}).get("id")
+        self._own_ids = list(self._schema.ids)
+        self._ids = self._own_ids if typed is None else [str(typed), *self._own_ids]
 
-    def file_options(self) -> dict[str, Any]:
-        """The tree decides which columns are categories and, if it can, what fills a gap."""
-        tree, missing = self.tree, self._settings["data"]["missing"]
-        names = map(tree.feature_name, tree.categories if tree.feature_names else ())
-        return {
-            "columns": self._matching.choose,
-            "categorical": [name for name in names if name in self._matching.tested],
-            "find_id": tree.feature_names is not None,
-            "missing": "keep" if tree.fill_values and missing != "drop" else missing,
-        }
-
-    def match(self, X: Any) -> None:
-        """Find the tested columns among those of the data."""
-        names, tree = list(getattr(X, "columns", ())), self.tree
-        if self._settings["data"]["name"] != "file":
-            self._matching.choose(names)
-        found = self._matching.found
-        self.places = self._tested if found is None else np.array([*map(names.index, found)], int)
-        if found is None and X.shape[1] != tree.n_features:
-            raise ValueError(
-                f"the tree's {tree.n_features} columns have no names, so they are matched by "
-                f"place, but the data has {X.shape[1]}; choose them with data.columns or data.drop"
-            )
-        if tree.classes is not None:
-            _warn_of_fidelity(tree, tree_file(self._settings["tree"]))
-
-    def routable(self, data: Dataset) -> tuple[Any, FlatTree]:
-        """Return a matrix of numbers, and nodes that cut it as the tree cuts the data."""
-        tree, X, tested, places = self.tree, data.points, self._tested, self.places
-        if is_sparse(X) or tree.categories or tree.fill_values or categorical_columns(data):
-            return tested_values(tree, _tested_columns(tree, X, tested, places), are_chosen=True)
-        features = tree.feature.copy()
-        features[features >= 0] = places[np.searchsorted(tested, features[features >= 0])]
-        return X, FlatTree(features, tree.threshold, tree.left, tree.right)
-
-
-def apply_tree(settings: Settings, backend: Backend, meter: Meter) -> Outcome:
-    """Label the rows with the saved tree."""
-    saved, is_file = SavedTree(settings), settings["data"]["name"] == "file"
-    with meter.timing("load"):
-        data = load_dataset(settings, **saved.file_options() if is_file else {})
-    saved.match(data.points)
-    print(summary.heading(settings, data.points.shape, backend), flush=True)
-    if is_frame(data.points):
-        warn_of_gaps(data.points.iloc[:, saved.places], "get the values that the tree stores")
-    tree, (X, nodes) = saved.tree, saved.routable(data)
-    with meter.watching_memory(), meter.timing("fit"), backend.activate():
-        leaves = backend.route(backend.asarray(X, np.float64), upload(backend, nodes))
-        tree.n_rows = count_rows(backend, nodes, leaves)
-    return Outcome(data, data.points, tree.label[to_host(leaves)], tree, classes=tree.classes)
-
-
-def _tested_columns(
-    tree: ThresholdTree, X: Any, tested: np.ndarray, places: np.ndarray
-) -> pd.DataFrame:
-    """Select them, and spell each category as the fit did."""
-    frame = as_frame(X[:, places]) if is_sparse(X) else as_frame(X).iloc[:, places].copy()
-    for name, feature in zip(frame.columns, tested.tolist(), strict=True):
-        if known := list(map(text_of, tree.categories.get(feature, ()))):
-            spellings = {text.casefold(): text for text in known}
-            seen = {value: text_of(value) for value in frame[name].dropna().unique()}
-            same = {v: t if t in known else spellings.get(t.casefold(), t) for v, t in seen.items()}
-            frame[name] = frame[name].map(same)
-            if changed := [value for value, text in seen.items() if same[value] != text]:
-                warnings.warn(
-                    f"in column {name!r}, {changed[0]!r:.40} is read as {same[changed[0]]!r:.40}; "
-                    "SQL and predict match categories letter for letter",
-                    stacklevel=1,
+        readings = self._schema.readings
+        readings = {name: readings[name] for name in self._tested if name in readings}
+        self.wants = Wanted(readings=readings)
+        if self._has_names:
+            self.wants = Wanted.of((), self._tested, self._ids, readings)
+            dropped = set(map(plain, getattr(config.data, "drop", None) or ()))
+            if lost := [name for name in self._tested if plain(name) in dropped]:
+                raise ValueError(
+                    f"the tree tests {lost[0]!r}, so data.drop cannot name it; "
+                    "to do without that column, fit a new tree"
                 )
-    return frame
+
+    def rows_of(self, source: Source) -> Rows:
+        """A tree that has only names like x0 is matched by place, unless the header has such."""
+        header, names = column_names(source.X) or [], self.tree.feature_names
+        is_named_alike = names and source.has_header and any(map(_is_invented, header))
+        match = self._by_name if self._has_names or is_named_alike else self._by_place
+        places: Any = match(source, header)
+        ids = [header[places[name]] for name in self._ids if name in places and header]
+        if names or not is_frame(source.X):
+            places = {name: places[name] for name in self._tested} if names else None
+        schema = self._schema
+        columns = (
+            c if c.name in self._tested else Column(c.name, "ignore") for c in schema.columns
+        )
+        judge = replace(schema, columns=tuple(columns), missing="drop") if self._tested else None
+        selection = Selection(self._for_files, places, judge, source.options.missing == "drop")
+        X, kept, _ = selection(source.X)
+        if self.tree.classes is not None:
+            _warn_of_fidelity(self.tree, self._file)
+        id = chosen_id(source, [name for name in ids if name in source.frame])
+        return Rows(source, X, len(self._tested), id, kept, selection=selection)
+
+    def _by_name(self, source: Source, header: list[str]) -> dict[str, int]:
+        if not (header and source.has_header):
+            raise ValueError("the tree's columns have names, so the data needs a header with them")
+        places = {name: header.index(find_name(header, name, "the tree")) for name in self._tested}
+        if len(set(places.values())) < len(places):
+            raise ValueError("the tree tests two columns whose names differ only in letter case")
+        for name in self._ids:
+            with suppress(ValueError):  # New rows need no ids.
+                places[name] = header.index(find_name(header, name, "the tree"))
+        return places
+
+    def _by_place(self, source: Source, header: list[str]) -> dict[str, int]:
+        """The data may have the tree's columns of ids, or lack them all."""
+        roles, own = source.options.roles or {}, range(self.tree.n_features)
+        places = [at for at, name in enumerate(header) if roles.get(name) != "id"]
+        places = places if header else list(range(source.X.shape[1]))
+        names = list(map(self.tree.feature_name, own))
+        if len(places) != len(names):
+            names = [name for name in names if name not in self._own_ids]
+        if len(places) != len(names):
+            raise ValueError(
+                f"the tree's {len(names)} columns have no names, so they are matched by "
+                f"place, but the data has {len(places)}; choose them with data.columns or data.drop"
+            )
+        return dict(zip(names, places, strict=True))
 
 
 def _warn_of_fidelity(tree: ThresholdTree, file: Path) -> None:
@@ -143,21 +112,10 @@ def _warn_of_fidelity(tree: ThresholdTree, file: Path) -> None:
     if found.get("fidelity", 1) < 1:
         faults.append(f"agree with it on {found['fidelity']:.1%} of its rows (their fidelity)")
     if faults:
-        warnings.warn(
+        notify(
             f"these rules only approximate the clustering that they explain: they "
-            f"{' and '.join(faults)}; for closer ones, fit again with a larger explain.max_leaves",
-            stacklevel=1,
+            f"{' and '.join(faults)}; for closer ones, fit again with a larger explain.max_leaves"
         )
-
-
-def _read_tree(settings: Settings) -> ThresholdTree:
-    file = tree_file(settings["tree"])
-    if not file.is_file():
-        raise FileNotFoundError(f"there is no tree at {str(settings['tree'])!r}")
-    try:
-        return ThresholdTree.from_json(file.read_bytes())
-    except ValueError as error:
-        raise ValueError(f"cannot read {file}: {error}") from None
 
 
 def _is_invented(name: str) -> bool:

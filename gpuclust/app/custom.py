@@ -5,26 +5,26 @@ from typing import Any
 
 from gpuclust import ExplainableClustering
 from gpuclust.app import own_code
-from gpuclust.app.settings import Settings
+from gpuclust.app.config import Config
 from gpuclust.base import Clusterer
 
 # The arguments that can mean the number of clusters. The first that an estimator takes gets k.
-K_ARGUMENTS = ("n_clusters", "n_components")
+_K_ARGUMENTS = ("n_clusters", "n_components")
 REFERENCE_KEYS = ("objective", "reference", "n_init")
 _GROW_ARGUMENTS = {"X", "centers"}
 
 
-def build(settings: Settings, **offered: Any) -> Any:
+def build(config: Config, **offered: Any) -> Any:
     """Build the estimator, with k, the seed and the `offered` arguments where it takes them."""
     from hydra.errors import InstantiationException  # Other jobs need not pay for this import.
     from hydra.utils import instantiate
 
     from gpuclust.app.hydra_versions import allowing_targets_in
 
-    given = settings["model"]["estimator"]
+    given = config.model["estimator"]
     try:
         with allowing_targets_in(given):
-            estimator = instantiate(given | added_arguments(settings, **offered), _convert_="all")
+            estimator = instantiate(given | added_arguments(config, **offered), _convert_="all")
     except Exception as error:
         # Hydra 1.3 wraps the error of a constructor, and 1.4 lets it through.
         reason = (isinstance(error, InstantiationException) and error.__cause__) or error
@@ -39,31 +39,35 @@ def build(settings: Settings, **offered: Any) -> Any:
     return estimator
 
 
-def added_arguments(settings: Settings, **offered: Any) -> dict[str, Any]:
+def added_arguments(config: Config, **offered: Any) -> dict[str, Any]:
     """Choose the arguments that the estimator takes and that the user has not set."""
-    options = settings["model"]
+    options = config.model
     target = _target(options["estimator"])
     taken = _argument_names(target)
-    offered["random_state"] = settings["seed"]
+    offered["random_state"] = config.seed
     if name := _k_argument(taken):
-        offered[name] = settings["k"]
+        offered[name] = config.k
     # In other libraries, arguments with these names mean other things.
     if inspect.isclass(target) and issubclass(target, Clusterer):
-        offered["backend"] = settings["backend"]
+        offered["backend"] = config.backend
         if issubclass(target, ExplainableClustering):
             offered |= {key: options[key] for key in REFERENCE_KEYS}
     unset = taken - options["estimator"].keys()
     return {name: value for name, value in offered.items() if name in unset}
 
 
-def clusters_asked_for(settings: Settings) -> int:
+def takes_k(config: Config) -> bool:
+    return not added_arguments(config).keys().isdisjoint(_K_ARGUMENTS)
+
+
+def clusters_asked_for(config: Config) -> int | str:
     """Return the number of clusters among the estimator's own arguments, or else k."""
-    given = settings["model"]["estimator"]
+    given = config.model["estimator"]
     count = given.get(_k_argument(_argument_names(_target(given))))
-    return count if isinstance(count, int) else settings["k"]
+    return count if isinstance(count, int) else config.k
 
 
-def _target(given: Settings) -> Any:
+def _target(given: dict[str, Any]) -> Any:
     """Import the class or the factory function that `_target_` names."""
     name = given.get("_target_")
     if not own_code.is_dotted_name(name):
@@ -90,4 +94,4 @@ def _argument_names(target: Any) -> set[str]:
 
 
 def _k_argument(taken: set[str]) -> str | None:
-    return next((name for name in K_ARGUMENTS if name in taken), None)
+    return next((name for name in _K_ARGUMENTS if name in taken), None)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gpuclust.backends import BackendUnavailableError
-from gpuclust.tables.frames import ColumnsError
+from gpuclust.tables.readings import ColumnsError
 
 
 class JobError(Exception):

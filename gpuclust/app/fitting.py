@@ -1,204 +1,219 @@
-"""Fit the model of a run, and collect what it found."""
+"""Fit the model of a run to its prepared rows, and collect what it found."""
 
 import warnings
-from dataclasses import dataclass
-from functools import singledispatch
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gpuclust import AgglomerativeClustering, ExplainableClustering
-from gpuclust.app import summary
+from gpuclust.app import custom
+from gpuclust.app.config import AUTO, Config
 from gpuclust.app.foreign import NOISE, ForeignClusterer
-from gpuclust.app.long_jobs import equipped
+from gpuclust.app.long_jobs import checkpoint_for
 from gpuclust.app.meter import Meter
-from gpuclust.app.models import Model, make_explainer, make_model
+from gpuclust.app.models import Model, make_model
 from gpuclust.app.outcome import Outcome
-from gpuclust.app.settings import Settings, preparation, prepared
+from gpuclust.app.preparing import table_options
+from gpuclust.app.rows import Rows, Selection
 from gpuclust.app.sweeps.references import SharedCenters
 from gpuclust.backends import Backend, Job, get_backend, is_sparse, to_host
 from gpuclust.backends.sizes import SMALL_ROWS
-from gpuclust.choosing import AUTO_INITS, choose_k
-from gpuclust.data import Dataset
-from gpuclust.data.units import swamping_columns
+from gpuclust.choosing import AUTO_INITS, LEAST_ROWS, KChoice, choose_k
+from gpuclust.data.chunks import lazy_frame
 from gpuclust.distances.metric import check_metric
+from gpuclust.explainable import LabelRules, explain_labels
 from gpuclust.explainable.points import check_tree_points, tree_backend
-from gpuclust.explainable.table_trees import feature_tests, in_own_terms
+from gpuclust.explainable.table_trees import in_own_terms
+from gpuclust.explainable.tree.routing import schema_of
 from gpuclust.metrics.explanation_size import wad_of_counts, waes_of_counts
-from gpuclust.tables.preparation import Prepared
-from gpuclust.validation import column_names
+from gpuclust.options import notify
+from gpuclust.tables.preparation import Table
+from gpuclust.validation import feature_numbers
 
 WARM_UP_ROWS = SMALL_ROWS + 1  # The fewest rows that take the code path of large input.
 WARM_UP_EFFORT = 0.01
 TOP_MERGES = 5
+MOST_UNASKED_RULES = 200  # A low threshold may give thousands of clusters, and take hours.
 
 
-@dataclass
-class _Fit:
-    """The data that a model was fitted to, and what is needed to measure it afterwards."""
+class Fit:
+    """One fit. The size of the data decides its backend, and `meter.backend` is set to that."""
 
-    data: Dataset
-    table: Prepared | None
-    X: Any  # The points after any preparation.
-    meter: Meter
-    shared: SharedCenters
-
-
-def fit(
-    settings: Settings,
-    data: Dataset,
-    meter: Meter,
-    shared: SharedCenters,
-    checkpoint: Path | None = None,
-) -> Outcome:
-    """Fit the model. The size of the data decides the backend, and `meter.backend` is set to it."""
-    with meter.timing("load"):
-        options, table = preparation(settings, data), prepared(settings, data)
-    X = data.points if table is None else table.points
-    model, explain, n = table_model(settings, options), make_explainer(settings), X.shape[0]
-    # A tree prepares the table itself, and so learns how to treat new rows.
-    given = data.points if isinstance(model, ExplainableClustering) else X
-    backend = meter.backend = _backend_of(model, X, settings["backend"])
-    needs_k = "distance_threshold" not in settings["model"]
-    if needs_k and settings["k"] != "auto" and settings["k"] > n:
-        raise ValueError(f"k must be between 1 and the {n} rows; got {settings['k']}")
-    print(summary.heading(settings, data.points.shape, backend), flush=True)
-    if settings["data"]["name"] == "file" and options["scale"] == "none" and _takes_points(model):
-        warn_of_swamping(data.points)
-
-    choice = None
-    if needs_k and settings["k"] == "auto":
-        with meter.timing("choose_k"):
-            choice = choose_k(model, given)
-        settings = settings | {"k": choice.best}
-        if settings["model"].get("n_init") == "auto":
-            settings["model"] = settings["model"] | {"n_init": AUTO_INITS}
-        model = table_model(settings, options)
-    if settings["warm_up"]:
-        with meter.timing("compile"):
-            _warm_up(
-                table_model(settings, options), given, settings["k"] if needs_k else 0, backend
-            )
-    with equipped(model, given, settings, checkpoint):
-        if isinstance(model, ExplainableClustering) and model.objective != "spacing":
-            shared.give_to(model, given, meter)
-        with meter.watching_memory(), meter.timing("fit"):
-            model.fit(given)
-    # If the GPU's result failed its check, the CPU has done the fit.
-    if getattr(model, "backend_", None) == "numpy" and backend.name == "cuda":
-        meter.backend = get_backend("numpy")
-
-    outcome = _outcome(model, _Fit(data, table, X, meter, shared))
-    outcome.model, outcome.choice = model, choice
-    if explain:
-        of_table = {key: options[key] for key in ("missing", "categorical")}
-        outcome.rules = explain(data.points, outcome.labels, **of_table)
-    if outcome.tree and is_sparse(X):
-        outcome.tree.feature_names = column_names(X)
-    return outcome
-
-
-def _backend_of(model: Model, X: Any, name: str) -> Backend:
-    """Choose as the fit will, so that any self-check comes before the heading and the timing."""
-    if isinstance(model, ExplainableClustering):
-        return tree_backend(name, X, check_tree_points(X) if is_sparse(X) else X)
-    job = Job.NONE
-    if isinstance(model, AgglomerativeClustering):
-        job = check_metric(model.metric, model.p, model.metric_params).job(X)
-    return get_backend(name, X, X.shape[0], job)
-
-
-def table_model(settings: Settings, table_options: dict[str, Any]) -> Model:
-    """Make the model. A custom tree keeps any option of the table that it was given."""
-    model = make_model(settings)
-    if isinstance(model, ExplainableClustering):
-        defaults = ExplainableClustering().get_params()
-        unset = (key for key in table_options if getattr(model, key) == defaults[key])
-        model.set_params(**{key: table_options[key] for key in unset})
-    return model
-
-
-def _takes_points(model: Model) -> bool:
-    return getattr(model, "metric", None) != "precomputed"
-
-
-def warn_of_swamping(X: Any) -> None:
-    if not is_sparse(X) and (names := swamping_columns(X.select_dtypes("number"))):
-        warnings.warn(
-            f"the scale of {', '.join(map(repr, names))} swamps the other columns, which hardly "
-            "count; set data.scale=standard to weigh all alike, or data.id for a column of ids",
-            stacklevel=1,
+    def __init__(
+        self,
+        config: Config,
+        rows: Rows,
+        meter: Meter,
+        shared: SharedCenters,
+        checkpoint: Path | None,
+    ) -> None:
+        if rows.are_distances and config.kind == "linkage":
+            config = replace(config, model=config.model | {"metric": "precomputed"})
+        self.config, self._rows, self._meter = config, rows, meter
+        self._shared, self._checkpoint, model = shared, checkpoint, self._model()
+        self._takes_k = config.model.get("distance_threshold") is None and (
+            config.kind != "custom" or custom.takes_k(config)
         )
+        if self._takes_k and isinstance(config.k, int) and config.k > rows.n_rows:
+            raise ValueError(f"k must be between 1 and the {rows.n_rows} rows; got {config.k}")
+        meter.backend = self._backend_of(model)
 
+    def outcome(self, client: Any) -> Outcome:
+        meter, rows = self._meter, self._rows
+        choice = self._choose_k() if self._takes_k and self.config.k == AUTO else None
+        if self.config.warm_up:
+            with meter.timing("compile"):
+                self._warm_up()
+        model, X = self._model(), rows.X
+        if isinstance(model, ForeignClusterer):
+            X = rows.points
+        elif isinstance(model, AgglomerativeClustering):
+            checkpoint = checkpoint_for(model, rows.points, self._checkpoint)
+            model.set_params(client=client, checkpoint=checkpoint)
+        else:
+            if chunks := rows.source.chunks:
+                X = lazy_frame(chunks.pieces, chunks.reader, list(rows.source.X))
+            self._shared.give_to(model.set_params(client=client), X, meter)
+        with meter.watching_memory(), meter.timing("fit"):
+            model.fit(X)
+        # If the GPU's result failed its check, the CPU has done the fit.
+        if getattr(model, "backend_", None) == "numpy" and meter.backend.name == "cuda":
+            meter.backend = get_backend("numpy")
 
-def _warm_up(trial: Model, X: Any, k: int, backend: Backend) -> None:
-    """Fit a few rows, to pay the one-off costs that the meter cannot see, such as CuPy's own."""
-    rows = slice(max(WARM_UP_ROWS, k))
-    if isinstance(trial, ExplainableClustering):
-        trial.set_params(effort=WARM_UP_EFFORT)
-    with warnings.catch_warnings(action="ignore"), backend.activate():
-        trial.fit(X[rows] if _takes_points(trial) else np.asarray(X)[rows, rows])
+        if isinstance(model, ForeignClusterer):
+            outcome = self._foreign_outcome(model)
+        elif isinstance(model, AgglomerativeClustering):
+            outcome = self._linkage_outcome(model)
+        else:
+            outcome = self._tree_outcome(model)
+        for tree in (outcome.tree, outcome.rules and outcome.rules.tree):
+            if tree and rows.names:
+                tree.feature_names = rows.names
+        return replace(outcome, model=model, choice=choice)
 
+    def _model(self) -> Model:
+        model, rows = make_model(self.config), self._rows
+        if isinstance(model, ExplainableClustering):
+            if rows.source.chunks:
+                model.set_params(**table_options(rows.source, model)._asdict())
+            if rows.names and model.features is not None:
+                model.features = feature_numbers(model.features, len(rows.names), rows.names)
+        return model
 
-@singledispatch
-def _outcome(model: Any, fit: _Fit) -> Outcome:
-    """Collect the labels, the files and the figures of a fitted model."""
-    raise NotImplementedError(type(model))
+    def _backend_of(self, model: Model) -> Backend:
+        """Choose as the fit will, so that any self-check precedes the heading and the timing."""
+        name, X, job = self.config.backend, self._rows.points, Job.NONE
+        if self._rows.source.chunks:
+            return get_backend(name, job=Job.TREES)
+        if isinstance(model, ExplainableClustering):
+            return tree_backend(name, X, check_tree_points(X) if is_sparse(X) else X)
+        if isinstance(model, AgglomerativeClustering):
+            job = check_metric(model.metric, model.p, model.metric_params).job(X)
+        return get_backend(name, X, X.shape[0], job)
 
+    def _choose_k(self) -> KChoice | None:
+        """Replace k=auto in the config by a number."""
+        model: Any = self._model()
+        X, n, keys, choice = self._rows.X, self._rows.points.shape[0], self.config.model, None
+        if (centers := getattr(model, "centers", None)) is not None:
+            k = len(centers)
+        elif n < LEAST_ROWS:
+            k = min(n, 2)
+            notify(f"there are too few rows to choose k from, so it is {k}")
+        else:
+            if isinstance(model, ForeignClusterer):
+                model, X = model.judge_of_k(self.config.backend), self._rows.points
+            with self._meter.timing("choose_k"):
+                choice = choose_k(model, X)
+            k = choice.best
+            if keys.get("n_init") == AUTO:
+                keys = keys | {"n_init": AUTO_INITS}
+        self.config = replace(self.config, k=k, model=keys)
+        return choice
 
-@_outcome.register
-def _tree_outcome(model: ExplainableClustering, fit: _Fit) -> Outcome:
-    labels = to_host(model.labels_)
-    return Outcome(fit.data, fit.X, labels, model.tree_, figures=tree_figures(model))
+    def _warm_up(self) -> None:
+        """Fit a few rows, to pay the one-off costs that the meter cannot see, such as CuPy's."""
+        trial, k = self._model(), int(self.config.k) if self._takes_k else 0
+        first = slice(max(WARM_UP_ROWS, k))
+        if isinstance(trial, ExplainableClustering):
+            trial.set_params(effort=WARM_UP_EFFORT)
+        with warnings.catch_warnings(action="ignore"), self._meter.backend.activate():
+            X = self._rows.points[first]
+            if isinstance(self._rows.X, Table) and not isinstance(trial, ForeignClusterer):
+                X = self._rows.X.take(np.arange(len(X)))
+            trial.fit(X[:, first] if self._rows.are_distances else X)
 
+    def _tree_outcome(self, model: ExplainableClustering) -> Outcome:
+        tree, rows = model.tree_, self._rows
+        figures = {
+            "method": model.method_,
+            "cost": model.cost_,
+            "reference_cost": model.reference_cost_,
+            "price": model.price_,
+            "n_leaves": tree.n_leaves,
+            "depth": tree.depth,
+            "feature_importances": to_host(model.feature_importances_).tolist(),
+            "wad": wad_of_counts(tree, tree.n_rows),
+            "waes": waes_of_counts(tree, tree.n_rows),
+        }
+        if not rows.source.chunks:
+            return Outcome(rows, to_host(model.labels_), tree, figures=figures)
+        # The labels are written a piece at a time, and the whole file decides what the sample did.
+        schema, header = schema_of(tree), list(rows.source.X)
+        places = {column.name: header.index(column.name) for column in schema.used_columns}
+        selection = Selection(tree, places, schema, leaves_out=True)
+        rows = replace(rows, n_features=len(places), selection=selection)
+        return Outcome(rows, tree=tree, figures=figures | {"scale": schema.scale})
 
-def tree_figures(model: ExplainableClustering) -> dict[str, Any]:
-    tree = model.tree_
-    return {
-        "method": model.method_,
-        "cost": model.cost_,
-        "reference_cost": model.reference_cost_,
-        "price": model.price_,
-        "n_leaves": tree.n_leaves,
-        "depth": tree.depth,
-        "feature_importances": to_host(model.feature_importances_).tolist(),
-        "wad": wad_of_counts(tree, tree.n_rows),
-        "waes": waes_of_counts(tree, tree.n_rows),
-    }
+    def _linkage_outcome(self, model: AgglomerativeClustering) -> Outcome:
+        Z, labels = model.linkage_, to_host(model.labels_)
+        sizes = np.concatenate([np.ones(len(Z) + 1), Z[:, 3]]).astype(int)
+        merges = [
+            {"height": height, "sizes": sorted(sizes[[int(a), int(b)]].tolist(), reverse=True)}
+            for a, b, height, _ in Z[::-1][:TOP_MERGES].tolist()
+        ]
+        figures: dict[str, Any] = {"top_merges": merges}
+        if model.prototypes_ is not None:
+            figures["prototypes"] = model.prototypes_.tolist()
+        return Outcome(self._rows, labels, linkage=Z, rules=self._rules(labels), figures=figures)
 
+    def _rules(self, labels: np.ndarray) -> LabelRules | None:
+        keys, count = self.config.explain, labels.max() + 1
+        if not keys.enabled or self._rows.are_distances:
+            return None
+        if not self._takes_k and keys.max_leaves is None and count > MOST_UNASKED_RULES:
+            notify(f"{count:,} clusters get no rules; set explain.max_leaves")
+            return None
+        options: Any = {"backend": self.config.backend, "random_state": self.config.seed}
+        try:
+            return explain_labels(
+                self._rows.X, labels, keys.max_leaves, effort=keys.effort, **options
+            )
+        except MemoryError as error:
+            notify(f"the clusters get no rules: {error}")
+            return None
 
-@_outcome.register
-def _linkage_outcome(model: AgglomerativeClustering, fit: _Fit) -> Outcome:
-    Z = model.linkage_
-    sizes = np.concatenate([np.ones(len(Z) + 1), Z[:, 3]]).astype(int)
-    merges = [
-        {"height": height, "sizes": sorted(sizes[[int(a), int(b)]].tolist(), reverse=True)}
-        for a, b, height, _ in Z[::-1][:TOP_MERGES].tolist()
-    ]
-    figures: dict[str, Any] = {"top_merges": merges}
-    if model.prototypes_ is not None:
-        figures["prototypes"] = model.prototypes_.tolist()
-    return Outcome(fit.data, fit.X, to_host(model.labels_), linkage=Z, figures=figures)
+    def _foreign_outcome(self, model: ForeignClusterer) -> Outcome:
+        rows, X = self._rows, self._rows.points
+        outcome = Outcome(rows, model.labels_)
+        if tree := model.tree(X):
+            if self.config.k == AUTO:
+                model.reference.set_params(n_clusters=len(model.classes_))
+            self._shared.give_to(model.reference, X, self._meter)
+            outcome = self._tree_outcome(measured := model.measured(tree, X))
+            if isinstance(rows.X, Table):
+                in_own_terms(measured.tree_, X, rows.X)
+            outcome.figures["method"] = type(model.estimator).__name__
+        elif not rows.are_distances:
+            outcome.figures["cost"] = model.cost(X)
 
-
-@_outcome.register
-def _foreign_outcome(model: ForeignClusterer, fit: _Fit) -> Outcome:
-    outcome = Outcome(fit.data, fit.X, model.labels_)
-    if tree := model.tree(fit.X):
-        fit.shared.give_to(model.reference, fit.X, fit.meter)
-        outcome = _tree_outcome(model.measured(tree, fit.X), fit)
-        if fit.table and outcome.tree:
-            in_own_terms(outcome.tree, fit.X, fit.table, feature_tests(fit.table.how))
-        outcome.figures["method"] = type(model.estimator).__name__
-    elif _takes_points(model):
-        outcome.figures["cost"] = model.cost(fit.X)
-
-    outcome.figures["n_clusters"] = model.n_clusters_
-    if model.classes_ != list(range(len(model.classes_))):
-        outcome.classes = outcome.figures["cluster_labels"] = model.classes_
-        if outcome.tree:
-            outcome.tree.classes = model.classes_
-    if NOISE in model.classes_:
-        outcome.figures["n_noise"] = int(np.sum(model.labels_ == model.classes_.index(NOISE)))
-    return outcome
+        outcome.figures["n_clusters"] = model.n_clusters_
+        if model.classes_ != list(range(len(model.classes_))):
+            outcome.classes = outcome.figures["cluster_labels"] = model.classes_
+            if outcome.tree:
+                outcome.tree.classes = model.classes_
+        if NOISE in model.classes_:
+            outcome.figures["n_noise"] = int(np.sum(model.labels_ == model.classes_.index(NOISE)))
+        return outcome

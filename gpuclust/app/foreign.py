@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from gpuclust import ExplainableClustering, ThresholdTree
+from gpuclust import AgglomerativeClustering, ExplainableClustering, ThresholdTree
 from gpuclust.backends import to_host
 
 NOISE = -1  # scikit-learn's label for a row that is in no cluster
@@ -53,6 +53,14 @@ class ForeignClusterer:
         classes, self.labels_ = np.unique(labels, return_inverse=True)
         self.classes_ = classes.tolist()
         return self
+
+    def judge_of_k(self, backend: str) -> Any:
+        """Return the estimator if choose_k can copy it at other k, and else a quick linkage."""
+        if "n_clusters" in getattr(self.estimator, "get_params", dict)():
+            return self.estimator
+        if self.metric == "precomputed":
+            return AgglomerativeClustering(linkage="average", metric="precomputed", backend=backend)
+        return AgglomerativeClustering(backend=backend)
 
     def cost(self, X: Any) -> float:
         """Compute the objective's cost of the clusters, each about its own best centre."""

@@ -12,10 +12,12 @@ from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from gpuclust.app import errors, experiments, hydra_versions, job, run_folder
+from gpuclust.app import errors, experiments, hydra_versions, run_folder
+from gpuclust.app.config import CUSTOM, CUSTOM_KEYS, Config, parse
 from gpuclust.app.reports.command import gather
-from gpuclust.app.settings import CUSTOM, CUSTOM_KEYS, Settings, model_kind, tidy
+from gpuclust.app.run import run
 from gpuclust.app.sweeps import devices, launchers, supervisor
+from gpuclust.tables.matrices import NoFeaturesError
 
 hydra_versions.register_resolver("jobs_at_once", devices.jobs_at_once)
 
@@ -53,16 +55,16 @@ def _run(config: DictConfig, context: Any) -> None:
     folder = Path(context.runtime.output_dir)
     if context.mode == RunMode.MULTIRUN:
         sweep, launcher = Path(str(context.sweep.dir)).absolute(), context.launcher._target_
-        supervisor.run(_settings(config), context.job.num, folder, sweep, launcher)
+        supervisor.run(_parsed(config), context.job.num, folder, sweep, launcher)
         return
     try:
-        _run_alone(_settings(config), folder, context.overrides.task)
+        _run_alone(_parsed(config), folder, context.overrides.task)
     except Exception as error:
         raise _PastHydra(error) from None
 
 
-def _settings(config: DictConfig) -> Settings:
-    return tidy(OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
+def _parsed(config: DictConfig) -> Config:
+    return parse(OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
 
 
 def _sets_custom_keys(overrides: list[str]) -> bool:
@@ -70,13 +72,19 @@ def _sets_custom_keys(overrides: list[str]) -> bool:
     return any(override.lstrip("+").startswith(keys) for override in overrides)
 
 
-def _run_alone(settings: Settings, folder: Path, overrides: list[str]) -> None:
-    if _sets_custom_keys(overrides) and model_kind(settings["model"]) != "custom":
+def _run_alone(config: Config, folder: Path, overrides: list[str]) -> None:
+    if _sets_custom_keys(overrides) and config.kind != "custom":
         raise ValueError(f"{_NEEDS_CUSTOM}; add that")
-    if settings["time_limit"] is not None:
+    if config.time_limit is not None:
         raise ValueError("time_limit is for the jobs of a sweep; add -m")
-    job.run(settings, folder)
-    if "experiment" in settings:
+    try:
+        run(config, folder)
+    except NoFeaturesError:
+        if config.experiment or any(own.lstrip("+").startswith("model") for own in overrides):
+            raise
+        # The user has asked for no tree, and only a linkage can cluster distances.
+        run(_parsed(hydra.compose("config", [*overrides, "model=average"])), folder)
+    if config.experiment:
         print(experiments.report([run_folder.peek(folder).document], folder).text)
 
 

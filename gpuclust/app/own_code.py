@@ -12,7 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from gpuclust.app.settings import Settings, flattened
+from gpuclust.app.config import Config
+from gpuclust.app.names import flattened
 
 _INSTALLED_FOLDERS = {"site-packages", "dist-packages"}
 # The last parts of the keys whose values may name something to import.
@@ -24,22 +25,22 @@ def is_dotted_name(value: Any) -> bool:
     return isinstance(value, str) and "." in value and all(map(str.isidentifier, value.split(".")))
 
 
-def dotted_names(settings: Settings) -> list[str]:
+def dotted_names(config: Config) -> list[str]:
     """List the names that a job with these keys may import."""
-    keys = flattened({group: settings.get(group) for group in ("model", "experiment")})
+    keys = flattened({"model": config.model, "experiment": config.experiment})
     values = [str(value) for key, value in keys.items() if key.endswith(_NAMING_KEYS)]
     names = (name for value in values for name in value.strip("[]").split(","))
     return list(filter(is_dotted_name, names))
 
 
 @contextmanager
-def importable(settings: Settings) -> Iterator[None]:
+def importable(config: Config) -> Iterator[None]:
     """Put the current folder on the import path, if the job names any code to import.
 
     The folder goes last, so that a user's random.py cannot hide Python's own.
     """
     folder = str(Path.cwd())
-    if folder in sys.path or not dotted_names(settings):
+    if folder in sys.path or not dotted_names(config):
         yield
         return
     sys.path.append(folder)
@@ -76,11 +77,11 @@ def load_method(name: Any) -> Any:
     return load(name) if is_dotted_name(name) else name
 
 
-def source_files(settings: Settings) -> list[Path]:
+def source_files(config: Config) -> list[Path]:
     """List the files of the user's own modules and packages that a job names, importing none."""
-    modules = {name.partition(".")[0] for name in dotted_names(settings)}
+    modules = {name.partition(".")[0] for name in dotted_names(config)}
     modules -= {"gpuclust", *sys.stdlib_module_names}
-    with importable(settings):
+    with importable(config):
         return [file for module in sorted(modules) for file in _module_files(module)]
 
 

@@ -17,8 +17,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuclust.app.fingerprint import content_digest
-from gpuclust.app.integrity import damaged_files
+from gpuclust.app.inputs import content_digest
 
 FORMAT, STATUS_FORMAT = "gpuclust.run", "gpuclust.status"
 VERSION = 1
@@ -66,6 +65,12 @@ def read(folder: Path) -> Record:
     return record
 
 
+def damaged_files(folder: Path, document: dict[str, Any]) -> list[Path]:
+    """List the files that a result.json names but that are gone, or fail any checksum."""
+    files, sums = (folder / name for name in document.get("files", ())), document.get("checksums")
+    return [f for f in files if not f.is_file() or (sums and content_digest(f) != sums.get(f.name))]
+
+
 def peek(folder: Path) -> Record:
     """Read a folder's record without checking the run's other files, which may be large."""
     file = folder / (RESULT if (folder / RESULT).exists() else STATUS)
@@ -94,7 +99,7 @@ def check_inputs_are_safe(outputs: Iterable[Path], inputs: list[Path], key: str)
 
 
 def save(folder: Path, document: dict[str, Any], files: dict[str, Writer]) -> None:
-    """Write a run's files and its result.json. Any other job's files move to replaced/."""
+    """Write a run's files. Any old one moves to replaced/, unless it is as this job wrote it."""
     checksums: dict[str, str] = {}
     fields = {"files": list(files), "checksums": checksums, "versions": _versions()}
 
@@ -111,8 +116,14 @@ def save(folder: Path, document: dict[str, Any], files: dict[str, Writer]) -> No
         earlier = peek(folder)
         names = [name for name in FILES if name in (*writers, *earlier.document.get("files", ()))]
         old = [folder / name for name in names if (folder / name).exists()]
-        if old and earlier.fingerprint != document["fingerprint"]:
-            set_aside(folder, old)
+        foreign = old
+        if earlier.fingerprint == document["fingerprint"]:
+            known = {*checksums.values(), *earlier.document.get("checksums", {}).values()}
+            foreign = [
+                file for file in old if file.name != RESULT and content_digest(file) not in known
+            ]
+        if foreign:
+            set_aside(folder, foreign)
         for file in old:
             file.unlink(missing_ok=True)
 
@@ -120,24 +131,23 @@ def save(folder: Path, document: dict[str, Any], files: dict[str, Writer]) -> No
     (folder / STATUS).unlink(missing_ok=True)
 
 
-def set_aside(folder: Path, files: list[Path]) -> Path:
-    """Move the files to a new folder under replaced/, and return that folder."""
+def set_aside(folder: Path, files: list[Path]) -> None:
+    """Move the files to a new folder under replaced/, and say so."""
     places = (folder / REPLACED / str(number) for number in count(1))
     place = next(place for place in places if not place.exists())
     place.mkdir(parents=True)
     for file in files:
         file.rename(place / file.name)
-    return place
+    names = ", ".join(file.name for file in files)
+    print(f"moved {names} out of the way, to {place}", file=sys.stderr)
 
 
 def save_derived(folder: Path, writers: dict[str, Writer]) -> None:
     """Write a report's files, overwriting only those that this function wrote before."""
     known = {mark.name for mark in (folder / _WRITTEN).glob("*")}
     old = [folder / name for name in writers if (folder / name).exists()]
-    foreign = [file for file in old if content_digest(file) not in known]
-    if foreign:
-        names = ", ".join(file.name for file in foreign)
-        print(f"moved {names} out of the way, to {set_aside(folder, foreign)}", file=sys.stderr)
+    if foreign := [file for file in old if content_digest(file) not in known]:
+        set_aside(folder, foreign)
     replace_files(folder, writers)
     (folder / _WRITTEN).mkdir(parents=True, exist_ok=True)
     for name in writers:

@@ -4,54 +4,59 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.app.names import method_name
+from gpuclust.app.config import Config
+from gpuclust.app.names import data_name, method_name, objective_of
 from gpuclust.app.outcome import Outcome
-from gpuclust.app.settings import Settings, data_name, model_kind, objective_of
+from gpuclust.app.rows import Rows
 from gpuclust.backends import Backend
+from gpuclust.data.table import as_classes
 from gpuclust.explainable.tree.conditions import printable
+from gpuclust.tables.preparation import Table
 
 MAX_SIZES_SHOWN = 30
 _DESCRIPTIONS = {
-    "tree": "{method} tree, {objective}, k = {k}",
+    "tree": "{method} tree, {objective}, {cut}",
     "linkage": "{linkage} linkage, {metric}, {cut}",
     "custom": "{method}",  # It may choose its own number of clusters.
 }
 
 
-def work(settings: Settings) -> str:
+def work(config: Config) -> str:
     """Describe the run's model in a few words."""
-    model = settings["model"]
-    if settings["tree"] is not None:
-        return f"the saved tree {settings['tree']}"
-    words = model | {"method": printable(method_name(model)), "k": settings["k"]}
-    words["cut"] = (
-        "below {distance_threshold}" if "distance_threshold" in model else "k = {k}"
-    ).format_map(words)
-    return _DESCRIPTIONS[model_kind(model)].format_map(words)
+    if config.tree is not None:
+        return f"the saved tree {config.tree}"
+    model, height = config.model, config.model.get("distance_threshold")
+    cut = f"k = {config.k}" if height is None else f"below {height}"
+    words = model | {"method": printable(method_name(model)), "cut": cut}
+    return _DESCRIPTIONS[config.kind].format_map(words)
 
 
-def heading(settings: Settings, shape: tuple[int, int], backend: Backend) -> str:
-    name = printable(data_name(settings["data"]))
+def heading(config: Config, rows: Rows, backend: Backend) -> str:
+    name = printable(data_name(vars(config.data)))
+    features = "1 feature" if rows.n_features == 1 else f"{rows.n_features:,} features"
+    content = "and their distances" if rows.are_distances else features
     return (
-        f"data     {name}: {shape[0]:,} rows, {shape[1]:,} features\n"
-        f"model    {work(settings)}\n"
+        f"data     {name}: {rows.n_rows:,} rows, {content}\n"
+        f"model    {work(config)}\n"
         f"backend  {backend.name} on {backend.device}"
     )
 
 
 def figures(outcome: Outcome) -> dict[str, Any]:
     """Collect the `figures` of result.json."""
-    sizes = np.bincount(
-        outcome.labels, minlength=outcome.tree.label.max() + 1 if outcome.tree else 0
-    )
+    rows, tree, sizes = outcome.rows, outcome.tree, np.bincount(outcome.labels)
+    if tree:  # It has counted the whole file, even if the labels are those of a sample.
+        sizes = np.bincount(tree.label[tree.leaves], tree.n_rows[tree.leaves]).astype(int)
     found: dict[str, Any] = {
-        "n_rows": len(outcome.labels),
-        "n_features": outcome.data.points.shape[1],
+        "n_rows": int(sizes.sum()),
+        "n_features": rows.n_features,
         "n_clusters": int(np.count_nonzero(sizes)),
         "cluster_sizes": sizes.tolist(),
     }
-    if (kept := outcome.data.kept) is not None:
-        found["n_dropped"] = int(np.count_nonzero(~kept))
+    if n_dropped := rows.source.n_rows - found["n_rows"]:
+        found["n_dropped"] = n_dropped
+    if isinstance(rows.X, Table):
+        found["scale"] = rows.X.schema.scale
     if choice := outcome.choice:
         table = choice.table.reset_index().to_dict("list")
         found["choice"] = {"k": choice.best, "is_clear": choice.is_clear, "reason": choice.reason}
@@ -64,26 +69,27 @@ def figures(outcome: Outcome) -> dict[str, Any]:
 
 def _agreement(outcome: Outcome) -> dict[str, float]:
     """Compare the clusters with the true classes, over the rows that have a class."""
-    if (classes := outcome.data.classes) is None:
+    source = outcome.rows.source
+    if source.classes is None:
         return {}
     from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score  # A slow import.
 
-    codes = classes.factorize()[0][slice(None) if outcome.data.kept is None else outcome.data.kept]
+    codes = outcome.rows.among(as_classes(source.frame[source.classes]).factorize()[0])
     pair = codes[codes >= 0], outcome.labels[codes >= 0]
     return {"ari": adjusted_rand_score(*pair), "nmi": normalized_mutual_info_score(*pair)}
 
 
 def verdicts(document: dict[str, Any]) -> list[str]:
     """Say how good the clustering is, in a sentence for each measure that it has."""
-    found, settings, lines = document["figures"], document["config"], []
-    units = "" if settings["data"]["scale"] in ("none", None) else ", in scaled units"
+    found, model, lines = document["figures"], document["config"]["model"], []
+    units = "" if found.get("scale", "none") == "none" else ", in scaled units"
     if "price" in found:
         compared = "cost {cost:.6g}, the reference centres {reference_cost:.6g}"
-        if objective_of(settings["model"]) == "spacing":
+        if objective_of(model) == "spacing":
             compared = "are {cost:.6g} apart, single linkage's {reference_cost:.6g}"
         lines.append(f"price {{price:.4f}}: the tree's clusters {compared}{units}".format(**found))
     elif "cost" in found:
-        lines.append(f"the {settings['model']['objective']} cost is {found['cost']:.6g}{units}")
+        lines.append(f"the {model['objective']} cost is {found['cost']:.6g}{units}")
     if "n_noise" in found:
         lines.append(
             "noise, labelled -1: {n_noise:,} of {n_rows:,} rows, "

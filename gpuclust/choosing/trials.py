@@ -15,8 +15,8 @@ from gpuclust.distances.metric import check_metric
 from gpuclust.distances.pairs import Pairs
 from gpuclust.distances.silhouettes import mean_silhouette
 from gpuclust.hierarchical import AgglomerativeClustering, cut
-from gpuclust.tables.frames import as_frame, is_frame, may_have_text
-from gpuclust.tables.preparation import Prepared, prepare
+from gpuclust.tables.frames import as_frame, is_frame
+from gpuclust.tables.preparation import Table, TableOptions, prepare
 from gpuclust.validation import check_sparse, check_weights
 
 SAMPLE_ROWS = SMALL_ROWS
@@ -46,30 +46,30 @@ class Trials:
         if "random_state" in options and not isinstance(options["random_state"], int | np.integer):
             self._estimator.set_params(random_state=0)
         self._metric = check_metric(*(options.get(key, d) for key, d in _METRIC_OPTIONS.items()))
-        keys = ("scale", "missing", "categorical")
-        of_table, table = {key: options[key] for key in keys if key in options}, None
-        # An estimator that takes no gaps must say so in its own words.
-        if of_table or may_have_text(X):
-            table = prepare(X, **of_table, sample_weight=sample_weight)
-        self._X = (
-            check_sparse(X)
-            if is_sparse(X)
-            else as_frame(X)
-            if is_frame(X)
-            else np.asarray(to_host(X))
-        )
-        points = self._X if table is None else table.points
-        if table is not None and "categorical" in options:
-            self._estimator.set_params(categorical=list(table.how.categories))
-            self._X = _without_gaps(as_frame(X), table)
-        elif table is not None:
-            self._X = points
-        self._how: Any = table and table.how
+        table, takes_tables = None, "roles" in options
+        if not self._metric.is_precomputed:
+            of_table = TableOptions.of(estimator) if takes_tables else TableOptions()
+            is_tree = "objective" in options and takes_tables
+            table = prepare(
+                X, of_table, self._metric, sample_weight, numbers_are_an_array=not is_tree
+            )
+        self._schema: Any = table and table.schema
+        self._X: Any = table
+        if table is None and is_sparse(X):
+            self._X = check_sparse(X)
+        elif table is None:
+            self._X = as_frame(X) if is_frame(X) else np.asarray(to_host(X))
+        elif not takes_tables:
+            self._X = table.points
         if self._metric.is_precomputed:
             count_points(self._X)
 
-        self.rows = self._sample(sample_weight)
-        self._data = check_input(self._take(points, self.rows), self._metric)
+        weights = check_weights(sample_weight, self._X.shape[0])
+        if table and table.kept is not None:
+            weights = weights * ~table.is_left_out
+        self.rows = self._sample(weights)
+        points = self._take(table or self._X, self.rows)
+        self._data = check_input(points.points if table else points, self._metric)
         name = options.get("backend", "auto")
         self._backend = get_backend(name, None, len(self.rows), self._data.job)
         size = (len(self.rows) + 1) // 2
@@ -118,15 +118,17 @@ class Trials:
     def silhouette_without_clusters(self, k: int) -> float | None:
         """Fit points that spread evenly along the sample's principal axes, with its variances.
 
-        Each categorical column is shuffled on its own. This is None unless the points are dense,
-        and their distances those of a norm.
+        Each column of categories or flags is shuffled on its own. This is None unless the points
+        are dense, and their distances those of a norm.
         """
         if self._data.route != Route.TILES or self._metric.measure.norm == Norm.ARC:
             return None
         points = self._data.values.astype(np.float64)
         is_number = np.ones(points.shape[1], bool)
-        for column in self._how.categories if self._how else ():
-            is_own = self._how.columns == column
+        for at, column in enumerate(self._schema.columns if self._schema else ()):
+            if not (column.categories or column.role == "flag"):
+                continue
+            is_own = self._schema.owners == at
             points[:, is_own] = self._random.permutation(points[:, is_own])
             is_number &= ~is_own
         if is_number.any():
@@ -134,12 +136,15 @@ class Trials:
             _, spreads, axes = np.linalg.svd(points[:, is_number] - mean, full_matrices=False)
             even = self._random.uniform(-1, 1, (len(points), len(spreads)))
             points[:, is_number] = even * np.sqrt(3 / len(points)) * spreads @ axes + mean
-        plain = _with(self._estimator, scale="none", categorical=None, features=None)
+        plain = (
+            _with(self._estimator, **TableOptions()._asdict())
+            if "roles" in self._estimator.get_params()
+            else self._estimator
+        )
         return self.silhouette(_fitted(plain, k, points).labels, check_input(points, self._metric))
 
-    def _sample(self, sample_weight: Any) -> np.ndarray:
+    def _sample(self, weights: np.ndarray) -> np.ndarray:
         """Return rows that each count once. Unequal weights become repeats."""
-        weights = check_weights(sample_weight, self._X.shape[0])
         rows = np.flatnonzero(weights)
         if np.ptp(weights[rows]) == 0:
             return np.sort(self._random.permutation(rows)[:SAMPLE_ROWS])
@@ -151,21 +156,12 @@ class Trials:
     def _take(self, X: Any, rows: np.ndarray) -> Any:
         if self._metric.is_precomputed:
             return np.asarray(X)[np.ix_(rows, rows)]
+        if isinstance(X, Table):
+            return X.take(rows)
         return X.iloc[rows] if is_frame(X) else X[rows]
 
 
 _METRIC_OPTIONS = {"metric": "euclidean", "p": None, "metric_params": None}
-
-
-def _without_gaps(frame: Any, table: Prepared) -> Any:
-    """Fill them as the whole table does, since a sample may have no value at all in a column."""
-    frame = frame.copy(deep=False)
-    for column in np.flatnonzero(frame.isna().any()).tolist():
-        values = table.values[:, column]
-        if known := table.how.categories.get(column):
-            values = np.array(known, object)[values.astype(np.int64)]
-        frame.isetitem(column, values)
-    return frame
 
 
 def _quick_copy(estimator: Any) -> Any:

@@ -1,37 +1,127 @@
 """The entry points for reading a user's file, which choose a reader by the file's ending."""
 
-import csv
-import gzip
-import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from gpuclust.data.arrays import read_npy, read_npz
-from gpuclust.data.cells import THOUSANDS
+from gpuclust.data.arrays import as_decoded, mapped, read_npz
+from gpuclust.data.layout import Options
 from gpuclust.data.parquet import PARQUET, read_parquet
+from gpuclust.data.rows import SEPARATORS
 from gpuclust.data.sheets import read_xlsx
-from gpuclust.data.table import MISSING_POLICIES, Choice, Dataset, Names, as_dataset
+from gpuclust.data.table import (
+    Dataset,
+    Decoded,
+    Names,
+    as_classes,
+    chosen_columns,
+    listed,
+    plain,
+    reading,
+)
 from gpuclust.data.text import read_text_file
 from gpuclust.data.transposing import transposed
+from gpuclust.data.values import Wanted, find_column_readings, selected, typed
 from gpuclust.options import option
-from gpuclust.tables.frames import ColumnsError
+from gpuclust.tables import preparation
+from gpuclust.tables.readings import NO_CATEGORY, Reading
 from gpuclust.validation import check_choice
 
-_PICKLES = (".pkl", ".pickle", ".joblib", ".pt")
-_UNSUPPORTED = (".xls", ".ods", ".json", ".zip", ".h5", ".hdf5", ".feather", ".mat")
-_OTHER_COMPRESSIONS = (".bz2", ".xz", ".zst")
-_READ_ERRORS = (
-    ValueError,
-    EOFError,
-    csv.Error,
-    gzip.BadGzipFile,
-    zlib.error,
-    pd.errors.ParserWarning,
-)
+DECIMALS = {"point": ".", "comma": ","}
+THOUSANDS = DECIMALS | {"space": " ", "apostrophe": "'"}
+_UNSUPPORTED = {".xls", ".xlsb", ".ods", ".json", ".jsonl", ".html", ".xml", ".zip", ".feather"}
+_UNSUPPORTED |= {".h5", ".hdf5", ".mat", ".sav", ".dta", ".sas7bdat", ".rds"}
 _FORMATS = "CSV, TSV, Parquet, xlsx, .npy or .npz"
+
+
+def decode(
+    path: str | Path,
+    *,
+    drop: Names = (),
+    columns: Names = None,
+    as_text: Names = (),
+    readings: Mapping[str, Reading] | None = None,
+    transpose: bool = False,
+    id: str | None = None,
+    **layout: Any,
+) -> Decoded:
+    """Return a file's table as numbers, flags, dates and text. Nothing here concerns clustering.
+
+    `drop`, `columns`, `as_text` and `readings` are those of Wanted. `id` may name the column of
+    feature names in a file that is transposed. `layout` holds the fields of Options.
+    """
+    options = _checked(Options(**layout), transpose)
+    wanted = Wanted.of(drop, columns, as_text, readings)
+    # Until a file is transposed, the names are those of its rows.
+    stored = Wanted(as_text=listed(id)) if transpose else wanted
+    file = Path(path).expanduser()
+    if file.is_dir():
+        raise IsADirectoryError(
+            f"{str(path)!r} is a folder, which is read only for a tree; save the table as one file"
+        )
+    if not file.is_file():
+        raise FileNotFoundError(f"there is no file {str(path)!r}")
+    suffix = file.suffix.lower()
+    with reading(path):
+        _check_ending(suffix)
+        if suffix in PARQUET:
+            decoded = read_parquet(file, stored)
+        elif suffix in (".xlsx", ".xlsm"):
+            decoded = read_xlsx(file, stored, options)
+        elif suffix == ".npy":
+            # The map is copy-on-write, since Numba compiles each loop again for a read-only array.
+            decoded = as_decoded(mapped(file, "c"))
+        elif suffix == ".npz":
+            decoded = read_npz(file, options.array, wanted.as_text)
+        else:
+            decoded = read_text_file(file, stored, options)
+        if transpose:
+            decoded, rest = transposed(decoded, wanted.drop, id, options.decimal)
+            wanted = wanted._replace(drop=rest)
+        decoded = selected(decoded, wanted)
+        found = find_column_readings(decoded, wanted, options.decimal, options.day_first)
+        return decoded._replace(frame=typed(decoded.frame, found))
+
+
+def _check_ending(suffix: str) -> None:
+    if suffix in (".pkl", ".pickle", ".joblib", ".pt"):
+        raise ValueError(f"a pickle can run code, so none is loaded; save it as {_FORMATS}")
+    if suffix in _UNSUPPORTED:
+        raise ValueError(f"{suffix} files are not supported; save it as {_FORMATS}")
+    if suffix in (".bz2", ".xz", ".zst"):
+        raise ValueError(f"{suffix} files are not supported; unpack it, or use gzip")
+
+
+def _mark(key: str, value: str | None, marks: dict[str, str]) -> str | None:
+    """Return the character that an option means, whether it was given by name or as itself."""
+    if value is None or value in marks.values():
+        return value
+    check_choice(option(key), value, marks)
+    return marks[value]
+
+
+def _checked(options: Options, transpose: bool) -> Options:
+    """Return the options with each mark as its character. A mark of thousands implies the other."""
+    flags = {"totals": options.totals, "transpose": transpose, "day_first": options.day_first}
+    for key, value in flags.items():
+        if value is not None and not isinstance(value, bool):
+            raise ValueError(f"{option(key)} must be true or false; got {value!r}")
+    header, skip = options.header, options.skip
+    if header is not None and not (isinstance(header, int) and header >= 0):
+        raise ValueError(f"{option('header')} must be true or false, or count rows; got {header!r}")
+    if skip is not None and (type(skip) is not int or skip < 0):
+        raise ValueError(f"{option('skip')} must be a number of lines; got {skip!r}")
+    decimal = _mark("decimal", options.decimal, DECIMALS)
+    thousands = _mark("thousands", options.thousands, THOUSANDS)
+    if decimal and decimal == thousands:
+        raise ValueError(f"{option('thousands')} and {option('decimal')} must differ")
+    return options._replace(
+        separator=_mark("separator", options.separator, SEPARATORS),
+        decimal=decimal or {",": ".", ".": ","}.get(thousands or ""),
+    )
 
 
 def read_dataset(
@@ -42,23 +132,24 @@ def read_dataset(
     id: str | None = None,
     classes: str | None = None,
     categorical: Names = None,
-    missing: str = "error",
+    missing: str = "keep",
     find_id: bool = False,
     transpose: bool = False,
     sheet: str | None = None,
     array: str | None = None,
-    encoding: str = "utf-8-sig",
+    encoding: str | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     thousands: str | None = None,
-    header: bool | None = None,
+    day_first: bool | None = None,
+    header: int | None = None,
     skip: int | None = None,
     totals: bool | None = None,
 ) -> Dataset:
-    """Read a file's columns of numbers and of categories, together with any ids and true classes.
+    """Read a file as a table, together with any ids and true classes.
 
     Columns are named in any letter case, and those with no name are called x0, x1, ... The layout
-    of a text file or a sheet is worked out from its first lines, unless the last six options set
+    of a text file or a sheet is worked out from its first lines, unless the last eight options set
     it. docs/files.md has the details.
 
     Parameters
@@ -75,37 +166,31 @@ def read_dataset(
     classes : str or None
         The column of true classes.
     categorical : str, list of str or None
-        Columns to read as categories, besides those of text.
-    missing : "error", "drop", "mean", "median" or "keep"
-        Whether a missing value is an error, drops its row, gets its column's mean or median (or
-        its commonest category), or stays NaN for a model that stores its own fill values.
+        Columns to return as pandas Categoricals, which a model takes as categories.
+    missing : "keep", "error", "drop", "mean" or "median"
+        Whether a missing value stays for the model to fill, is an error, drops its row, or gets
+        its column's mean or median (or its commonest category).
     find_id : bool
-        Whether to take as the ids a first column of distinct text, or a column called id.
+        Whether to take out the columns that a model would take as ids, and return the first.
     transpose : bool
         Whether the file has a row for each feature, and a column for each point.
-    sheet : str or None
-        The sheet to read, if an xlsx file has several.
-    array : str or None
-        The array to read, if an npz file has several matrices.
-    encoding : str
-        The encoding of a text file. The default is UTF-8, with or without a byte-order mark.
-    separator : "comma", "semicolon", "tab", "bar", "space" or None
-        What separates the cells of a text file.
-    decimal : "point", "comma" or None
-        The decimal mark.
-    thousands : "comma", "point", "space", "apostrophe" or None
-        What separates the thousands, as in 2,239.
-    header : bool or None
-        Whether the first row of the table holds the column names.
-    skip : int or None
-        The number of lines above the table.
+    sheet, array : str or None
+        What to read, if an xlsx file has several tables, or an npz file several matrices.
+    encoding : str or None
+        The encoding of a text file. None tells UTF-8, UTF-16 and Windows-1252 apart.
+    separator, decimal, thousands : str or None
+        What separates the cells, the decimals and the thousands, such as "comma" or "space".
+    day_first : bool or None
+        Whether 01/02/2024 is the first of February.
+    header, skip : int or None
+        The number of rows of column names, and of lines above the table.
     totals : bool or None
         Whether the last row holds totals, and so is left out.
 
     Returns
     -------
     Dataset
-        Its `points` are a DataFrame of floats and text, or the sparse matrix of an npz file.
+        Its `points` are a DataFrame of numbers, flags, dates and text, or an npz's sparse matrix.
 
     Examples
     --------
@@ -123,68 +208,69 @@ def read_dataset(
     >>> list(found.ids), list(found.classes)
     (['007', '008'], ['bolt', 'nut'])
     """
-    check_choice(option("missing"), missing, MISSING_POLICIES)
-    for key, value in (("header", header), ("totals", totals), ("transpose", transpose)):
-        if value is not None and not isinstance(value, bool):
-            raise ValueError(f"{option(key)} must be true or false; got {value!r}")
-    if skip is not None and (type(skip) is not int or skip < 0):
-        raise ValueError(f"{option('skip')} must be a number of lines; got {skip!r}")
-    thousands, decimal = _marks(thousands, decimal)
-    file = Path(path).expanduser()
-    if file.is_dir():
-        raise IsADirectoryError(
-            f"{str(path)!r} is a folder, which is read only for a tree; save the table as one file"
+    check_choice(option("missing"), missing, ("keep", "error", "drop", "mean", "median"))
+    apart = listed(id) + listed(classes)
+    layout = sheet, array, encoding, separator, decimal, thousands, day_first, header, skip, totals
+    decoded = decode(
+        path,
+        drop=[name for name in listed(drop) if plain(name) not in map(plain, apart)],
+        columns=None if callable(columns) else columns,
+        as_text=apart + listed(categorical),
+        transpose=transpose,
+        id=id,
+        **Options(*layout)._asdict(),
+    )
+    frame, points, kept = decoded.frame, decoded.sparse, None
+    with reading(path):
+        id = decoded.find_one(id, "id") or decoded.row_labels
+        classes = decoded.find_one(classes, "classes")
+        if points is None:
+            if callable(columns):
+                columns = columns(list(frame.columns) if decoded.has_header else [])
+            names = chosen_columns(decoded, columns, [id, classes])
+            # Before pandas 3, selecting the columns would copy a mapped file.
+            points = frame.copy(deep=False) if names == list(frame) else frame[names]
+            named = [name for name in decoded.find(categorical, "categorical") if name in points]
+            if find_id and columns is None and (ids := _prepare(points, named).schema.ids):
+                id, points = id or ids[0], points.drop(columns=list(ids))
+            if missing != "keep":
+                points, kept = _without_gaps(points, named, missing)
+            points = points.astype(dict.fromkeys(named, "category")) if named else points
+            points.index = pd.RangeIndex(len(points))
+        elif columns is not None or drop or categorical:
+            keys = map(option, ("columns", "drop", "categorical"))
+            raise ValueError("a sparse matrix is read whole, without {}, {} or {}".format(*keys))
+        written = None if id is None else frame[id].astype("string")
+        return Dataset(
+            points, written, None if classes is None else as_classes(frame[classes]), kept
         )
-    if not file.is_file():
-        raise FileNotFoundError(f"there is no file {str(path)!r}")
-    suffix = file.suffix.lower()
-    verbatim = {str(name).strip().casefold() for name in (id, classes) if name is not None}
-    layout: Any = {"separator": separator, "decimal": decimal, "header": header, "skip": skip}
-    as_text = [categorical] if isinstance(categorical, str) else categorical or ()
-    layout |= {"totals": totals, "verbatim": verbatim | {str(name).casefold() for name in as_text}}
-    layout["verbatim"] |= {"id"} if find_id else set()
-    try:
-        if suffix in _PICKLES:
-            raise ValueError(f"a pickle can run code, so none is loaded; save it as {_FORMATS}")
-        if suffix in _UNSUPPORTED:
-            raise ValueError(f"{suffix} files are not supported; save it as {_FORMATS}")
-        if suffix in _OTHER_COMPRESSIONS:
-            raise ValueError(f"{suffix} files are not supported; unpack it, or use gzip")
-        if suffix in PARQUET:
-            cells = read_parquet(file)
-        elif suffix in (".xlsx", ".xlsm"):
-            cells = read_xlsx(file, sheet, **layout)
-        elif suffix == ".npy":
-            cells = read_npy(file)
-        elif suffix == ".npz":
-            cells = read_npz(file, array, verbatim)
-        else:
-            cells = read_text_file(file, encoding, **layout)
-        if transpose:
-            cells, drop, id = transposed(cells, drop, id)
-        header_of = cells.values if cells.sparse is None else cells.sparse
-        chosen = (
-            columns(list(header_of.columns) if cells.has_header else [])
-            if callable(columns)
-            else columns
-        )
-        return as_dataset(
-            cells, Choice(chosen, drop, id, classes, categorical, missing, thousands, find_id)
-        )
-    except _READ_ERRORS as error:
-        kind = ColumnsError if isinstance(error, ColumnsError) else ValueError
-        raise kind(f"cannot read {path}: {str(error).strip()}") from None
 
 
-def _marks(thousands: str | None, decimal: str | None) -> tuple[str | None, str | None]:
-    """Return the name of the thousands separator, and the decimal mark that it implies."""
-    if thousands is None:
-        return None, decimal
-    thousands = {mark: name for name, mark in THOUSANDS.items()}.get(thousands, thousands)
-    check_choice(option("thousands"), thousands, THOUSANDS)
-    if decimal in (thousands, THOUSANDS[thousands]):
-        raise ValueError(f"{option('thousands')} and {option('decimal')} must differ")
-    return thousands, decimal or {"comma": "point", "point": "comma"}.get(thousands)
+def _prepare(points: pd.DataFrame, categorical: list[str], missing: str = "auto") -> Any:
+    options = preparation.TableOptions(scale="none", missing=missing, categorical=categorical)
+    return preparation.prepare(points, options, is_quiet=True, always=True)
+
+
+def _without_gaps(
+    points: pd.DataFrame, categorical: list[str], missing: str
+) -> tuple[pd.DataFrame, np.ndarray | None]:
+    """Fill or drop as a model would. Also return the rows that are kept, unless all are."""
+    table = _prepare(points, categorical, missing)
+    if missing == "drop":
+        kept = None if table.is_left_out is None else ~table.is_left_out
+        return (points, None) if kept is None else (points[kept], kept)
+    points = points.copy()
+    for own in table.schema.columns:
+        if own.is_used and own.fill is not None:
+            column = points[own.name]
+            if column.dtype.kind == "O" and own.name not in categorical:
+                column = column.mask(column.astype(str).str.strip().str.lower().isin(NO_CATEGORY))
+            if column.hasnans:
+                column = column.astype(float) if column.dtype.kind in "iub" else column
+                is_date = column.dtype.kind == "M"
+                fill = pd.Timestamp(own.fill, unit="s") if is_date else own.fill
+                points[own.name] = column.fillna(fill)
+    return points, None
 
 
 def read_points(path: str | Path, **options: Any) -> pd.DataFrame:

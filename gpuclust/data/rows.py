@@ -20,11 +20,15 @@ class Row(NamedTuple):
     numbers: list[str]  # the cells that are numbers
     filled: int  # how many cells are not empty
     line: int  # the line on which the row starts, from 0
-    place: int  # the row's position from 0, counting empty and skipped rows too
+    end: int  # the line after its last
+    is_apart: bool  # An empty row is above it.
+
+    def cell(self, place: int) -> str:
+        return self.cells[place] if place < len(self.cells) else ""
 
 
-def split(lines: list[str], separator: str, skip: int) -> list[Row]:
-    """Split each line after the first `skip` at a separator, and return the non-empty rows."""
+def split(lines: list[str], separator: str) -> list[Row]:
+    """Split the lines at a separator, and return the non-empty rows."""
     delimiter = None if separator == " " else separator
     long_lines = (line for line in lines if len(line) >= MAX_COLUMNS)
     if any(len(line.split(delimiter, MAX_COLUMNS)) > MAX_COLUMNS for line in long_lines):
@@ -34,35 +38,35 @@ def split(lines: list[str], separator: str, skip: int) -> list[Row]:
     # With a wrong separator a whole line is one cell, which may pass the csv module's own limit.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, line = [], 0
-    for place, padded in enumerate(reader):
+    rows, line = list[Row](), 0
+    for padded in reader:
         cells = list(map(str.strip, padded))
-        if line >= skip and (filled := len(cells) - cells.count("")):
-            rows.append(Row(cells, list(filter(is_number, cells)), filled, line, place))
+        if filled := len(cells) - cells.count(""):
+            numbers, is_apart = list(filter(is_number, cells)), bool(rows) and rows[-1].end < line
+            rows.append(Row(cells, numbers, filled, line, reader.line_num, is_apart))
         line = reader.line_num
     return rows
 
 
-def find_separator(lines: list[str], skip: int) -> tuple[str, list[Row]]:
+def find_separator(lines: list[str]) -> tuple[str, list[Row]]:
     """Return the separator that leaves the most characters inside numbers, and its rows.
 
     So "1,5;2,5" is read as two numbers with decimal commas, and not as 1, "5;2" and 5.
     """
+    if 2 * sum(line.startswith("|") for line in lines) > sum(map(bool, map(str.strip, lines))):
+        return "|", split(lines, "|")  # Markdown
     text = "".join(lines)
     marks = [mark for mark in SEPARATORS.values() if mark in text or mark.isspace()]
-    readings = {mark: split(lines, mark, skip) for mark in marks}
+    readings = {mark: split(lines, mark) for mark in marks}
     scores = {mark: _score(rows) for mark, rows in readings.items()}
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
     best, second = ranked[:2]
     # In a table of text, the numbers that spaces find in sentences say nothing.
-    if not any(scores[mark][0] for mark in marks if mark != " "):
-        for mark in marks:
+    is_spaced = scores[" "][0] and len({len(row.cells) for row in readings[" "]}) == 1
+    if not (is_spaced or any(scores[mark][0] for mark in marks[:-1])):
+        for mark in marks[:-1]:
             widths = {len(row.cells) for row in readings[mark][len(readings[mark]) // 4 :]}
-            is_spaced = (
-                scores[" "][0]
-                and len({len(row.cells) for row in readings[" "][-len(readings[mark]) // 2 :]}) == 1
-            )
-            if mark != " " and len(widths) == 1 and min(widths) > 1 and not is_spaced:
+            if len(widths) == 1 and min(widths) > 1:
                 return mark, readings[mark]
     # Splitting at spaces also finds the number in a name such as "Sample 1", which inflates its
     # score. So the runner-up wins unless spaces give a more regular table.

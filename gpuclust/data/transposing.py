@@ -5,82 +5,82 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from gpuclust.data.cells import as_text, read_numbers
-from gpuclust.data.table import ROW_LABELS, Cells, Names, listed, numbered, plain
+from gpuclust.data.table import ROW_LABELS, Decoded, distinct, matching, numbered, plain
+from gpuclust.data.values import Wanted, find_column_readings, typed
 from gpuclust.options import option
+from gpuclust.tables.readings import Reading, as_numbers, place
 
 
-def transposed(cells: Cells, drop: Names, id: str | None) -> tuple[Cells, list[str], str | None]:
-    """Make the first column the header, and the header the ids.
+def transposed(
+    decoded: Decoded, drop: list[str], id: str | None, decimal: str | None
+) -> tuple[Decoded, list[str]]:
+    """Make the first column the header, and the header the row labels.
 
-    The columns in `drop` go first. This also returns its other names, and `id`, where they
-    must be of rows.
+    The columns in `drop` go first. This also returns its other names, which must be of rows.
+    If `id` names a column, that becomes the header, and the row labels take its name.
     """
-    if cells.sparse is not None:
+    if decoded.sparse is not None:
         raise ValueError(
             f"a sparse matrix takes no {option('transpose')}; transpose it before saving"
         )
-    table, typed = cells.values, list(map(str, listed(drop)))
-    own = {plain(name): name for name in table.columns}
-    table = table.drop(columns=[own[plain(name)] for name in typed if plain(name) in own])
-    is_own_id = id is not None and own.get(plain(id)) in table
-    labels = own[plain(str(id))] if is_own_id else cells.row_labels or _label_column(table, cells)
-    _refuse_annotations(table.drop(columns=labels or []), cells.decimal, typed)
-    names = (
-        as_text(table.pop(labels)) if labels else pd.Series([f"x{at}" for at in range(len(table))])
+    dropped = matching(decoded.frame, drop)
+    table = decoded.frame.drop(columns=list(dropped)).dropna(how="all")
+    own_id = next(iter(matching(table, [] if id is None else [str(id)])), None)
+    labels = own_id or (
+        decoded.row_labels if decoded.row_labels in table else _labels(decoded, table)
     )
-    if (is_bad := names.isna() | names.duplicated()).any():
-        fault = "has no name" if pd.isna(name := names[is_bad].iloc[0]) else f"repeats {name!r}"
-        raise ValueError(f"{table.index.name} {is_bad.idxmax()} {fault}, but must name a column")
-    if cells.decimal == "," and table.dtypes.map(lambda dtype: dtype.kind not in "fiub").any():
-        # Numbers that were parsed already will share a column with text that has decimal commas.
-        table = table.map(
-            lambda cell: (
-                str(cell).replace(".", ",") if isinstance(cell, float) and cell == cell else cell
-            )
-        )
-    turned = numbered(table.T.set_axis(names.tolist(), axis="columns")).copy()
-    if cells.has_header:
-        turned.insert(0, ROW_LABELS, table.columns)
-    rest = [name for name in typed if plain(name) not in own]
-    return (
-        Cells(turned, cells.decimal, ROW_LABELS if cells.has_header else None, bool(labels)),
-        rest,
-        None if is_own_id else id,
+    names = [None] * len(table) if labels is None else table.pop(labels).tolist()
+    names = distinct(
+        f"x{at}" if pd.isna(own) else str(own).removesuffix(".0") for at, own in enumerate(names)
     )
+    values = typed(
+        table,
+        find_column_readings(decoded._replace(frame=table, row_labels=None), Wanted(), decimal),
+    )
+    if 2 * len(numbers := values.select_dtypes("number").columns) >= table.shape[1]:
+        _check_annotations(values.drop(columns=numbers), drop)
+        table = values[numbers]
+    turned = numbered(pd.DataFrame(table.to_numpy().T, columns=names, copy=False))
+    row_labels = distinct([*names, own_id or ROW_LABELS])[-1] if decoded.has_header else None
+    if row_labels:
+        turned.insert(0, row_labels, table.columns)
+    rest = [name for name in drop if name not in dropped.values()]
+    return Decoded(
+        turned, row_labels, labels is not None, left_out=[*dropped, *filter(None, [own_id])]
+    ), rest
 
 
-def _label_column(table: pd.DataFrame, cells: Cells) -> str | None:
+def _labels(decoded: Decoded, table: pd.DataFrame) -> str | None:
     """Return the first column if it names the rows: by text, or by numbers such as Entrez ids."""
     if not table.size:
         return None
-    first = table.columns[0]
-    numbers = read_numbers(table[first], cells.decimal, None)
-    if numbers.is_wrong.any():
-        return first
-    if not cells.has_header or (numbers.values % 1).any() or table[first].duplicated().any():
+    name, first = table.columns[0], table.iloc[:, 0]
+    if first.dtype.kind not in "fiub":
+        is_number = ~np.isnan(as_numbers(first, Reading(), skips_text=True))
+        return None if is_number.all() and not decoded.has_header else name
+    if not decoded.has_header or (first % 1).any() or not first.is_unique:
         return None
-    others = (read_numbers(table[name], cells.decimal, None).values for name in table.columns[1:])
-    if plain(first) == "id" or all(np.nan_to_num(values % 1).any() for values in others):
-        warnings.warn(f"column {first!r} is taken as the names of the rows", stacklevel=4)
-        return first
+    if plain(name) == "id" or (table.iloc[:, 1:].select_dtypes("number") % 1).any().all():
+        warnings.warn(f"column {name!r} is taken as the names of the rows", stacklevel=5)
+        return name
     warnings.warn(
-        f"column {first!r} is clustered like the others; if it names the rows, set "
-        f"{option('id', first)}",
-        stacklevel=4,
+        f"column {name!r} is clustered like the others; if it names the rows, set "
+        f"{option('id', name)}",
+        stacklevel=5,
     )
     return None
 
 
-def _refuse_annotations(table: pd.DataFrame, decimal: str, dropped: list[str]) -> None:
+def _check_annotations(texts: pd.DataFrame, drop: list[str]) -> None:
     """A column of text among columns of numbers would spoil every feature once it is a row."""
-    texts = [
-        name
-        for name, dtype in table.dtypes.items()
-        if dtype.kind not in "fiub" and read_numbers(table[name], decimal, None).is_wrong.all()
-    ]
-    if 0 < len(texts) < table.shape[1]:
-        raise ValueError(
-            f"column {texts[0]!r} holds text where the others hold numbers; "
-            f"set {option('drop', [*dropped, *texts])}"
-        )
+    for name, column in texts.items():
+        is_number = ~np.isnan(as_numbers(column.astype(str), Reading(), skips_text=True))
+        if is_number.any():
+            row = int((column.notna() & ~is_number).argmax())
+            raise ValueError(
+                f"{place(column, row)} holds {column.iloc[row]!r:.40} among numbers; mend it, or "
+                f"set {option('drop', [*drop, name])}"
+            )
+    if len(texts.columns):
+        names = ", ".join(map(repr, texts.columns))
+        warnings.warn(f"the text in {names} describes the features, and is left out", stacklevel=5)

@@ -9,12 +9,11 @@ from gpuclust.describing.columns import Columns
 from gpuclust.describing.rules import RuleFinder
 from gpuclust.describing.traits import Profiles, Trait
 from gpuclust.display import cluster_color, render, share
-from gpuclust.explainable.labels import check_labels
 from gpuclust.explainable.tree.conditions import printable
 from gpuclust.explainable.tree.export import row_count
 from gpuclust.progress import Progress
-from gpuclust.tables.preparation import SCALES
-from gpuclust.validation import check_choice, check_count
+from gpuclust.tables.preparation import TableOptions
+from gpuclust.validation import check_count
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,6 +86,7 @@ def describe(
     *,
     scale: str = "auto",
     categorical: Any = None,
+    roles: Any = None,
 ) -> Description:
     """Describe each cluster: its size, what sets it apart, its most typical row and a short rule.
 
@@ -96,15 +96,15 @@ def describe(
     Parameters
     ----------
     X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
-        The columns to describe with. Text is a category. A missing value passes no test, and is
-        left out of the means.
+        The columns to describe with, of which a table has those that a fit would use. A missing
+        value passes no test, and is left out of the means.
     labels : array of shape (n_samples,)
         Numbers or strings, from any clustering.
     max_conditions : int, default=3
         The most tests in a rule. They are joined by "and" or "or".
     feature_names : sequence of str, default=None
         The columns' names, such as a vectorizer's words.
-    scale, categorical
+    scale, categorical, roles
         As in ExplainableClustering. The scale affects only which row is the most typical.
 
     Returns
@@ -122,10 +122,9 @@ def describe(
     import pandas as pd  # slow to import
 
     check_count("max_conditions", max_conditions)
-    check_choice("scale", scale, SCALES)
-    columns = Columns(X, feature_names, categorical)
-    classes, codes = np.unique(check_labels(labels, columns.n_rows), return_inverse=True)
-    finder, profiles, table, features = RuleFinder(columns, codes), Profiles(columns, scale), [], []
+    columns = Columns(X, labels, feature_names, TableOptions(scale, "median", categorical, roles))
+    classes, codes = np.unique(columns.labels, return_inverse=True)
+    finder, profiles, table, features = RuleFinder(columns, codes), Profiles(columns), [], []
     with Progress("describing", len(classes), "clusters") as progress:
         for code, label in enumerate(classes.tolist()):
             rows, (tests, takes) = np.flatnonzero(codes == code), finder.find(code, max_conditions)
@@ -138,7 +137,7 @@ def describe(
                     "rule": "all rows" if takes.all() else finder.text(tests),
                     "precision": hits / max(takes.sum(), 1),
                     "recall": hits / len(rows),
-                    "representative": typical,
+                    "representative": int(columns.rows[typical]),
                 }
             )
             features += [(label, *trait) for trait in traits]

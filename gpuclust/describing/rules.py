@@ -10,8 +10,7 @@ import numpy as np
 
 from gpuclust.describing.cells import Cells
 from gpuclust.describing.columns import Columns
-from gpuclust.explainable.builders.tree_builder import shortest_between
-from gpuclust.explainable.table_trees import whole_between
+from gpuclust.explainable.table_trees import threshold_between
 from gpuclust.explainable.tree.conditions import TableCondition
 
 # A first test that "and" will narrow needs recall, and one that "or" will widen needs precision.
@@ -102,8 +101,8 @@ class RuleFinder:
         low, high = distinct[scores.argmax() :][:2].tolist()
         if self._columns.is_sparse and low == 0:
             return 0.0
-        is_whole = self._columns.categories and not np.nansum(values % 1)
-        return (whole_between if is_whole else shortest_between)(low, high)
+        is_whole = bool(self._columns.categories) and not np.nansum(values % 1)
+        return threshold_between(self._columns.column(test.column), low, high, is_whole)
 
     def text(self, tests: tuple[Test, ...]) -> str:
         """Write a rule, with brackets wherever the joining word changes."""
@@ -116,8 +115,9 @@ class RuleFinder:
     def _condition(self, test: Test) -> TableCondition:
         known = self._columns.categories.get(test.column, [])
         categories = test.places and tuple(known[place] for place in test.places)
-        name = self._columns.name(test.column)
-        return TableCondition(test.column, name, test.above, test.threshold, categories, False)
+        name, column = self._columns.name(test.column), self._columns.column(test.column)
+        fields = test.column, name, test.above, test.threshold
+        return TableCondition(*fields, categories, False, column)
 
 
 class _Search:
@@ -133,7 +133,8 @@ class _Search:
         for column, known in columns.categories.items():
             own = slice(cells.starts[column], cells.starts[column] + len(known))
             shares = histograms[0, own] / np.maximum(everyone[own], 1)
-            self._order[own] = own.start + shares.argsort(kind="stable")
+            if columns.column(column).role != "ordered":
+                self._order[own] = own.start + shares.argsort(kind="stable")
             self._is_test[own.stop - 1] = len(known) == 1
         self._whole = cells.sides(histograms[:, self._order])
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.describing.columns import Columns
-from gpuclust.tables.preparation import Preparation, scaling_steps
+from gpuclust.tables.scales import CATEGORY_SPAN
+from gpuclust.tables.schema import Schema
 
 MOST_TRAITS = 5
 LEAST_EFFECT = 0.2  # Cohen calls a difference of this many standard deviations small.
@@ -25,20 +26,22 @@ class Trait(NamedTuple):
 class Profiles:
     """Compares the rows of a cluster with all the rows."""
 
-    def __init__(self, columns: Columns, scale: str) -> None:
+    def __init__(self, columns: Columns) -> None:
         self._columns, self._features = columns, columns.values
-        how = self._how = Preparation(None, columns.count, columns.categories, {})
-        self._is_category = np.isin(how.columns, list(columns.categories))
-        self._spans: Any = 1
+        self._owners, self._spans = np.arange(columns.count), np.ones(1)
+        self._is_date = np.zeros(1, bool)
         if not columns.is_sparse:
-            self._features = how.features(columns.values)
+            # A trait is one category's share, even where the categories have an order.
+            one_hot: dict[str, Any] = {"role": "category", "scale": (0, CATEGORY_SPAN, 0, 1)}
+            own = map(columns.column, range(columns.count))
+            schema = Schema(tuple(c._replace(**one_hot) if c.categories else c for c in own))
+            self._owners, self._spans = schema.owners, schema.steps[1] * schema.steps[3]
+            self._is_date = np.array([schema.columns[at].role == "date" for at in schema.owners])
+            self._features = schema.features(columns.values)
             if columns.categories:
-                self._features[np.isnan(columns.values)[:, how.columns]] = np.nan
+                self._features[np.isnan(columns.values)[:, schema.owners]] = np.nan
+        self._is_category = np.isin(self._owners, list(columns.categories))
         self._mean, self._variance = _moments(self._features)
-        if not columns.is_sparse:
-            filled = np.where(np.isnan(self._features), self._mean, self._features)
-            steps = scaling_steps(how, filled, scale, None)
-            self._spans = 1 if steps is None else steps[1] * steps[3]
 
     def of(self, rows: np.ndarray) -> tuple[list[Trait], int]:
         """Return the traits of these rows, and the one that is nearest to their mean."""
@@ -67,12 +70,12 @@ class Profiles:
             if self._columns.is_sparse
             else LEAST_EFFECT
         )
-        strong = np.flatnonzero(strengths >= least)
+        strong = np.flatnonzero((strengths >= least) & ~self._is_date)
         for feature in strong[np.argsort(-strengths[strong], kind="stable")[:MOST_TRAITS]]:
-            column = int(self._how.columns[feature])
+            column = int(self._owners[feature])
             known, place = (
                 self._columns.categories.get(column),
-                feature - self._how.columns.searchsorted(column),
+                feature - self._owners.searchsorted(column),
             )
             figures = (float(values[feature]) for values in (mean, self._mean, effects))
             yield Trait(self._columns.name(column), known[place] if known else None, *figures)

@@ -16,6 +16,7 @@ from gpuclust.backends.threads import thread_count
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 10
 WORKER_WAIT_SECONDS = 600  # for a first worker, or a new one; a batch queue can take minutes
+QUIET_SECONDS = 2  # A longer wait is announced.
 POLL_SECONDS = 0.2
 
 
@@ -74,10 +75,19 @@ def running_workers(client: Any) -> dict[str, Any]:
 
 def wait_for_workers(client: Any) -> dict[str, Any]:
     """Return the running workers, once there is one."""
-    deadline = time.monotonic() + WORKER_WAIT_SECONDS
+    started, is_announced = time.monotonic(), False
     while not (workers := running_workers(client)):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - started) > WORKER_WAIT_SECONDS:
             raise TimeoutError(f"the cluster has had no worker for {WORKER_WAIT_SECONDS} s")
+        if waited >= QUIET_SECONDS and not is_announced:
+            is_announced = True
+            # This is no warning, since it says nothing of the result and must show every time.
+            print(
+                f"the Dask cluster at {client.scheduler.address} has no running worker; "
+                f"waiting up to {WORKER_WAIT_SECONDS} s for one to join",
+                file=sys.stderr,
+                flush=True,
+            )
         time.sleep(POLL_SECONDS)
     return workers
 

@@ -13,7 +13,7 @@ from gpuclust.distributed import blocks as dask_blocks
 from gpuclust.distributed.blocks import is_lazy
 from gpuclust.distributed.chunked.arrays import Chunked, ChunkedPoints, Chunks
 from gpuclust.distributed.chunked.backend import ChunkedBackend
-from gpuclust.distributed.chunked.on_host import combined
+from gpuclust.distributed.chunked.on_host import chosen, combined, rows_where
 from gpuclust.distributed.chunked.programs import POINTS, WEIGHTS, Step
 from gpuclust.distributed.runners import InProcess, OnCluster, Plan
 from gpuclust.explainable.chunked_rows import ChunkedRows
@@ -21,17 +21,11 @@ from gpuclust.explainable.fitting import FittedTree
 from gpuclust.explainable.objectives import Objective
 from gpuclust.explainable.points import check_tree_points
 from gpuclust.explainable.problem import BYTES_PER_ENTRY, row_bytes
+from gpuclust.explainable.tree.threshold_tree import ThresholdTree
 from gpuclust.explainable.weighted_rows import WeightedRows
 from gpuclust.tables import frames, in_blocks
-from gpuclust.tables.preparation import (
-    Preparation,
-    Prepared,
-    TableOptions,
-    asks_for_table,
-    chosen,
-    prepare_table,
-)
-from gpuclust.validation import not_finite
+from gpuclust.tables.preparation import Table, TableOptions, announce
+from gpuclust.validation import column_names, not_finite
 
 TABLE_COPIES = 5  # A table is held as it was read, filled, encoded, scaled, and with its sets.
 
@@ -39,32 +33,35 @@ TABLE_COPIES = 5  # A table is held as it was read, filled, encoded, scaled, and
 class ChunkedSource:
     """A Dask collection, or dense rows in memory that workers are to share. See HeldSource."""
 
-    table: Prepared | None = None
+    table: Table | None = None
 
     def __init__(
-        self, runner: InProcess | OnCluster, X: Any, sample_weight: Any, options: TableOptions
+        self,
+        runner: InProcess | OnCluster,
+        X: Any,
+        table: Table | None,
+        sample_weight: Any,
+        options: TableOptions,
+        numbers_are_an_array: bool,
     ) -> None:
+        """A `table` in memory comes prepared, and one of Dask's is prepared here."""
         if is_sparse(X):
             raise TypeError("a tree takes no client for sparse rows, which stay in one process")
-        self._runner, self._X, self._options = runner, X, options
+        self._runner, self._X, self._held, self._draft = runner, X, table, None
+        self._leaves_out = bool(table and table.kept is not None)
+        rows = X
         if not is_lazy(X):
-            is_table = frames.is_frame(X) or asks_for_table(*options) or frames.may_have_text(X)
-            X = frames.as_frame(X).infer_objects() if is_table else to_host(check_tree_points(X))
-        self._blocks = blocks = dask_blocks.blocks_of(X, runner.compute)
-        self.template, self.backend = blocks.template, ChunkedBackend(runner)
-        self._outline = in_blocks.outline(blocks, options.categorical, runner.compute)
-        self.how = None
-        if asks_for_table(*options) or self._outline.categories:
-            self.how = Preparation(
-                self._outline.names, blocks.shape[1], self._outline.categories, {}
-            )
-
-        self._read: Callable[[Any], np.ndarray]
-        if options.categorical is not None or blocks.may_have_text:
-            self._read = in_blocks.block_reader(self._outline)
-        else:
-            self._read = partial(dask_blocks.as_floats, dtype=blocks.dtype)
-        self._dtype = self._read(blocks.template).dtype
+            rows = chosen(table.values, table.kept) if table else to_host(check_tree_points(X))
+        self._blocks = blocks = dask_blocks.blocks_of(rows, runner.compute)
+        self.backend = ChunkedBackend(runner)
+        self.template = frames.named(X if frames.is_frame(X) else blocks.template)
+        self.template = table.template if table else self.template
+        if is_lazy(X):
+            self._draft = in_blocks.draft(blocks, options, numbers_are_an_array, runner.compute)
+        self._read: Callable[[Any], np.ndarray] = partial(dask_blocks.as_floats, dtype=blocks.dtype)
+        if self._draft:
+            self._read = self._draft.schema.read
+        self._empty = self._read(blocks.template)
 
         self._weights = dask_blocks.weight_blocks(sample_weight, blocks, runner.compute)
         self.n_counted = int(self._weights.counts.sum())
@@ -75,39 +72,39 @@ class ChunkedSource:
         self._runner.start(self._plan(groups, sizes, n_center_costs))
         chunks = Chunks(self._runner, sizes)
         values, given = (Chunked(chunks, Step(None, (), key), sizes) for key in (POINTS, WEIGHTS))
-        self.points: Array = ChunkedPoints(values, self._blocks.shape[1], self._dtype)
+        self.points: Array = ChunkedPoints(values, self._empty.shape[1], self._empty.dtype)
         weights = None if self._weights.parts is None else given
-        self._check_values()
-
-        counted = None
-        if self.n_counted < len(self.points):
-            counted = self.backend.xp.flatnonzero(weights)
-            counted.sizes = np.array([self._weights.counts[group].sum() for group in groups])
-        if self.how:
-            table = self._outline._replace(values=self.points)
-            self.table = prepare_table(
-                table, self._options.scale, self._options.missing, weights, counted
-            )
-            self.points = self.table.points
+        if self._draft:
+            announce(whole := Table(*self._draft.finish(self.points, weights)))
+            self.table, weights = whole.take(whole.kept), chosen(weights, whole.kept)
+            self._leaves_out = whole.kept is not None
+        elif self._held:
+            self.table = Table(self._held.schema, self.points, None)
+        else:
+            self._check_values()
+        self.points = self.table.points if self.table else self.points
+        is_all = self.n_counted == self._blocks.shape[0]
+        self.counted = None if is_all else rows_where(weights > 0)  # type: ignore[operator]
         backend: Any = self.backend
-        return ChunkedRows(
-            backend, chosen(self.points, counted), chosen(weights, counted), objective
-        )
+        rows = chosen(self.points, self.counted), chosen(weights, self.counted)
+        return ChunkedRows(backend, *rows, objective)
 
     def labels(self, fitted: FittedTree) -> Array:
-        if not is_lazy(self._X):
-            return fitted.tree.predict(self._X)
-        return dask_blocks.map_rows(
-            fitted.tree.predict, self._X, np.dtype(int), self._blocks.lengths
-        )
+        X = self._X.frame if isinstance(self._X, Table) else self._X
+        label = partial(_labels, fitted.tree, self._leaves_out)
+        if not is_lazy(X):
+            return label(X)
+        return dask_blocks.map_rows(label, X, np.dtype(int), self._blocks.lengths)
 
     def _plan(self, groups: list[np.ndarray], sizes: np.ndarray, n_center_costs: int) -> Plan:
         from dask import delayed
 
         n_rows, n_columns = self._blocks.shape
         parts, weights = self._blocks.parts, self._weights.parts
-        width, copies = (len(self.how.columns), TABLE_COPIES) if self.how else (n_columns, 1)
-        per_entry = BYTES_PER_ENTRY + copies * self._dtype.itemsize
+        width, copies = n_columns, 1
+        if of_table := self._draft or self._held:
+            width, copies = len(of_table.schema.owners), TABLE_COPIES
+        per_entry = BYTES_PER_ENTRY + copies * self._empty.itemsize
         needs = sizes * (row_bytes(n_center_costs) + width * per_entry)
         chunks = [
             delayed(dask_blocks.load_chunk)(
@@ -122,23 +119,27 @@ class ChunkedSource:
         return Plan(chunks, needs, f"a tree on {n_rows:,} x {n_columns:,} points")
 
     def _check_values(self) -> None:
-        """Refuse the first infinity, or NaN if it is not to be filled."""
-        find, sizes = partial(_first_fault, self._options.missing != "error"), self.points.sizes
-        faults = combined(list.__add__, find, self.points)
+        """Refuse the first infinity or NaN."""
+        faults, sizes = combined(list.__add__, _first_fault, self.points), self.points.sizes
         for first, fault in zip(sizes.cumsum() - sizes, faults, strict=True):
             if fault:
-                row, column, value = fault
+                (row, column, value), names = fault, column_names(self.template)
                 advice = "; pass missing='median' or missing='mean'" * bool(np.isnan(value))
-                raise ValueError(
-                    not_finite("X", first + row, column, self._outline.names, value) + advice
-                )
+                raise ValueError(not_finite("X", first + row, column, names, value) + advice)
 
 
-def _first_fault(takes_missing: bool, X: np.ndarray) -> list[tuple[int, int, float] | None]:
-    if (is_good := ~np.isinf(X) if takes_missing else np.isfinite(X)).all():
+def _first_fault(X: np.ndarray) -> list[tuple[int, int, float] | None]:
+    if (is_good := np.isfinite(X)).all():
         return [None]
     row, column = divmod(int(is_good.argmin()), X.shape[1])
     return [(row, column, X[row, column])]
+
+
+def _labels(tree: ThresholdTree, leaves_out: bool, X: Any) -> Array:
+    labels = tree.predict(X)
+    if leaves_out and tree.schema:
+        labels[tree.schema.leaves_out(tree.schema.read(X))] = -1
+    return labels
 
 
 def scores_by_block(

@@ -22,6 +22,7 @@ from gpuclust.explainable import reference
 from gpuclust.explainable.chunked_source import ChunkedSource, scores_by_block
 from gpuclust.explainable.fitting import fit_tree, why_fewer_clusters
 from gpuclust.explainable.held_source import HeldSource
+from gpuclust.explainable.lloyd import past_ties
 from gpuclust.explainable.methods import (
     TreeMethod,
     check_limits,
@@ -47,11 +48,13 @@ from gpuclust.explainable.weighted_rows import (
     positive_rows,
 )
 from gpuclust.tables.frames import is_frame
-from gpuclust.tables.preparation import Preparation, TableOptions
+from gpuclust.tables.preparation import Table, TableOptions, prepare
+from gpuclust.tables.stored import old_schema
 from gpuclust.validation import (
     check_amount,
     check_choice,
     check_count,
+    check_weights,
     column_names,
     feature_numbers,
 )
@@ -102,14 +105,21 @@ class ExplainableClustering(ClientMixin, Clusterer):
     random_cuts : {"auto", "uniform", "filtered", "squared_gaps"}, default="auto"
         How "random" draws its cuts. "auto" is "squared_gaps" for k-means, and else "uniform".
     scale : {"auto", "none", "standard", "minmax"}, default="auto"
-        How the columns of numbers are scaled for the costs. "auto" is "standard" if the table has
-        categories, and else "none". Rules and centres stay in the table's own units.
-    missing : {"error", "median", "mean"}, default="error"
+        How the columns of numbers are scaled for the costs. "auto" is "standard" for a table that
+        has categories, or a few columns that would decide all the distances, and else "none". Rules
+        and centres stay in the table's own units.
+    missing : {"auto", "error", "drop", "median", "mean"}, default="auto"
         What a missing number counts as. A missing category then counts as the commonest. The tree
-        stores these values for new rows.
+        stores these values for new rows. "auto" is "median" for a table and "error" for an array.
+        "drop" leaves the rows with gaps out of the fit.
     categorical : column names, column numbers, a boolean mask or None, default=None
         Columns of categories, besides those of text. Two rows that differ in one are 1 further
         apart in squared distance.
+    roles : dict or None, default=None
+        By column, what it is if not what it looks like: "number", "flag", "category", "date", "id",
+        "ignore", a list of its categories in order, or "feature" for one that would be left out.
+    column_weights : dict or None, default=None
+        By column, what multiplies its squared distance after scaling.
     backend : {"auto", "numpy", "cuda", "cuda:<device>"}, default="auto"
         Where the fit runs.
     random_state : int, numpy.random.RandomState or None, default=None
@@ -121,15 +131,17 @@ class ExplainableClustering(ClientMixin, Clusterer):
     Attributes
     ----------
     labels_ : array of shape (n_samples,)
-        Each row's cluster, numbered from 0 with no gaps. For a Dask collection it is a Dask array,
-        which a pickle leaves out.
+        Each row's cluster, numbered from 0 with no gaps, or -1 for a row of a table that has no
+        value or is dropped. For a Dask collection it is a Dask array, which a pickle leaves out.
     tree_ : ThresholdTree
         The tree that assigns the clusters.
+    schema_ : Schema or None
+        For a table, each column's role, fill value and scale. Its `notice` says what was decided.
     cluster_centers_ : array of shape (n_clusters_, n_features)
         Each cluster's mean; its median for k-medians; its reference centre for k-center. A
         categorical column has a feature for each category, which holds its share of the rows.
     center_names_ : list of str
-        The names of those features, such as "job=fixed", if the table was scaled or has categories.
+        For a table, the names of those features, such as "job=fixed".
     reference_centers_ : array of shape (at most n_clusters, n_features)
         The given or computed reference centres.
     cost_ : float
@@ -160,11 +172,6 @@ class ExplainableClustering(ClientMixin, Clusterer):
     1.0
     """
 
-    # The first pickles lack these.
-    scale, missing = "auto", "error"
-    categorical: Any = None
-    _preparation: Preparation | None = None
-
     def __init__(
         self,
         n_clusters: int | str = DEFAULT_CLUSTERS,
@@ -182,8 +189,10 @@ class ExplainableClustering(ClientMixin, Clusterer):
         effort: float = 1.0,
         random_cuts: str = "auto",
         scale: str = "auto",
-        missing: str = "error",
+        missing: str = "auto",
         categorical: Any = None,
+        roles: Any = None,
+        column_weights: Any = None,
         backend: str = "auto",
         random_state: Any = None,
         client: Any = None,
@@ -204,6 +213,8 @@ class ExplainableClustering(ClientMixin, Clusterer):
         self.scale = scale
         self.missing = missing
         self.categorical = categorical
+        self.roles = roles
+        self.column_weights = column_weights
         self.backend = backend
         self.random_state = random_state
         self.client = client
@@ -238,12 +249,12 @@ class ExplainableClustering(ClientMixin, Clusterer):
         objective, method = self._check_options()
         if is_sparse(X):
             check_takes_sparse(method, objective)
-        with self._source(X, sample_weight, method, objective) as source:
+        given, whole = self._given_centers(), self._table(X, sample_weight)
+        with self._source(X, whole, sample_weight, method, objective) as source:
             validate_data(self, source.template, skip_check_array=True)
-            names, how = getattr(self, "feature_names_in_", None), source.how
-            features, given = self._cut_features(names, how), self._given_centers(names, how)
+            names = getattr(self, "feature_names_in_", None)
             k, self.choice_ = (
-                self._count(X, sample_weight, source.n_counted)
+                self._count(whole or X, sample_weight, source.n_counted)
                 if given is None
                 else (len(given), None)
             )
@@ -252,10 +263,11 @@ class ExplainableClustering(ClientMixin, Clusterer):
             seed = method.default_seed if self.random_state is None else self.random_state
 
             data = source.load(objective, k * method.stores_center_costs, max(k, max_leaves))
-            if (table := source.table) is not None and given is not None:
-                given = scaled_centers(table, given)
+            features = self._cut_features(names, table := source.table)
+            if given is not None:
+                given = self._centers_as_points(given, names, table)
             check_value_range(data.X, *([] if given is None else [given]))
-            centers, nearest, reference_cost = self._reference(data, k, given)
+            centers, nearest, reference_cost = self._reference(data, k, given, table)
             problem = TreeProblem(
                 data=data,
                 centers=centers,
@@ -273,13 +285,13 @@ class ExplainableClustering(ClientMixin, Clusterer):
             if table is None:
                 fitted = fit_tree(method, problem, source.points, names)
             else:
-                fitted = fit_table_tree(method, problem, table, source.points)
+                fitted = fit_table_tree(method, problem, table, source.points, source.counted)
             both = fitted.centers, centers if given is None else given
             if table is not None:
                 both = own_centers(table, both[0]), own_centers(table, both[1])
-                self.center_names_ = table.how.feature_names()
+                self.center_names_ = table.schema.center_names
 
-        self._preparation = None if table is None else table.how
+        self.schema_ = table.schema if table else None
         self.tree_, self.n_clusters_ = fitted.tree, len(fitted.centers)
         self.labels_ = source.labels(fitted)
         self.cluster_centers_, self.reference_centers_ = (placed_like(each, X) for each in both)
@@ -322,11 +334,12 @@ class ExplainableClustering(ClientMixin, Clusterer):
         objective, method = self._check_options()
         if objective.is_spacing:
             raise ValueError("spacing has no reference centres: its reference is single linkage")
-        with self._source(X, sample_weight, method, objective) as source:
-            k, _ = self._count(X, sample_weight, source.n_counted)
+        whole = self._table(X, sample_weight)
+        with self._source(X, whole, sample_weight, method, objective) as source:
+            k, _ = self._count(whole or X, sample_weight, source.n_counted)
             data = source.load(objective, n_center_costs=0, n_centers=k)
             check_value_range(data.X)
-            centers = distinct_centers(self._computed_centers(data, k))
+            centers = distinct_centers(self._computed_centers(data, k, source.table))
             return centers if source.table is None else own_centers(source.table, centers)
 
     def predict(self, X: Any) -> Array:
@@ -357,7 +370,7 @@ class ExplainableClustering(ClientMixin, Clusterer):
             validate_data(self, template(X), reset=False, skip_check_array=True)
         if (
             is_lazy(X)
-            or self._preparation
+            or self.schema_
             or (is_frame(X) and column_names(X) and self.tree_.feature_names)
         ):
             return self.tree_.predict(X)
@@ -393,18 +406,19 @@ class ExplainableClustering(ClientMixin, Clusterer):
         check_is_fitted(self)
         if is_sparse(X) and find_objective(self.objective).is_spacing:
             raise TypeError("the spacing needs dense rows: densify X with .toarray()")
-        how, centers = self._preparation, to_host(self.cluster_centers_)
+        schema, centers = self.schema_, to_host(self.cluster_centers_)
         if is_lazy(X):
             return self._score_by_blocks(X, sample_weight)
-        points = how.points_of(X) if how else self._check_input(X, fitting=False)
+        points = schema.points_of(X) if schema else self._check_input(X, fitting=False)
         objective = find_objective(self.objective)
         backend = backend_holding(points, objective.job)
         with backend.activate():
             weights, _ = given_weights(sample_weight, len(points))
             data = positive_rows(backend, backend.asarray(points), weights, objective)
-            if how:
+            if schema:
                 counts = slice(None) if weights is None else weights > 0
-                labels, centers = to_host(self.tree_.predict(X))[counts], how.scaled(centers)
+                labels = to_host(self.tree_.predict(X))[counts]
+                centers = schema.scaled(schema.features_of_centers(centers))
             else:
                 labels = self.tree_.predict(data.X)
             value = data.unscaled(data.objective_value(labels.astype(np.int32), centers))
@@ -460,9 +474,16 @@ class ExplainableClustering(ClientMixin, Clusterer):
         with suppress(TypeError, ValueError):
             objective = find_objective(self.objective)
             check_takes_sparse(find_method(self.method, objective), objective)
-            tags.input_tags.sparse = self.scale in ("auto", "none") and self.missing == "error"
-        tags.input_tags.allow_nan = self.missing != "error"
+            tags.input_tags.sparse = not TableOptions.of(self).are_given
+        tags.input_tags.allow_nan = self.missing not in ("auto", "error")
         return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The pickles of release 0.1 lack some options, and have a preparation for a schema.
+        if "tree_" in state and "schema_" not in state:
+            how = state.pop("_preparation", None)
+            state["schema_"] = how and old_schema(**vars(how))
+        super().__setstate__(TableOptions().as_params() | state)
 
     @property
     def _repr_html_(self) -> Callable[[], str]:
@@ -475,18 +496,26 @@ class ExplainableClustering(ClientMixin, Clusterer):
         found = super()._repr_mimebundle_(**options)
         return found | {"text/html": self._repr_html_()} if "text/html" in found else found
 
+    def _table(self, X: Any, sample_weight: Any) -> Table | None:
+        """Prepare a table in memory. Given centres are in the units of the numbers as they are."""
+        if is_lazy(X):
+            return None
+        options, is_given = TableOptions.of(self), self.centers is not None
+        return prepare(X, options, sample_weight=sample_weight, numbers_are_an_array=is_given)
+
     @contextmanager
     def _source(
-        self, X: Any, sample_weight: Any, method: TreeMethod, objective: Objective
+        self, X: Any, table: Table | None, weights: Any, method: TreeMethod, objective: Objective
     ) -> Iterator[HeldSource | ChunkedSource]:
         """Check the rows and their weights, and make their backend current."""
-        options = TableOptions(self.scale, self.missing, self.categorical)
+        if table and table.kept is not None and weights is not None:
+            weights = check_weights(weights, len(table))[table.kept]
         if self.client is None and not is_lazy(X):
             if is_sparse(X) and self.reference == "cuml":
                 raise TypeError(
                     "reference='cuml' needs dense rows; sparse ones take builtin or sklearn"
                 )
-            source = HeldSource(self.backend, objective.job, X, sample_weight, options)
+            source = HeldSource(self.backend, objective.job, X, table, weights)
             with source.backend.activate():
                 yield source
             return
@@ -494,7 +523,8 @@ class ExplainableClustering(ClientMixin, Clusterer):
         if self.reference != "builtin" and self.centers is None:
             raise ValueError(f"reference={self.reference!r} needs all the rows; use 'builtin'")
         with runner_for(self.client, self.backend) as runner:
-            yield ChunkedSource(runner, X, sample_weight, options)
+            options, is_given = TableOptions.of(self), self.centers is not None
+            yield ChunkedSource(runner, X, table, weights, options, is_given)
 
     def _score_by_blocks(self, X: Any, sample_weight: Any) -> float:
         objective = find_objective(self.objective)
@@ -536,38 +566,44 @@ class ExplainableClustering(ClientMixin, Clusterer):
             raise ValueError("spacing takes no centers or reference: its own is single linkage")
         return objective, method
 
-    def _cut_features(self, names: np.ndarray | None, how: Preparation | None) -> np.ndarray:
+    def _cut_features(self, names: np.ndarray | None, table: Table | None) -> np.ndarray:
         """Return the numbers of the features that cuts may use, ascending."""
         columns = np.arange(self.n_features_in_)
         if self.features is not None:
             columns = np.unique(feature_numbers(self.features, self.n_features_in_, names))
-        return columns if how is None else np.flatnonzero(np.isin(how.columns, columns))
+        return np.flatnonzero(np.isin(table.schema.owners, columns)) if table else columns
 
-    def _given_centers(self, names: Any, how: Preparation | None) -> np.ndarray | None:
-        """Return the user's centres after checking them against X, or None if there are none."""
+    def _given_centers(self) -> np.ndarray | None:
         if self.centers is None:
             return None
-        width = self.n_features_in_
-        if how is not None and how.categories:
-            width, names = len(how.columns), how.feature_names()
-        centers = reference.given_centers(self.centers, width, names)
+        centers = reference.given_centers(self.centers)
         if self.n_clusters not in (len(centers), DEFAULT_CLUSTERS):
             raise ValueError(
                 f"n_clusters is {self.n_clusters}, but there are {len(centers)} centers"
             )
         return centers
 
+    def _centers_as_points(self, given: np.ndarray, names: Any, table: Table | None) -> np.ndarray:
+        if table and (names is not None or not table.schema.is_numeric):
+            names = table.schema.center_names
+        width = len(table.schema.center_names) if table else self.n_features_in_
+        reference.check_center_columns(self.centers, given.shape[1], width, names)
+        return scaled_centers(table, given) if table else given
+
     def _reference(
-        self, data: WeightedRows, k: int, given: np.ndarray | None
+        self, data: WeightedRows, k: int, given: np.ndarray | None, table: Table | None
     ) -> reference.Reference:
         """Find the unrestricted clustering that the tree imitates and is priced against."""
         if data.objective.is_spacing:
             return reference.single_linkage_reference(data, k)
-        centers = self._computed_centers(data, k) if given is None else given
+        centers = self._computed_centers(data, k, table) if given is None else given
         return reference.reference_clustering(data, centers)
 
-    def _computed_centers(self, data: WeightedRows, k: int) -> np.ndarray:
+    def _computed_centers(self, data: WeightedRows, k: int, table: Table | None) -> np.ndarray:
         n_init = AUTO_INITS if self._chooses_k else 1
         if self.n_init != "auto":
             n_init = check_count("n_init", self.n_init)
-        return reference.compute_centers(data, k, self.reference, n_init, self.random_state)
+        centers = reference.compute_centers(data, k, self.reference, n_init, self.random_state)
+        has_steps = table and any(own.role == "ordered" for own in table.schema.columns)
+        is_lloyds = self.reference == "builtin" and not data.objective.is_radius
+        return past_ties(data, centers) if has_steps and is_lloyds else centers

@@ -16,6 +16,7 @@ from sklearn.utils import check_random_state
 
 from gpuclust.backends import redone_after_a_fault, to_host
 from gpuclust.display import render
+from gpuclust.distributed.chunked.on_host import chosen
 from gpuclust.explainable.builders.tree_builder import count_rows, finish
 from gpuclust.explainable.objectives import KMEANS
 from gpuclust.explainable.points import check_tree_points, tree_backend
@@ -28,7 +29,7 @@ from gpuclust.explainable.tree.drawing import drawn
 from gpuclust.explainable.tree.export import Rules, row_count, rule_of
 from gpuclust.explainable.tree.threshold_tree import ThresholdTree
 from gpuclust.explainable.weighted_rows import WeightedRows
-from gpuclust.tables.preparation import prepare
+from gpuclust.tables.preparation import TableOptions, prepare
 from gpuclust.validation import check_amount, check_count, column_names
 
 
@@ -109,8 +110,9 @@ def explain_labels(
     max_depth: int | None = None,
     min_samples_leaf: int = 1,
     effort: float = 1.0,
-    missing: str = "error",
+    missing: str = "auto",
     categorical: Any = None,
+    roles: Any = None,
     backend: str = "auto",
     random_state: Any = None,
 ) -> LabelRules:
@@ -131,8 +133,8 @@ def explain_labels(
         The fewest rows in a leaf.
     effort : float, default=1.0
         Multiplies the work of the search. At 0, it only refines CART's tree.
-    missing, categorical
-        As in ExplainableClustering. Columns of text are categories.
+    missing, categorical, roles
+        As in ExplainableClustering. Columns of text are categories, and ids are left out.
     backend : {"auto", "numpy", "cuda", "cuda:<device>"}, default="auto"
         Where the fit runs.
     random_state : int, numpy.random.RandomState or None, default=None
@@ -150,12 +152,16 @@ def explain_labels(
     >>> found.tree.predict([[1], [20]]).tolist()
     ['low', 'high']
     """
-    table = prepare(X, "none", missing, categorical)
+    table = prepare(X, TableOptions("none", missing, categorical, roles))
     points = check_tree_points(X) if table is None else table.features
-    device = tree_backend(backend, X, points)
-    classes, codes = np.unique(check_labels(labels, len(points)), return_inverse=True)
+    device, labels = tree_backend(backend, X, points), check_labels(labels, len(points))
+    # The rows that a fit gave no cluster are no cluster to explain.
+    if table and (table.schema.missing == "drop" or _are_unclustered(labels, table.is_left_out)):
+        labels, points = chosen(labels, table.kept), chosen(points, table.kept)
+        table = table.take(table.kept)
+    classes, codes = np.unique(labels, return_inverse=True)
     if table is not None:
-        sets = CategorySets(table, table.how.categories, codes)
+        sets = CategorySets(table.schema, table.values, table.schema.used.tolist(), codes)
         points = seen = sets.appended(points, 1)
     n_features, k = points.shape[1], len(classes)
     check_memory(device, points, n_center_costs=k, n_centers=0)
@@ -181,12 +187,17 @@ def explain_labels(
         agrees = node_labels[device.to_host(leaves)] == codes
         n_rows = count_rows(device, nodes, leaves)
 
-    tree = ThresholdTree(nodes, node_labels, n_rows, n_features, column_names(X), classes.tolist())
+    names = None if table else column_names(X)
+    tree = ThresholdTree(nodes, node_labels, n_rows, n_features, names, classes.tolist())
     if table is not None:
         tree = in_own_terms(tree, seen, table, sets.tests())
     shares = np.bincount(codes, agrees) / np.bincount(codes)
     by_label = dict(zip(classes.tolist(), shares.tolist(), strict=True))
     return LabelRules(tree, float(agrees.mean()), by_label, np.bincount(codes).tolist())
+
+
+def _are_unclustered(labels: np.ndarray, rows: np.ndarray | None) -> bool:
+    return rows is not None and bool((labels[rows] == -1).all())
 
 
 def check_labels(labels: Any, n_rows: int) -> np.ndarray:

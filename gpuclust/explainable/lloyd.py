@@ -12,6 +12,7 @@ MAX_ITERATIONS = 300
 # (for k-medians, its mean absolute deviation). scikit-learn's KMeans has the same default.
 TOLERANCE = 1e-4
 FLOAT32_COST_RANGE = 1e15  # a mean cost above this, or below its reciprocal, needs float64
+NUDGE = 1e-4  # This is far above rounding, and far below the step between two scaled categories.
 
 
 def fit_centers(
@@ -43,6 +44,23 @@ def fit_centers(
     if n_init == 1:
         return runs[0][0]
     return min(runs, key=lambda found: data.total(data.nearest(*found)[1]))[0]
+
+
+def past_ties(data: WeightedRows, centers: np.ndarray) -> np.ndarray:
+    """Go on from centres at which Lloyd's iterations may have stalled.
+
+    Ordered categories put many rows just between two centres, and moving those lowers the cost.
+    A nudge or its opposite moves them, to whichever side rounding had sent them.
+    """
+    nudge = NUDGE * np.random.RandomState(0).standard_normal(centers.shape)
+    cost = data.total(data.nearest(centers)[1])
+    tolerance = TOLERANCE * cost / data.total_weight / centers.shape[1]
+    with Progress(f"{data.objective.name} centres", None, "steps") as progress:
+        for sign in (1, -1):
+            moved = _iterate(data, centers + sign * nudge, np.float64, tolerance, progress)
+            if (own := data.total(data.nearest(moved)[1])) < cost * (1 - TOLERANCE):
+                centers, cost = moved, own
+    return centers
 
 
 def _fits_float32(mean_cost: float) -> bool:

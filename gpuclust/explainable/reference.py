@@ -37,9 +37,8 @@ def single_linkage_reference(data: WeightedRows, k: int) -> Reference:
     return Reference(centers, labels, data.spanning_tree.spacing(labels))
 
 
-def given_centers(centers: Any, n_features: int, names: np.ndarray | None) -> np.ndarray:
+def given_centers(centers: Any) -> np.ndarray:
     """Check the user's centres, an array or a fitted k-means, and return a float64 copy."""
-    own_names = getattr(centers, "feature_names_in_", getattr(centers, "columns", None))
     if hasattr(centers, "fit"):
         if not hasattr(centers, "cluster_centers_"):
             raise ValueError(
@@ -47,13 +46,16 @@ def given_centers(centers: Any, n_features: int, names: np.ndarray | None) -> np
                 "sklearn.frozen.FrozenEstimator if this model will be cloned"
             )
         centers = centers.cluster_centers_
-    values = np.array(to_host(check_points(centers, "centers")), np.float64)
-    if values.shape[1] != n_features:
-        raise ValueError(f"centers has {values.shape[1]} features, but X has {n_features}")
+    return np.array(to_host(check_points(centers, "centers")), np.float64)
+
+
+def check_center_columns(centers: Any, width: int, n_features: int, names: Any) -> None:
+    own_names = getattr(centers, "feature_names_in_", getattr(centers, "columns", None))
+    if width != n_features:
+        raise ValueError(f"centers has {width} features, but X has {n_features}")
     named = names is not None and own_names is not None and isinstance(own_names[0], str)
     if named and not np.array_equal(own_names, names):  # type: ignore[arg-type]
         raise ValueError("centers and X must have the same columns, in the same order")
-    return values
 
 
 def compute_centers(

@@ -10,14 +10,17 @@ from typing import Any
 import numpy as np
 
 from gpuclust.backends.layout import Array, FlatTree
-from gpuclust.distributed.chunked.on_host import combined, mapped
+from gpuclust.distributed.chunked.on_host import chosen, combined, mapped
 from gpuclust.explainable.builders.tree_builder import shortest_between
 from gpuclust.explainable.fitting import FittedTree, fit_tree
 from gpuclust.explainable.methods import TreeMethod
 from gpuclust.explainable.problem import TreeProblem
 from gpuclust.explainable.tree.nodes import CATEGORY_THRESHOLD
 from gpuclust.explainable.tree.threshold_tree import ThresholdTree
-from gpuclust.tables.preparation import Preparation, Prepared, chosen
+from gpuclust.tables.columns import Column
+from gpuclust.tables.preparation import Table
+from gpuclust.tables.readings import DAY
+from gpuclust.tables.schema import Schema
 
 ALL_SETS_UP_TO = 5  # categories; a column with more has too many sets to try them all
 MOST_SETS = 24  # for one column
@@ -31,19 +34,19 @@ class CategorySets:
     They are numbered after the table's own features.
     """
 
-    def __init__(self, table: Prepared, columns: Any, labels: Array) -> None:
-        """Choose sets of these columns that part the `labels` of the table's counted rows."""
-        self._how, self.sets = table.how, list[tuple[int, Any]]()
-        if columns := sorted(table.how.categories.keys() & set(columns)):
-            widths = [len(table.how.categories[column]) for column in columns]
-            count = partial(_count_categories, columns, int(labels.max()) + 1, max(widths))
-            counts = combined(np.add, count, chosen(table.values, table.counted), labels)
+    def __init__(self, schema: Schema, values: Array, columns: Any, labels: Array) -> None:
+        """Choose sets of these columns that part the rows' `labels`."""
+        self._schema, self.sets = schema, list[tuple[int, Any]]()
+        if columns := [at for at in sorted(set(columns)) if schema.columns[at].role == "category"]:
+            widths, places = [schema.columns[at].width for at in columns], schema.places(columns)
+            count = partial(_count_categories, places, int(labels.max()) + 1, max(widths))
+            counts = combined(np.add, count, values, labels)
             for column, own, width in zip(columns, counts, widths, strict=True):
                 self.sets += [(column, places) for places in _promising_sets(own[:, :width])]
 
     def appended(self, features: np.ndarray, factor: float) -> np.ndarray:
         """Append to rows or centres, for each set, `factor` times the sum of its features."""
-        firsts = self._how.columns.searchsorted([column for column, _ in self.sets])
+        firsts = self._schema.owners.searchsorted([column for column, _ in self.sets])
         sums = [
             factor * features[:, first + np.array(places)].sum(axis=1)
             for first, (_, places) in zip(firsts, self.sets, strict=True)
@@ -52,11 +55,11 @@ class CategorySets:
 
     def tests(self) -> list[tuple[int, tuple[int, ...] | None]]:
         """List each feature's column, with the places of its categories if it has any."""
-        return feature_tests(self._how) + self.sets
+        return _feature_tests(self._schema) + self.sets
 
 
 def _count_categories(
-    columns: list[int], n_labels: int, width: int, values: np.ndarray, labels: np.ndarray
+    columns: np.ndarray, n_labels: int, width: int, values: np.ndarray, labels: np.ndarray
 ) -> np.ndarray:
     counts = np.zeros((len(columns), n_labels, width))
     for column, own in zip(columns, counts, strict=True):
@@ -64,11 +67,11 @@ def _count_categories(
     return counts
 
 
-def feature_tests(how: Preparation) -> list[tuple[int, Any]]:
+def _feature_tests(schema: Schema) -> list[tuple[int, Any]]:
     """Do as CategorySets.tests does, for the table's own features alone."""
-    places = np.arange(len(how.columns)) - how.columns.searchsorted(how.columns)
-    own = zip(how.columns.tolist(), places.tolist(), strict=True)
-    return [(column, (place,) if column in how.categories else None) for column, place in own]
+    places = np.arange(len(schema.owners)) - schema.owners.searchsorted(schema.owners)
+    own = zip(schema.owners.tolist(), places.tolist(), strict=True)
+    return [(at, (place,) if schema.columns[at].role == "category" else None) for at, place in own]
 
 
 def _promising_sets(counts: np.ndarray) -> list[tuple[int, ...]]:
@@ -91,18 +94,21 @@ def _promising_sets(counts: np.ndarray) -> list[tuple[int, ...]]:
 
 
 def fit_table_tree(
-    method: TreeMethod, problem: TreeProblem, table: Prepared, points: Array
+    method: TreeMethod, problem: TreeProblem, table: Table, points: Array, counted: Array | None
 ) -> FittedTree:
-    """Do as fit_tree does for the table's points. The centres stay scaled."""
+    """Do as fit_tree does for the table's points. The centres stay scaled.
+
+    `counted` has the rows whose weight is above 0, or is None if all are.
+    """
     backend, n_features, seen = problem.data.backend, table.points.shape[1], table.points
     takes_sets = not (method.is_user_function or problem.data.objective.is_spacing)
-    columns = table.how.columns[problem.features].tolist() if takes_sets else []
-    sets = CategorySets(table, columns, problem.nearest)
+    columns = table.schema.owners[problem.features].tolist() if takes_sets else []
+    sets = CategorySets(table.schema, chosen(table.values, counted), columns, problem.nearest)
     if sets.sets:
         seen = mapped(partial(sets.appended, factor=WEIGHTLESS), seen)
         data, features = copy(problem.data), np.r_[problem.features, n_features : seen.shape[1]]
         points = backend.asarray(seen)
-        data.X = points if table.counted is None else backend.asarray(seen[table.counted])
+        data.X = points if counted is None else backend.asarray(seen[counted])
         centers = sets.appended(problem.centers, WEIGHTLESS)
         wider = {"centers": centers, "features": features, "cut_rows": data.columns(features)}
         problem = replace(problem, data=data, **wider)
@@ -110,37 +116,48 @@ def fit_table_tree(
     return fitted._replace(
         tree=in_own_terms(fitted.tree, seen, table, tests),
         centers=fitted.centers[:, :n_features],
-        importances=np.bincount([column for column, _ in tests], fitted.importances),
+        importances=np.bincount(
+            [column for column, _ in tests], fitted.importances, table.shape[1]
+        ),
     )
 
 
 def in_own_terms(
-    tree: ThresholdTree, seen: np.ndarray, table: Prepared, tests: list[tuple[int, Any]]
+    tree: ThresholdTree, seen: Array, table: Table, tests: list[tuple[int, Any]] | None = None
 ) -> ThresholdTree:
     """Change a tree of the features `seen` into one that splits the table in the same way.
 
     Each threshold is chosen anew between its two neighbouring values. Inverting the scaling would
     round it, and could move a row to the other side.
     """
-    how, sets, cuts = table.how, {}, np.flatnonzero(tree.feature >= 0).tolist()
-    columns = np.array([column for column, _ in tests])[tree.feature]
+    schema, sets, tests = table.schema, {}, tests or _feature_tests(table.schema)
+    places = schema.places([column for column, _ in tests])[tree.feature]
     nodes = FlatTree(tree.feature, tree.threshold, tree.left, tree.right)
-    gaps = combined(np.maximum, partial(_gaps, nodes, columns), seen, table.values)
-    is_whole = np.zeros(how.n_columns, bool)
-    if how.categories:
-        is_whole = combined(np.logical_and, partial(_whole_columns, how), table.values)
-    for node in cuts:
-        column, places = tests[tree.feature[node]]
-        tree.feature[node] = column
-        if places is not None:
-            sets[node] = tuple(how.categories[column][place] for place in places)
+    gaps = combined(np.maximum, partial(_gaps, nodes, places), seen, table.values)
+    is_whole = np.zeros(len(schema.used), bool)
+    if not schema.is_numeric:
+        is_whole = combined(np.logical_and, partial(_whole_columns, schema), table.values)
+    for node in np.flatnonzero(tree.feature >= 0).tolist():
+        tree.feature[node], codes = tests[tree.feature[node]]
+        column, (low, high) = schema.columns[tree.feature[node]], (gaps[node] * [1, -1]).tolist()
+        if column.categories:
+            codes = codes or range(int(low) + 1, len(column.categories))
+            sets[node] = tuple(column.categories[code] for code in codes)
             tree.threshold[node] = CATEGORY_THRESHOLD
-        elif how.steps is not None:
-            between = whole_between if is_whole[column] else shortest_between
-            tree.threshold[node] = between(float(gaps[node, 0]), -float(gaps[node, 1]))
-    tree.n_features, tree.feature_names = how.n_columns, how.names
-    tree.categories, tree.category_sets, tree.fill_values = how.categories, sets, how.fills
+        elif schema.is_scaled or column.role != "number":
+            tree.threshold[node] = threshold_between(column, low, high, is_whole[places[node]])
+    tree.n_features, tree.feature_names = len(schema.columns), schema.names
+    tree.schema, tree.category_sets = schema, sets
     return tree
+
+
+def threshold_between(column: Column, low: float, high: float, is_whole: bool) -> float:
+    if column.role != "date":
+        is_whole = is_whole or column.role == "flag"
+        return whole_between(low, high) if is_whole else shortest_between(low, high)
+    # A rule names the first moment that goes right: a midnight if there is one, or else an hour.
+    unit = next((unit for unit in (DAY, 3600, 60) if low // unit < high // unit), 1)
+    return (low // unit + high // unit + 1) // 2 * unit - 1
 
 
 def _gaps(tree: FlatTree, columns: np.ndarray, seen: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -155,13 +172,9 @@ def _gaps(tree: FlatTree, columns: np.ndarray, seen: np.ndarray, values: np.ndar
     return gaps
 
 
-def _whole_columns(how: Preparation, values: np.ndarray) -> np.ndarray:
-    fills = [
-        np.nan if c in how.categories else how.fills.get(c, np.nan) for c in range(how.n_columns)
-    ]
-    return np.array(
-        [((own % 1 == 0) | (own == fill)).all() for own, fill in zip(values.T, fills, strict=True)]
-    )
+def _whole_columns(schema: Schema, values: np.ndarray) -> np.ndarray:
+    pairs = zip(values.T, schema.used_columns, strict=True)
+    return np.array([((own % 1 == 0) | (own == column.fill_value)).all() for own, column in pairs])
 
 
 def whole_between(low: float, high: float) -> float:
@@ -171,13 +184,15 @@ def whole_between(low: float, high: float) -> float:
     return float(whole) if whole < high else threshold
 
 
-def own_centers(table: Prepared, centers: np.ndarray) -> np.ndarray:
+def own_centers(table: Table, centers: np.ndarray) -> np.ndarray:
     """Convert scaled centres to the table's units, where a category has its share of the rows."""
-    return _snapped(table.how.unscaled(centers), centers, table.points, table.features)
+    own = _snapped(table.schema.unscaled(centers), centers, table.points, table.features)
+    return table.schema.centers_of_features(own)
 
 
-def scaled_centers(table: Prepared, centers: np.ndarray) -> np.ndarray:
-    return _snapped(table.how.scaled(centers), centers, table.features, table.points)
+def scaled_centers(table: Table, centers: np.ndarray) -> np.ndarray:
+    own = table.schema.features_of_centers(centers)
+    return _snapped(table.schema.scaled(own), own, table.features, table.points)
 
 
 def _snapped(

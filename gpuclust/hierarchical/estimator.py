@@ -6,7 +6,7 @@ import os
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted, check_memory
+from sklearn.utils.validation import check_is_fitted, check_memory, validate_data
 
 from gpuclust.backends import (
     backend_holding,
@@ -20,7 +20,7 @@ from gpuclust.backends import (
 from gpuclust.backends.memory import budget
 from gpuclust.base import ClientMixin, MetricClusterer
 from gpuclust.distances.condensed import count_points
-from gpuclust.distances.input import Input, Route, check_input, copied_bytes
+from gpuclust.distances.input import Input, Route, check_input, check_metric_points, copied_bytes
 from gpuclust.distances.metric import PRECOMPUTED, Metric, check_metric
 from gpuclust.forests import top_nodes
 from gpuclust.hierarchical.connectivity import check_connectivity
@@ -28,6 +28,7 @@ from gpuclust.hierarchical.dendrogram import cut
 from gpuclust.hierarchical.linkage import build_linkage
 from gpuclust.hierarchical.methods import Method, find_method
 from gpuclust.hierarchical.nearest_rows import nearest_rows, takes_whole_matrix
+from gpuclust.tables.preparation import TableOptions, prepare
 from gpuclust.validation import check_count, check_weights
 
 
@@ -55,6 +56,9 @@ class AgglomerativeClustering(ClientMixin, MetricClusterer):
         Merge only along the edges of this graph, as in gpuclust.linkage.
     compute_full_tree, compute_distances : bool
         Accepted as in scikit-learn. The whole tree and its distances are always computed.
+    scale, missing, categorical, roles, column_weights
+        As in ExplainableClustering. Unless one of them is given, a DataFrame of numbers alone is
+        taken as an array, as in scikit-learn.
     backend : {"auto", "numpy", "cuda", "cuda:<device>"}, default="auto"
         Where to compute.
     memory_limit : float or str, default=None
@@ -67,7 +71,10 @@ class AgglomerativeClustering(ClientMixin, MetricClusterer):
     Attributes
     ----------
     labels_ : array of shape (n_samples,)
-        Each row's cluster, numbered from 0 in the order of the clusters' first rows.
+        Each row's cluster, numbered from 0 in the order of the clusters' first rows. It is -1 for a
+        row of a table that has no value or is dropped.
+    schema_ : Schema or None
+        For a table, each column's role, fill value and scale.
     n_clusters_, n_leaves_, n_connected_components_ : int
         As in scikit-learn.
     linkage_ : ndarray of shape (n_leaves_ - 1, 4)
@@ -102,6 +109,11 @@ class AgglomerativeClustering(ClientMixin, MetricClusterer):
         connectivity: Any = None,
         compute_full_tree: bool | str = "auto",
         compute_distances: bool = False,
+        scale: str = "auto",
+        missing: str = "auto",
+        categorical: Any = None,
+        roles: Any = None,
+        column_weights: Any = None,
         backend: str = "auto",
         memory_limit: float | str | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
@@ -117,6 +129,11 @@ class AgglomerativeClustering(ClientMixin, MetricClusterer):
         self.connectivity = connectivity
         self.compute_full_tree = compute_full_tree
         self.compute_distances = compute_distances
+        self.scale = scale
+        self.missing = missing
+        self.categorical = categorical
+        self.roles = roles
+        self.column_weights = column_weights
         self.backend = backend
         self.memory_limit = memory_limit
         self.checkpoint = checkpoint
@@ -153,12 +170,22 @@ class AgglomerativeClustering(ClientMixin, MetricClusterer):
         threshold = self.distance_threshold
         # A cache would have to hash the points, and only the host can.
         stays_on_device = on_device(X) and metric.has_norm and self.memory is None
-        if stays_on_device and not is_sparse(X):
+        table, options = None, TableOptions.of(self)
+        if not metric.is_precomputed:
+            table = prepare(X, options, metric, sample_weight, numbers_are_an_array=True)
+        elif options.ask_for_a_table():
+            raise ValueError("scale, missing and roles are for tables, not precomputed distances")
+        if table:
+            validate_data(self, table.template, skip_check_array=True)
+            values = check_metric_points(table.points, metric)
+        elif stays_on_device and not is_sparse(X):
             values = self._check_input(X, fitting=True)
         else:
             values = self._check_values(X, metric, fitting=True)
         n_rows = values.shape[0]
         weights = check_weights(sample_weight, n_rows)
+        if table and table.kept is not None:
+            weights = weights * ~table.is_left_out
         backend = get_backend(self.backend, X, n_rows, metric.job(values))
         kept, left_out = np.flatnonzero(weights), np.flatnonzero(weights == 0)
         if len(left_out):
@@ -195,7 +222,7 @@ class AgglomerativeClustering(ClientMixin, MetricClusterer):
         self.distances_ = Z[:, 2].copy()
         self.n_clusters_, self.n_leaves_ = count, len(kept)
         self.n_connected_components_ = 1 if graph is None else graph.n_components
-        self.backend_ = backend.name
+        self.backend_, self.schema_ = backend.name, table and table.schema
         self._metric, self._kept, self._leaf_labels = metric, kept, cut(Z, count)
         with backend_holding(values).activate():
             self._leaf_points = None
@@ -209,6 +236,8 @@ class AgglomerativeClustering(ClientMixin, MetricClusterer):
         labels[kept] = self._leaf_labels
         if len(left_out):
             labels[left_out] = self._nearest_labels(backend, values[left_out])[0]
+        if table and table.kept is not None:
+            labels[table.is_left_out] = -1
         self.labels_ = placed_like(labels, X)
         return self
 
@@ -241,7 +270,10 @@ class AgglomerativeClustering(ClientMixin, MetricClusterer):
         is_number = isinstance(max_distance, numbers.Real) and max_distance >= 0
         if max_distance is not None and not is_number:
             raise ValueError(f"max_distance must be a number from 0 up; got {max_distance!r}")
-        values = self._check_values(X, self._metric, fitting=False)
+        if self.schema_:
+            values = check_metric_points(self.schema_.points_of(X), self._metric)
+        else:
+            values = self._check_values(X, self._metric, fitting=False)
         n_rows, may_use_gpu = max(values.shape[0], self.n_leaves_), self.backend_ == "cuda"
         job = self._metric.job(self._leaf_points if is_sparse(self._leaf_points) else values)
         if on_device(X):
@@ -266,8 +298,17 @@ class AgglomerativeClustering(ClientMixin, MetricClusterer):
         return self._leaf_labels[nearest], least
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        later = dict.fromkeys(["metric_params", "checkpoint", "client"])  # Old pickles lack these.
-        super().__setstate__(later | state)
+        # The pickles of release 0.1 lack some options, and the schema.
+        later = (
+            dict.fromkeys(["metric_params", "checkpoint", "client"]) | TableOptions().as_params()
+        )
+        super().__setstate__(later | ({"schema_": None} if "labels_" in state else {}) | state)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing not in ("auto", "error")
+        tags.input_tags.sparse &= not TableOptions.of(self).are_given
+        return tags
 
     def _prototypes_by_label(self, prototypes: np.ndarray) -> np.ndarray:
         """Pick the flat clusters' prototypes from those of all the merges."""

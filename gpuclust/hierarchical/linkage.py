@@ -14,7 +14,7 @@ from scipy.cluster.hierarchy import ClusterWarning, optimal_leaf_ordering
 from gpuclust.backends import Backend, get_backend, is_sparse, redone_after_a_fault
 from gpuclust.backends.memory import budget
 from gpuclust.distances.condensed import looks_like_distances
-from gpuclust.distances.input import Input, Route, check_input
+from gpuclust.distances.input import Input, Route
 from gpuclust.distances.metric import check_metric
 from gpuclust.distances.scaling import check_no_overflow, unscale
 from gpuclust.distributed.clients import connected
@@ -32,6 +32,7 @@ from gpuclust.hierarchical.methods import (
 from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
 from gpuclust.hierarchical.result_check import check_linkage_result
 from gpuclust.hierarchical.workers import Workers
+from gpuclust.tables.preparation import check_rows
 from gpuclust.validation import check_weights
 
 WIDEST_WEIGHT_RATIO = 1e100
@@ -123,7 +124,7 @@ def linkage(
     >>> gpuclust.cut(Z, 2)
     array([0, 0, 1, 1])
     """
-    data = check_input(y, check_metric(metric, p, metric_params), may_stay_on_device=True)
+    data = check_rows(y, check_metric(metric, p, metric_params), may_stay_on_device=True)
     chosen = find_method(method)
     if return_prototypes and not chosen.has_prototypes:
         raise ValueError(f"only minimax and medoid linkage have prototypes, not {method!r}")

@@ -10,6 +10,7 @@ from gpuclust.distances.input import check_input
 from gpuclust.distances.metric import check_metric
 from gpuclust.distances.pairs import LEAST_ROWS, Pairs
 from gpuclust.forests import leaf_order, leaf_spans
+from gpuclust.metrics.subject import rows_and_linkage
 from gpuclust.progress import Progress
 from gpuclust.validation import check_linkage
 
@@ -35,10 +36,10 @@ def cophenetic_correlation(
 
     Parameters
     ----------
-    Z : array of shape (n - 1, 4)
-        A linkage matrix of the points.
-    X : array
-        Points or their distances, as in gpuclust.linkage.
+    Z : array of shape (n - 1, 4), or a fitted AgglomerativeClustering
+        A linkage matrix of the points. A model prepares X by its own schema.
+    X : array or DataFrame
+        Points, a table or distances, as in gpuclust.linkage.
     metric, p, metric_params, backend
         As in gpuclust.linkage.
 
@@ -54,7 +55,9 @@ def cophenetic_correlation(
     >>> round(gpuclust.metrics.cophenetic_correlation(gpuclust.linkage(X, "average"), X), 3)
     0.902
     """
-    data = check_input(X, check_metric(metric, p, metric_params))
+    checked = check_metric(metric, p, metric_params)
+    X, Z = rows_and_linkage(X, Z, checked)
+    data = check_input(X, checked)
     chosen, n = get_backend(backend, X, data.n, data.job), data.n
     children, heights = check_linkage(Z, n)
     if np.isinf(heights).any():

@@ -20,7 +20,9 @@ from gpuclust.backends.layout import Array, Norm
 from gpuclust.backends.threads import in_parallel
 from gpuclust.backends.trust.jobs import JOB_OF_NORM, Job
 from gpuclust.distances.condensed import count_points, find_asymmetry, symmetry_tolerance
+from gpuclust.distances.metric import check_metric
 from gpuclust.forests import leaf_order, leaf_spans
+from gpuclust.metrics.subject import rows_and_linkage
 from gpuclust.progress import Progress
 from gpuclust.validation import check_choice, check_linkage, check_points
 
@@ -46,11 +48,11 @@ def dasgupta_cost(
 
     Parameters
     ----------
-    Z : array of shape (n - 1, 4)
+    Z : array of shape (n - 1, 4), or a fitted AgglomerativeClustering
         A linkage matrix.
     similarity : array
-        A symmetric matrix, which may be sparse or condensed; or points, with a kernel. The diagonal
-        is not counted.
+        A symmetric matrix, which may be sparse or condensed; or with a kernel, points or a table.
+        The diagonal is not counted.
     kernel : str or callable, default=None
         "rbf" and "laplacian" run on the backend. scikit-learn's other kernels, and a function that
         takes two matrices of points and returns their similarities, run on the host.
@@ -70,7 +72,9 @@ def dasgupta_cost(
     >>> gpuclust.metrics.dasgupta_cost(Z, [[0, 4, 1], [4, 0, 1], [1, 1, 0]])
     14.0
     """
-    children, _ = check_linkage(Z)
+    if kernel is not None:
+        similarity, Z = rows_and_linkage(similarity, Z, check_metric("euclidean"))
+    children, _ = check_linkage(getattr(Z, "linkage_", Z))
     job = JOB_OF_NORM[_NORMS[kernel]] if isinstance(kernel, str) and kernel in _NORMS else Job.NONE
     chosen = get_backend(backend, similarity, len(children) + 1, job)
     n, (starts, sizes) = len(children) + 1, leaf_spans(children)

@@ -15,6 +15,7 @@ from gpuclust.distances.silhouettes import SilhouetteSums, mean_silhouette
 from gpuclust.forests import leaf_order, leaf_spans, top_nodes
 from gpuclust.metrics.center_costs import COSTS, center_costs
 from gpuclust.metrics.matrix_tally import MatrixTally
+from gpuclust.metrics.subject import rows_and_labels, rows_and_linkage
 from gpuclust.metrics.tally import Tally
 from gpuclust.progress import Progress
 from gpuclust.validation import check_count, check_linkage
@@ -40,10 +41,11 @@ def criteria(
 
     Parameters
     ----------
-    X : array
-        Points or their distances, as in gpuclust.linkage.
-    labels : array of shape (n,)
-        Numbers or text. Every distinct label is a cluster, -1 included.
+    X : array or DataFrame
+        Points, a table or distances, as in gpuclust.linkage.
+    labels : array of shape (n,), or a fitted model
+        Numbers or text. Every distinct label is a cluster, -1 included. A model gives its labels,
+        and prepares X by its own schema.
     metric, p, metric_params, backend
         As in gpuclust.linkage.
 
@@ -71,7 +73,9 @@ def criteria(
     >>> found["max_diam"], found["min_spacing"], found["sep_min"]
     (2.0, 4.0, 5.5)
     """
-    data = check_input(X, check_metric(metric, p, metric_params))
+    checked = check_metric(metric, p, metric_params)
+    X, labels = rows_and_labels(X, labels, checked)
+    data = check_input(X, checked)
     chosen = get_backend(backend, X, data.n, data.job)
     clusters = _check_labels(labels, data.n)
     order, ends = np.argsort(clusters, kind="stable"), np.cumsum(np.bincount(clusters))
@@ -95,10 +99,11 @@ def silhouette(
 
     Parameters
     ----------
-    X : array
-        Points or their distances, as in gpuclust.linkage.
-    labels : array of shape (n,)
-        Numbers or text. Every distinct label is a cluster, -1 included.
+    X : array or DataFrame
+        Points, a table or distances, as in gpuclust.linkage.
+    labels : array of shape (n,), or a fitted model
+        Numbers or text. Every distinct label is a cluster, -1 included. A model gives its labels,
+        and prepares X by its own schema.
     metric, p, metric_params, backend
         As in gpuclust.linkage.
 
@@ -113,7 +118,9 @@ def silhouette(
     >>> round(metrics.silhouette([[0], [1], [5], [7]], [0, 0, 1, 1]), 3)
     0.72
     """
-    data = check_input(X, check_metric(metric, p, metric_params))
+    checked = check_metric(metric, p, metric_params)
+    X, labels = rows_and_labels(X, labels, checked)
+    data = check_input(X, checked)
     chosen, clusters = get_backend(backend, X, data.n, data.job), _check_labels(labels, data.n)
     with chosen.activate():
         return mean_silhouette(Pairs.of(chosen, data), clusters)
@@ -134,10 +141,10 @@ def profile(
 
     Parameters
     ----------
-    X : array
-        Points or their distances, as in gpuclust.linkage.
-    Z : array of shape (n - 1, 4)
-        A linkage matrix of those points.
+    X : array or DataFrame
+        Points, a table or distances, as in gpuclust.linkage.
+    Z : array of shape (n - 1, 4), or a fitted AgglomerativeClustering
+        A linkage matrix of those points. A model prepares X by its own schema.
     ks : int or iterable of int, default=None
         The numbers of clusters. None means 2 to 200.
     metric, p, metric_params, backend
@@ -159,7 +166,9 @@ def profile(
     """
     import pandas as pd  # slow to import
 
-    data = check_input(X, check_metric(metric, p, metric_params))
+    checked = check_metric(metric, p, metric_params)
+    X, Z = rows_and_linkage(X, Z, checked)
+    data = check_input(X, checked)
     chosen = get_backend(backend, X, data.n, data.job)
     children, _ = check_linkage(Z, data.n)
     if ks is None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.backends import redone_after_a_fault, to_host
+from gpuclust.backends import is_sparse, redone_after_a_fault, to_host
 from gpuclust.explainable import ThresholdTree
 from gpuclust.explainable.objectives import OBJECTIVES
 from gpuclust.explainable.points import check_tree_points, tree_backend
@@ -31,12 +31,12 @@ def price(
 
     Parameters
     ----------
-    tree : ThresholdTree
-        Leaves with the same label are one cluster.
+    tree : ThresholdTree or a fitted ExplainableClustering
+        Leaves with the same label are one cluster. A tree of a table prepares X by its schema.
     X : array or DataFrame of shape (n_samples, n_features)
         The rows to measure.
     centers : array of shape (n_centers, n_features)
-        The reference centres.
+        The reference centres, in the units of X.
     objective : {"kmeans", "kmedians", "kcenter"}, default="kmeans"
         A cluster is measured from its mean, from its median, or for k-center from
         `centers[label]`. A model that dropped unused labels has recorded the centres of the
@@ -61,15 +61,19 @@ def price(
     check_choice(
         "objective", objective, [each.name for each in OBJECTIVES.values() if not each.is_spacing]
     )
-    if not isinstance(tree, ThresholdTree):
+    if not isinstance(tree := getattr(tree, "tree_", tree), ThresholdTree):
         raise TypeError(
             f"tree must be a ThresholdTree, such as a model's tree_; got {type(tree).__name__}"
         )
-    points = check_tree_points(X)
+    schema = None if is_sparse(X) else tree.schema
+    points = schema.points_of(X) if schema else check_tree_points(X)
     centers = np.array(to_host(check_points(centers, "centers")), np.float64)
-    if centers.shape[1] != points.shape[1]:
-        raise ValueError(f"centers has {centers.shape[1]} features, but X has {points.shape[1]}")
+    if centers.shape[1] != (width := len(schema.center_names) if schema else points.shape[1]):
+        raise ValueError(f"centers has {centers.shape[1]} features, but X has {width}")
     weights = check_weights(sample_weight, len(points))
+    if schema:
+        centers = schema.scaled(schema.features_of_centers(centers))
+        weights = weights * ~schema.leaves_out(schema.read(X))
     leaves = np.asarray(to_host(tree.apply(X)))[weights > 0]
     used, labels = np.unique(tree.label[leaves], return_inverse=True)
 

@@ -14,8 +14,9 @@ from gpuclust.backends import get_backend, to_host
 from gpuclust.display import cluster_color
 from gpuclust.explainable import LabelRules
 from gpuclust.explainable.objectives import OBJECTIVES
+from gpuclust.explainable.tree.routing import schema_of
 from gpuclust.plot.style import TreeModel, axes, short_name, tree_of
-from gpuclust.tables.frames import as_frame, find_columns, read_fitted_column, text_of
+from gpuclust.tables.columns import text_of
 from gpuclust.validation import check_points, feature_numbers
 
 MOST_POINTS = 20_000
@@ -67,7 +68,8 @@ def cells(
         importances = np.bincount(tree.feature[cuts], tree.n_rows[cuts], tree.n_features)
         if estimator is not None:
             importances = to_host(estimator.feature_importances_)
-        features = np.argsort(-importances, kind="stable")[:2]
+        used = schema_of(tree).used
+        features = used[np.argsort(-importances[used], kind="stable")[:2]]
     pair = feature_numbers(features, tree.n_features, tree.feature_names)
     if len(pair) != 2 or pair[0] == pair[1]:
         raise ValueError(f"cells needs two different features; got {[tree.names[f] for f in pair]}")
@@ -107,30 +109,28 @@ def cells(
 
 def _positions(tree: ThresholdTree, X: Any, pair: list[int]) -> np.ndarray:
     """Return the rows' two coordinates. A category's rows are spread about its tick."""
-    frame, columns = as_frame(X), []
-    places = find_columns(frame, tree.feature_names, tree.n_features, pair)
-    for feature, place in zip(pair, places, strict=True):
-        known, fill = tree.categories.get(feature), tree.fill_values.get(feature)
-        values = read_fitted_column(frame.iloc[:, place], tree.feature_name(feature), known, fill)
-        spread = np.random.default_rng(feature).uniform(-0.3, 0.3, len(values)) if known else 0
-        columns.append(values + spread)
-    return np.column_stack(columns)
+    values = np.array(schema_of(tree).read_filled(X, pair), np.float64)
+    for feature, own in zip(pair, values.T, strict=True):
+        if feature in tree.categories:
+            own += np.random.default_rng(feature).uniform(-0.3, 0.3, len(own))
+    return values
 
 
 def _reference_clusters(model: ExplainableClustering, X: Any) -> np.ndarray:
     """Return, for each row, the tree's cluster that holds the row's nearest reference centre."""
-    centers, how = to_host(model.reference_centers_), model._preparation
+    centers, schema = to_host(model.reference_centers_), model.schema_
     nearest_of = partial(
         get_backend("numpy").nearest_centers, norm=OBJECTIVES[model.objective].norm
     )
-    points = how.points_of(X) if how else to_host(check_points(X))
-    scaled = how.scaled(centers) if how else centers
-    if how and how.categories:
-        # A mix of categories is in no leaf, so such a centre goes with the nearest cluster's.
-        return nearest_of(scaled, how.scaled(to_host(model.cluster_centers_)))[0][
-            nearest_of(points, scaled)[0]
-        ]
-    return model.tree_.predict(centers)[nearest_of(points, scaled)[0]]
+    if schema is None:
+        return model.tree_.predict(centers)[nearest_of(to_host(check_points(X)), centers)[0]]
+    scaled = schema.scaled(schema.features_of_centers(centers))
+    nearest = nearest_of(schema.points_of(X), scaled)[0]
+    if schema.is_numeric and centers.shape[1] == len(schema.columns):
+        return model.tree_.predict(centers)[nearest]
+    # A mix of categories is in no leaf, so such a centre goes with the nearest cluster's.
+    own = schema.scaled(schema.features_of_centers(to_host(model.cluster_centers_)))
+    return nearest_of(scaled, own)[0][nearest]
 
 
 def name_clusters(

@@ -1,1 +1,1 @@
-"""Tables as they come, with categories and missing values, and the points that they become."""
+"""Tables as they come: the schema that a fit learns of one, and the points that it becomes."""

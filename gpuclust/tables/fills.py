@@ -1,4 +1,4 @@
-"""What stands for a missing value in each column of a table."""
+"""What stands for a gap in each column of a table."""
 
 from functools import partial
 from typing import Any
@@ -8,45 +8,44 @@ import numpy as np
 from gpuclust.backends.layout import Array
 from gpuclust.distributed.chunked.arrays import Chunked
 from gpuclust.distributed.chunked.medians import medians_between
-from gpuclust.distributed.chunked.on_host import combined, mapped
-from gpuclust.tables.frames import Table
+from gpuclust.distributed.chunked.on_host import combined
+from gpuclust.tables.columns import Column
 
 WEIGHT_BITS = 60  # Whole weights that sum to less than 2 to this power stay exact.
 
 
-def filled(table: Table, missing: str, weights: Array | None) -> tuple[Array, dict[int, Any]]:
-    """Return the values with no gaps, and each column's fill, even if it has no gap today."""
-    values, counts = table.values, {place: len(own) for place, own in table.categories.items()}
-    if missing == "error":
-        return values, {}
+def with_fills(
+    columns: list[Column], values: Array, weights: Array | None, by_mean: bool
+) -> list[Column]:
+    """Give each column its median or mean, or its commonest category or flag."""
+    is_middle = [own.role in ("number", "ordered", "date") for own in columns]
+    counts = [0 if is_middle[at] else len(own.categories or "01") for at, own in enumerate(columns)]
     totals = combined(_added, partial(_totals, counts), values, weights)
-    if lacking := [place for place, own in enumerate(totals) if not own[0]]:
-        raise ValueError(f"column {table.name(lacking[0])!r} has no value in a row of any weight")
-    means = [own[1] / own[0] for own in totals]
-    middles = np.array(means if missing == "mean" else _medians(values, weights), values.dtype)
-    fills: dict[int, Any] = dict(enumerate(middles.tolist()))
-    for place, known in table.categories.items():
-        middles[place] = commonest = totals[place][1:].argmax()
-        fills[place] = known[commonest]
-    return mapped(partial(_with_fills, middles), values), fills
-
-
-def _with_fills(fills: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(np.where(np.isnan(values), fills, values))
+    medians, filled = _medians(values, weights), []
+    for column, count, total, median in zip(columns, counts, totals, medians, strict=True):
+        if count:
+            fill = int(total[1:].argmax())
+        elif column.role == "number":
+            fill = values.dtype.type(total[1] / total[0] if by_mean else median).item()
+        else:
+            fill = int(np.floor(median))
+        fill = column.categories[fill] if column.categories else fill
+        filled.append(column if column.is_tick else column._replace(fill=fill))
+    return filled
 
 
 def _given(column: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, Any]:
-    counts = ~np.isnan(column) if weights is None else ~np.isnan(column) & (weights > 0)
+    counts = ~np.isnan(column)
     return column[counts].astype(np.float64), None if weights is None else weights[counts]
 
 
-def _totals(n_categories: dict[int, int], values: np.ndarray, weights: Any) -> list[np.ndarray]:
+def _totals(n_categories: list[int], values: np.ndarray, weights: Any) -> list[np.ndarray]:
     """For each column, the weight of its values, and then their sum or each category's weight."""
     totals = []
-    for place, column in enumerate(values.T):
+    for count, column in zip(n_categories, values.T, strict=True):
         given, own = _given(column, weights)
-        if place in n_categories:
-            sums = np.bincount(given.astype(np.int64), own, n_categories[place])
+        if count:
+            sums = np.bincount(given.clip(0, count - 1).astype(np.int64), own, count)
         else:
             sums = np.sum(given if own is None else given * own)
         totals.append(np.append(len(given) if own is None else own.sum(), sums))
@@ -64,14 +63,15 @@ def _medians(values: Array, weights: Array | None) -> np.ndarray:
     zeros: Array = values.zeros()
     whole = zeros.astype(np.int64) + 1
     if weights is not None:
-        whole = np.rint(np.ldexp(weights, WEIGHT_BITS - np.frexp(weights.sum())[1])).astype(
-            np.int64
-        )
+        exponent = WEIGHT_BITS - np.frexp(weights.sum())[1]
+        whole = np.rint(np.ldexp(weights, exponent)).astype(np.int64)
     low, high = (fold.reduce(by_chunk, keepdims=True) for fold in (np.fmin, np.fmax))
     return medians_between(low, high, values, zeros, whole)[0]
 
 
 def _own_medians(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    if weights is None and len(values) and not np.isnan(values).any():
+        return np.median(values.astype(np.float64), axis=0)
     return np.array([_median(*_given(column, weights)) for column in values.T])
 
 

@@ -1,63 +1,52 @@
-"""Read a table whose rows come in blocks, so that every block gets the same codes."""
+"""Draft the schema of a table in blocks, from the sample that it would give in memory."""
 
-from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gpuclust.distributed.blocks import Blocks, Compute, over_parts
-from gpuclust.tables import frames
-from gpuclust.tables.frames import MOST_CATEGORIES, MOST_NAMED_CATEGORIES, Table
-from gpuclust.validation import column_names, feature_numbers
+from gpuclust.tables.columns import distinct
+from gpuclust.tables.fitting import EUCLIDEAN, Draft, sample_positions
+from gpuclust.tables.frames import as_frame, is_frame
+from gpuclust.tables.options import TableOptions
+from gpuclust.tables.roles import MOST_NAMED_CATEGORIES, Sample
+from gpuclust.validation import column_names
 
 
-def outline(blocks: Blocks, categorical: Any, compute: Compute) -> Table:
-    """Return the table's names and categories. Its values mean nothing.
-
-    The rules of read_table decide, from a small table that has each distinct value of the columns
-    that may be categories.
-    """
-    import pandas as pd  # slow to import
-
-    template, (n_rows, width) = frames.as_frame(blocks.template), blocks.shape
-    places = {place for place, dtype in enumerate(template.dtypes) if dtype.kind not in "fiub"}
-    if categorical is not None and np.size(categorical):
-        places |= set(feature_numbers(categorical, width, column_names(template), "categorical"))
-    found = over_parts(partial(_distinct, sorted(places)), blocks.parts, compute) if places else []
-    distinct = {
-        place: pd.concat([own[place] for own in found]).drop_duplicates() for place in places
-    }
-    # A table of few rows may have fewer categories.
-    size = max([min(n_rows, 2 * MOST_CATEGORIES), *map(len, distinct.values())])
-    small = pd.DataFrame(np.zeros((size, width)), columns=template.columns)
-    for place, values in distinct.items():
-        cycle = np.arange(size) % len(values) if len(values) else np.zeros(size, int)
-        small.isetitem(place, values.reset_index(drop=True).reindex(cycle).reset_index(drop=True))
-    return frames.read_table(small, categorical, takes_missing=True)
+def draft(
+    blocks: Blocks, options: TableOptions, numbers_are_an_array: bool, compute: Compute
+) -> Draft | None:
+    """Return None if the rows are taken as they are, as `prepare` does."""
+    is_array = not (is_frame(blocks.template) or blocks.may_have_text)
+    is_asked = options.ask_for_a_table() or blocks.may_have_text
+    if not is_asked and (is_array or numbers_are_an_array):
+        return None
+    asked, _ = options.by_column(blocks.shape[1], column_names(blocks.template))
+    named = [at for at, role in asked.items() if role in ("category", "flag")]
+    return Draft(_sample_of(blocks, named, compute), options, EUCLIDEAN, is_array)
 
 
-def _distinct(places: list[int], block: Any) -> dict[int, Any]:
-    frame = frames.as_frame(block)
-    # One more than the limit is enough to refuse a column.
-    most = MOST_NAMED_CATEGORIES + 1
-    return {place: frame.iloc[:, place].dropna().drop_duplicates().iloc[:most] for place in places}
+def _sample_of(blocks: Blocks, named: list[int], compute: Compute) -> Sample:
+    """One pass gives the rows, and the distinct cells of the columns of text and those `named`."""
+    template, positions = as_frame(blocks.template), sample_positions(*blocks.shape)
+    places = {at for at, dtype in enumerate(template.dtypes) if dtype.kind not in "fiubM"}
+    starts = blocks.lengths.cumsum() - blocks.lengths
+    own = np.split(positions, positions.searchsorted(starts[1:]))
+    tasks = [
+        (part, rows - start) for part, rows, start in zip(blocks.parts, own, starts, strict=True)
+    ]
+    found = over_parts(partial(_of_block, sorted(places | set(named))), tasks, compute)
+    frame = pd.concat([rows for rows, _ in found if len(rows)])
+    frame.attrs = frame.attrs or template.attrs
+    return Sample(frame, positions, lambda at: [c for _, cells in found for c in cells.get(at, ())])
 
 
-def block_reader(table: Table) -> Callable[[Any], np.ndarray]:
-    """Return the function that gives a block's part of the table's values."""
-    return partial(_values, table._replace(values=table.values[:0]))
-
-
-def _values(table: Table, block: Any) -> np.ndarray:
-    frame = frames.as_frame(block)
-    values = np.empty(frame.shape)
-    for place in range(frame.shape[1]):
-        column = frame.iloc[:, place]
-        if place in table.categories:
-            values[:, place] = frames.recoded(*frames.factorized(column), table.categories[place])
-        elif (numbers := frames.as_numbers(column)) is None:
-            raise ValueError(f"column {table.name(place)!r} is mostly numbers, but also holds text")
-        else:
-            values[:, place] = numbers
-    return values
+def _of_block(places: list[int], task: tuple[Any, np.ndarray]) -> tuple[Any, dict[int, list[Any]]]:
+    frame, cells = as_frame(task[0]), {}
+    for at in places:
+        with suppress(TypeError):  # Lists have no distinct values, and are left out.
+            cells[at] = distinct(frame.iloc[:, at])[: 2 * MOST_NAMED_CATEGORIES]
+    return frame.iloc[task[1]], cells

@@ -1,196 +1,191 @@
-"""Turn a table into points: fill its gaps, give each category a feature, and scale the numbers."""
+"""Prepare a table in memory: fit its schema, and turn it into points."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.spatial.distance import squareform
 
-from gpuclust.backends import get_backend, is_sparse
+from gpuclust.backends import is_sparse
 from gpuclust.backends.layout import Array
-from gpuclust.backends.memory import require_free
-from gpuclust.distributed.chunked.on_host import mapped
-from gpuclust.tables import frames
-from gpuclust.tables.fills import filled
-from gpuclust.tables.frames import Table
-from gpuclust.validation import check_choice, check_weights
+from gpuclust.distances.input import Input, check_input
+from gpuclust.distances.metric import Metric, check_metric
+from gpuclust.distributed.chunked.on_host import chosen, mapped, rows_where
+from gpuclust.options import names_keys, notify, option
+from gpuclust.tables import frames, notices
+from gpuclust.tables.columns import distinct
+from gpuclust.tables.fitting import EUCLIDEAN, Draft, sample_positions
+from gpuclust.tables.matrices import NoFeaturesError, as_distances
+from gpuclust.tables.options import TableOptions
+from gpuclust.tables.roles import FEATURE, Sample
+from gpuclust.tables.scales import swamping_columns
+from gpuclust.tables.schema import Schema
+from gpuclust.validation import check_points, check_weights
 
-SCALES = ("auto", "none", "standard", "minmax")
-MISSING = ("error", "median", "mean")
-# Two rows of different categories differ in two features, which then add 1 to a squared distance.
-CATEGORY_SPAN = 2**0.5
+__all__ = ["Table", "TableOptions", "announce", "check_rows", "prepare", "rows_of"]
 
 
 @dataclass(frozen=True)
-class Preparation:
-    """What a fit learns about its table.
+class Table:
+    """A prepared table. Whatever takes a DataFrame takes this too, and prepares nothing again."""
 
-    A column of numbers is one feature. A categorical one has a feature of 0 or 1 for each value.
-    """
+    schema: Schema
+    values: Array  # with the gaps filled; in memory or in chunks
+    is_left_out: Array | None  # the rows that get no cluster, if there are any
+    frame: Any = None  # as it was given, if it is in memory
 
-    names: list[str] | None
-    n_columns: int
-    categories: dict[int, list[Any]]  # by column
-    fills: dict[int, Any]  # by column: what stands for a missing value; empty if none may be
-    # A feature x is scaled to ((x - low) / span - mean) / spread. These four rows are by feature.
-    steps: np.ndarray | None = None
+    def __len__(self) -> int:
+        return len(self.values)
 
     @cached_property
-    def columns(self) -> np.ndarray:
-        """The column of each feature."""
-        widths = [len(self.categories.get(column, [0])) for column in range(self.n_columns)]
-        return np.repeat(np.arange(self.n_columns), widths)
+    def features(self) -> Array:
+        is_same = all(column.categories is None for column in self.schema.used_columns)
+        is_same = is_same and not isinstance(self.values, np.ndarray)
+        return self.values if is_same else mapped(self.schema.features, self.values)
 
-    def name(self, column: int) -> str:
-        return self.names[column] if self.names else f"x{column}"
+    @cached_property
+    def points(self) -> Array:
+        return mapped(self.schema.points, self.values) if self.schema.is_scaled else self.features
 
-    def feature_names(self) -> list[str]:
-        suffixes = {c: [f"={frames.text_of(v)}" for v in own] for c, own in self.categories.items()}
-        return [self.name(c) + end for c in range(self.n_columns) for end in suffixes.get(c, [""])]
+    @cached_property
+    def kept(self) -> Array | None:
+        """The numbers of the rows that get a cluster, or None if all do."""
+        return None if self.is_left_out is None else rows_where(self.is_left_out == 0)
 
-    def features(self, values: np.ndarray) -> np.ndarray:
-        """Return the unscaled features of a Table's values."""
-        if not self.categories:
-            return values
-        job = f"a table of {len(values):,} rows and {len(self.columns):,} numbers and categories"
-        require_free(get_backend("numpy"), 24 * len(values) * len(self.columns), job)
-        features = values.take(self.columns, axis=1)
-        for column, own in self.categories.items():
-            features[:, self.columns == column] = values[:, column, None] == np.arange(len(own))
-        return features
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), len(self.schema.columns)
 
-    def scaled(self, features: np.ndarray) -> np.ndarray:
-        if self.steps is None:
-            return features
-        low, span, mean, spread = self.steps
-        points = _above(low, features)
-        points /= span
-        points -= mean
-        points /= spread
-        return points.astype(np.float32) if features.dtype == np.float32 else points
+    @property
+    def template(self) -> Any:
+        """From this, scikit-learn learns the number of the columns and their names."""
+        return pd.DataFrame(np.empty((0, self.shape[1])), columns=self.schema.names)
 
-    def unscaled(self, points: np.ndarray) -> np.ndarray:
-        if self.steps is None:
-            return points
-        low, span, mean, spread = self.steps
-        return (points * spread + mean) * span + low
+    def for_all_rows(self, labels: np.ndarray) -> np.ndarray:
+        """Given the labels of the rows that are kept, give the others -1."""
+        if self.kept is None:
+            return labels
+        everywhere = np.full(len(self), -1, labels.dtype)
+        everywhere[self.kept] = labels
+        return everywhere
 
-    def points_of(self, X: Any) -> np.ndarray:
-        """Prepare new rows. An unseen category has none of its column's features."""
-        frame, everything = frames.as_frame(X), range(self.n_columns)
-        places = frames.find_columns(frame, self.names, self.n_columns, everything)
-        values = [
-            frames.read_fitted_column(
-                frame.iloc[:, place], self.name(c), self.categories.get(c), self.fills.get(c)
-            )
-            for c, place in enumerate(places)
-        ]
-        return self.scaled(self.features(np.column_stack(values)))
+    def take(self, rows: Array | None) -> "Table":
+        """Return some of the rows under the same schema, or with None all."""
+        if rows is None:
+            return self
+        is_left_out = chosen(self.is_left_out, rows)
+        is_left_out = is_left_out if is_left_out is not None and is_left_out.any() else None
+        frame = None if self.frame is None else self.frame.iloc[rows]
+        return replace(self, values=self.values[rows], is_left_out=is_left_out, frame=frame)
 
 
-class TableOptions(NamedTuple):
-    scale: str = "auto"
-    missing: str = "error"
-    categorical: Any = None
-
-
-class Prepared(NamedTuple):
-    """A table at each stage, on the host or in chunks."""
-
-    how: Preparation
-    values: Array  # as in Table, with the gaps filled
-    features: Array
-    points: Array
-    counted: Array | None  # the rows whose weight is above 0, unless all are
+class Preparation:
+    """What a pickle of release 0.1 holds in place of a schema. `stored.old_schema` reads it."""
 
 
 def prepare(
     X: Any,
-    scale: str = "auto",
-    missing: str = "error",
-    categorical: Any = None,
+    options: TableOptions = TableOptions(),  # noqa: B008
+    metric: Any = EUCLIDEAN,
     sample_weight: Any = None,
-) -> Prepared | None:
-    """Prepare X, or return None if it is numbers that are to be taken as they are."""
-    is_asked = asks_for_table(scale, missing, categorical)
-    if is_sparse(X) and is_asked:
-        raise TypeError("scale, missing and categorical are for dense tables, not sparse rows")
-    if not (is_asked or frames.may_have_text(X) or _has_gaps(X)):
+    *,
+    always: bool = False,
+    numbers_are_an_array: bool = False,
+    is_quiet: bool = False,
+) -> Any:
+    """Return X as a Table, or None if it is taken as it is.
+
+    That is a bare array, unless the options or `always` ask for more. With `numbers_are_an_array`
+    it is a DataFrame of numbers alone too, as for SciPy and scikit-learn.
+    """
+    if isinstance(X, Table):
+        return X
+    is_asked, has_text = options.ask_for_a_table(), frames.may_have_text(X)
+    if is_sparse(X):
+        if is_asked:
+            raise TypeError("scale, missing and roles are for dense tables, not sparse rows")
         return None
-    table = frames.read_table(X, categorical, takes_missing=missing != "error")
-    if not (is_asked or table.categories):
+    metric = metric if isinstance(metric, Metric) else check_metric(metric)
+    is_array = not (frames.is_frame(X) or has_text)
+    if not (is_asked or always or has_text) and (is_array or numbers_are_an_array):
+        if not is_array and not is_quiet:
+            _warn_of_misfits(frames.as_frame(X), metric, options)
         return None
-    weights = None if sample_weight is None else check_weights(sample_weight, len(table.values))
-    counted = None if weights is None or weights.all() else np.flatnonzero(weights)
-    return prepare_table(table, scale, missing, weights, counted)
+    if is_array:
+        X = check_points(X, finite=False)
+    frame = frames.as_frame(X)
+    if not is_array and not _names_numbers(options) and as_distances(frame) is not None:
+        raise NoFeaturesError(
+            "this is a matrix of distances, which has no features to test; cluster it "
+            f"with a linkage, such as {'model=average' if names_keys() else 'gpuclust.linkage'}"
+        )
+    draft = Draft(_sample_of(frame), options, metric, is_array)
+    weights = None if sample_weight is None else check_weights(sample_weight, len(frame))
+    table = Table(*draft.finish(draft.schema.read(frame), weights, frame.index), frame)
+    if not is_quiet:
+        announce(table)
+    return table
 
 
-def asks_for_table(scale: str, missing: str, categorical: Any) -> bool:
-    """Check the options, and tell whether they call for preparing even plain numbers."""
-    check_choice("scale", scale, SCALES)
-    check_choice("missing", missing, MISSING)
-    return scale not in ("auto", "none") or missing != "error" or categorical is not None
+def announce(table: Table) -> None:
+    """Give the one notice of a fit. Leaving out a column of one value alone changes nothing."""
+    schema, lines = table.schema, []
+    if schema.why_scaled or any(
+        c.why not in ("", "one value") or c.has_gaps for c in schema.columns
+    ):
+        lines = schema.notice.splitlines()
+    if table.kept is not None:
+        lack = "lack a value" if schema.missing == "drop" else "have no value"
+        lines.append(
+            f"{len(table) - len(table.kept):,} of {len(table):,} rows {lack}, and get no cluster"
+        )
+    if lines:
+        notify("\n  ".join(lines))
 
 
-def prepare_table(
-    table: Table, scale: str, missing: str, weights: Array | None, counted: Array | None
-) -> Prepared:
-    """The table's values and the weights may be in chunks."""
-    values, fills = filled(table, missing, weights)
-    how = Preparation(table.names, values.shape[1], table.categories, fills)
-    features = mapped(how.features, values) if how.categories else values
-    steps = scaling_steps(how, chosen(features, counted), scale, chosen(weights, counted))
-    how = replace(how, steps=steps)
-    points = features if steps is None else mapped(how.scaled, features)
-    return Prepared(how, values, features, points, counted)
+def rows_of(X: Any, metric: Metric) -> tuple[Any, np.ndarray | None]:
+    """Return what a linkage or a measure takes for a table, and the mask of any empty rows."""
+    if metric.is_precomputed or not (isinstance(X, Table) or frames.is_frame(X)):
+        return X, None
+    is_labelled = not isinstance(X, Table) and frames.may_have_text(X)
+    if is_labelled and (D := as_distances(frames.as_frame(X))) is not None:
+        return squareform(D), None
+    table = prepare(X, metric=metric, numbers_are_an_array=True)
+    return (X, None) if table is None else (table.points, table.is_left_out)
 
 
-def chosen(by_row: Array, rows: Array | None) -> Array:
-    return by_row if rows is None else by_row[rows]
+def check_rows(X: Any, metric: Metric, *, may_stay_on_device: bool = False) -> Input:
+    """Do as check_input does, for a table too."""
+    return check_input(rows_of(X, metric)[0], metric, may_stay_on_device=may_stay_on_device)
 
 
-def _has_gaps(X: Any) -> bool:
-    return frames.is_frame(X) and bool(frames.as_frame(X).isna().any(axis=None))
+def _names_numbers(options: TableOptions) -> bool:
+    roles = options.roles.values() if isinstance(options.roles, dict) else ()
+    return any(role in ("number", FEATURE) for role in roles)
 
 
-def scaling_steps(
-    how: Preparation, features: np.ndarray, scale: str, weights: np.ndarray | None
-) -> np.ndarray | None:
-    """Return Preparation.steps, or None if the features stay as they are."""
-    if not how.categories and scale in ("auto", "none"):
-        return None
-    steps = _steps(features, "standard" if scale == "auto" else scale, weights)
-    steps[:, np.isin(how.columns, list(how.categories))] = [[0], [CATEGORY_SPAN], [0], [1]]
-    return steps
+def _sample_of(frame: pd.DataFrame) -> Sample:
+    positions = sample_positions(*frame.shape)
+    if len(positions) == len(frame):
+        return Sample(frame, positions, lambda _: [])
+    return Sample(frame.iloc[positions], positions, lambda at: distinct(frame.iloc[:, at]))
 
 
-def _steps(features: np.ndarray, scale: str, weights: np.ndarray | None) -> np.ndarray:
-    """Scaling to [0, 1] comes first, so that the variance neither overflows nor underflows."""
-    steps = np.tile([[0.0], [1], [0], [1]], features.shape[1])
-    if scale == "none":
-        return steps
-    steps[0] = features.min(axis=0)
-    values = mapped(partial(_above, steps[0].copy()), features)
-    steps[1] = _or_one(values.max(axis=0))
-    if scale == "standard":
-        weights = None if weights is None else weights / weights.max()
-        values /= steps[1]
-        steps[2] = _mean(values, weights)
-        values -= steps[2]
-        values *= values
-        steps[3] = _or_one(_mean(values, weights) ** 0.5)
-    return steps
-
-
-def _above(low: np.ndarray, features: np.ndarray) -> np.ndarray:
-    return np.subtract(features, low, dtype=np.float64, order="C")
-
-
-def _mean(values: Array, weights: Array | None) -> np.ndarray:
-    if weights is None:
-        return values.sum(axis=0) / len(values)
-    return (values * weights[:, None]).sum(axis=0) / weights.sum()
-
-
-def _or_one(spreads: np.ndarray) -> np.ndarray:
-    return np.where(spreads > 0, spreads, 1)
+def _warn_of_misfits(frame: pd.DataFrame, metric: Metric, options: TableOptions) -> None:
+    """A DataFrame that is taken as an array gets only a warning of an id or a swamping column."""
+    if min(frame.shape) < 2 or not frame.columns.is_unique:
+        return
+    sample, faults = _sample_of(frame), []
+    if ids := Draft(sample, TableOptions(), metric, is_array=False).schema.ids:
+        faults.append(f"{notices.some(ids)} looks like an id")
+    elif metric.has_norm and not metric.definition.transform and options.scale == "auto":
+        found = swamping_columns(sample.frame.to_numpy(np.float64, na_value=np.nan))
+        names = notices.some([str(frame.columns[at]) for at in found])
+        faults += [f"{names} decides nearly all the distances"] if found else []
+    for fault in faults:
+        notify(
+            f"a DataFrame of numbers is taken as it is here, but {fault}; drop or scale it, or "
+            f"give an estimator {option('scale', 'standard')}"
+        )

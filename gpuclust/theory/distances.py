@@ -8,10 +8,11 @@ from scipy.spatial.distance import squareform
 
 from gpuclust.backends.jit import compiled
 from gpuclust.backends.numpy.small import SmallBackend
-from gpuclust.distances.input import Input, check_input
+from gpuclust.distances.input import Input
 from gpuclust.distances.metric import check_metric
 from gpuclust.distances.pairs import Pairs
 from gpuclust.distances.scaling import unscale
+from gpuclust.tables.preparation import check_rows
 from gpuclust.validation import check_count
 
 MOST_FOR_TRIANGLES = 2000  # points, since checking every triangle takes cubic time
@@ -89,7 +90,7 @@ def diameter_lower_bound(
     >>> theory.diameter_lower_bound([[0.0], [1.0], [10.0], [12.0]], 2)
     2.0
     """
-    data = check_input(X, check_metric(metric, p))
+    data = check_rows(X, check_metric(metric, p))
     ks = [check_count("k", each, data.n) for each in (k if isinstance(k, Iterable) else [k])]
     pairs, everyone = Pairs.of(SmallBackend(), data), np.arange(data.n)
     nearest, radii = np.full(data.n, np.inf), np.zeros(max(ks, default=0) + 1)

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.backends import get_backend
-from gpuclust.distances.input import Input, check_input
+from gpuclust.distances.input import Input
 from gpuclust.distances.metric import check_metric
 from gpuclust.distances.pairs import Pairs
 from gpuclust.forests import leaf_order, leaf_spans, top_nodes
 from gpuclust.metrics import profile
+from gpuclust.tables.preparation import check_rows
 from gpuclust.theory.distances import largest_total, why_not_metric
 from gpuclust.theory.partitions import LIMITS, best_partition
 from gpuclust.theory.verdicts import Row, harmonic, judge
@@ -114,7 +115,7 @@ def linkage_rows(
     """Yield a row of check_bounds' table for each statement about the method, at each k."""
     if method not in STATEMENTS:
         return
-    data = check_input(X, check_metric(metric, p))
+    data = check_rows(X, check_metric(metric, p))
     found = profile(X, Z, ks, metric, p=p, backend=backend)
     # Equal points in different clusters make a ratio 0 / 0. The theorems then claim only that
     # 0 <= c * 0, which holds, so the ratio counts as 0.

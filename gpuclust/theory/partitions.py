@@ -8,10 +8,11 @@ from scipy.spatial.distance import cdist
 
 from gpuclust.backends import is_sparse
 from gpuclust.backends.jit import compiled, subroutine
-from gpuclust.distances.input import Input, check_input
+from gpuclust.distances.input import Input
 from gpuclust.distances.metric import check_metric
 from gpuclust.distances.row_sets import compressed
 from gpuclust.hierarchical import cut, linkage
+from gpuclust.tables.preparation import check_rows
 from gpuclust.theory import subsets
 from gpuclust.theory.distances import square
 from gpuclust.validation import check_choice, check_count
@@ -83,7 +84,7 @@ def best_partition(
     (2.0, [0, 0, 1, 1])
     """
     check_choice("criterion", criterion, LIMITS)
-    data = check_input(X, check_metric(metric, p))
+    data = check_rows(X, check_metric(metric, p))
     k, min_size = check_count("k", k, data.n), check_count("min_size", min_size)
     if k * min_size > data.n:
         raise ValueError(f"{data.n} rows cannot fill {k} clusters of min_size={min_size}")

@@ -29,7 +29,7 @@ def tree_rows(
     centers = distinct_centers(to_host(model.reference_centers_))
     if model.objective not in ("kmeans", "kmedians") or len(centers) < 2:
         return
-    if model._preparation:
+    if (schema := model.schema_) and not schema.changes_nothing:
         raise ValueError(
             "the bounds need a model of plain numbers: prepare the table before the fit"
         )

@@ -1,11 +1,9 @@
 """The gpuclust command."""
 
-import io
 import os
 import re
 import subprocess
 import sys
-from contextlib import redirect_stderr
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +62,10 @@ def test_linkage_of_a_file(run, result, backend, method):
 
 @pytest.mark.parametrize("method", ["auto", *TREE_METHODS])
 def test_each_tree_method(run, result, method):
-    run("data=iris", f"model={method}", "model.max_depth=2", "model.features=[0,2]")
+    features = "model.features=[0,'petal length (cm)']"
+    assert "petal length (cm) <=" in run(
+        "data=iris", f"model={method}", "model.max_depth=2", features
+    )
     options = {"method": method, "max_depth": 2, "features": [0, 2], "random_state": 0}
     expected = ExplainableClustering(3, **options).fit(data.iris())
     assert (result()["figures"]["price"], result()["figures"]["method"]) == (
@@ -145,6 +146,18 @@ def test_a_users_own_file_is_not_overwritten(run):
     assert Path("replaced/1/labels.csv").read_text() == "mine"
 
 
+@pytest.mark.parametrize("name", ["labels.csv", "tree.json"])
+def test_an_edited_file_is_set_aside_by_the_same_command(run, name):
+    run("data=iris")
+    written = Path("out", name).read_text()
+    Path("out", name).write_text("my edits")
+    run("data=iris")
+    assert {str(path): path.read_text() for path in Path("out").glob("replaced/*/*")} == {
+        f"out/replaced/1/{name}": "my edits"
+    }
+    assert Path("out", name).read_text() == written
+
+
 def test_a_failed_write_leaves_the_run_before(run, monkeypatch):
     run("data=iris")
     before = contents()
@@ -181,7 +194,10 @@ def test_a_failed_write_leaves_the_run_before(run, monkeypatch):
         ("k=3,4", "Add -m"),
         ("time_limit=5", "add -m"),
         ("~model", "group of keys"),
-        ("warm_up=yes", "true or false"),
+        ("warm_up=maybe", "true or false"),
+        ("data=file data.missing=skip", "data.missing must be"),
+        ("data=file data.roles=number", "data.roles must be a group of keys"),
+        ("~newick", "newick needs a value"),
         ("data.scale=z", "standard, minmax"),
         ("model=average model.metric=precomputed data.scale=minmax", "precomputed"),
         ("data=blobs data.n=1e12", "the limit is"),
@@ -199,24 +215,34 @@ def test_a_mistake_is_one_line_and_loses_nothing(run, capsys, arguments, message
     assert contents() == before
 
 
-def test_distances_given_as_points_are_warned_of_by_key(run, result):
-    X, terminal, advice = data.blobs(20, 3), io.StringIO(), "model.metric=precomputed"
-    np.save("distances.npy", cdist(X, X))
-    keys = "data=file", "data.path=distances.npy", "model=average", "k=3"
-    with redirect_stderr(terminal):
-        run(*keys, "report.criteria=false", page=True)
-    for text in (terminal.getvalue(), Path("out/report.html").read_text(), *result()["warnings"]):
-        assert f"if they are, set {advice}" in text
-    run(*keys, advice)
-    assert result()["warnings"] == []
-    assert_same_tree(np.load("out/linkage.npy"), hierarchy.linkage(X, "average"))
+@pytest.mark.parametrize("part", ["square", "triangle"])
+def test_a_linkage_takes_a_matrix_of_distances_as_one(run, result, part):
+    X, names = data.blobs(20, 3), [f"town {row}" for row in range(20)]
+    D = np.where(np.tri(20, dtype=bool) | (part == "square"), cdist(X, X), np.nan)
+    pd.DataFrame(D, names, names).to_csv("distances.csv")
+    keys = "data=file", "data.path=distances.csv", "k=3"
+    with pytest.raises(SystemExit, match=r"matrix of distances.* model=average"):
+        run(*keys, "model=imm")
+    asked = ["model=average", "model.metric=precomputed"]
+    for more, n_notices in [([], 1), (asked[:1], 1), (asked, 0)]:
+        run(*keys, *more)
+        assert_same_tree(np.load("out/linkage.npy"), hierarchy.linkage(X, "average"))
+        assert list(pd.read_csv("out/labels.csv").iloc[:, 0]) == names
+        assert len(result()["warnings"]) == n_notices
+
+
+def test_an_empty_row_in_a_matrix_of_distances_keeps_its_place(run):
+    Path("towns.csv").write_text("town,a,b,c\na,0,1,7\n,,,\nb,1,0,5\nc,7,5,0\n")
+    run("data=file", "data.path=towns.csv", "k=2", page=True)
+    assert np.load("out/linkage.npy")[:, 2].tolist() == [1, 6]
+    assert Path("out/labels.csv").read_text().split() == ["town,label", "a,0", ",", "b,0", "c,1"]
 
 
 def test_a_jobs_log_has_its_warnings(run, worked):
-    np.save("distances.npy", 1 - np.eye(4))
+    np.save("distances.npy", cdist(*[data.blobs(4, 2)] * 2))
     # With `worked`, what would go to job.log is printed here.
     logged = run("-m", "data=file", "data.path=distances.npy", "model=average", "k=2")
-    assert "if they are, set model.metric=precomputed" in logged
+    assert "are taken as with model.metric=precomputed" in logged
 
 
 def test_without_flock_only_sweeps_are_refused(run, result, monkeypatch):

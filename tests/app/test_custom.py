@@ -15,6 +15,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import minmax_scale
 
 from gpuclust import ExplainableClustering, ThresholdTree, data, metrics
+from tests.oracles import partition
 
 GUIDE = (Path(__file__).parents[2] / "docs/own-method.md").read_text()
 IRIS = np.asarray(data.iris())
@@ -214,26 +215,22 @@ def test_only_jobs_that_name_an_edited_file_run_again(run, worked):
 
 
 @pytest.mark.parametrize(
-    ("keys", "fingerprint"),
+    "keys",
     [
-        ("data=iris", "92d9b8816769a3dce2a1d066b5e5bf95"),
-        ("data=blobs data.n=1e2 model=ward k=4 seed=1", "6cd4b97e084d8eb7d9e06f34be5aa6e1"),
-        ("data=iris model=search", "08135b4410a1493645e10ec37ea65530"),
-        ("data=iris +experiment=explainable_table", "e86b691cac2aa7aa40b523506cd52483"),
-        ("data=iris +experiment=linkage_table", "1a760799e388f046826bff192be485e9"),
+        custom("sklearn.cluster.KMeans"),
+        custom("sklearn.mixture.GaussianMixture"),
+        custom("surrogate.Surrogate"),
+        custom("sklearn.cluster.DBSCAN", eps=2),
+        custom("gpuclust.ExplainableClustering", method="imm"),
     ],
 )
-def test_jobs_keep_the_fingerprints_that_earlier_releases_stored(keys, fingerprint):
-    from hydra import compose, initialize_config_module
-    from omegaconf import OmegaConf
-
-    from gpuclust.app.fingerprint import fingerprints
-    from gpuclust.app.hydra_versions import VERSION_BASE
-    from gpuclust.app.settings import tidy
-
-    with initialize_config_module("gpuclust.conf", **VERSION_BASE):
-        config = OmegaConf.to_container(compose("config", keys.split()), resolve=True)
-    assert fingerprints(tidy(config))["fingerprint"] == fingerprint
+def test_a_file_needs_no_k(run, result, random, keys):
+    groups = np.arange(60) % 3
+    X = random.normal(size=(60, 2)) / 2 + 20 * np.eye(3)[groups, :2]
+    pd.DataFrame(X, columns=["a", "b"]).to_csv("points.csv", index=False)
+    run("data=file", "data.path=points.csv", *keys)
+    assert partition(saved_labels()) == partition(groups)
+    assert ("choice" in result()["figures"]) == ("DBSCAN" not in keys[1])
 
 
 def test_nothing_that_a_stored_folder_names_is_imported(run, worked, monkeypatch):

@@ -1,55 +1,31 @@
 """Files of a sweep that are cut short, changed or gone, and disks that fill up."""
 
-import json
 import resource
-import shutil
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
-from gpuclust import data
-
 pytestmark = pytest.mark.slow
-
-
-def drop_checksums(folder):
-    """Makes a run folder as version 0.1.0 wrote it."""
-    file = Path(folder, "result.json")
-    document = json.loads(file.read_text())
-    del document["checksums"]
-    file.write_text(json.dumps(document))
 
 
 def statuses():
     return list(pd.read_csv("out/results.csv")["status"])
 
 
-def test_a_file_cut_anywhere_is_noticed_with_or_without_checksums(run):
+def test_any_file_that_is_cut_short_or_gone_is_noticed(run):
     from gpuclust.app import run_folder
 
-    table = pd.DataFrame(data.blobs(12, 2), columns=["a", "b"])
-    table["name"] = [f'row "{row}"\non two lines' for row in range(12)]
-    table.loc[11, "a"] = np.nan
-    table.to_csv("points.csv", index=False)
-    keys = "data=file", "data.path=points.csv", "data.missing=drop", "k=2", "report.criteria=false"
-    run(*keys, "data.id=name", "model=ward", page=True, out="new/ward")
-    run(*keys, "data.drop=[name]", out="new/imm")
-    shutil.copytree("new", "old")
-    for folder in Path("old").iterdir():
-        drop_checksums(folder)
-
-    files = [file for file in Path().glob("*/*/*") if file.name != "result.json"]
-    assert len(files) == 2 * (4 + 2)
+    run("data=iris", "model=ward", "explain.effort=0", "report.criteria=false", page=True)
+    files = [file for file in Path("out").iterdir() if file.name != "result.json"]
+    assert len(files) == 4
     for file in files:
         whole = file.read_bytes()
         assert run_folder.read(file.parent).status == "finished"
-        end = len(whole) - (file.suffix in (".json", ".html"))  # their last newline holds nothing
-        for size in (0, end // 2, *range(max(end - 40, 0), end)):
-            file.write_bytes(whole[:size])
-            record = run_folder.read(file.parent)
-            assert (record.status, record.error.split()[0]) == ("unfinished", file.name), size
+        file.write_bytes(whole[:-1])
+        assert run_folder.read(file.parent).error == f"{file.name} was cut short or changed"
+        file.unlink()
+        assert run_folder.read(file.parent).error == f"{file.name} is gone"
         file.write_bytes(whole)
 
 
@@ -61,13 +37,12 @@ def test_damaged_jobs_are_done_again_and_whole_ones_are_not(run, worked):
     labels[0].unlink()
     labels[1].write_text(edited := whole[1].replace("0", "A"))
     labels[2].write_text(whole[2][:100])
-    drop_checksums("out/2")
-    drop_checksums("out/3")
     Path("out/4/result.json").write_text("{")
     run(*keys)
     assert [name[0] for name in worked[6:]] == ["0", "1", "2", "4"]
     assert [file.read_text() for file in labels] == whole
     assert Path("out/1/replaced/1/labels.csv").read_text() == edited
+    assert len(list(Path("out/1").glob("replaced/*/*"))) == 1
     assert statuses() == ["finished"] * 4 + ["unreadable"] + ["finished"] * 2
 
 

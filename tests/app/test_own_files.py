@@ -9,6 +9,7 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.preprocessing import minmax_scale, scale
 
 from gpuclust import ExplainableClustering, ThresholdTree, cut, data, explain_labels, linkage
+from tests.oracles import partition
 
 FILE = "data=file", "data.path=points.csv", "k=4"
 
@@ -47,11 +48,16 @@ def test_rules_stay_in_the_files_units(run, points, result, name, scaler):
     )
 
 
-def test_a_swamping_column_is_named(run, points, result):
-    run(*FILE)
-    (warning,) = result()["warnings"]
-    assert "'income' swamps" in warning
-    assert "data.scale" in warning
+def test_a_swamping_column_is_scaled_unless_the_keys_say_otherwise(run, result, random):
+    groups = np.arange(100) % 2
+    table = pd.DataFrame(random.normal(size=(100, 2)) + 9 * groups[:, None], columns=["a", "b"])
+    table.assign(noise=random.normal(0, 1e4, 100)).to_csv("points.csv", index=False)
+    run(*FILE, "k=2")
+    assert partition(labels()["label"]) == partition(groups)
+    (notice,) = result()["warnings"]
+    assert "'noise'" in notice and "data.scale=none" in notice
+    assert result()["figures"]["scale"] == "standard"
+    assert "noise <=" in run(*FILE, "k=2", "data.scale=none")
 
 
 def test_ids_classes_and_dropped_rows(run, points, result):
@@ -86,9 +92,8 @@ def test_the_advice_on_a_tested_column_works(run, points):
     kinds = np.where(points["depth"] > -300, "high", "low")
     Path("tree.json").write_text(explain_labels(points, kinds, effort=0).tree.to_json())
     points.assign(depth=[None, *points["depth"][1:]]).to_csv("points.csv", index=False)
-    with pytest.raises(SystemExit, match=r"'depth' has no value; set data\.missing") as refusal:
-        run(*FILE, "tree=tree.json")
-    assert "data.drop" not in str(refusal.value)
+    run(*FILE, "tree=tree.json")
+    assert list(labels()["label"])[1:] == list(kinds[1:])
     with pytest.raises(SystemExit, match=r"tree tests 'depth', so data\.drop cannot name it"):
         run(*FILE, "tree=tree.json", "data.drop=DEPTH")
     run(*FILE, "tree=tree.json", "data.missing=drop", "data.drop=dose")
@@ -125,8 +130,8 @@ def test_invented_names_are_places_unless_a_header_has_them(run, points):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        (("data=iris", "tree=out"), "the tree names 'income', but the columns are 'sepal"),
-        (("data=file", "data.path=out/labels.csv", "tree=out"), "names 'income'.*are 'label'"),
+        (("data=iris", "tree=out"), "the tree names 'dose', but the columns are 'sepal"),
+        (("data=file", "data.path=out/labels.csv", "tree=out"), "names 'dose'.*are 'label'"),
         ((*FILE, "tree=absent"), "no tree at 'absent'"),
         ((*FILE, "tree=points.csv"), "not JSON"),
     ],

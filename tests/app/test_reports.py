@@ -79,6 +79,38 @@ def test_odd_runs_have_pages_too(run, size, keys):
     assert "Left out" not in Page("out/report.html").text
 
 
+@pytest.mark.parametrize("has_ids", [False, True])
+def test_the_page_has_no_path_and_has_ids_only_if_asked(run, random, monkeypatch, has_ids):
+    from gpuclust.plot import reports
+
+    leaves, draw = [], reports.cut_dendrogram
+    monkeypatch.setattr(reports, "cut_dendrogram", lambda *own: leaves.extend(own[2]) or draw(*own))
+    table = pd.DataFrame(random.integers(100, 999, (12, 3)), columns=["a", "b", "c"])
+    table.loc[4] = 0
+    table.insert(0, "mail", [f"user{row}@example.org" for row in range(12)])
+    (path := Path.cwd() / "secret" / "people.csv").parent.mkdir()
+    table.to_csv(path, index=False)
+    keys = "data=file", f"data.path='{path}'", f"report.ids={has_ids}"
+    run(
+        *keys,
+        "model=average",
+        "model.metric=cosine",
+        "k=2",
+        "explain.effort=0",
+        page=True,
+        out="secret/fit",
+    )
+    run(*keys, "tree=secret/fit", page=True)
+    for folder in ("secret/fit", "out"):
+        text = Page(f"{folder}/report.html").text
+        assert "people.csv" in text and "secret" not in text
+        assert ("@example.org" in text) == has_ids
+        name, column, value = re.search(r"Most typical: (.*?), with (\w) = (\d+)", text).groups()
+        row = list(table["mail"]).index(name) if has_ids else int(name.removeprefix("row ")) - 1
+        assert table.at[row, column] == int(value)
+    assert leaves[4] == ("user5@example.org" if has_ids else 6)
+
+
 def test_costly_criteria_are_left_out(run):
     run("data=blobs", "data.n=2e4", "k=120", page=True)
     page = Page("out/report.html")

@@ -83,4 +83,3 @@ def test_a_threshold_and_newick(run, result):
     assert Path("out/linkage.nwk").read_text() == expected + "\n"
     run(*keys, "k=2", "explain.enabled=false")
     assert not Path("out/linkage.nwk").exists()
-    assert "newick" not in result()["config"]

@@ -10,9 +10,10 @@ import pandas as pd
 import pytest
 from scipy.cluster import hierarchy
 
-from gpuclust import ExplainableClustering, ThresholdTree, data
+from gpuclust import ExplainableClustering, data
+from gpuclust.tables.fitting import Draft
 from tests.oracles import partition
-from tests.tables import customers, encoded, filled
+from tests.tables.customers import customers, encoded, filled
 
 FILE = "data=file", "data.path=table.csv"
 
@@ -29,10 +30,10 @@ def table(run, random):
 
 
 def test_a_tree_of_a_table_and_next_months_rows(run, result, random, table):
-    run(*FILE, "data.missing=median", "k=12", page=True)
-    model = ExplainableClustering(12, method="imm", missing="median", random_state=0).fit(table)
+    run(*FILE, "k=12", page=True)
+    model = ExplainableClustering(12, method="imm", random_state=0).fit(table)
     assert list(labels_in()["label"]) == list(model.labels_)
-    assert result()["config"]["data"]["scale"] == "standard"
+    assert result()["figures"]["scale"] == "standard"
     page = Path("out/report.html").read_text()
     assert page.index("Segment 0") < page.index("SQL to copy") < page.index("Price")
     assert "<b>student" not in page
@@ -79,7 +80,10 @@ def test_ids_are_found(run, result, header):
     run(*FILE, "k=2")
     name = header.replace("x", "").strip(",")
     assert (list(labels_in()[name]), partition(labels_in()["label"])) == (cells[name], [0, 1, 0, 1])
-    assert f"column {name!r} is taken as the rows' ids" in result()["warnings"][0]
+    assert f"{name!r} (an id)" in result()["warnings"][0]
+    assert result()["figures"]["n_features"] == 1
+    run(*FILE, "tree=out", out="next")
+    assert Path("next/labels.csv").read_text() == Path("out/labels.csv").read_text()
 
 
 def test_an_id_that_is_asked_for_is_clustered_and_found_again(run):
@@ -89,29 +93,94 @@ def test_an_id_that_is_asked_for_is_clustered_and_found_again(run):
     assert partition(labels_in("next")["label"]) == [0, 0, 1, 1]
 
 
+def test_the_first_distinct_id_is_copied_and_rows_keep_their_places(run, result):
+    rows = ["7,1,0", "7,2,1", ",,", "8,3,9", "8,4,8"]
+    Path("table.csv").write_text("\n".join(["shop_id,CustomerID,x", *rows]))
+    assert "4 rows, 1 feature" in run(*FILE, "k=2")
+    saved = pd.read_csv("out/labels.csv", dtype=str, keep_default_na=False)
+    assert list(saved["CustomerID"]) == ["1", "2", "", "3", "4"]
+    assert list(saved["label"]) in (["0", "0", "", "1", "1"], ["1", "1", "", "0", "0"])
+    assert result()["figures"]["n_dropped"] == 1
+
+
+@pytest.mark.parametrize("name", ["Capital/Major City", "it's (a), b", "größe", "null", "2020"])
+def test_the_key_in_the_notice_works(run, result, random, name):
+    days = np.repeat(["2020-01-01", "2024-01-01"], 10)
+    table = pd.DataFrame({"x": random.normal(size=20), name: days})
+    table.to_csv("table.csv", index=False)
+    run(*FILE, "k=2", "data.header=true")
+    key = re.search("to cluster one, set (.*)", result()["warnings"][0])[1]
+    run(*FILE, "k=2", "data.header=true", *shlex.split(key))
+    assert partition(labels_in()["label"]) == partition(days)
+
+
+def test_a_name_is_never_interpolated(run):
+    Path("table.csv").write_text("größe ${x},y\n0,0\n1,9\n100,0\n101,9\n")
+    assert "y <=" in run(*FILE, "k=2", 'data.drop="größe \\${x}"')
+
+
 @pytest.mark.parametrize(
-    "name", ["Capital/Major City", 'it\'s "a"\nname', "größe ${x}", "a\\", "null"]
+    ("key", "rule"),
+    [
+        ("data.column_weights={A:100}", "a <="),
+        ("data.column_weights={b:1e2}", "b <="),
+        ("data.roles={B:ignore}", "a <="),
+        ("data.roles={a:id}", "b <="),
+    ],
 )
-def test_the_keys_in_the_message_settle_every_column(run, random, name):
-    n = 60
-    people = random.integers(10**5, 10**8, n)
-    pd.DataFrame(
-        {
-            "country": [f"land {row}" for row in range(n)],
-            name: [f"town {row}" for row in range(n)],
-            "people": [f"{count:,}" for count in people],
-            "forest": [None, *(f"{share:.2%}" for share in random.random(n - 1))],
-            "price": [f"${price:.2f} " for price in random.random(n)],
-            "code": [f"c{row % 55}" for row in range(n)],
-        }
-    ).to_csv("table.csv", index=False)
-    with pytest.raises(SystemExit, match="need a decision") as stop:
-        run(*FILE)
-    keys = shlex.split(re.search("to settle them all, set (.*)", str(stop.value))[1])
-    run(*FILE, *keys, "k=2", "data.scale=none")
-    tree = ThresholdTree.from_json(Path("out/tree.json").read_text())
-    assert tree.feature_names == ["people", "forest", "price"]
-    assert partition(labels_in()["label"]) == partition(people > tree.threshold[0])
+def test_roles_and_weights_name_columns_in_any_case(run, key, rule):
+    Path("table.csv").write_text("a,b\n" + "0,0\n0,5\n5,0\n5,5\n" * 3)
+    assert rule in run(*FILE, "k=2", key)
+
+
+def test_categories_in_order(run):
+    often = ["never", "rarely", "often", "always"]
+    pd.DataFrame({"q": np.repeat(often, 10)}).to_csv("table.csv", index=False)
+    run(*FILE, "k=2", f"data.roles={{Q:[{','.join(often)}]}}")
+    assert partition(labels_in()["label"]) == [0] * 20 + [1] * 20
+
+
+@pytest.mark.parametrize("model", ["imm", "ward"])
+@pytest.mark.parametrize(("n_rows", "k"), [(3, 2), (60, 3)])
+def test_a_file_needs_no_k(run, result, random, model, n_rows, k):
+    X = random.normal(size=(n_rows, 2)) + 30 * np.eye(3)[np.arange(n_rows) % 3, :2]
+    pd.DataFrame(X, columns=["a", "b"]).to_csv("table.csv", index=False)
+    run(*FILE, f"model={model}", "explain.effort=0")
+    assert result()["figures"]["n_clusters"] == k
+
+
+def test_a_run_prepares_its_table_once(run, table, monkeypatch):
+    finish, calls = Draft.finish, []
+    monkeypatch.setattr(Draft, "finish", lambda *given: calls.append(1) or finish(*given))
+    for model in ("imm", "ward"):
+        run(*FILE, f"model={model}", "explain.effort=0", page=True)
+    assert len(calls) == 2
+
+
+def test_a_gap_is_never_filled_from_the_new_rows(run):
+    Path("table.csv").write_text("x\n0\n1\n2\n9\n10\n")
+    run(*FILE, "k=2")
+    low = labels_in()["label"][0]
+    Path("new.csv").write_text("x,y\n9,1\n10,1\n,1\n")
+    run("data=file", "data.path=new.csv", "tree=out", "data.missing=median", out="next")
+    assert list(labels_in("next")["label"]) == [1 - low, 1 - low, low]
+
+
+@pytest.mark.parametrize(("metric", "value"), [("correlation", 3), ("cosine", 0)])
+@pytest.mark.parametrize(
+    ("keys", "named"), [([], "'g2', 'g7'"), (["data.drop=gene"], "row 3, row 8")]
+)
+def test_rows_with_no_distance_are_left_out(run, result, random, metric, value, keys, named):
+    X = random.normal(size=(12, 4))
+    X[[2, 7]] = value
+    genes = pd.DataFrame(X, [f"g{row}" for row in range(12)], list("abcd"))
+    genes.rename_axis("gene").to_csv("table.csv")
+    run(*FILE, "model=average", f"model.metric={metric}", "k=2", "explain.effort=0", *keys)
+    expected = hierarchy.linkage(np.delete(X, [2, 7], axis=0), "average", metric)
+    np.testing.assert_allclose(np.load("out/linkage.npy")[:, 2], expected[:, 2])
+    labels = pd.read_csv("out/labels.csv", skip_blank_lines=False)["label"]
+    assert list(np.flatnonzero(labels.isna())) == [2, 7]
+    assert result()["warnings"][-1].endswith(named)
 
 
 def test_genes_in_rows(run, random):
@@ -147,14 +216,6 @@ def test_k_auto(run, result, model):
     assert figures["choice"]["reason"] in Path("out/report.html").read_text()
 
 
-def test_auto_is_the_same_job_as_what_it_means(run, worked, table):
-    keys = "-m", *FILE, "data.missing=median", "k=2,auto"
-    run(*keys, "data.scale=auto,none,standard")
-    assert len(worked) == 4
-    run(*keys, "data.columns=[age,income]", "data.scale=auto,none", out="numbers")
-    assert len(worked) == 6
-
-
 def test_the_chart_has_the_runs_own_price(run, result, monkeypatch):
     from gpuclust.plot import reports
 
@@ -175,11 +236,11 @@ def test_the_chart_has_the_runs_own_price(run, result, monkeypatch):
         ('a\n"2,239"\n"1,20,000.5"\n-7', {"thousands": ","}, [2239, 120_000.5, -7]),
         ("a;b\n2.239;1\n1.000,5;1", {"thousands": "point"}, [2239, 1000.5]),
         ("a;b\n1\u202f234,5 €;1\n-2 €;1", {"thousands": "space"}, [1234.5, -2]),
-        ("a,b\n12.5%,1\n0,1\n-3 %,1", {}, [12.5, 0, -3]),
+        ("a,b\n12.5%,1\n0,1\n-3 %,1", {}, [0.125, 0, -0.03]),
         ("a,b\n-$5,1\n$-1.5,1\n2,1", {}, [-5, -1.5, 2]),
-        ("A title\n\na;b\nred;x y\nRED ;z\nred;z\nnone;z", {}, ["red", "red", "red", "none"]),
+        ("A title\n\na;b\nred;x y\nRED ;z\nred;z\nnone;z", {}, ["red", "RED ", "red", "none"]),
         ("a,b\nAA,1\nAa,2\nAA,1", {"categorical": "a"}, ["AA", "Aa", "AA"]),
-        ("a,b\n007,1\n7.0,2", {"categorical": ["A"]}, ["007", "7"]),
+        ("a,b\n007,1\n7.0,2", {"categorical": ["A"]}, ["007", "7.0"]),
         ("a,b\nx,1\nNA,2\nx,3\ny,4", {"missing": "mean"}, ["x", "x", "x", "y"]),
     ],
 )
@@ -194,15 +255,24 @@ def test_cells_as_people_write_them(tmp_path, text, options, expected):
     [
         (
             'a,b\n"2,239",1\n5,2',
-            "could mark decimals or thousands.*thousands='comma'.*decimal='comma'",
+            "could mark thousands or decimals.*thousands='comma'.*decimal='comma'",
         ),
         ("a,b\n$1,1\n€2,2", r"mixes numbers with \$ and €"),
-        ("a,b\n0.5,1\n50%,2", "mixes numbers with no sign and %"),
-        ("a,b\n1,1\n2,\nx,3", r"drop=\['a'\], missing='median'"),
+        ("a,b\n5,1\n50%,2", "mixes numbers with % and with no sign"),
+        ("a\n" + "\n".join(map(str, range(20))) + "\nx\n3", r"holds 'x'.*roles=\{'a': 'ignore'\}"),
     ],
 )
 def test_in_python_a_message_names_arguments(tmp_path, text, message):
     (tmp_path / "t.csv").write_text(text, "utf-8")
     with pytest.raises(ValueError, match=message) as error:
-        data.read_points(tmp_path / "t.csv")
+        ExplainableClustering(2).fit(data.read_points(tmp_path / "t.csv"))
     assert "data." not in str(error.value)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "correlation", "hamming"])
+def test_a_constant_column_counts_where_it_changes_the_distances(run, random, metric):
+    X = random.integers(0, 5, (30, 9)) * [0, 0, *[1] * 7] + [3, *[0] * 8]
+    pd.DataFrame(X).add_prefix("g").to_csv("table.csv", index=False)
+    run(*FILE, "k=2", "model=single", f"model.metric={metric}", "explain.enabled=false")
+    expected = hierarchy.linkage(X, "single", metric)
+    np.testing.assert_allclose(np.load("out/linkage.npy")[:, 2], expected[:, 2])

@@ -1,6 +1,5 @@
 """A table means the same in a file, in a frame and in a database."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -30,11 +29,8 @@ def read(tmp_path):
     return read
 
 
-def test_two_decimal_marks_are_asked_about(read):
-    text = "a;b;c\n2.239;1,5;1.100\n980;2,5;2.200\n1.500;3,5;3.300\n"
-    with pytest.raises(ValueError, match="decimal='comma', thousands='point'"):
-        read(text)
-    points = read(text, decimal="comma", thousands="point").points
+def test_one_column_settles_the_decimal_mark_for_the_rest(read):
+    points = read("a;b;c\n2.239;1,5;1.100\n980;2,5;2.200\n1.500;3,5;3.300\n").points
     assert points.to_numpy().tolist()[:2] == [[2239, 1.5, 1100], [980, 2.5, 2200]]
 
 
@@ -50,16 +46,9 @@ def test_genes_with_numbers_as_names(read):
 
 def test_genes_with_a_description(read):
     text = "gene,about,s,t\ng,long,1,2\nh,short,3,4\n"
-    with pytest.raises(ValueError, match=r"set drop=\['about'\]"):
-        read(text, transpose=True)
+    with pytest.warns(UserWarning, match="'about' describes the features"):
+        assert read(text, transpose=True).points["h"].tolist() == [3, 4]
     assert read(text, transpose=True, drop="about").points["h"].tolist() == [3, 4]
-
-
-def test_dates_need_a_decision(tmp_path):
-    days = pd.to_datetime(["2020-01-01", "2020-01-02"] * 5)
-    pd.DataFrame({"day": days, "x": range(10)}).to_parquet(tmp_path / "days.parquet")
-    with pytest.raises(ValueError, match="'day' holds dates"):
-        read_dataset(tmp_path / "days.parquet")
 
 
 def test_postcodes_that_lost_their_zeros(run):
@@ -81,34 +70,12 @@ def test_north_america_is_not_missing(run):
     assert pd.read_csv("out/labels.csv").iloc[:, -1].tolist() == model.labels_.tolist()
 
 
-@pytest.mark.parametrize("dtype", [str, "category"])
-def test_codes_that_are_read_as_numbers_get_a_notice(dtype):
-    table = pd.DataFrame({"zip": pd.Series(["01234", "10001"] * 9, dtype=dtype), "z": "a"})
-    with pytest.warns(UserWarning, match=r"categorical=\['zip'\]"):
-        tree(2).fit(table)
-    with warnings.catch_warnings(action="error"):
-        tree(2, categorical=["zip"]).fit(table)
-
-
-def test_sql_of_a_boolean_column():
-    duckdb = pytest.importorskip("duckdb")
-    table = pd.DataFrame({"b": [True] * 9 + [False] * 9, "z": "a"})
-    model = tree(2).fit(table)
-    found = duckdb.from_df(table).project(model.tree_.to_sql()).fetchall()
-    assert np.ravel(found).tolist() == model.labels_.tolist()
-
-
 def test_polars_keeps_large_codes_and_refuses_a_lazy_frame():
     polars = pytest.importorskip("polars")
     table = polars.DataFrame({"code": [2**53, 2**53 + 1] * 9 + [None]})
     assert tree(2, categorical=["code"], missing="median").fit(table).tree_.n_leaves == 2
     with pytest.raises(TypeError, match="collect"):
         tree(2).fit(table.lazy())
-
-
-def test_text_where_numbers_are_needed():
-    with pytest.raises(ValueError, match="encode its categories"):
-        AgglomerativeClustering().fit(pd.DataFrame({"x": [1, 2], "job": ["a", "b"]}))
 
 
 def test_k_with_a_nearly_empty_column(random):

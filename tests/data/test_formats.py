@@ -1,5 +1,6 @@
 """Parquet, xlsx and NumPy's files, and the columns that are not clustered."""
 
+import datetime
 import pickle
 import zipfile
 
@@ -8,7 +9,7 @@ import pandas as pd
 import pytest
 
 from gpuclust.data import blobs, read_dataset, read_points
-from gpuclust.data.units import swamping_columns
+from gpuclust.data.chunks import PieceReader, pieces_of
 from gpuclust.validation import check_points
 
 openpyxl = pytest.importorskip("openpyxl", reason="GPU machines have only the numerical libraries")
@@ -48,8 +49,7 @@ def test_every_format_gives_the_same(name):
     assert list(read_points(name, id="key")["kind"]) == list(TABLE["kind"])
 
 
-@pytest.mark.filterwarnings("ignore:1 of 301 rows")
-@pytest.mark.parametrize("ending", ["", "NA,NA\n"])  # which makes text of the columns
+@pytest.mark.parametrize("ending", ["", "NA,NA\n", "NULL ,NULL \n"])  # The last makes them text.
 def test_every_digit_is_read(tmp_path, ending):
     values = blobs(300, 2) * 1e-7
     text = pd.DataFrame(values, columns=["a", "b"]).to_csv(index=False)
@@ -57,11 +57,42 @@ def test_every_digit_is_read(tmp_path, ending):
     np.testing.assert_array_equal(read_points("points.csv", missing="drop"), values)
 
 
-def test_a_sheet_with_a_title_gaps_and_an_error():
-    rows = [["Survey"], [], ["Height\n(cm)", "b"], [1.5, 2], [], ["3", True]]
-    assert read_points(workbook(one=rows)).to_numpy().tolist() == [[1.5, 2], [3, 1]]
-    with pytest.raises(ValueError, match=r"row 7, column 'Height.*#DIV/0!"):
-        read_points(workbook(one=[*rows, ["#DIV/0!", "#DIV/0!"]]))
+def test_a_sheet_with_a_title_and_an_empty_row():
+    rows = [["Survey"], [], ["Height\n(cm)", "b"], [1.5, 2], [], ["3", 1]]
+    np.testing.assert_array_equal(read_points(workbook(one=rows)), [[1.5, 2], [np.nan] * 2, [3, 1]])
+    with pytest.raises(ValueError, match=r"row 5, column 'Height"):
+        read_points(workbook(one=rows), missing="error")
+
+
+def test_a_sheets_formats_read_as_their_text_does(tmp_path):
+    day, wait = datetime.datetime(2024, 2, 1), datetime.timedelta(hours=2)
+    rows = [
+        ["share", "zip", "day", "wait"],
+        [58.1 / 100, 2139, day, wait],
+        [0.07, 10001, day, wait],
+    ]
+    book = openpyxl.load_workbook(workbook(one=rows))
+    for share, code, *_ in book["one"][2:3]:
+        share.number_format, code.number_format = "0.0%", "00000"
+    book.save("points.xlsx")
+    text = "share,zip,day,wait\n58.1%,02139,2024-02-01,7200.0\n7%,10001,2024-02-01,7200.0\n"
+    (tmp_path / "a.csv").write_text(text)
+    pd.testing.assert_frame_equal(
+        read_points("points.xlsx"), read_points("a.csv"), check_exact=True
+    )
+
+
+@pytest.mark.parametrize("title", ["Notes", "Sheet2"])
+def test_a_sheet_of_notes_is_passed_over(title):
+    notes = [["Made by hand"], ["a", "the height"], ["version", 2]]
+    with pytest.warns(UserWarning, match="sheet 'table' is read"):
+        found = read_points(workbook(**{title: notes}, table=[["a", "b"], [1, 2], [3, 4]]))
+    assert found.to_dict("list") == {"a": [1, 3], "b": [2, 4]}
+
+
+def test_only_a_cell_of_text_may_have_a_point_for_thousands():
+    rows = [["a", "b", "c"], ["39,1", "3.750", 1.125], ["40,25", "950", 2]]
+    assert read_points(workbook(one=rows)).iloc[0].tolist() == [39.1, 3750, 1.125]
 
 
 def test_several_sheets():
@@ -89,8 +120,7 @@ def test_a_cell_with_only_a_style(place):
 
 
 def test_a_sheets_names_stay_above_their_columns():
-    with pytest.warns(UserWarning, match="column 3 has no name"):
-        found = read_points(workbook(one=[["a", "b"], [1, 2, 3], [4, 5, 6]]))
+    found = read_points(workbook(one=[["a", "b"], [1, 2, 3], [4, 5, 6]]))
     assert found.to_dict("list") == {"a": [1, 4], "b": [2, 5], "x2": [3, 6]}
 
 
@@ -138,19 +168,10 @@ def test_a_list_column_gives_its_entries(kind, by_pandas):
     assert list(read_points("a.parquet", columns="E[1]")["E[1]"]) == list(vectors[:, 1])
 
 
-@pytest.mark.parametrize(
-    ("lists", "message"),
-    [
-        ([[1.5], [1, 2], [3, 4]], "row 0, column 'e' has a list of 1, but others have 2"),
-        ([[1.5, 2], None, [3, 4]], "row 1, column 'e' has no list"),
-        ([[1.5, 2], [3, None], [3, 4]], r"row 1, column 'e\[1\]' has no value"),
-        ([["a"], ["b"], ["c"]], r"not all numbers.*data\.drop=e"),
-    ],
-)
-def test_lists_that_are_no_matrix(lists, message):
+@pytest.mark.parametrize("lists", [[[1.5], [1, 2]], [[1.5, 2], None], [["a"], ["b"]]])
+def test_lists_that_are_no_matrix_stay_one_column(lists):
     pd.DataFrame({"e": lists, "x": 0.5}).to_parquet("a.parquet")
-    with pytest.raises(ValueError, match=message):
-        read_points("a.parquet")
+    assert list(read_points("a.parquet")) == ["e", "x"]
     assert list(read_points("a.parquet", drop="e")) == ["x"]
 
 
@@ -225,16 +246,40 @@ def test_a_pickle_inside_an_archive_is_refused():
 def test_missing_values(name, missing, expected):
     table = pd.DataFrame({"a": [1, None, 2, 9], "b": 0.5}).convert_dtypes()
     table.to_parquet(name) if "parquet" in name else table.to_csv(name, index=False, na_rep="N/A")
-    with pytest.raises(ValueError, match=r"(line 3|row 1), column 'a' has no value.*data\.missing"):
-        read_points(name)
-    with pytest.warns(UserWarning, match="1 of 4 rows"):
-        assert list(read_points(name, missing=missing)["a"]) == expected
+    with pytest.raises(ValueError, match=r"(line 3|row 1), column 'a'.*data\.missing"):
+        read_points(name, missing="error")
+    assert list(read_points(name, missing=missing)["a"]) == expected
 
 
-@pytest.mark.parametrize(
-    ("spreads", "expected"),
-    [([1, 2, 3], []), ([1, 0, 0], []), ([1, 50, 2], [1]), ([90, 1, 1, 99], [3, 0])],
-)
-def test_swamping(random, spreads, expected):
-    points = pd.DataFrame(random.normal(size=(500, len(spreads))) * spreads)
-    assert swamping_columns(points) == expected
+def test_a_folder_has_its_partitions_and_its_late_columns(tmp_path):
+    parts = {
+        "year=2023/town=A%20B": {"n": [1, 2], "price": ["$1.50", "$2"]},
+        "year=2024/town=C": {"n": [3.5], "price": ["$1,000"], "late": [2**60 + 1], "tag": ["x"]},
+    }
+    for folder, columns in parts.items():
+        (tmp_path / folder).mkdir(parents=True)
+        pd.DataFrame(columns).to_parquet(tmp_path / folder / "part.parquet")
+    reader = PieceReader(pieces := pieces_of(tmp_path), drop="TAG")
+    frames = [reader.frame(piece) for piece in pieces]
+    assert all(frame.dtypes.equals(reader.first.frame.dtypes) for frame in frames)
+    whole = pd.concat(frames)
+    assert list(whole.index) == [0, 1, 2]
+    assert whole.to_dict("list") == {
+        "n": [1, 2, 3.5],
+        "price": [1.5, 2, 1000],
+        "year": [2023, 2023, 2024],
+        "town": ["A B", "A B", "C"],
+        "late": [None, None, 2**60 + 1],
+    }
+    assert reader.frame(pieces[0], ["town", "late"]).shape == (2, 2)
+
+
+def test_parquet_keeps_its_types():
+    order = pd.CategoricalDtype(["low", "high"], ordered=True)
+    table = pd.DataFrame({"q": pd.Series(["high", "low"], dtype=order), "c": ["red  ", "Red"]})
+    moments = pd.to_datetime(["2024-01-01 12:00+02:00"] * 2)
+    table.assign(wait=pd.to_timedelta([1, 90], "min"), at=moments).to_parquet("a.parquet")
+    found = read_points("a.parquet")
+    pd.testing.assert_frame_equal(found[["q", "c"]], table)
+    assert list(found["wait"]) == [60, 5400]
+    assert found["at"][0] == pd.Timestamp("2024-01-01 10:00")

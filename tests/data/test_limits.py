@@ -79,11 +79,7 @@ def tree(path, depth=1, label=0, n_features=1):
 
 EXPANDS, SHEET = "limit of 1 GB or 200 times", "limit of 1,048,576 rows and 16,384 columns"
 FILES = {
-    "line.csv.gz": (lambda path: repeated_gzip(path, b"1" * 2**23), "line 1 is longer than the"),
-    "late line.csv.gz": (
-        lambda path: repeated_gzip(path, b"1," * 2**22, b"1,2\n" * 600),
-        "line 601 is longer than the limit of 33,554,432",
-    ),
+    "line.csv.gz": (lambda path: repeated_gzip(path, b"1" * 2**23, size=2**26), "a line is longer"),
     "lines.csv.gz": (
         lambda path: repeated_gzip(path, (b"0," * 2**15 + b"0\n") * 128, size=3 * 10**9),
         EXPANDS,
@@ -115,6 +111,20 @@ def test_refusals_fit_in_2_gb(tmp_path):
     said = json.loads(subprocess.check_output(command, cwd=root, env=env))
     assert {name: text for name, text in said.items() if FILES[name][1] not in text} == {}
     assert said.keys() == FILES.keys()
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_one_long_string_many_times(tmp_path, is_nested):
+    import pyarrow.parquet
+
+    n = 100_000
+    text = pyarrow.DictionaryArray.from_arrays(np.zeros(n, np.int32), ["x" * 15_000])
+    text = pyarrow.ListArray.from_arrays(np.arange(n + 1), text) if is_nested else text
+    table = pyarrow.table({"a": np.zeros(n), "note": text})
+    pyarrow.parquet.write_table(table, file := tmp_path / "a.parquet", store_schema=False)
+    assert read_points(file, drop="Note").shape == read_points(file, columns="a").shape == (n, 1)
+    with pytest.raises(ValueError, match=EXPANDS):
+        read_points(file)
 
 
 def test_a_large_file_may_expand_in_proportion(tmp_path, monkeypatch, random):

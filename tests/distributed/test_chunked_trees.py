@@ -1,5 +1,6 @@
 """Trees of Dask collections with no cluster, against those of the same rows in memory."""
 
+import json
 import pickle
 import tracemalloc
 import warnings
@@ -63,7 +64,8 @@ def assert_same_fit(X, lazy, weights=None, lazy_weights=None, **options):
     alone = ExplainableClustering(**options, random_state=0).fit(X, sample_weight=weights)
     model = ExplainableClustering(**options, random_state=0)
     model.fit(lazy, sample_weight=weights if lazy_weights is None else lazy_weights)
-    assert model.tree_.to_json() == alone.tree_.to_json()
+    assert json.loads(model.tree_.to_json())["nodes"] == json.loads(alone.tree_.to_json())["nodes"]
+    assert model.tree_.fill_values == alone.tree_.fill_values
     assert_array_equal(model.labels_.compute(), alone.labels_)
     assert_allclose(model.cluster_centers_, alone.cluster_centers_, rtol=1e-11, atol=1e-13)
     assert_allclose([model.cost_, model.price_], [alone.cost_, alone.price_], rtol=1e-9)
@@ -150,7 +152,7 @@ def test_fewer_distinct_rows_than_clusters():
 def test_a_centre_that_loses_its_rows(random):
     X = points_of("grid", random, 300)
     with runner_for(None, "numpy") as runner:
-        source = ChunkedSource(runner, chunked(X, random), None, TableOptions())
+        source = ChunkedSource(runner, chunked(X, random), None, None, TableOptions(), False)
         data = source.load(KMEANS, 0, 1)
         found = data.costliest(data.nearest(np.zeros((1, 3)))[1], 7)
     assert_array_equal(found, X[(X**2).sum(axis=1).argsort(kind="stable")[::-1][:7]])
@@ -223,10 +225,10 @@ def test_a_scaled_array_with_given_centres(scale, random, dtype):
     assert model.score(chunked(X, random)) == pytest.approx(-model.cost_)
 
 
-def test_columns_that_need_a_decision(table):
+def test_ids_and_dates_are_left_out(table):
     table["name"], table["day"] = table["a"].map("n{}".format), pd.Timestamp("2020-01-01")
-    with pytest.raises(ValueError, match=r"(?s)'name' has 400 different.*'day' holds a Timestamp"):
-        ExplainableClustering().fit(dd.from_pandas(table, 3))
+    with pytest.warns(UserWarning, match=r"left out 'name' \(an id\); 'day' \(dates\)"):
+        assert_same_fit(table, dd.from_pandas(table, 3), n_clusters=3, method="imm")
 
 
 def test_blocks_of_unknown_length(random):
@@ -338,6 +340,7 @@ def test_bad_input(table):
         (lazy, da.zeros(40), "at least one non-zero"),
         (lazy, da.ones(39), r"shape \(40,\); got \(39,\)"),
     ]
+    model.set_params(missing="error")
     for rows, own, message in cases:
         with pytest.raises(ValueError, match=message), warnings.catch_warnings(action="error"):
             model.fit(rows, sample_weight=own)

@@ -29,22 +29,34 @@ def test_a_local_cluster_and_an_address(run, result, monkeypatch):
     for folder in "local", "given":
         assert_array_equal(np.load(f"{folder}/linkage.npy"), np.load("alone/linkage.npy"))
         assert result(folder)["fingerprint"] == result("alone")["fingerprint"]
-    assert "dask" not in result("alone")["config"]
 
 
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        (["+experiment=large_k", "dask.workers=2"], "dask.workers is for gpuclust's own"),
-        (["model=ward", "dask.workers=0"], "dask.workers, if not auto, must be"),
+        (["+experiment=large_k", "dask.workers=2"], "dask.address are for gpuclust's own"),
+        (["model=ward", "dask.workers=0"], "dask.workers must be"),
         (["model=ward", "dask.workers=2", "dask.address=x"], "or dask.workers for a new one"),
         (["model=ward", "dask.address="], "address looks like tcp://"),
-        (["model=ward", "dask=2"], "dask is a group of keys"),
+        (["model=ward", "dask=2"], "dask must be a group of keys"),
     ],
 )
 def test_bad_keys(run, keys, message):
     with pytest.raises(SystemExit, match=message):
         run(*keys)
+
+
+@pytest.mark.slow
+def test_a_wait_for_workers_is_announced_once(monkeypatch, capsys):
+    monkeypatch.setattr(clients, "QUIET_SECONDS", 0)
+    with clients.local_cluster(1, "numpy") as client:
+        clients.wait_for_workers(client)
+        assert capsys.readouterr().err == ""
+        client.retire_workers(list(client.nthreads()), close_workers=True)
+        monkeypatch.setattr(clients, "WORKER_WAIT_SECONDS", 1)
+        with pytest.raises(TimeoutError):
+            clients.wait_for_workers(client)
+    assert capsys.readouterr().err.count("has no running worker; waiting up to 1 s") == 1
 
 
 def test_a_checkpoint_of_ones_own(run):

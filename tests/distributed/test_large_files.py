@@ -9,8 +9,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
-from gpuclust.app import outcome, settings
+from gpuclust.app import chunked, outcome
 from gpuclust.data import chunks, read_chunks
+from tests.oracles import partition
 
 dd = pytest.importorskip("dask.dataframe", reason="Dask is an extra")
 zarr = pytest.importorskip("zarr")
@@ -72,12 +73,11 @@ def test_columns_and_gaps(table, tmp_path):
 
 def test_folders_that_name_a_column_or_lack_one(table, tmp_path):
     table.assign(year=np.arange(len(table)) // 300).to_parquet(tmp_path, partition_cols=["year"])
-    with pytest.warns(UserWarning, match=r"\['year'\] are only in folders' names"):
-        assert_array_equal(read_chunks(tmp_path).compute(), table)
-    save_parts(table, tmp_path / "parts", 1)
-    table[["a", "c"]].to_parquet(tmp_path / "parts" / "part.1.parquet")
-    with pytest.raises(ValueError, match=r"part.1.parquet: it lacks the columns \['b'\]"):
-        read_chunks(tmp_path / "parts").compute()
+    assert_array_equal(read_chunks(tmp_path).compute()["year"], np.arange(len(table)) // 300)
+    save_parts(table[["a", "c"]], tmp_path / "parts", 1)
+    table.to_parquet(tmp_path / "parts" / "part.1.parquet")
+    found = read_chunks(tmp_path / "parts").compute()
+    assert_array_equal(found["b"], [*[np.nan] * len(table), *table["b"]])
 
 
 def test_what_cannot_be_read(tmp_path):
@@ -90,11 +90,17 @@ def test_what_cannot_be_read(tmp_path):
         read_chunks(tmp_path / "group")
 
 
+def rounded_tree(folder):
+    """The means and deviations of chunks are summed in another order."""
+    text = Path(folder, "tree.json").read_text()
+    return json.loads(text, parse_float=lambda number: f"{float(number):.11g}")
+
+
 def saved_labels(folder):
     return pd.read_csv(f"{folder}/labels.csv", dtype={"id": str, "label": "Int64"})
 
 
-@pytest.mark.parametrize("missing", ["error", "drop"])
+@pytest.mark.parametrize("missing", ["auto", "error", "drop"])
 def test_a_folder_gives_the_run_of_one_file(run, result, table, missing):
     table.insert(0, "id", [f"{number:04}" for number in range(len(table))])
     if missing == "drop":
@@ -122,9 +128,10 @@ def test_a_table_of_text_and_gaps(run, result, table):
     save_parts(table, "parts")
     run(*KEYS, "data.path=whole.parquet", "k=6", "data.missing=median", out="alone")
     run(*KEYS, "data.path=parts", "k=6", "data.missing=median", page=True, out="fitted")
-    assert Path("fitted/tree.json").read_text() == Path("alone/tree.json").read_text()
+    assert rounded_tree("fitted") == rounded_tree("alone")
     run("data=file", "data.path=parts", "tree=alone", page=True)
-    assert result("fitted")["warnings"][0].startswith("86 of 600 rows lack a value")
+    assert result("fitted")["warnings"] == result("alone")["warnings"]
+    assert result("fitted")["figures"]["scale"] == "standard"
     assert_frame_equal(
         pd.read_parquet("fitted/labels.parquet"), pd.read_parquet("out/labels.parquet")
     )
@@ -133,9 +140,23 @@ def test_a_table_of_text_and_gaps(run, result, table):
     )
 
 
+def test_k_is_chosen_from_a_sample_and_an_empty_row_gets_no_label(run, result, random, monkeypatch):
+    groups = np.repeat(np.arange(3), 200)
+    table = pd.DataFrame(random.normal(size=(600, 3)) + 20 * np.eye(3)[groups], columns=list("abc"))
+    table.loc[77] = np.nan
+    save_parts(table, "parts")
+    monkeypatch.setattr(chunked, "SAMPLE_ROWS", 90)
+    monkeypatch.setattr(chunked, "SAMPLED_PIECES", 6)
+    run("data=file", "data.path=parts")
+    labels = pd.read_parquet("out/labels.parquet")["label"]
+    assert list(np.flatnonzero(labels.isna())) == [77]
+    assert partition(labels.dropna()) == partition(np.delete(groups, 77))
+    assert result()["figures"]["n_dropped"] == 1
+
+
 def test_a_file_that_does_not_fit_is_read_in_chunks(run, result, table, monkeypatch):
     np.save("points.npy", table)
-    monkeypatch.setattr(settings, "host_memory", lambda: (10**4, 10**4))
+    monkeypatch.setattr(chunked, "host_memory", lambda: (10**4, 10**4))
     run(*KEYS, "data.path=points.npy")
     assert "labels.csv" not in result()["files"]
     assert len(pd.read_parquet("out/labels.parquet")) == len(table)
@@ -161,7 +182,6 @@ def test_a_sweep_notices_a_changed_part(run, worked, table):
 @pytest.mark.parametrize(
     ("key", "message"),
     [
-        ("k=auto", "rules out k=auto"),
         ("data.transpose=true", "rules out data.transpose"),
         ("model.objective=spacing", "needs a spanning tree"),
         ("model=ward", "is a folder, which is read only for a tree"),
@@ -179,7 +199,7 @@ def test_with_workers(run, result, table, monkeypatch):
     run(*KEYS, "data.path=whole.parquet", out="alone")
     run(*KEYS, "data.path=whole.parquet", "dask.workers=2", out="small")
     assert_frame_equal(saved_labels("small"), saved_labels("alone"))
-    monkeypatch.setattr(settings, "LARGE_ROWS", 500)
+    monkeypatch.setattr(chunked, "LARGE_ROWS", 500)
     run(*KEYS, "data.path=whole.parquet", "dask.workers=2")
     assert_array_equal(pd.read_parquet("out/labels.parquet"), saved_labels("alone").astype(int))
     assert result()["device"] == "Dask's workers"

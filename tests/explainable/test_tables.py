@@ -12,7 +12,7 @@ from sklearn.preprocessing import minmax_scale, scale
 from gpuclust import ExplainableClustering, ThresholdTree, explain_labels
 from gpuclust.explainable.methods import TREE_METHODS
 from tests.oracles import partition
-from tests.tables import cost, customers, encoded, filled
+from tests.tables.customers import cost, customers, encoded, filled
 
 
 def fit(table, k=4, **options):
@@ -95,16 +95,15 @@ def test_a_set_of_categories_is_one_cut(random):
 
 
 def test_whole_thresholds_only_beside_categories():
-    table = pd.DataFrame({"age": [20, 21, 22, 23] * 3, "home": "owner"})
+    table = pd.DataFrame({"age": [20, 21, 22, 23] * 3, "home": ["owner"] * 11 + ["tenant"]})
     assert str(fit(table, 2, n_init=9).explain(table.iloc[0])) == "age <= 21"
     assert str(fit(table[["age"]], 2, n_init=9).explain(table[["age"]].iloc[0])) == "age <= 21.5"
 
 
-def test_version_2_only_where_needed(random):
-    table, _ = customers(random)
-    numbers = table[["age", "income"]]
-    models = fit(numbers), fit(numbers, scale="standard"), fit(numbers, missing="mean"), fit(table)
-    assert [json.loads(model.tree_.to_json())["version"] for model in models] == [1, 1, 2, 2]
+def test_only_a_tree_of_a_table_needs_version_3(random):
+    numbers = customers(random)[0][["age", "income"]]
+    models = fit(numbers.to_numpy()), fit(numbers)
+    assert [json.loads(model.tree_.to_json())["version"] for model in models] == [1, 3]
 
 
 @pytest.mark.parametrize(
@@ -112,10 +111,21 @@ def test_version_2_only_where_needed(random):
     [
         lambda tree: tree["nodes"][0].update(categories=["other"]),
         lambda tree: tree["nodes"][0].pop("categories"),
-        lambda tree: tree.update(categories=[["a", 1]]),
-        lambda tree: tree.update(categories=[[["a"]]]),
-        lambda tree: tree.update(fill_values=["other"]),
-        lambda tree: tree.update(fill_values=["a", "a"]),
+        lambda tree: tree.pop("schema"),
+        lambda tree: tree["schema"]["columns"].append({}),
+        *(
+            lambda tree, own=own: tree["schema"]["columns"][0].update(own)
+            for own in (
+                {"categories": ["a", 1]},
+                {"categories": [["a"]]},
+                {"fill": "other"},
+                {"role": "id"},
+                {"role": "other"},
+                {"scale": [1]},
+                {"reading": 3},
+                {"other": 1},
+            )
+        ),
     ],
 )
 def test_a_damaged_tree_is_refused(change):
@@ -172,15 +182,14 @@ def test_numbers_named_as_categories_and_chosen_features():
 
 def test_one_message_lists_every_decision(random):
     table, _ = customers(random, gaps=True)
-    table = table.assign(name=[f"n{row}" for row in table.index], day=pd.Timestamp(0), none=np.nan)
-    table["typed"] = ["n/a", *map(str, range(239))]
+    table["typed"] = ["about 3", *map(str, range(239))]
+    table["paid"] = ["$1", "€2"] * 120
     with pytest.raises(ValueError, match="need a decision") as error:
         fit(table)
-    message = str(error.value)
-    assert all(repr(name) in message for name in table)
-    assert "missing='median'" in message
-    assert "drop ['name', 'day', 'typed', 'none']" in message
-    assert "data." not in message
+    assert "row 0, column 'typed' holds 'about 3'" in str(error.value)
+    assert "roles={'typed': 'ignore', 'paid': 'ignore'}" in str(error.value)
+    assert "data." not in str(error.value)
+    assert fit(table, roles={"typed": "number", "paid": "ignore"}).schema_.columns[4].has_gaps
 
 
 def test_new_rows_that_do_not_fit(random):
@@ -188,11 +197,13 @@ def test_new_rows_that_do_not_fit(random):
     model = fit(table, 12)
     for new, message in [
         (table.drop(columns="age"), r"names: \['age'\]"),
-        (table.assign(age="old"), "'age' held numbers"),
-        (table.assign(job=None), "NaN in row 0, column 'job'"),
+        (table.assign(age="old"), "'age' holds 'old', which is no number"),
+        (table.assign(age=np.inf), "infinity in row 0, column 'age'"),
     ]:
         with pytest.raises(ValueError, match=message):
             model.predict(new)
+    with pytest.raises(ValueError, match="NaN in row 0, column 'job'"):
+        fit(table, 12, missing="error").predict(table.assign(job=None))
 
 
 def test_it_is_drawn_and_shown_as_text(random):

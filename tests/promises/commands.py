@@ -50,16 +50,16 @@ def config_choices():
 
 
 def planned_jobs(arguments):
-    """List the dotted config keys and the fingerprint of each job of a sweep, without running it.
+    """List the dotted config keys of each job of a sweep, without running it.
 
-    With no time allowed each job is stopped at once, and its status.json has both.
+    With no time allowed each job is stopped at once, and its status.json has them.
     """
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()) as said:
         run(f"gpuclust -m {arguments} time_limit=0 hydra.sweep.dir={folder}", may_exit=True)
         files = sorted(Path(folder).glob("*/status.json"), key=lambda file: int(file.parent.name))
         jobs = [json.loads(file.read_bytes()) for file in files]
     assert jobs, f"{arguments} made no job: {said.getvalue()}"
-    return [{"fingerprint": job["fingerprint"], "keys": _dotted(job["config"])} for job in jobs]
+    return [{"keys": _dotted(job["config"])} for job in jobs]
 
 
 def _dotted(config, prefix=""):

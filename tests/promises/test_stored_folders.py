@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from gpuclust.app.reports.results import distinguishing_keys, find_records
 from tests.promises import commands
 from tests.promises.answers import differences, for_each_entry, for_each_release, plain
 
@@ -28,19 +29,24 @@ def tables(sweep):
 @for_each_entry("runs.json")
 def test_the_tree_of_a_run_labels_new_rows(release, name, entry):
     commands.run(
-        f"gpuclust data=file data.path={entry.get('new', 'new.csv')} data.id=id tree=runs/{name} "
+        f"gpuclust data=file data.path={entry.get('new', 'new.csv')} tree=runs/{name} "
         "report.enabled=false hydra.run.dir=out"
     )
-    assert pd.read_csv("out/labels.csv")["label"].tolist() == entry["new_labels"]
+    labels, rows = pd.read_csv("out/labels.csv"), pd.read_csv(entry.get("new", "new.csv"))
+    assert labels["label"].tolist() == entry["new_labels"]
+    assert labels["id"].tolist() == rows["id"].tolist()
 
 
 @for_each_entry("runs.json")
 def test_the_command_of_a_run_still_writes_its_files_and_fields(release, name, entry):
     folder = Path("runs", name)
     old, old_labels = json.loads((folder / "result.json").read_bytes()), tables(folder)
-    commands.run(entry["command"])
+    old_files = {file.name: content for file, content in contents(folder).items()}
+    as_the_changelog_advises = " data.roles={member:number}" if name == "table" else ""
+    commands.run(entry["command"] + as_the_changelog_advises)
     new = json.loads((folder / "result.json").read_bytes())
-    assert new["fingerprint"] == old["fingerprint"]
+    aside = contents(folder / "replaced")
+    assert {file.name: content for file, content in aside.items()} == old_files
     assert set(old) <= set(new) and set(old["files"]) <= set(new["files"])
     assert not differences(old["figures"], new["figures"])
     assert not differences(old_labels, tables(folder))
@@ -88,6 +94,15 @@ def test_a_wider_grid_runs_only_its_new_jobs(release, users_folder, worked, monk
     assert sorted(worked) == sorted(results["run"][results["seed"] == 2])
     assert results["status"].tolist() == ["finished"] * 6
     assert all(contents(job) == files for job, files in old_jobs.items())
+
+
+@for_each_release
+def test_new_seeds_join_the_means_of_the_old(release, users_folder, worked, monkeypatch):
+    monkeypatch.chdir(users_folder)
+    commands.run(json.loads(Path("sweeps.json").read_bytes())["blobs"]["command"] + " seed=0,1")
+    assert len(worked) == 2
+    keys = distinguishing_keys(find_records(Path("sweeps/blobs")))
+    assert keys.value_counts().tolist() == [2, 2]
 
 
 @for_each_release

@@ -1,9 +1,10 @@
 """The experiments. Each job of one stores many runs, and its report gathers them into tables.
 
-An experiment is a module with three names:
+An experiment is a module with four names:
 
 - FORMAT, the `format` of its result.json;
-- plan(settings), which checks the keys and returns a function that does the runs;
+- Keys, the dataclass of its keys;
+- plan(config, keys), which checks them and returns a function that does the runs;
 - report(documents), which turns stored results into Exhibits.
 """
 
@@ -11,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from gpuclust.app import run_folder
+from gpuclust.app.config import Config, typed
 from gpuclust.app.experiments import explainable_table, large_k, linkage_table, lower_bounds
 from gpuclust.app.reports.exhibits import Exhibits
-from gpuclust.app.settings import Settings
 from gpuclust.data import DataUnavailableError
 from gpuclust.validation import check_choice
 
@@ -25,12 +26,14 @@ _EXPERIMENTS: dict[str, Any] = {
 }
 
 
-def run(settings: Settings) -> dict[str, Any]:
+def run(config: Config) -> dict[str, Any]:
     """Run the experiment, and return the fields of its result.json."""
-    name = settings["experiment"].get("name") if isinstance(settings["experiment"], dict) else None
-    check_choice("experiment.name", name, _EXPERIMENTS)
-    experiment = _EXPERIMENTS[str(name)]
-    planned = experiment.plan(settings)
+    keys = dict(config.experiment or {})
+    check_choice("experiment.name", name := keys.pop("name", None), _EXPERIMENTS)
+    if keys.get("metrics") == [] or (keys.get("methods") == [] and config.kind != "custom"):
+        raise ValueError("the experiment's lists of methods and metrics must not be empty")
+    experiment = _EXPERIMENTS[name]
+    planned = experiment.plan(config, typed(experiment.Keys, keys, "experiment."))
     try:
         return {"format": experiment.FORMAT, "runs": planned(), "missing": None}
     except DataUnavailableError as error:

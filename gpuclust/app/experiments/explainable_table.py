@@ -5,6 +5,7 @@ One job takes one data set, so that its methods share each seed's reference cent
 
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -12,12 +13,13 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gpuclust import ExplainableClustering, metrics, show_progress
 from gpuclust.app import own_code
-from gpuclust.app.experiments.estimators import name_fields, with_distinct_names
+from gpuclust.app.config import Config
 from gpuclust.app.foreign import ForeignClusterer
 from gpuclust.app.models import make_custom, make_model, reference_model
+from gpuclust.app.names import data_name, name_fields, with_distinct_names
+from gpuclust.app.preparing import load_points
 from gpuclust.app.reports.exhibits import Exhibits
 from gpuclust.app.reports.tables import Table, cells_of, side_by_side
-from gpuclust.app.settings import Settings, data_name, listed, load_points, model_kind
 from gpuclust.app.sweeps.references import DECIDING_PARAMETERS
 from gpuclust.explainable.tree.conditions import printable
 from gpuclust.explainable.weighted_rows import cost_ratio
@@ -55,26 +57,32 @@ _TABLES = {
 }
 
 
-def plan(settings: Settings) -> Callable[[], list[dict]]:
-    model, is_custom = make_model(settings), model_kind(settings["model"]) == "custom"
-    tree_model = reference_model(settings) if is_custom else model
+@dataclass
+class Keys:
+    seeds: int
+    methods: list[str]
+
+
+def plan(config: Config, keys: Keys) -> Callable[[], list[dict]]:
+    check_count("k, for this experiment,", config.k)
+    model, is_custom = make_model(config), config.kind == "custom"
+    tree_model = reference_model(config) if is_custom else model
     if not isinstance(tree_model, ExplainableClustering):
         raise ValueError("this experiment is about trees; choose them with experiment.methods")
-    n_seeds = check_count("experiment.seeds", settings["experiment"]["seeds"])
-    names = listed(settings, "methods", "[imm,greedy]", may_be_empty=is_custom)
-    methods = {name: own_code.load_method(name) for name in names}
+    n_seeds = check_count("experiment.seeds", keys.seeds)
+    methods = {name: own_code.load_method(name) for name in keys.methods}
 
     def run() -> list[dict]:
-        X, runs = load_points(settings), []
-        with show_progress(), Progress(settings["data"]["name"], n_seeds, "seeds") as progress:
-            for seed in range(settings["seed"], settings["seed"] + n_seeds):
+        X, runs = load_points(config), []
+        with show_progress(), Progress(config.data.name, n_seeds, "seeds") as progress:
+            for seed in range(config.seed, config.seed + n_seeds):
                 with show_progress(False), warnings.catch_warnings():
                     # exkmc often has fewer than k clusters. Each run records its number.
                     warnings.simplefilter("ignore", ConvergenceWarning)
                     tree_model.set_params(random_state=seed, centers=None)
                     found = [_method_run(tree_model, X, *method) for method in methods.items()]
                     if is_custom:
-                        found.append(_custom_run(settings | {"seed": seed}, X, tree_model))
+                        found.append(_custom_run(replace(config, seed=seed), X, tree_model))
                 runs += [{"seed": seed} | each for each in found]
                 progress.advance()
         return runs
@@ -90,9 +98,9 @@ def _method_run(model: ExplainableClustering, X: Any, name: str, method: Any) ->
     return {"method": name} | _tree_measures(model, X)
 
 
-def _custom_run(settings: Settings, X: Any, tree_model: ExplainableClustering) -> dict[str, Any]:
+def _custom_run(config: Config, X: Any, tree_model: ExplainableClustering) -> dict[str, Any]:
     """Fit the custom estimator, and measure it against the same centres as the other methods."""
-    model = make_custom(settings)
+    model = make_custom(config)
     reference: Any = model.reference if isinstance(model, ForeignClusterer) else model
     if reference.centers is None and all(
         getattr(reference, name) == getattr(tree_model, name) for name in DECIDING_PARAMETERS
@@ -100,13 +108,13 @@ def _custom_run(settings: Settings, X: Any, tree_model: ExplainableClustering) -
         reference.set_params(centers=tree_model.centers)
     model.fit(X)
     if isinstance(model, ExplainableClustering):
-        return name_fields(settings) | _tree_measures(model, X)
+        return name_fields(config.model) | _tree_measures(model, X)
     if tree := model.tree(X):
-        return name_fields(settings) | _tree_measures(model.measured(tree, X), X)
+        return name_fields(config.model) | _tree_measures(model.measured(tree, X), X)
     reference_cost = reference.set_params(method="imm").fit(X).reference_cost_
     price = cost_ratio(model.cost(X), reference_cost)
     measures = {"price": price, "n_clusters": model.n_clusters_, "wad": None, "waes": None}
-    return name_fields(settings) | measures
+    return name_fields(config.model) | measures
 
 
 def _tree_measures(model: ExplainableClustering, X: Any) -> dict[str, Any]:

@@ -5,31 +5,40 @@ diameter. So each ratio here is one to two times the true ratio.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpuclust import linkage, metrics, theory
+from gpuclust.app.config import Config
+from gpuclust.app.names import data_name
+from gpuclust.app.preparing import load_points
 from gpuclust.app.reports.exhibits import Exhibits
 from gpuclust.app.reports.tables import Table, cells_of, side_by_side
-from gpuclust.app.settings import Settings, data_name, listed, load_points, sizes_in
-from gpuclust.validation import check_choice, check_seed
+from gpuclust.validation import check_choice, check_count
 
 FORMAT = "gpuclust.diameters"
 MIN_ROWS = 8
 
 
-def plan(settings: Settings) -> Callable[[], list[dict]]:
-    methods, backend = listed(settings, "methods", "[average,complete]"), settings["backend"]
-    sizes = sizes_in("experiment.rows", settings["experiment"]["rows"])
-    metric, seed = settings["experiment"]["metric"], check_seed(settings["seed"])
+@dataclass
+class Keys:
+    methods: list[str]
+    metric: str
+    rows: list[int]
+
+
+def plan(config: Config, keys: Keys) -> Callable[[], list[dict]]:
+    methods, metric, backend = dict.fromkeys(keys.methods), keys.metric, config.backend
+    sizes = [check_count("each of experiment.rows", size) for size in keys.rows]
     check_choice("experiment.metric", metric, ("euclidean", "cityblock", "chebyshev"))
 
     def run() -> list[dict]:
-        points = np.unique(np.asarray(load_points(settings)), axis=0)
-        np.random.default_rng(seed).shuffle(points)
-        if min(len(points), *sizes) < MIN_ROWS:
+        points = np.unique(np.asarray(load_points(config)), axis=0)
+        np.random.default_rng(config.seed).shuffle(points)
+        if min([len(points), *sizes]) < MIN_ROWS:
             raise ValueError(f"this experiment needs at least {MIN_ROWS} distinct rows")
         runs = []
         for n in sorted({min(size, len(points)) for size in sizes}):

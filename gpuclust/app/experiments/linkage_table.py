@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -12,11 +13,12 @@ from sklearn.preprocessing import minmax_scale
 
 from gpuclust import linkage, metrics
 from gpuclust.app import custom, own_code
-from gpuclust.app.experiments.estimators import name_fields, with_distinct_names
+from gpuclust.app.config import Config
 from gpuclust.app.models import make_custom, make_model
+from gpuclust.app.names import data_name, name_fields, with_distinct_names
+from gpuclust.app.preparing import load_points
 from gpuclust.app.reports.exhibits import Exhibits
 from gpuclust.app.reports.tables import Table, cells_of, side_by_side
-from gpuclust.app.settings import Settings, data_name, listed, load_points, model_kind
 from gpuclust.distances.metric import check_metric
 from gpuclust.explainable.tree.conditions import printable
 
@@ -40,18 +42,21 @@ CRITERIA = list(PUBLISHED)
 _HIGHER_IS_BETTER = ("sep_min", "sep_av")
 
 
-def plan(settings: Settings) -> Callable[[], list[dict]]:
-    is_custom = model_kind(settings["model"]) == "custom"
-    names = listed(settings, "methods", "[average,ward]", may_be_empty=is_custom)
-    methods = {name: own_code.load_method(name) for name in names}
-    checked = [check_metric(name) for name in listed(settings, "metrics", "[euclidean,l1]")]
-    metric_names = list(dict.fromkeys(str(metric.name) for metric in checked))
-    backend, limit = settings["backend"], settings["model"].get("memory_limit")
-    if is_custom:
-        make_model(settings)  # A bad target then fails before any work is done.
+@dataclass
+class Keys:
+    methods: list[str]
+    metrics: list[str]
+
+
+def plan(config: Config, keys: Keys) -> Callable[[], list[dict]]:
+    methods = {name: own_code.load_method(name) for name in keys.methods}
+    metric_names = list(dict.fromkeys(str(check_metric(name).name) for name in keys.metrics))
+    backend, limit = config.backend, config.model.get("memory_limit")
+    if is_custom := config.kind == "custom":
+        make_model(config)  # A bad target then fails before any work is done.
 
     def run() -> list[dict]:
-        X = minmax_scale(load_points(settings))
+        X = minmax_scale(load_points(config))
         if len(X) < MIN_ROWS:
             raise ValueError(f"this experiment needs at least {MIN_ROWS} rows; got {len(X)}")
         groups, ks = zip(*_levels(len(X)), strict=True)
@@ -61,7 +66,7 @@ def plan(settings: Settings) -> Callable[[], list[dict]]:
             found = metrics.profile(X, Z, ks, metric, backend=backend)[CRITERIA].reset_index()
             runs += found.assign(group=groups, metric=metric, method=name).to_dict("records")
         if is_custom:
-            runs += _custom_runs(settings, X, metric_names)
+            runs += _custom_runs(config, X, metric_names)
         return runs
 
     return run
@@ -75,20 +80,20 @@ def _levels(n_rows: int) -> list[tuple[str, int]]:
     return [(group, k) for group, ks in groups for k in ks]
 
 
-def _custom_runs(settings: Settings, X: np.ndarray, metric_names: list[str]) -> Iterator[dict]:
+def _custom_runs(config: Config, X: np.ndarray, metric_names: list[str]) -> Iterator[dict]:
     """Fit the custom estimator for each k, and for each metric if it takes one."""
-    if custom.added_arguments(settings).keys().isdisjoint(custom.K_ARGUMENTS):
+    if not custom.takes_k(config):
         message = "the estimator is not given k, so one clustering of it is scored at every k"
         warnings.warn(message, stacklevel=1)
     labels_by_arguments = {}
     for metric, (group, k) in product(metric_names, _levels(len(X))):
-        at_k = settings | {"k": k}
+        at_k = replace(config, k=k)
         arguments = tuple(custom.added_arguments(at_k, metric=metric).items())
         if arguments not in labels_by_arguments:
             labels_by_arguments[arguments] = make_custom(at_k, metric=metric).fit(X).labels_
         labels = labels_by_arguments[arguments]
-        found = metrics.criteria(X, labels, metric, backend=settings["backend"])
-        run = {"k": k, "group": group, "metric": metric, **name_fields(settings)}
+        found = metrics.criteria(X, labels, metric, backend=config.backend)
+        run = {"k": k, "group": group, "metric": metric, **name_fields(config.model)}
         yield run | {criterion: found[criterion] for criterion in CRITERIA}
 
 

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from gpuclust import ExplainableClustering, theory
+from gpuclust.app.config import Config
 from gpuclust.app.reports.exhibits import Exhibits
 from gpuclust.app.reports.tables import Table, cells_of
-from gpuclust.app.settings import Settings, sizes_in
-from gpuclust.validation import check_choice, check_count, check_seed
+from gpuclust.validation import check_choice, check_count
 
 FORMAT = "gpuclust.ratios"
 INSTANCES: dict[str, Callable[[int], theory.Instance]] = {
@@ -25,14 +26,21 @@ INSTANCES: dict[str, Callable[[int], theory.Instance]] = {
 }
 
 
-def plan(settings: Settings) -> Callable[[], list[dict]]:
-    given, backend = settings["experiment"]["sizes"], settings["backend"]
-    for name in given:
+@dataclass
+class Keys:
+    seeds: int
+    most_features: int
+    sizes: dict[str, list[int]]
+
+
+def plan(config: Config, keys: Keys) -> Callable[[], list[dict]]:
+    for name, own in keys.sizes.items():
         check_choice("a key of experiment.sizes", name, (*INSTANCES, "hypercube"))
-    sizes = {name: sizes_in(f"experiment.sizes.{name}", given[name]) for name in given}
-    most_features = check_count("experiment.most_features", settings["experiment"]["most_features"])
-    first = check_seed(settings["seed"])
-    seeds = range(first, first + check_count("experiment.seeds", settings["experiment"]["seeds"]))
+        for size in own:
+            check_count(f"each of experiment.sizes.{name}", size)
+    most_features = check_count("experiment.most_features", keys.most_features)
+    seeds = range(config.seed, config.seed + check_count("experiment.seeds", keys.seeds))
+    backend = config.backend
 
     def runs_of(name: str, size: int) -> Iterator[dict]:
         if name == "hypercube":
@@ -45,7 +53,7 @@ def plan(settings: Settings) -> Callable[[], list[dict]]:
 
     return lambda: [
         {"instance": name, "size": size} | run
-        for name, own in sizes.items()
+        for name, own in keys.sizes.items()
         for size in own
         for run in runs_of(name, size)
     ]

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from gpuclust import cut, metrics
+from gpuclust.app.config import Config
 from gpuclust.app.outcome import Outcome
 from gpuclust.app.own_code import dotted_names
-from gpuclust.app.settings import Settings, model_kind
 from gpuclust.backends import is_sparse
 from gpuclust.choosing.trials import SAMPLE_ROWS, Stability, Trials
 
@@ -36,13 +36,9 @@ class AgainstK(NamedTuple):
     caption: str = ""
 
 
-def against_k(settings: Settings, outcome: Outcome, k: int) -> AgainstK:
-    wanted, n, is_linkage = (
-        settings["report"]["criteria"],
-        len(outcome.labels),
-        outcome.linkage is not None,
-    )
-    is_foreign = dotted_names(settings) or model_kind(settings["model"]) == "custom"
+def against_k(config: Config, outcome: Outcome, k: int) -> AgainstK:
+    wanted, n, is_linkage = config.report.criteria, len(outcome.labels), outcome.linkage is not None
+    is_foreign = dotted_names(config) or config.kind == "custom"
     if wanted is False or outcome.model is None or n < MIN_ROWS or (is_foreign and not is_linkage):
         return AgainstK()
     found = AgainstK(caption=_TOO_LONG)
@@ -53,14 +49,14 @@ def against_k(settings: Settings, outcome: Outcome, k: int) -> AgainstK:
                 found = _trials(outcome, k)
             if is_linkage and (wanted is True or _is_cheap(outcome, n, k)):
                 caption = "The same dendrogram, cut at each k. The dashed line is this run."
-                return found._replace(criteria=_levels(settings, outcome, k), caption=caption)
+                return found._replace(criteria=_levels(outcome, k), caption=caption)
     except (MemoryError, ValueError) as error:  # The run itself is still worth saving.
         return found._replace(caption=f"Left out: {error}")
     return found._replace(caption=_TOO_LONG) if is_linkage else found
 
 
 def _is_cheap(outcome: Outcome, n: int, k: int) -> bool:
-    X, model = outcome.clustered, outcome.model
+    X, model = outcome.rows.points, outcome.model
     d = STORED_WORK * X.nnz // X.shape[0] if is_sparse(X) else X.shape[1]
     if outcome.linkage is not None:
         return n * n * (d * (model.metric != "precomputed") + PAIR_OVERHEAD) <= MAX_PAIR_WORK
@@ -68,18 +64,18 @@ def _is_cheap(outcome: Outcome, n: int, k: int) -> bool:
     return n_trees * (n * max(d, X.shape[1] // 10) + CUT_OVERHEAD * k) * k <= MAX_TREE_WORK
 
 
-def _levels(settings: Settings, outcome: Outcome, k: int) -> pd.DataFrame:
-    X, model = outcome.clustered, settings["model"]
+def _levels(outcome: Outcome, k: int) -> pd.DataFrame:
+    X, model = outcome.rows.points, outcome.model
     most = min(max(2 * k, N_LEVELS), X.shape[0] - 1)
     ks = np.unique([*np.geomspace(2, most, 2 * N_LEVELS).round().astype(int), np.clip(k, 2, most)])
-    options: Any = {"p": model["p"], "backend": settings["backend"]}
-    return metrics.profile(X, outcome.linkage, ks, model["metric"], **options)
+    options: Any = {"p": model.p, "backend": model.backend}
+    return metrics.profile(X, outcome.linkage, ks, model.metric, **options)
 
 
 def _trials(outcome: Outcome, k: int) -> AgainstK:
     """At its own k the run stands for itself, so that a chart never contradicts the text."""
     is_tree = outcome.linkage is None
-    trials = Trials(outcome.model, outcome.data.points if is_tree else outcome.clustered)
+    trials = Trials(outcome.model, outcome.rows.X)
     most, labels = min(max(2 * k, N_TRIALS + 1), len(trials.rows) - 1), outcome.labels[trials.rows]
     rows = {k: {"silhouette": trials.silhouette(labels)}}
     if is_tree:

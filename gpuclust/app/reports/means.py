@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from gpuclust.app.names import objective_of
 from gpuclust.app.reports import results
 from gpuclust.app.reports.exhibits import Exhibits
 from gpuclust.app.reports.tables import Table, cells_of
 from gpuclust.app.run_folder import Record
-from gpuclust.app.settings import objective_of
 from gpuclust.explainable.tree.conditions import printable
 
 

@@ -5,10 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from gpuclust.app import run_folder
-from gpuclust.app.names import method_name
+from gpuclust.app import earlier, run_folder
+from gpuclust.app.names import data_name, flattened, method_name
 from gpuclust.app.run_folder import Record
-from gpuclust.app.settings import data_name, flattened
 from gpuclust.app.sweeps.folders import last_asked
 
 _FIRST_COLUMNS = (
@@ -50,7 +49,7 @@ def keys_of(record: Record) -> dict[str, Any]:
     """Flatten a job's keys, with those that best describe it first."""
     if not (settings := record.document.get("config")):
         return {}
-    model, flat = settings["model"], flattened(settings)
+    model, flat = settings["model"], flattened(earlier.comparable(settings))
     keys: dict[str, Any] = {"data": data_name(settings["data"])}
     if "experiment" not in settings:
         keys["method"] = "saved tree" if settings["tree"] else method_name(model)
@@ -59,7 +58,9 @@ def keys_of(record: Record) -> dict[str, Any]:
     keys |= flat | ran | {"input": record.document.get("input")}
     if "code" in record.document:
         keys["code"] = record.document["code"]
-    return {key: value for key, value in keys.items() if key != "time_limit"}
+    return {
+        key: value for key, value in keys.items() if not key.startswith(("time_limit", "dask."))
+    }
 
 
 def is_method_key(key: str) -> bool:
@@ -84,7 +85,7 @@ def results_table(root: Path, records: list[Record]) -> pd.DataFrame:
 def figures_of(stored: dict[str, Any]) -> dict[str, Any]:
     """Collect the scalar figures, the timings and the memory of a result.json."""
     figures = stored.get("figures", {})
-    found = {key: value for key, value in figures.items() if not isinstance(value, list)}
+    found = {key: value for key, value in figures.items() if not isinstance(value, list | dict)}
     found |= {f"{stage}_seconds": value for stage, value in stored.get("timings", {}).items()}
     memory = stored.get("memory", {})
     return found | {f"{key}_mb": size / BYTES_PER_MB for key, size in memory.items() if size}

@@ -1,92 +1,107 @@
 """Write the report.html of one run. It begins with what a reader who knows no clustering needs."""
 
-from contextlib import suppress
+import os
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpuclust.app import summary
+from gpuclust.app.config import Config
+from gpuclust.app.names import data_name, flattened
 from gpuclust.app.outcome import Outcome
 from gpuclust.app.reports import segments
 from gpuclust.app.reports.against_k import against_k
 from gpuclust.app.reports.pages import embedded, render
-from gpuclust.app.settings import categorical_columns, data_name, flattened
+from gpuclust.app.rows import Rows
 from gpuclust.choosing import STABLE
 from gpuclust.explainable.tree.drawing import drawn
-from gpuclust.tables.preparation import prepare
+from gpuclust.tables.preparation import Table
 
 MAX_DRAWN_ROWS = 5000
 FAIRLY_STABLE = 0.6
+_PATH_KEYS = "data.path", "data.dir", "tree", "model.checkpoint"
 
 
-def run_page(document: dict[str, Any], outcome: Outcome, backend: str) -> str:
+def run_page(config: Config, document: dict[str, Any], outcome: Outcome) -> str:
     from gpuclust.plot import reports  # This loads matplotlib.
 
-    settings, figures, Z = document["config"], document["figures"], outcome.linkage
+    figures, rows, Z = document["figures"], outcome.rows, outcome.linkage
     tree = outcome.tree or (outcome.rules.tree if outcome.rules else None)
-    k, has_points = figures["n_clusters"], getattr(outcome.model, "metric", None) != "precomputed"
-    found = against_k(settings | {"backend": backend}, outcome, k)
+    k, discreet = figures["n_clusters"], partial(_discreet, _private_texts(config, rows))
+    found = against_k(config, outcome, k)
     by_k = (
         outcome.choice.table[["silhouette", "stability"]] if outcome.choice else found.silhouettes
     )
-    scale = (settings["data"]["scale"] or "none") if outcome.model else "auto"
-    stability = found.stability
-    rows = segments.sample_rows(outcome)
-    cards = segments.cards(
-        outcome, rows, figures, scale if has_points else None, stability and stability.by_cluster
-    )
-    picture = _picture(outcome, rows) if has_points else None
+    stability, sample = found.stability, segments.sample_of(outcome)
+    ids = rows.ids() if config.report.ids else None
+    cards = segments.cards(outcome, sample, figures, ids, stability and stability.by_cluster)
+    leaves = rows.numbers() + 1 if ids is None else ids
+    keys = flattened(document["config"])
+    if keys.get("data.transpose") and ids is None:  # The columns of such a file are its rows' ids.
+        del keys["data.drop"]
     return render(
         "run.html",
-        title=f"{k:,} segment{'s' * (k != 1)} of {data_name(settings['data'])}",
-        work=summary.work(settings),
+        title=discreet(f"{k:,} segment{'s' * (k != 1)} of {data_name(vars(config.data))}"),
+        work=discreet(summary.work(config)),
         document=document,
+        warnings=list(map(discreet, document["warnings"])),
         figures=figures,
         duration=summary.duration(document),
         verdicts=summary.verdicts(document),
         cards=cards,
         n_open=segments.OPEN_CARDS,
         n_hidden=len(figures["cluster_sizes"]) - len(cards),
-        n_described=len(rows),
-        picture=picture and embedded(picture),
+        n_described=len(sample.rows),
+        picture=sample.X is not None and embedded(_picture(outcome, sample)),
         tree=tree and drawn(tree),
         sql=tree and tree.to_sql(),
-        why=_why_this_k(document, outcome, by_k),
+        why=_why_this_k(config, outcome, k, by_k),
         by_k=by_k is not None and by_k.notna().any(axis=None) and embedded(reports.by_k(by_k, k)),
         stability=stability and _in_words(stability.overall),
-        dendrogram=Z is not None and embedded(reports.cut_dendrogram(Z, k, outcome.row_names)),
+        dendrogram=Z is not None and embedded(reports.cut_dendrogram(Z, k, leaves)),
         criteria=found.criteria is not None
         and embedded(reports.marked_criteria(found.criteria, k)),
         caption=found.caption,
-        keys=flattened(settings),
+        keys={key: own if own is None else discreet(str(own)) for key, own in keys.items()},
     )
 
 
-def _picture(outcome: Outcome, rows: np.ndarray) -> Any:
+def _private_texts(config: Config, rows: Rows) -> dict[str, str]:
+    """The page is handed on, so it has other words for the run's paths, and for any ids."""
+    keys = flattened(config.stored())
+    typed = [str(keys[key]) for key in _PATH_KEYS if keys.get(key) is not None]
+    whole = {text: Path(text).expanduser().absolute() for text in typed}
+    texts = {str(path): path.name for path in whole.values()}
+    texts |= {text: path.name for text, path in whole.items() if os.sep in text}
+    return texts if config.report.ids else rows.anonymous | texts
+
+
+def _discreet(private: dict[str, str], text: str) -> str:
+    for own in sorted(private, key=len, reverse=True):
+        text = text.replace(own, private[own])
+    return text
+
+
+def _picture(outcome: Outcome, sample: segments.Sample) -> Any:
     from gpuclust.plot.projection import projection
 
-    rows = np.random.default_rng(0).permutation(rows)[:MAX_DRAWN_ROWS]
-    X = segments.take(outcome.clustered, rows)
-    with suppress(ValueError):  # New rows may lack a whole column.
-        if outcome.model is None and isinstance(X, pd.DataFrame):
-            table = prepare(X, "standard", "median", categorical_columns(outcome.data) or None)
-            X = table.points if table else X
-        return projection(X, outcome.labels[rows], partial(segments.name_of, outcome))
-    return None
+    shown = np.random.default_rng(0).permutation(len(sample.rows))[:MAX_DRAWN_ROWS]
+    X = (sample.X.points if isinstance(sample.X, Table) else sample.X)[shown]
+    return projection(X, outcome.labels[sample.rows[shown]], partial(segments.name_of, outcome))
 
 
-def _why_this_k(document: dict[str, Any], outcome: Outcome, by_k: pd.DataFrame | None) -> str:
-    k, settings = document["figures"]["n_clusters"], document["config"]
+def _why_this_k(config: Config, outcome: Outcome, k: int, by_k: pd.DataFrame | None) -> str:
     if outcome.choice:
         return outcome.choice.reason
     if outcome.model is None:
         return "The segments are those of the saved tree."
-    if "distance_threshold" in settings["model"] or k != settings["k"]:
+    if config.model.get("distance_threshold") is not None or k != config.k:
         text = f"The model found {k:,}, with the keys that are listed below."
     else:
-        text = f"The run was set to k = {k}; k=auto would choose it from the data."
+        text = f"The run was set to k = {k}; with k=auto, the number is chosen from the data."
     if by_k is not None and (silhouettes := by_k["silhouette"].dropna()).size and k in silhouettes:
         best = silhouettes.idxmax()
         rival = (

@@ -1,54 +1,58 @@
 """The cards on a run's page: who is in each cluster."""
 
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gpuclust import describe
+from gpuclust.app.chunked import SAMPLE_ENTRIES, SAMPLE_ROWS
 from gpuclust.app.outcome import Outcome
-from gpuclust.app.settings import categorical_columns
-from gpuclust.backends import backend_holding, to_host
 from gpuclust.describing import cards as described_cards
 from gpuclust.display import cluster_color, share
 from gpuclust.explainable.tree.conditions import printable
 from gpuclust.explainable.tree.export import rule_of
-from gpuclust.tables.frames import is_frame
-from gpuclust.validation import column_names
+from gpuclust.tables.preparation import Table, TableOptions, prepare
 
 MAX_CARDS, OPEN_CARDS = 1000, 24
-# Past either limit, the cards are made from a sample.
-MAX_ROWS, MAX_ENTRIES = 50_000, 2**23
 LONGEST_EXACT_RULE = 5  # conditions
+MOST_VALUES = 5  # of a typical row
 
 
-def sample_rows(outcome: Outcome) -> np.ndarray:
-    """Return a few rows, with at least one of each cluster."""
-    n, size = len(outcome.labels), max(outcome.data.points.size, 1)
-    rows = np.random.default_rng(0).permutation(n)[: min(MAX_ROWS, MAX_ENTRIES * n // size + 1)]
-    return np.union1d(rows, np.unique(outcome.labels, return_index=True)[1][:MAX_CARDS])
+class Sample(NamedTuple):
+    rows: np.ndarray
+    X: Any  # A Table, an array or a sparse matrix, or None if the rows cannot be described.
 
 
-def take(X: Any, rows: np.ndarray) -> Any:
-    if is_frame(X):
-        return X.iloc[rows]
-    backend = backend_holding(X)
-    with backend.activate():
-        return to_host(X[backend.asarray(rows)])
+def sample_of(outcome: Outcome) -> Sample:
+    """Draw a few rows, with at least one of each cluster."""
+    n, size = len(outcome.labels), max(outcome.rows.points.size, 1)
+    rows = np.random.default_rng(0).permutation(n)[
+        : min(SAMPLE_ROWS, SAMPLE_ENTRIES * n // size + 1)
+    ]
+    rows = np.union1d(rows, np.unique(outcome.labels, return_index=True)[1][:MAX_CARDS])
+    X = None if outcome.rows.are_distances else outcome.rows.take(rows)
+    if not isinstance(X, pd.DataFrame):
+        return Sample(rows, X)
+    # No fit has prepared the rows of a saved tree, and they may be too few or too empty for that.
+    with suppress(ValueError):
+        options = TableOptions("standard", roles=dict.fromkeys(X, "feature"))
+        table = prepare(X, options, always=True, is_quiet=True)
+        return Sample(rows if table.kept is None else rows[table.kept], table.take(table.kept))
+    return Sample(rows, None)
 
 
 def cards(
-    outcome: Outcome, rows: np.ndarray, figures: dict[str, Any], scale: str | None, stabilities: Any
+    outcome: Outcome, sample: Sample, figures: dict[str, Any], ids: Any, stabilities: Any
 ) -> list[dict[str, Any]]:
-    """With no `scale`, the data are distances, which say nothing of a cluster's rows."""
-    sizes, tree = figures["cluster_sizes"], outcome.tree
+    """A typical row is named by its number, unless `ids` are given."""
+    sizes, tree, numbers = figures["cluster_sizes"], outcome.tree, outcome.rows.numbers()
     described = {}
-    if scale:
+    if sample.X is not None:
         # The clusters that get no card count as one.
-        X, labels = take(outcome.data.points, rows), np.minimum(outcome.labels[rows], MAX_CARDS)
-        X = X.dropna(axis="columns", how="all") if is_frame(X) else X
-        options: Any = {"feature_names": column_names(X if is_frame(X) else outcome.data.points)}
-        named = [name for name in categorical_columns(outcome.data) if name in X]
-        found = describe(X, labels, scale=scale, categorical=named or None, **options)
+        labels = np.minimum(outcome.labels[sample.rows], MAX_CARDS)
+        found = describe(sample.X, labels, feature_names=outcome.rows.names)
         described = dict(zip(found.table.index, described_cards(found), strict=True))
     made = []
     for label, size in enumerate(sizes[:MAX_CARDS]):
@@ -63,7 +67,10 @@ def cards(
         elif tree:
             notes.append("The tree below has the exact rule")
         if "representative" in card:
-            notes.append(f"Most typical: {_row_name(outcome, rows[card['representative']])}")
+            row = sample.rows[card["representative"]]
+            name = f"row {numbers[row] + 1:,}" if ids is None else ids[row]
+            values = _values(sample.X, card, outcome.rows.names)
+            notes.append(printable(f"Most typical: {name}, with {values}"))
         if (
             stabilities is not None
             and label < len(stabilities)
@@ -79,8 +86,21 @@ def name_of(outcome: Outcome, label: int) -> str:
     return printable(str(outcome.classes[label] if outcome.classes else label))
 
 
-def _row_name(outcome: Outcome, row: int) -> str:
-    """Name a row by its id, or else count the data's rows from 1, as a reader would."""
-    if outcome.data.ids is not None:
-        return printable(str(outcome.row_names.iloc[row]))
-    return f"row {(row if outcome.row_names is None else outcome.row_names[row]) + 1:,}"
+def _values(X: Any, card: dict[str, Any], names: list[str] | None) -> str:
+    """List a few values of the card's typical row, first those that set its cluster apart."""
+    at = card["representative"]
+    if isinstance(X, Table):
+        names = [column.name for column in X.schema.used_columns]
+        row = X.frame.iloc[[at], X.schema.used].astype(object).to_numpy()[0]
+    else:
+        row = X[at] if isinstance(X, np.ndarray) else X[[at]].toarray()[0]
+    values = dict(zip(names or map("x{}".format, range(len(row))), row, strict=True))
+    ranked = dict.fromkeys([*(trait["feature"] for trait in card["traits"]), *values])
+    shown = [name for name in ranked if pd.notna(values.get(name))][:MOST_VALUES]
+    return ", ".join(f"{name} = {_in_short(values[name])}" for name in shown)
+
+
+def _in_short(value: Any) -> str:
+    if isinstance(value, float | np.floating):
+        return f"{value:,.0f}" if 1e4 <= abs(float(value)) < 1e15 else f"{value:.4g}"
+    return str(value).removesuffix(" 00:00:00")

@@ -7,9 +7,8 @@ from itertools import chain, count
 from pathlib import Path
 
 from gpuclust.app import run_folder
-from gpuclust.app.fingerprint import digest
-from gpuclust.app.integrity import damaged_files
-from gpuclust.app.run_folder import SHARED, Record
+from gpuclust.app.inputs import digest
+from gpuclust.app.run_folder import SHARED, Record, damaged_files
 from gpuclust.app.sweeps.locks import locked
 
 LOG = "job.log"

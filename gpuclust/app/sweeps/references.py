@@ -9,9 +9,10 @@ import numpy as np
 
 from gpuclust import ExplainableClustering
 from gpuclust.app import run_folder
-from gpuclust.app.fingerprint import FINGERPRINT_DIGITS, digest
+from gpuclust.app.inputs import FINGERPRINT_DIGITS, digest
 from gpuclust.app.meter import Meter
 from gpuclust.app.sweeps.locks import locked
+from gpuclust.tables.preparation import Table, TableOptions
 
 # Two models with the same values of these have the same reference centres.
 DECIDING_PARAMETERS = ("n_clusters", "objective", "reference", "n_init", "random_state")
@@ -25,7 +26,7 @@ class SharedCenters(NamedTuple):
 
     def give_to(self, model: ExplainableClustering, X: Any, meter: Meter) -> None:
         """Set the model's centres. Each job reports the time the first took to find them."""
-        if model.centers is not None:
+        if model.centers is not None or model.objective == "spacing":
             return
         found = self._load(model, X, meter) if self.sweep else _compute(model, X, meter)
         meter.seconds["reference"] = found["seconds"]
@@ -35,9 +36,8 @@ class SharedCenters(NamedTuple):
 
     def _load(self, model: ExplainableClustering, X: Any, meter: Meter) -> dict[str, Any]:
         parameters = [getattr(model, key) for key in DECIDING_PARAMETERS]
-        # This also keeps these centres, in own units, from those that were once stored scaled.
-        if model.scale not in ("auto", "none") or model.categorical:
-            parameters += [model.scale, model.missing, model.categorical]
+        # A table's centres are in its own units, and those of its points are scaled.
+        parameters += [isinstance(X, Table), TableOptions.of(model)]
         name = f"centers-{digest([self.data, parameters])[:FINGERPRINT_DIGITS]}"
         file = Path(str(self.sweep), run_folder.SHARED, f"{name}.json")
         with locked(file.parents[1], name):

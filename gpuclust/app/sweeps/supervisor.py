@@ -13,10 +13,9 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from gpuclust.app import errors, run_folder
-from gpuclust.app.fingerprint import fingerprints
-from gpuclust.app.settings import Settings, input_files, with_scale_decided
+from gpuclust.app.config import Config
+from gpuclust.app.inputs import identity, input_files
 from gpuclust.app.sweeps import devices, folders
-from gpuclust.validation import check_amount
 
 _UNFINISHED = "still running, or killed before it could say why"
 _TERMINATED = "stopped by SIGTERM, as when a job is preempted or cancelled"
@@ -25,15 +24,12 @@ REQUEUE_SECONDS = 10
 PARENT_POLL_SECONDS = 0.2
 
 
-def run(settings: Settings, number: int, numbered: Path, sweep: Path, launcher: str) -> None:
+def run(config: Config, number: int, numbered: Path, sweep: Path, launcher: str) -> None:
     """Run the job unless it is finished already. Raise JobError if it does not finish."""
-    if settings["time_limit"] is not None:
-        check_amount("time_limit", settings["time_limit"])
     tables = sweep / "results.csv", sweep / "growth.csv"
-    run_folder.check_inputs_are_safe(tables, input_files(settings), "hydra.sweep.dir")
+    run_folder.check_inputs_are_safe(tables, input_files(config), "hydra.sweep.dir")
     _end_with_the_pools_parent()
-    settings = with_scale_decided(settings)
-    job = {"config": settings, **fingerprints(settings)}
+    job = identity(config, sweep / run_folder.SHARED)
     with folders.claim(sweep, numbered, job["fingerprint"]) as record:
         folder = record.folder
         if record.status == "finished":
@@ -41,9 +37,9 @@ def run(settings: Settings, number: int, numbered: Path, sweep: Path, launcher: 
             return
         run_folder.save_status(folder, job, "unfinished", _UNFINISHED)
         try:
-            with devices.free_gpu(sweep, settings["backend"], launcher) as device:
+            with devices.free_gpu(sweep, config.backend, launcher) as device:
                 request = {"job": job, "folder": str(folder), "sweep": str(sweep), "device": device}
-                ending = _run_worker(request, settings["time_limit"])
+                ending = _run_worker(request, config.time_limit)
         except Exception as error:  # submitit raises here when Slurm is about to end the job.
             ending = errors.one_line(error)
         is_terminated = ending == _TERMINATED

@@ -8,7 +8,9 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from gpuclust.app import errors, job, run_folder
+from gpuclust.app import errors, run_folder
+from gpuclust.app.config import parse
+from gpuclust.app.run import run
 
 
 def _end_with_the_supervisor() -> None:
@@ -24,7 +26,7 @@ def work(request: dict[str, Any]) -> bool:
     """Run the job, and return whether it finished. If it did not, its folder says why."""
     folder, sweep = Path(request["folder"]), Path(request["sweep"])
     try:
-        job.run(request["job"]["config"], folder, sweep, request["device"])
+        run(parse(request["job"]["config"]), folder, sweep, request["device"])
     except Exception as error:
         reason, trace = errors.one_line(error), traceback.format_exc()
         run_folder.save_status(folder, request["job"], "failed", reason, traceback=trace)

@@ -8,7 +8,14 @@ import numpy as np
 
 from gpuclust.backends import Backend, to_host
 from gpuclust.backends.layout import Array
-from gpuclust.distributed.chunked.arrays import ChunkedPoints, chunked_among, lazily, results
+from gpuclust.distributed.chunked.arrays import (
+    Chunked,
+    ChunkedPoints,
+    Namespace,
+    chunked_among,
+    lazily,
+    results,
+)
 from gpuclust.distributed.chunked.programs import Fold
 
 
@@ -25,6 +32,25 @@ def combined(fold: Fold, function: Callable[..., Any], *by_row: Array) -> Any:
     if not chunked_among(by_row):
         return function(*map(to_host, by_row))
     return reduce(fold, results(partial(_applied, function), *by_row))
+
+
+def chosen(by_row: Array | None, rows: Array | None) -> Array:
+    """Select some rows, or with None all."""
+    return by_row if rows is None or by_row is None else by_row[rows]
+
+
+def rows_where(mask: Array) -> Array:
+    if not isinstance(mask, Chunked):
+        return np.flatnonzero(mask)
+    rows = Namespace().flatnonzero(mask)
+    rows.sizes = np.zeros_like(mask.sizes)
+    rows.sizes[mask.sizes > 0] = mask.by_chunk("sum")
+    return rows
+
+
+def entries(by_row: Array | None, positions: np.ndarray) -> Any:
+    """Copy to the host the entries at these positions among all the rows."""
+    return by_row.at(positions) if isinstance(by_row, Chunked) else chosen(by_row, positions)
 
 
 def _applied(function: Callable[..., Any], _: Backend, *by_row: Array) -> Any:

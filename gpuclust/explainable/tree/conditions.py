@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Iterable
+from datetime import datetime, timedelta
+from decimal import Decimal
 from typing import Any, NamedTuple
 
-from gpuclust.tables.frames import text_of
+from gpuclust.tables.columns import Column, text_of
 
 
 class Condition(NamedTuple):
@@ -26,7 +28,7 @@ class Condition(NamedTuple):
 
 
 class TableCondition(NamedTuple):
-    """A test in a tree that has categories or fill values. It begins as a Condition does.
+    """A test in a tree of a table with more than plain numbers. It begins as a Condition does.
 
     With `categories`, the value must be one of them if `above`, and otherwise none of them.
     """
@@ -37,26 +39,51 @@ class TableCondition(NamedTuple):
     threshold: float
     categories: tuple[Any, ...] | None
     takes_missing: bool  # a missing value passes
+    column: Column = Column("", has_gaps=True)  # The pickles of release 0.1 lack it.
 
     @property
     def operator(self) -> str:
-        if self.categories is None:
-            return ">" if self.above else "<="
-        if len(self.categories) == 1:
-            return "is" if self.above else "is not"
-        return "in" if self.above else "not in"
+        return self._terms()[0]
 
     def __str__(self) -> str:
-        value = number(self.threshold)
-        if self.categories is not None:
-            value = ", ".join(map(_category, self.categories))
-            value = value if len(self.categories) == 1 else f"{{{value}}}"
-        return (
-            f"{printable(self.name)} {self.operator} {value}" + " (or missing)" * self.takes_missing
-        )
+        # A gap needs no mention where the fit saw none.
+        note = " (or missing)" * (self.takes_missing and self.column.has_gaps)
+        return " ".join((printable(self.name), *self._terms())) + note
+
+    def _terms(self) -> tuple[str, str]:
+        """Return the operator and the value, as people write them in such a column."""
+        column, own, reading = self.column, self.categories, self.column.reading
+        if own is None and column.role == "date":
+            return (">=" if self.above else "<"), first_moment_above(self.threshold, reading.kind)
+        if own is None and reading.kind == "bool" and 0 <= self.threshold < 1:
+            return "is", str(self.above)
+        if own is None:
+            value = number(self.threshold) + " s" * (reading.kind == "duration")
+            if reading.is_percent:
+                value = f"{Decimal(value).scaleb(2):f}%"
+            return (">" if self.above else "<="), value
+        if column.role == "ordered" and own and own == (column.categories or ())[-len(own) :]:
+            return (">=" if self.above else "<"), _category(own[0])
+        if len(own) == 1:
+            return ("is" if self.above else "is not"), _category(own[0])
+        return ("in" if self.above else "not in"), f"{{{', '.join(map(_category, own))}}}"
 
 
 AnyCondition = Condition | TableCondition
+
+
+def passes(value: Any, step: AnyCondition) -> bool:
+    """Tell whether a column's fill value, which may be None, meets a condition."""
+    categories = getattr(step, "categories", None)
+    if value is None:
+        return False
+    return (value > step.threshold if categories is None else value in categories) == step.above
+
+
+def first_moment_above(threshold: float, kind: str) -> str:
+    """Dates and times are read as whole seconds since 1970."""
+    moment = datetime(1970, 1, 1) + timedelta(seconds=threshold // 1 + 1)
+    return str(moment.time()) if kind == "time" else str(moment).removesuffix(" 00:00:00")
 
 
 def _category(value: Any) -> str:
@@ -102,13 +129,18 @@ def tightest(path: Iterable[AnyCondition]) -> list[AnyCondition]:
 def _merged(steps: list[Any]) -> list[Any]:
     above, below = ([step for step in steps if step.above == side] for side in (True, False))
     if getattr(steps[0], "categories", None) is None:
-        kept = [choose(side) for choose, side in ((max, above), (min, below)) if side]
+        kept = [
+            choose(side, key=lambda step: step.threshold)
+            for choose, side in ((max, above), (min, below))
+            if side
+        ]
     else:
         values = dict.fromkeys(value for step in below for value in step.categories)
         if above:
             allowed = (v for v in above[0].categories if all(v in s.categories for s in above))
             values = dict.fromkeys(value for value in allowed if value not in values)
-        kept = [steps[0]._replace(above=bool(above), categories=tuple(sorted(values)))]
+        in_order = (value for value in steps[0].column.categories if value in values)
+        kept = [steps[0]._replace(above=bool(above), categories=tuple(in_order))]
     if isinstance(steps[0], TableCondition):
         takes_missing = all(step.takes_missing for step in steps)
         kept = [step._replace(takes_missing=takes_missing) for step in kept]

@@ -1,4 +1,4 @@
-"""A threshold tree as text for people and for other programs."""
+"""A threshold tree as text for people, and for Graphviz."""
 
 import numpy as np
 
@@ -68,40 +68,3 @@ def dot(tree: TreeNodes) -> str:
 def _dot_text(text: str) -> str:
     """Escape text for Graphviz, which reads backslashes and HTML entities even in quotes."""
     return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
-
-
-def sql(tree: TreeNodes) -> str:
-    """Write the tree as a CASE expression with one WHEN for each leaf.
-
-    It is flat because databases limit nesting. It has no ELSE, so a NULL on the path gives NULL,
-    unless the tree has fill values.
-    """
-    lines = ["CASE"]
-    for leaf in tree.leaves:
-        tests = map(_predicate, tree.explanation(leaf))
-        label = _literal(tree.class_of(tree.label[leaf]))
-        lines.append(f"  WHEN {' AND '.join(tests) or '1 = 1'} THEN {label}")
-    return "\n".join([*lines, "END"])
-
-
-def _predicate(step: AnyCondition) -> str:
-    name, categories = _identifier(step.name), getattr(step, "categories", None)
-    # DuckDB compares a boolean column with an integer, but not with a float.
-    is_bit = step.threshold == 0
-    test = f"{name} {step.operator} {0 if is_bit else _literal(step.threshold)}"
-    if categories is not None:
-        values = ", ".join(map(_literal, categories))
-        test = f"{name} {'IN' if step.above else 'NOT IN'} ({values})" if values else "1 = 0"
-    return f"({test} OR {name} IS NULL)" if getattr(step, "takes_missing", False) else test
-
-
-def _literal(value: object) -> str:
-    """Write a label, a category or a threshold as an SQL literal."""
-    if isinstance(value, str):
-        return "'" + value.replace("'", "''") + "'"
-    # A number with no exponent is a DECIMAL, which DuckDB rounds to a float32 column's precision.
-    return f"{value}e0" if isinstance(value, float) and "e" not in str(value) else str(value)
-
-
-def _identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

@@ -13,9 +13,12 @@ from gpuclust.explainable.tree.conditions import (
     Condition,
     Explanation,
     TableCondition,
+    passes,
     printable,
     tightest,
 )
+from gpuclust.tables.schema import Schema
+from gpuclust.tables.stored import old_schema
 
 CATEGORY_THRESHOLD = 0.5  # of a node that tests categories: those in its set count as 1
 
@@ -23,10 +26,9 @@ CATEGORY_THRESHOLD = 0.5  # of a node that tests categories: those in its set co
 class TreeNodes:
     """The part of a ThresholdTree that export and storage read. See there for the attributes."""
 
-    # Only a tree of a table has these. The first pickles lack them.
-    categories: Mapping[int, list[Any]] = MappingProxyType({})
+    # Only a tree of a table has these.
+    schema: Schema | None = None
     category_sets: Mapping[int, tuple[Any, ...]] = MappingProxyType({})
-    fill_values: Mapping[int, Any] = MappingProxyType({})
 
     def __init__(
         self,
@@ -43,6 +45,69 @@ class TreeNodes:
         self.n_features = n_features
         self.feature_names = None if feature_names is None else list(feature_names)
         self.classes = classes
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle of release 0.1 has these in place of a schema.
+        old = state.pop("categories", {}), state.pop("fill_values", {})
+        vars(self).update(state)
+        if any(old):
+            self.schema = old_schema(self.feature_names, self.n_features, *old)
+
+    @property
+    def categories(self) -> dict[int, list[Any]]:
+        """The values that the fit saw in each column of categories.
+
+        Returns
+        -------
+        dict
+            By the column's number.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from gpuclust import explain_labels
+        >>> X = pd.DataFrame({"job": ["farm", "farm", "shop", "shop"]})
+        >>> explain_labels(X, [0, 0, 1, 1]).tree.categories
+        {0: ['farm', 'shop']}
+        """
+        columns = enumerate(self.schema.columns if self.schema else ())
+        return {at: list(own.categories) for at, own in columns if own.categories}
+
+    @property
+    def fill_values(self) -> dict[int, Any]:
+        """What a gap counts as in each clustered column.
+
+        Returns
+        -------
+        dict
+            By the column's number. It is empty if there may be no gaps.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from gpuclust import explain_labels
+        >>> explain_labels(pd.DataFrame({"age": [20, 30, 70]}), [0, 0, 1]).tree.fill_values
+        {0: 30.0}
+        """
+        columns = enumerate(self.schema.columns if self.schema else ())
+        return {at: own.fill for at, own in columns if own.is_used and own.fill is not None}
+
+    @property
+    def tested(self) -> list[int]:
+        """The columns that some cut tests.
+
+        Returns
+        -------
+        list of int
+            Their numbers, ascending.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree as Tree
+        >>> Tree.split(1, 5, Tree.leaf(0, n_features=3), Tree.leaf(1, n_features=3)).tested
+        [1]
+        """
+        return np.unique(self.feature[self.feature >= 0]).tolist()
 
     @property
     def leaves(self) -> np.ndarray:
@@ -259,13 +324,11 @@ def condition(tree: TreeNodes, node: int, *, above: bool) -> AnyCondition:
     """Return the condition under which a row goes to a node's right child, or to its left."""
     feature, threshold = int(tree.feature[node]), float(tree.threshold[node])
     fields = feature, tree.feature_name(feature), above, threshold
-    if not (tree.categories or tree.fill_values):
+    if tree.schema is None or tree.schema.is_plain:
         return Condition(*fields)
-    categories, fill = tree.category_sets.get(int(node)), tree.fill_values.get(feature)
-    if fill is None:
-        return TableCondition(*fields, categories, takes_missing=False)
-    goes_right = fill > threshold if categories is None else fill in categories
-    return TableCondition(*fields, categories, takes_missing=goes_right == above)
+    column, categories = tree.schema.columns[feature], tree.category_sets.get(int(node))
+    step = TableCondition(*fields, categories, False, column)
+    return step._replace(takes_missing=passes(column.fill, step))
 
 
 def depths(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -4,34 +4,44 @@ from typing import Any
 
 import numpy as np
 
+from gpuclust.backends import is_sparse, on_device
 from gpuclust.backends.layout import FlatTree
 from gpuclust.explainable.tree.nodes import TreeNodes
-from gpuclust.tables.frames import as_frame, find_columns, read_fitted_column
+from gpuclust.tables.frames import find_columns, is_frame, may_have_text
+from gpuclust.tables.schema import Schema
+from gpuclust.tables.stored import old_schema
 
 
-def tested_values(
-    tree: TreeNodes, X: Any, *, are_chosen: bool = False
-) -> tuple[np.ndarray, FlatTree]:
+def needs_reading(tree: TreeNodes, X: Any) -> bool:
+    """Tell whether X is anything but the very numbers that the nodes cut."""
+    if tree.schema is None:
+        is_other_table = is_frame(X) and tree.feature_names not in (None, list(X.columns))
+        return is_other_table or may_have_text(X)
+    stays = is_sparse(X) or (on_device(X) and not np.isnan(X).any())
+    return not (stays and tree.schema.is_numeric)
+
+
+def schema_of(tree: TreeNodes) -> Schema:
+    """A tree of an array reads every column as a number."""
+    return tree.schema or old_schema(tree.feature_names, tree.n_features, {}, {})
+
+
+def tested_values(tree: TreeNodes, X: Any) -> tuple[np.ndarray, FlatTree]:
     """Return a matrix of numbers, and nodes that cut it as the tree cuts X.
 
     It has a column for each tested column of numbers, and one of 0 and 1 for each tested set.
-    With `are_chosen`, X has just the tested columns, in order.
     """
-    frame, tested = as_frame(X), np.unique(tree.feature[tree.feature >= 0]).tolist()
-    places = list(range(len(tested)))
-    if not are_chosen:
-        places = find_columns(frame, tree.feature_names, tree.n_features, tested)
-    features = tree.feature.copy()
-    columns: list[np.ndarray] = [np.zeros(len(frame))]  # A lone leaf tests nothing.
-    for feature, place in zip(tested, places, strict=True):
-        known, fill = tree.categories.get(feature), tree.fill_values.get(feature)
-        values = read_fitted_column(frame.iloc[:, place], tree.feature_name(feature), known, fill)
-        nodes = np.flatnonzero(tree.feature == feature)
+    find_columns(X, tree.feature_names, tree.n_features, [])
+    schema, features = schema_of(tree), tree.feature.copy()
+    values = schema.read_filled(X, tree.tested)
+    columns: list[np.ndarray] = [np.zeros(len(values))]  # A lone leaf tests nothing.
+    for feature, own in zip(tree.tested, values.T, strict=True):
+        nodes, known = np.flatnonzero(tree.feature == feature), schema.columns[feature].categories
         if known is None:
             features[nodes] = len(columns)
-            columns.append(values)
+            columns.append(own)
             continue
         for node in nodes.tolist():
             features[node] = len(columns)
-            columns.append(np.isin(values, list(map(known.index, tree.category_sets[node]))))
+            columns.append(np.isin(own, list(map(known.index, tree.category_sets[node]))))
     return np.column_stack(columns), FlatTree(features, tree.threshold, tree.left, tree.right)

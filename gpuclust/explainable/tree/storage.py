@@ -1,16 +1,17 @@
 """The JSON form of a threshold tree. docs/formats.md describes it."""
 
 import json
-import sys
 from typing import Any
 
 import numpy as np
 
 from gpuclust.explainable.tree.checks import MAX_LABELS, checked_names, checked_nodes
 from gpuclust.explainable.tree.nodes import CATEGORY_THRESHOLD, TreeNodes, depths
+from gpuclust.tables import stored
+from gpuclust.tables.schema import Schema
 
 FORMAT = "gpuclust.ThresholdTree"
-VERSION = 2  # A tree with no categories and no fill values is written as version 1.
+VERSION = 3  # A tree with no schema is written as version 1.
 # A few bytes of JSON could otherwise ask for any amount of memory or time.
 MAX_FEATURES = 2**24
 MAX_TOTAL_DEPTH = 10**7  # the sum of the leaves' depths, which bounds the work of their rules
@@ -25,11 +26,7 @@ def dump(tree: TreeNodes) -> str:
         if node in tree.category_sets:
             del nodes[-1]["threshold"]
             nodes[-1]["categories"] = tree.category_sets[node]
-    of_table = {
-        name: [by_feature.get(feature) for feature in range(tree.n_features)]
-        for name in ("categories", "fill_values")
-        if (by_feature := getattr(tree, name))
-    }
+    of_table = {"schema": stored.dump(tree.schema)} if tree.schema else {}
     document = {
         "format": FORMAT,
         "version": VERSION if of_table else 1,
@@ -65,8 +62,13 @@ def load(text: str | bytes) -> tuple[tuple[Any, ...], dict[str, Any]]:
     if classes is not None and kinds not in ({str}, {int}, {float}, {bool}):
         raise _malformed("classes must be a list of strings, or of numbers of one type")
 
-    categories, fills = _columns(document, n_features) if version > 1 else ({}, {})
-    allowed, sets = {feature: set(own) for feature, own in categories.items()}, {}
+    try:
+        names = checked_names(names, n_features)
+        schema = _schema(document, version, names, n_features)
+    except ValueError as error:
+        raise _malformed(str(error)) from None
+    columns, sets = enumerate(schema.columns if schema else ()), {}
+    allowed = {at: set(own.categories) for at, own in columns if own.categories}
 
     n_labels = len(classes) if classes else MAX_LABELS
     feature, left, right = np.full((3, len(nodes)), -1, np.int32)
@@ -81,16 +83,18 @@ def load(text: str | bytes) -> tuple[tuple[Any, ...], dict[str, Any]]:
         feature[index] = _whole(node, "feature", 0, n_features, where)
         left[index] = _whole(node, "left", index + 1, len(nodes), where)
         right[index] = _whole(node, "right", index + 1, len(nodes), where)
+        if schema and not schema.columns[feature[index]].is_used:
+            raise _malformed(f"{where} tests a column that is left out")
         value = node.get("threshold")
         if known := allowed.get(feature[index]):
-            if not (_are_categories(own := node.get("categories", [])) and known.issuperset(own)):
+            own = node.get("categories", [])
+            if not (stored.are_categories(own) and known.issuperset(own)):
                 raise _malformed(f"{where} needs a list of its feature's categories")
             sets[index], value = tuple(own), CATEGORY_THRESHOLD
-        if not _is_number(value):
+        if not stored.is_number(value):
             raise _malformed(f"{where} needs a finite threshold, not {value!r}")
         threshold[index] = value
     try:
-        names = checked_names(names, n_features)
         flat, label = checked_nodes(feature, threshold, left, right, label, n_features, n_labels)
     except ValueError as error:
         raise _malformed(str(error)) from None
@@ -98,37 +102,20 @@ def load(text: str | bytes) -> tuple[tuple[Any, ...], dict[str, Any]]:
         raise ValueError(
             f"the depths of its leaves add up to {total:,}; the limit is {MAX_TOTAL_DEPTH:,}"
         )
-    of_table = {"categories": categories, "category_sets": sets, "fill_values": fills}
-    return (flat, label, n_rows, n_features, names, classes), of_table if version > 1 else {}
+    of_table = {"schema": schema, "category_sets": sets} if schema else {}
+    return (flat, label, n_rows, n_features, names, classes), of_table
 
 
-def _columns(document: dict[str, Any], n_features: int) -> tuple[dict[int, Any], dict[int, Any]]:
-    """Read the categories and the fill values, by feature."""
+def _schema(document: dict[str, Any], version: int, names: Any, n_features: int) -> Schema | None:
+    if version > 2:
+        return stored.load(document.get("schema"), names, n_features)
     found = []
     for name in ("categories", "fill_values"):
-        values = document.get(name, [])
+        values = document.get(name, []) if version == 2 else []
         if not isinstance(values, list) or len(values) not in (0, n_features):
-            raise _malformed(f"{name} must be a list with an entry for each feature")
+            raise ValueError(f"{name} must be a list with an entry for each feature")
         found.append({feature: each for feature, each in enumerate(values) if each is not None})
-    categories, fills = found
-    for feature, own in categories.items():
-        if not _are_categories(own):
-            raise _malformed(f"feature {feature} needs categories that are all text or all numbers")
-    for feature, fill in fills.items():
-        if not (fill in categories[feature] if feature in categories else _is_number(fill)):
-            raise _malformed(f"feature {feature} cannot have the fill value {fill!r:.40}")
-    return categories, fills
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) <= sys.float_info.max
-
-
-def _are_categories(values: Any) -> bool:
-    if not (isinstance(values, list) and values):
-        return False
-    are_numbers = all(_is_number(value) or isinstance(value, bool) for value in values)
-    return are_numbers or all(isinstance(value, str) for value in values)
+    return stored.old_schema(names, n_features, found[0], found[1]) if any(found) else None
 
 
 def _whole(fields: dict[str, Any], name: str, least: int, end: int, where: str) -> int:

@@ -1,7 +1,9 @@
 """ThresholdTree: how to build one, apply it to rows, and write it out."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,13 +13,14 @@ from gpuclust.display import render
 from gpuclust.distributed.blocks import by_rows, is_lazy, map_rows, template
 from gpuclust.explainable.builders.tree_builder import upload
 from gpuclust.explainable.points import check_tree_points
-from gpuclust.explainable.tree import export, storage
+from gpuclust.explainable.tree import export, sql, storage
 from gpuclust.explainable.tree.checks import checked_names, checked_nodes
 from gpuclust.explainable.tree.conditions import Explanation
 from gpuclust.explainable.tree.drawing import drawn
 from gpuclust.explainable.tree.nodes import TreeNodes
-from gpuclust.explainable.tree.routing import tested_values
-from gpuclust.tables.frames import find_columns, is_frame, may_have_text
+from gpuclust.explainable.tree.routing import needs_reading, schema_of, tested_values
+from gpuclust.tables.frames import find_columns
+from gpuclust.tables.preparation import Table
 from gpuclust.validation import check_count
 
 
@@ -53,13 +56,11 @@ class ThresholdTree(TreeNodes):
         The names of those columns.
     classes : list or None
         For a tree from `explain_labels`, the given label that each value of `label` stands for.
-    categories : dict
-        For each categorical column of a table, by its number, the values that the fit saw.
+    schema : Schema or None
+        For a tree of a table, how each column is read, filled and scaled.
     category_sets : dict
-        For each node that tests such a column, the values that go right. Any other goes left,
-        even one that the fit did not see.
-    fill_values : dict
-        For each column, the value that a missing one counts as. It is empty if none may be missing.
+        For each node that tests a column of categories, the values that go right. Any other goes
+        left, even one that the fit did not see.
     center_indices : int array or None
         For a tree fitted to k-center, the distinct reference centre that each label stands for.
         `metrics.price` reads it. It is not part of the JSON form.
@@ -195,7 +196,7 @@ class ThresholdTree(TreeNodes):
                 raise TypeError(f"{name} must be a ThresholdTree; got {type(tree).__name__}")
             if tree.classes is not None:
                 raise ValueError(f"{name} has classes, which a joined tree cannot keep")
-            if tree.categories or tree.fill_values:
+            if tree.schema and not tree.schema.is_plain:
                 raise ValueError(f"{name} is a tree of a table, and cannot be joined")
         names = left_tree.feature_names or right_tree.feature_names
         same_names = right_tree.feature_names in (None, names)
@@ -298,17 +299,36 @@ class ThresholdTree(TreeNodes):
             return by_node[to_host(self.apply(X))]
         return self._look_up(by_node, X)
 
+    def for_files(self) -> Self:
+        """Give the tree a schema by which to read files, as the release that stored it did.
+
+        Returns
+        -------
+        ThresholdTree
+            A copy that has a `schema`. If it was stored as JSON of version 2, its categories match
+            in any letter case.
+
+        Examples
+        --------
+        >>> from gpuclust import ThresholdTree
+        >>> ThresholdTree.leaf(0, n_features=1).for_files().schema
+        'x0': number
+        """
+        tree, schema = copy(self), schema_of(self)
+        columns = (own._replace(folds=own.folds or own.is_old) for own in schema.columns)
+        tree.schema = replace(schema, columns=tuple(columns))
+        return tree
+
     def _lazily(self, function: Callable[[Any], Array], X: Any, dtype: np.dtype) -> Array:
         # A wrong column is reported now, and not once the result is computed.
-        tested = np.unique(self.feature[self.feature >= 0]).tolist()
-        find_columns(template(by_rows(X)), self.feature_names, self.n_features, tested)
+        find_columns(template(by_rows(X)), self.feature_names, self.n_features, self.tested)
         return map_rows(function, X, dtype)
 
     def _look_up(self, by_node: np.ndarray, X: Any) -> Array:
         """Check X, and return the entry of `by_node`, (n_nodes,), at each row's leaf."""
         nodes = FlatTree(self.feature, self.threshold, self.left, self.right)
-        is_other_table = is_frame(X) and self.feature_names not in (None, list(X.columns))
-        if self.categories or self.fill_values or is_other_table or may_have_text(X):
+        X = X.frame if isinstance(X, Table) else X
+        if needs_reading(self, X):
             points, nodes = tested_values(self, X)
             points = backend_holding(X).asarray(points)
         else:
@@ -357,7 +377,7 @@ class ThresholdTree(TreeNodes):
           WHEN "x0" > 5.0e0 THEN 1
         END
         """
-        return export.sql(self)
+        return sql.case_expression(self)
 
     def to_dot(self) -> str:
         """Write the tree for Graphviz to draw.

@@ -1,0 +1,214 @@
+"""The command's keys, with their types. conf/ has their defaults, and says what each one does."""
+
+import re
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import partial
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+from omegaconf import MISSING, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError, safe_load
+
+from gpuclust.app.names import model_kind
+from gpuclust.data.published import SOURCES
+from gpuclust.validation import check_amount, check_choice, check_count, check_seed
+
+AUTO = "auto"
+CUSTOM = "custom"  # The model.method of model=custom.
+CUSTOM_KEYS = {"estimator", "name"}  # Every model accepts these keys, but only that one reads them.
+_IN_WORDS = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "a single value",
+    list: "a list, as in [a,b]",
+    dict: "a group of keys, as in {a:1,b:2}",
+}
+
+Keys = TypeVar("Keys")
+
+
+@dataclass
+class Data:
+    name: str
+    k: int | str
+    scale: str | None
+
+
+@dataclass
+class Published(Data):
+    dir: str | None
+    download: bool
+
+
+@dataclass
+class Blobs(Data):
+    n: int
+    d: int
+    centers: int
+    dtype: str
+    seed: int
+    on_device: bool
+
+
+@dataclass
+class File(Data):
+    path: str | None
+    columns: list[str] | None
+    drop: list[str] | None
+    id: str | None
+    classes: str | None
+    categorical: list[str] | None
+    roles: dict[str, Any] | None
+    column_weights: dict[str, float] | None
+    missing: str
+    transpose: bool
+    sheet: str | None
+    array: str | None
+    encoding: str | None
+    thousands: str | None
+    separator: str | None
+    decimal: str | None
+    day_first: bool | None
+    header: bool | int | None
+    skip: int | None
+    totals: bool | None
+
+
+@dataclass
+class Report:
+    enabled: bool
+    criteria: bool | str
+    ids: bool
+
+
+@dataclass
+class Explain:
+    enabled: bool
+    max_leaves: int | None
+    effort: float
+
+
+@dataclass
+class Dask:
+    address: str | None
+    workers: int | str | None
+
+    def __bool__(self) -> bool:
+        return self.address is not None or self.workers is not None
+
+
+@dataclass
+class Config:
+    """One job."""
+
+    k: int | str
+    seed: int
+    backend: str
+    data: Data
+    model: dict[str, Any]  # These are an estimator's arguments, which it checks itself.
+    tree: str | None
+    report: Report
+    newick: bool
+    warm_up: bool
+    time_limit: float | None
+    dask: Dask
+    explain: Explain
+    experiment: dict[str, Any] | None = None  # Each experiment has a class for its keys.
+
+    @property
+    def kind(self) -> str:
+        return model_kind(self.model)
+
+    def stored(self) -> dict[str, Any]:
+        """Return the keys as result.json holds them, and as `parse` takes them."""
+        keys = {key: own for key, own in asdict(self).items() if key != "experiment" or own}
+        return _with_integers(keys) | {"model": keys["model"]}
+
+
+_DATA = {"blobs": Blobs, "file": File} | dict.fromkeys(SOURCES, Published)
+
+
+def parse(keys: Any) -> Config:
+    """Check a job's resolved keys."""
+    groups: dict[str, Any] = {"report": Report, "dask": Dask, "explain": Explain}
+    for name in ("data", "model", *groups):
+        if not isinstance(keys.get(name), dict) or keys[name].keys() <= CUSTOM_KEYS:
+            raise ValueError(f"{name} must be a group of keys; --help lists them")
+    check_choice("data.name", keys["data"].get("name"), _DATA)
+    groups["data"] = _DATA[keys["data"]["name"]]
+    ready = {name: typed(own, keys[name], f"{name}.") for name, own in groups.items()}
+    config = typed(Config, keys, model=_model(keys["model"]), **ready)
+    _check_values(config)
+    return config
+
+
+def _check_values(config: Config) -> None:
+    check_seed(config.seed)
+    check_amount("explain.effort", config.explain.effort)
+    check_amount("time_limit", config.time_limit or 0)
+    if config.report.criteria not in (True, False, AUTO):
+        raise ValueError("report.criteria must be true, false or auto")
+    if config.dask.address is not None and config.dask.workers is not None:
+        raise ValueError("set dask.address for a running cluster or dask.workers for a new one")
+    counts = {"k": config.k, "dask.workers": config.dask.workers}
+    for key, count in (counts | {"explain.max_leaves": config.explain.max_leaves}).items():
+        if count not in (None, AUTO):
+            check_count(key, count)
+
+
+def _model(keys: dict[str, Any]) -> dict[str, Any]:
+    model = _with_integers(keys)
+    if model.get("method") != CUSTOM:
+        # These keys do nothing here, and must not change the job's fingerprint.
+        return {key: value for key, value in model.items() if key not in CUSTOM_KEYS}
+    if not isinstance(keys.get("estimator"), dict):
+        raise ValueError("model.estimator is a group of keys; set model.estimator._target_")
+    # An estimator gets its arguments as they were typed, since 1.0 and 1 may differ to it.
+    return model | {"estimator": keys["estimator"]}
+
+
+def typed(cls: type[Keys], keys: dict[str, Any], prefix: str = "", **ready: Any) -> Keys:
+    """Make a dataclass of the keys, as its structured config converts them, and those `ready`."""
+    node, hints = OmegaConf.structured(cls), get_type_hints(cls)
+    for key in (key for key in keys if key not in ready):
+        if key not in hints:
+            raise ValueError(f"there is no key {prefix}{key} for this choice; --help lists them")
+        union = get_args(hints[key]) if isinstance(hints[key], UnionType) else [hints[key]]
+        kind, value = get_origin(union[0]) or union[0], _with_integers(keys[key])
+        try:
+            node.merge_with({key: _escaped(_shaped(value, kind))})
+        except (OmegaConfBaseException, TypeError, ValueError, YAMLError):
+            raise ValueError(f"{prefix}{key} must be {_IN_WORDS[kind]}; got {value!r}") from None
+    values: Any = OmegaConf.to_container(node, resolve=True)
+    if lacking := [key for key, value in (values | ready).items() if value == MISSING]:
+        raise ValueError(f"{prefix}{lacking[0]} needs a value")
+    return cls(**values | ready)
+
+
+def _shaped(value: Any, kind: type) -> Any:
+    """Take one name for a list of one, and quoted YAML for names that Hydra cannot parse."""
+    if kind is list and not isinstance(value, list | dict | None):
+        return [value]
+    value = safe_load(value) if kind is dict and isinstance(value, str) else value
+    return {str(name): own for name, own in value.items()} if isinstance(value, dict) else value
+
+
+def _with_integers(value: Any) -> Any:
+    """Turn whole floats into integers, because Hydra reads 1e6 as a float."""
+    return _mapped(value, float, lambda number: int(number) if number.is_integer() else number)
+
+
+def _escaped(value: Any) -> Any:
+    """The keys are resolved already, so a ${ in them is the user's own text."""
+    return _mapped(value, str, partial(re.sub, r"(\\*)\$\{", r"\1\1\\${"))
+
+
+def _mapped(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: _mapped(item, kind, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_mapped(item, kind, change) for item in value]
+    return change(value) if isinstance(value, kind) else value
