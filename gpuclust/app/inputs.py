@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from gpuclust.app import earlier, own_code
+from gpuclust.app import own_code
 from gpuclust.app.config import Config, File, Published
 from gpuclust.data.published import stored_copy
 
@@ -31,21 +31,14 @@ def input_files(config: Config) -> list[Path]:
     return files if config.tree is None else [*files, tree_file(config.tree)]
 
 
-def identity(config: Config, index: Path | None = None) -> dict[str, Any]:
-    """Return a job's `config`, and hashes of its files, of any own code and of all three.
-
-    If a sweep's `index` lists the job under an earlier release's fingerprint, it keeps that.
-    """
+def identity(config: Config) -> dict[str, Any]:
+    """Return a job's `config`, and hashes of its files, of any own code and of all three."""
     contents = {"input": _digest_of_files(input_files(config))}
     if code := _digest_of_files(own_code.source_files(config)):
         contents["code"] = code
     # Neither more time nor other workers change a result.
     keys = config.stored() | {"dask": None, "time_limit": None}
-    own, *older = (
-        digest([form, *contents.values()])[:FINGERPRINT_DIGITS]
-        for form in (keys, *earlier.forms(keys))
-    )
-    fingerprint = next((each for each in older if index and (index / each).exists()), own)
+    fingerprint = digest([keys, contents])[:FINGERPRINT_DIGITS]
     return {"config": config.stored(), "fingerprint": fingerprint, **contents}
 
 

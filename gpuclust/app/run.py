@@ -43,7 +43,7 @@ def run(config: Config, folder: Path, sweep: Path | None = None, device: str | N
     outputs = (folder / name for name in run_folder.FILES)
     run_folder.check_inputs_are_safe(outputs, input_files(config), "hydra.run.dir")
     # A sweep has hashed the input already, but it may have changed while the job waited for a GPU.
-    document = identity(config, sweep and sweep / run_folder.SHARED)
+    document = identity(config)
     config = replace(config, backend=device or config.backend)
     checkpoint = sweep and sweep / run_folder.SHARED / f"{document['fingerprint']}.checkpoint"
     with (

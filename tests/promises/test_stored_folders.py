@@ -1,4 +1,4 @@
-"""The run folders and sweeps of every release can be applied, reported on and resumed."""
+"""The run folders and sweeps of every release can be applied, reported on and run again."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from gpuclust.app.reports.results import distinguishing_keys, find_records
 from tests.promises import commands
 from tests.promises.answers import differences, for_each_entry, for_each_release, plain
 
@@ -65,44 +64,30 @@ def test_the_report_reads_every_run(release):
 
 
 @for_each_entry("sweeps.json")
-def test_a_finished_sweep_runs_no_job_again(
-    release, name, entry, users_folder, worked, monkeypatch
-):
-    monkeypatch.chdir(users_folder)
+def test_the_report_makes_a_sweeps_tables_again(release, name, entry):
     sweep = Path("sweeps", name)
     old_jobs, old_tables = job_files(sweep), tables(sweep)
     for table in old_tables:
         (sweep / table).unlink()
-    printed = commands.run(entry["command"])
-    assert worked == []
-    assert printed.count("is finished already") == len(old_jobs) > 0
+    commands.run(f"gpuclust-report {sweep}")
     assert job_files(sweep) == old_jobs
-    # The sweep ends with its report, which has made the tables again from the stored jobs.
     assert not differences(old_tables, tables(sweep))
-    assert (sweep / "report.html").is_file()
 
 
 @pytest.mark.slow
-@for_each_release
-def test_a_wider_grid_runs_only_its_new_jobs(release, users_folder, worked, monkeypatch):
-    """The added seed comes first, so that each stored job now has another number."""
+@for_each_entry("sweeps.json")
+def test_resuming_a_sweep_overwrites_no_job(
+    release, name, entry, users_folder, worked, monkeypatch
+):
     monkeypatch.chdir(users_folder)
-    command = json.loads(Path("sweeps.json").read_bytes())["file"]["command"]
-    old_jobs = job_files("sweeps/file")
-    commands.run(command.replace("seed=0,1", "seed=2,0,1"))
-    results = pd.read_csv("sweeps/file/results.csv", dtype={"run": str})
-    assert sorted(worked) == sorted(results["run"][results["seed"] == 2])
-    assert results["status"].tolist() == ["finished"] * 6
-    assert all(contents(job) == files for job, files in old_jobs.items())
-
-
-@for_each_release
-def test_new_seeds_join_the_means_of_the_old(release, users_folder, worked, monkeypatch):
-    monkeypatch.chdir(users_folder)
-    commands.run(json.loads(Path("sweeps.json").read_bytes())["blobs"]["command"] + " seed=0,1")
-    assert len(worked) == 2
-    keys = distinguishing_keys(find_records(Path("sweeps/blobs")))
-    assert keys.value_counts().tolist() == [2, 2]
+    sweep = Path("sweeps", name)
+    old_jobs = job_files(sweep)
+    commands.run(entry["command"])
+    assert old_jobs and all(contents(job) == files for job, files in old_jobs.items())
+    results = pd.read_csv(sweep / "results.csv", dtype={"run": str})
+    assert set(results["run"]) == {job.name for job in old_jobs} | set(worked)
+    assert set(results["status"]) == {"finished"}
+    assert commands.run(entry["command"]).count("is finished already") == len(old_jobs)
 
 
 @for_each_release

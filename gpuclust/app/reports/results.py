@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from gpuclust.app import earlier, run_folder
+from gpuclust.app import run_folder
 from gpuclust.app.names import data_name, flattened, method_name
 from gpuclust.app.run_folder import Record
 from gpuclust.app.sweeps.folders import last_asked
@@ -49,7 +49,7 @@ def keys_of(record: Record) -> dict[str, Any]:
     """Flatten a job's keys, with those that best describe it first."""
     if not (settings := record.document.get("config")):
         return {}
-    model, flat = settings["model"], flattened(earlier.comparable(settings))
+    model, flat = settings["model"], flattened(settings)
     keys: dict[str, Any] = {"data": data_name(settings["data"])}
     if "experiment" not in settings:
         keys["method"] = "saved tree" if settings["tree"] else method_name(model)

@@ -29,7 +29,7 @@ def run(config: Config, number: int, numbered: Path, sweep: Path, launcher: str)
     tables = sweep / "results.csv", sweep / "growth.csv"
     run_folder.check_inputs_are_safe(tables, input_files(config), "hydra.sweep.dir")
     _end_with_the_pools_parent()
-    job = identity(config, sweep / run_folder.SHARED)
+    job = identity(config)
     with folders.claim(sweep, numbered, job["fingerprint"]) as record:
         folder = record.folder
         if record.status == "finished":
