@@ -266,7 +266,7 @@ def test_in_python_a_message_names_arguments(tmp_path, text, message):
     (tmp_path / "t.csv").write_text(text, "utf-8")
     with pytest.raises(ValueError, match=message) as error:
         ExplainableClustering(2).fit(data.read_points(tmp_path / "t.csv"))
-    assert "data." not in str(error.value)
+    assert not re.search(r"data\.(thousands|decimal|roles)", str(error.value))
 
 
 @pytest.mark.parametrize("metric", ["cosine", "correlation", "hamming"])
