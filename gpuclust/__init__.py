@@ -14,18 +14,16 @@ import importlib
 from pathlib import Path
 from types import ModuleType
 
-__version__ = "0.2.0"
-
 # An install maps kernels/ and conf/ into the package; a bare checkout has them beside it.
-if (Path(__file__).parents[1] / "kernels" / "common.cuh").is_file():
+if (Path(__file__).parents[1] / "kernels" / "include" / "common.cuh").is_file():
     __path__.append(str(Path(__file__).parents[1]))
 
 from gpuclust import metrics
 from gpuclust.backends import BackendUnavailableError
 from gpuclust.backends.memory import MemoryLimitError
 from gpuclust.choosing import choose_k
-from gpuclust.describing import describe
 from gpuclust.explainable import ExplainableClustering, ThresholdTree, explain_labels
+from gpuclust.explainable.spanning_tree import SpanningTree
 from gpuclust.hierarchical import (
     AgglomerativeClustering,
     ClusterDistance,
@@ -35,10 +33,15 @@ from gpuclust.hierarchical import (
     linkage,
     to_newick,
 )
+from gpuclust.hierarchical.linkages.single import spanning_edges
 from gpuclust.moved import keep_old_names
 from gpuclust.progress import show_progress
+from gpuclust.segments.description import describe
+from gpuclust.version import __version__ as __version__
 
 keep_old_names()
+# The two jobs do not import each other, but the reference of a spacing tree is single linkage.
+SpanningTree.find_edges = staticmethod(spanning_edges)
 
 __all__ = [
     "AgglomerativeClustering",
@@ -60,7 +63,7 @@ __all__ = [
 ]
 
 
-# These subpackages are public but not in __all__, since importing them loads pandas or matplotlib.
+# These subpackages are public but not in __all__, since they are slow to import.
 _LAZY_SUBPACKAGES = ("data", "plot", "theory")
 
 

@@ -12,7 +12,7 @@ from gpuclust.backends.layout import Array
 from gpuclust.distances.input import check_metric_points
 from gpuclust.distances.metric import Metric
 from gpuclust.distances.row_sets import check_sparse_rows, takes_sparse_rows
-from gpuclust.distributed.blocks import is_lazy
+from gpuclust.distributed.pieces import is_lazy
 from gpuclust.tables.frames import named
 from gpuclust.validation import check_points
 

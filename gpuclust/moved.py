@@ -8,6 +8,7 @@ import sys
 
 # Each released module name maps to the module that now holds its classes.
 MOVED = {
+    "gpuclust.describing": "gpuclust.segments.description",
     "gpuclust.explainable.conditions": "gpuclust.explainable.tree.conditions",
     "gpuclust.explainable.export": "gpuclust.explainable.tree.export",
     "gpuclust.hierarchical.driver": "gpuclust.hierarchical.linkage",

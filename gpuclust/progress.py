@@ -1,11 +1,12 @@
 """Progress bars for work that takes more than a moment."""
 
-import importlib.util
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
+
+from tqdm import tqdm
 
 DELAY_SECONDS = 2.0
 # The choice of the innermost show_progress block, or None outside any.
@@ -53,10 +54,7 @@ class Progress:
             sys.stderr is not None and sys.stderr.isatty()
         )
         wanted = is_interactive if _wanted.get() is None else _wanted.get()
-        # tqdm may be absent, since a bare checkout runs with only the numerical dependencies.
-        if wanted and importlib.util.find_spec("tqdm"):
-            from tqdm import tqdm
-
+        if wanted:
             self._bar = tqdm(
                 desc=title,
                 total=total,

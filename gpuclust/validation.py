@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from copy import copy
 from types import SimpleNamespace
 from typing import Any
@@ -152,7 +152,7 @@ def feature_numbers(
         elif is_place:
             found.append(int(each) % n_features)
         else:
-            shown = ", ".join(map(repr, known[:10])) + ", ..." * (n_features > 10)
+            shown = ", ".join(map(repr, known[:10])) + (", ..." if n_features > 10 else "")
             raise ValueError(
                 f"{argument} must be numbers below {n_features} or names among {shown}; "
                 f"got {each!r}"
@@ -224,3 +224,14 @@ def check_linkage(Z: Any, n_points: int | None = None) -> tuple[np.ndarray, np.n
     if n_points is not None and len(Z) + 1 != n_points:
         raise ValueError(f"Z has {len(Z) + 1:,} leaves, but X has {n_points:,} points")
     return Z[:, :2].astype(np.int64, order="C"), Z[:, 2].copy()
+
+
+def checked_names(names: Any, n_features: int) -> list[str] | None:
+    """Check that there is a string for each feature, or no names at all."""
+    if names is None:
+        return None
+    listed = list(names) if isinstance(names, Sequence) or np.ndim(names) else []
+    is_text = not isinstance(names, str) and all(isinstance(name, str) for name in listed)
+    if not is_text or len(listed) != n_features:
+        raise ValueError(f"feature_names must be {n_features} strings, if there are any")
+    return listed

@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score
 from sklearn.tree import DecisionTreeClassifier
 
 from gpuclust import describe
-from gpuclust.describing import cells
+from gpuclust.segments import cells
 from tests.tables.customers import customers, encoded
 
 TEST = re.compile(r"(\w+) (<=|>|is not|is|not in|in) (\{.*?\}|[\w.+-]+)")

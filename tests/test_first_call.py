@@ -11,8 +11,8 @@ from scipy.spatial.distance import cdist
 
 from gpuclust import ExplainableClustering, data
 from gpuclust.backends import choose_backend, sizes, threads
+from gpuclust.backends.cpu.small.pairs import all_distances
 from gpuclust.backends.layout import Measure, Norm
-from gpuclust.backends.numpy.small.pairs import all_distances
 from gpuclust.explainable.methods import methods_for
 from gpuclust.explainable.objectives import OBJECTIVES
 from tests.oracles import SCIPYS

@@ -4,56 +4,69 @@ import ast
 import graphlib
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
-import gpuclust
-
 ROOT = Path(__file__).parents[1]
-# Each may import from those before it, and from itself.
+# A package imports only from the lines before its own.
 LAYERS = [
-    {"progress"},
-    {"backends", "display", "moved", "options"},
+    {"progress", "version"},
+    {"backends", "display", "options"},
     {"forests", "validation"},
     {"distances", "distributed"},
+    {"data"},
     {"tables"},
-    {"base"},
-    {"hierarchical"},
-    {"choosing"},
-    {"explainable"},
-    {"describing", "metrics"},
-    {"data", "plot", "theory"},
-    {"app"},
+    {"base", "choosing"},
+    {"explainable", "hierarchical"},
+    {"metrics"},
+    {"segments"},
+    {"plot", "theory"},
+    {"report"},
+    {"app", "moved"},
     {"__main__"},
 ]
 LEVELS = {part: level for level, parts in enumerate(LAYERS) for part in parts}
+# These only gather the public names, for users and for the command.
+NAMESPACES = {"gpuclust", "gpuclust.data"}
+MOST_MODULES = 24
 FILES = {
     ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file
     for file in (ROOT / "gpuclust").rglob("*.py")
 }
 
 
-def imported(nodes):
-    """The modules of gpuclust. A name from the package itself counts as its own module."""
-    for node in nodes:
+def imported(file):
+    """The modules of gpuclust that a file imports, at its top or inside a function."""
+    for node in ast.walk(ast.parse(file.read_text())):
         if isinstance(node, ast.Import):
             yield from (each.name for each in node.names if each.name in FILES)
         elif isinstance(node, ast.ImportFrom) and node.module in FILES:
-            for each in node.names:
-                if (inner := f"{node.module}.{each.name}") in FILES:
-                    yield inner
-                else:
-                    is_public = node.module == "gpuclust"
-                    yield getattr(gpuclust, each.name).__module__ if is_public else node.module
+            inner = (f"{node.module}.{each.name}" for each in node.names)
+            yield from (own if own in FILES else node.module for own in inner)
+
+
+GRAPH = {name: set(imported(file)) for name, file in FILES.items()}
 
 
 def test_layers():
     wrong = []
-    for name, file in FILES.items():
-        for other in imported(ast.walk(ast.parse(file.read_text()))):
-            if "gpuclust" not in (name, other):
-                own, used = name.split(".")[1], other.split(".")[1]
-                wrong += [(name, other)] * (own != used and LEVELS[used] >= LEVELS[own])
+    for name in GRAPH.keys() - NAMESPACES:
+        own = name.split(".")[1]
+        for other in GRAPH[name]:
+            used = other.partition(".")[2].partition(".")[0]
+            if other in NAMESPACES:
+                is_allowed = own == "app"
+            else:
+                is_allowed = own == used or LEVELS[used] < LEVELS[own]
+            if not is_allowed:
+                wrong.append((name, other))
     assert wrong == []
+
+
+def test_no_folder_is_crowded():
+    files = [*FILES.values(), *(ROOT / "kernels").rglob("*.cu*")]
+    counts = Counter(file.parent for file in files if file.name != "__init__.py")
+    assert [folder for folder, count in counts.items() if count > MOST_MODULES] == []
 
 
 def test_dask_loads_only_for_a_client():
@@ -62,8 +75,7 @@ def test_dask_loads_only_for_a_client():
 
 
 def test_no_cycles():
-    graph = {name: set(imported(ast.parse(file.read_text()).body)) for name, file in FILES.items()}
-    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(FILES)
+    assert len(list(graphlib.TopologicalSorter(GRAPH).static_order())) == len(FILES)
 
 
 def test_only_the_cuda_backend_imports_cupy():

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gpuclust.backends import BackendUnavailableError
-from gpuclust.tables.readings import ColumnsError
+from gpuclust.data.readings import ColumnsError
 
 
 class JobError(Exception):

@@ -5,8 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from gpuclust.app import own_code
 from gpuclust.app.config import Config, File, Published
+from gpuclust.app.own import own_code
 from gpuclust.data.published import stored_copy
 
 FINGERPRINT_DIGITS = 32

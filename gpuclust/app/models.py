@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from gpuclust import AgglomerativeClustering, ExplainableClustering
-from gpuclust.app import custom, own_code
 from gpuclust.app.config import AUTO, Config
-from gpuclust.app.foreign import COSTS, ForeignClusterer
+from gpuclust.app.own import estimators, own_code
+from gpuclust.app.own.foreign import COSTS, ForeignClusterer
 from gpuclust.validation import check_choice
 
 Model = ExplainableClustering | AgglomerativeClustering | ForeignClusterer
@@ -24,18 +24,20 @@ def make_model(config: Config) -> Model:
 
 def reference_model(config: Config) -> ExplainableClustering:
     """Make a tree model with only the keys that decide the reference centres."""
-    return _tree(replace(config, model={key: config.model[key] for key in custom.REFERENCE_KEYS}))
+    return _tree(
+        replace(config, model={key: config.model[key] for key in estimators.REFERENCE_KEYS})
+    )
 
 
 def make_custom(config: Config, **offered: Any) -> ExplainableClustering | ForeignClusterer:
     """Make the model of model=custom, with the `offered` arguments where it takes them."""
     if config.k == AUTO:  # A constructor may refuse a word, and the run has yet to choose k.
         config = replace(config, k=2)
-    estimator = custom.build(config, **offered)
+    estimator = estimators.build(config, **offered)
     if isinstance(estimator, ExplainableClustering):
         return estimator
     check_choice("model.objective, for this estimator,", config.model["objective"], COSTS)
-    k = custom.clusters_asked_for(config)
+    k = estimators.clusters_asked_for(config)
     return ForeignClusterer(estimator, reference_model(replace(config, k=k)))
 
 

@@ -11,19 +11,20 @@ from typing import Any
 from numba.core import event
 
 from gpuclust import ExplainableClustering, show_progress
-from gpuclust.app import experiments, own_code, run_folder, summary
-from gpuclust.app.applying import SavedTree
+from gpuclust.app import experiments, run_folder, summary
 from gpuclust.app.config import Config
-from gpuclust.app.fitting import Fit
 from gpuclust.app.inputs import identity, input_files
-from gpuclust.app.labelling import label
-from gpuclust.app.loading import load
-from gpuclust.app.long_jobs import cluster
 from gpuclust.app.meter import CompileNotice, Meter
 from gpuclust.app.models import make_model
-from gpuclust.app.outcome import Outcome
-from gpuclust.app.preparing import prepared
+from gpuclust.app.own import own_code
 from gpuclust.app.reports.run_page import run_page
+from gpuclust.app.steps.applying import SavedTree
+from gpuclust.app.steps.fitting import Fit
+from gpuclust.app.steps.labelling import label
+from gpuclust.app.steps.loading import load
+from gpuclust.app.steps.long_jobs import cluster
+from gpuclust.app.steps.outcome import Outcome
+from gpuclust.app.steps.preparing import prepared
 from gpuclust.app.sweeps.references import SharedCenters
 from gpuclust.backends import Job, get_backend
 from gpuclust.base import ClientMixin

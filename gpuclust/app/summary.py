@@ -6,8 +6,8 @@ import numpy as np
 
 from gpuclust.app.config import Config
 from gpuclust.app.names import data_name, method_name, objective_of
-from gpuclust.app.outcome import Outcome
-from gpuclust.app.rows import Rows
+from gpuclust.app.steps.outcome import Outcome
+from gpuclust.app.steps.rows import Rows
 from gpuclust.backends import Backend
 from gpuclust.data.table import as_classes
 from gpuclust.explainable.tree.conditions import printable

@@ -9,19 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.backends.gpu import (
-    BackendUnavailableError,
-    count_gpus,
-    cuda_backend,
-    is_sparse,
-    on_device,
-    to_host,
-)
-from gpuclust.backends.numpy import NumpyBackend
-from gpuclust.backends.numpy.small import SmallBackend
-from gpuclust.backends.numpy.sparse import SparseBackend
-from gpuclust.backends.numpy.sparse.points import SparsePoints
-from gpuclust.backends.protocols import Backend
+from gpuclust.backends.arrays import is_sparse, on_device
+from gpuclust.backends.cpu.backend import NumpyBackend
+from gpuclust.backends.cpu.small import SmallBackend
+from gpuclust.backends.cpu.sparse import SparseBackend
+from gpuclust.backends.cpu.sparse.points import SparsePoints
+from gpuclust.backends.gpu import BackendUnavailableError, count_gpus, cuda_backend, to_host
+from gpuclust.backends.protocols import Backend, LinkageBackend, TreeBackend
 from gpuclust.backends.sizes import is_small
 from gpuclust.backends.trust import faults, verdicts
 from gpuclust.backends.trust.faults import GpuFault, redone_after_a_fault
@@ -32,6 +26,8 @@ __all__ = [
     "BackendUnavailableError",
     "GpuFault",
     "Job",
+    "LinkageBackend",
+    "TreeBackend",
     "backend_for_workers",
     "backend_holding",
     "choose_backend",

@@ -2,14 +2,11 @@
 
 import importlib.util
 import re
-import sys
 from typing import Any
 
-import scipy.sparse
-
+from gpuclust.backends.arrays import is_sparse, on_device, stored_values
 from gpuclust.backends.protocols import Backend
 
-DLPACK_CUDA, DLPACK_MANAGED = 2, 13  # DLPack's codes for device and managed memory
 LEAST_CUPY = 14, 2  # Earlier ones compile every template kernel again in every process.
 
 
@@ -48,9 +45,9 @@ def cuda_backend(index: int | None, data: Any) -> Backend:
         import cupy
 
         if tuple(map(int, re.findall(r"\d+", cupy.__version__)[:2])) >= LEAST_CUPY:
-            from gpuclust.backends.cuda.device import open_device
+            from gpuclust.backends.cuda.backend import open_device
 
-            return open_device(index, _stored_values(data) if on_device(data) else None)
+            return open_device(index, stored_values(data) if on_device(data) else None)
     except Exception as error:  # CuPy fails late, with errors of many unrelated classes
         reason = str(error).strip().partition("\n")[0]
         raise BackendUnavailableError(
@@ -60,28 +57,6 @@ def cuda_backend(index: int | None, data: Any) -> Backend:
         f"the CUDA backend needs CuPy {LEAST_CUPY[0]}.{LEAST_CUPY[1]} or later, and this is "
         f"{cupy.__version__}; install gpuclust with its cuda12 or cuda13 extra"
     )
-
-
-def is_sparse(values: Any) -> bool:
-    """Whether this is a sparse matrix of SciPy's or of CuPy's."""
-    return scipy.sparse.issparse(values) or _is_cupy_sparse(values)
-
-
-def _is_cupy_sparse(values: Any) -> bool:
-    module = sys.modules.get("cupyx.scipy.sparse")
-    return module is not None and module.issparse(values)
-
-
-def _stored_values(values: Any) -> Any:
-    return values.data if _is_cupy_sparse(values) else values
-
-
-def on_device(values: Any) -> bool:
-    """Whether this is an array or a sparse matrix in GPU memory."""
-    values = _stored_values(values)
-    if hasattr(values, "__dlpack_device__"):
-        return values.__dlpack_device__()[0] in (DLPACK_CUDA, DLPACK_MANAGED)
-    return hasattr(values, "__cuda_array_interface__")
 
 
 def to_host(values: Any) -> Any:

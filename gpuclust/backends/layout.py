@@ -1,6 +1,7 @@
 """The plain data that algorithms and backend primitives exchange.
 
-The enum values and the constants are repeated in kernels/common.cuh; a test holds them equal.
+The enum values and the constants are repeated in kernels/include/common.cuh; a test holds them
+equal.
 """
 
 from enum import IntEnum
@@ -272,7 +273,7 @@ class Totals(NamedTuple):
 FOLDS: tuple[np.ufunc, ...] = np.add, np.add, np.maximum, np.minimum  # of the fields of Totals
 
 
-class Parts(NamedTuple):
+class SplitColumns(NamedTuple):
     """What is left of the columns once each node has been cut."""
 
     columns: Columns  # a segment for each kept left side, then for each kept right side

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from gpuclust.backends.protocols import Backend
+from gpuclust.backends.protocols.device import Device
 
 DEFAULT_SHARE = 0.6  # of all the memory
 USABLE_SHARE = 0.9  # of the free memory
@@ -57,7 +57,7 @@ class MemoryLimitError(MemoryError, ValueError):
     """
 
 
-def budget(backend: Backend, memory_limit: float | str | None, needed: int, job: str) -> int:
+def budget(backend: Device, memory_limit: float | str | None, needed: int, job: str) -> int:
     """Return the bytes that a job may use, or refuse it if those are fewer than `needed`."""
     total, free = backend.memory()
     if memory_limit is None:
@@ -69,12 +69,12 @@ def budget(backend: Backend, memory_limit: float | str | None, needed: int, job:
     return min(limit, _usable(backend, free, needed, job))
 
 
-def require_free(backend: Backend, needed: int, job: str) -> None:
+def require_free(backend: Device, needed: int, job: str) -> None:
     """Refuse a job that has no memory_limit, if it needs more than is free."""
     _usable(backend, backend.memory()[1], needed, job)
 
 
-def _usable(backend: Backend, free: int, needed: int, job: str) -> int:
+def _usable(backend: Device, free: int, needed: int, job: str) -> int:
     usable = int(USABLE_SHARE * free)
     if needed > usable:
         raise _refusal(job, needed, f"{format_size(usable)} is free on {backend.device}")

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gpuclust.choosing.trials import AUTO_INITS, Trials
-from gpuclust.distributed.blocks import is_lazy
+from gpuclust.distributed.pieces import is_lazy
 from gpuclust.progress import Progress
 from gpuclust.validation import check_count
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 __all__ = ["AUTO_INITS", "KChoice", "Trials", "choose_k"]
 
@@ -51,7 +49,7 @@ class KChoice:
     best: int
     is_clear: bool
     reason: str
-    table: "pd.DataFrame"
+    table: pd.DataFrame
 
     def __str__(self) -> str:
         return f"{self.reason}\n\n{self.table.round(3)}"
@@ -88,8 +86,6 @@ def choose_k(
     >>> gpuclust.choose_k(gpuclust.ExplainableClustering(method="imm"), X).best
     4
     """
-    import pandas as pd  # slow to import
-
     if is_lazy(X):
         raise ValueError("choosing k needs rows in memory; compute a sample of X for choose_k")
     trials, silhouettes = Trials(estimator, X, sample_weight), list[float]()
@@ -126,7 +122,7 @@ def _default_ks(silhouettes: list[float], most: int) -> Iterator[int]:
         yield k
 
 
-def _judged(table: "pd.DataFrame", trials: Trials) -> KChoice:
+def _judged(table: pd.DataFrame, trials: Trials) -> KChoice:
     if (usable := table.dropna()).empty:
         return KChoice(1, False, "The data show no clear k: too few of the rows differ.", table)
     stable = usable[usable["stability"] >= STABLE]
@@ -146,6 +142,7 @@ def _judged(table: "pd.DataFrame", trials: Trials) -> KChoice:
     elif even is None and silhouette < WEAK_SILHOUETTE:
         doubt = f"a silhouette below {WEAK_SILHOUETTE} means that the clusters overlap widely"
     else:
-        more = " A larger k may be better still." * bool(len(table) > 1 and best == table.index[-1])
+        is_last = len(table) > 1 and best == table.index[-1]
+        more = " A larger k may be better still." if is_last else ""
         return KChoice(best, True, found + more, table)
     return KChoice(best, False, f"The data show no clear k: {doubt}. Still, {found}", table)

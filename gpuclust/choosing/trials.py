@@ -14,7 +14,7 @@ from gpuclust.distances.input import Input, Route, check_input
 from gpuclust.distances.metric import check_metric
 from gpuclust.distances.pairs import Pairs
 from gpuclust.distances.silhouettes import mean_silhouette
-from gpuclust.hierarchical import AgglomerativeClustering, cut
+from gpuclust.forests import flat_labels
 from gpuclust.tables.frames import as_frame, is_frame
 from gpuclust.tables.preparation import Table, TableOptions, prepare
 from gpuclust.validation import check_sparse, check_weights
@@ -24,7 +24,7 @@ N_HALVES = 4
 AUTO_INITS = 3  # A poor run of k-means would count against its k.
 
 
-class Fit(NamedTuple):
+class Trial(NamedTuple):
     labels: np.ndarray  # from 0, with no gaps
     model: Any
 
@@ -83,16 +83,16 @@ class Trials:
         """The sampled rows, as the estimator takes them."""
         return self._take(self._X, self.rows)
 
-    def fit(self, k: int, half: int | None = None) -> Fit:
-        """Fit the sample, or one of its halves. A linkage's tree serves every k."""
+    def fit(self, k: int, half: int | None = None) -> Trial:
+        """Trial the sample, or one of its halves. A linkage's tree serves every k."""
         rows = self.rows if half is None else self.rows[self._parts[half]]
-        if isinstance(self._estimator, AgglomerativeClustering):
-            if half not in self._trees:
-                self._trees[half] = _fitted(
-                    self._estimator, 1, self._take(self._X, rows)
-                ).model.linkage_
-            return Fit(cut(self._trees[half], min(k, len(rows))), None)
-        return _fitted(self._estimator, k, self._take(self._X, rows))
+        if half not in self._trees:
+            fit = _fitted(self._estimator, k, self._take(self._X, rows))
+            if not hasattr(fit.model, "linkage_"):
+                return fit
+            self._trees[half] = fit.model.linkage_[:, :2].astype(np.int64)
+        children = self._trees[half]
+        return Trial(flat_labels(children, np.arange(len(children)) < len(rows) - k), None)
 
     def silhouette(self, labels: np.ndarray, data: Input | None = None) -> float:
         with self._backend.activate():
@@ -116,7 +116,7 @@ class Trials:
             return Stability(float(np.mean(indices)), overlaps[0] / overlaps[1])
 
     def silhouette_without_clusters(self, k: int) -> float | None:
-        """Fit points that spread evenly along the sample's principal axes, with its variances.
+        """Trial points that spread evenly along the sample's principal axes, with its variances.
 
         Each column of categories or flags is shuffled on its own. This is None unless the points
         are dense, and their distances those of a norm.
@@ -186,11 +186,11 @@ def _with(estimator: Any, **changes: Any) -> Any:
     return clone(estimator).set_params(**{key: changes[key] for key in changes if key in own})
 
 
-def _fitted(estimator: Any, k: int, X: Any) -> Fit:
+def _fitted(estimator: Any, k: int, X: Any) -> Trial:
     model = _with(estimator, n_clusters=min(k, X.shape[0]))
     with warnings.catch_warnings(action="ignore"):  # They would be about a sample, at another k.
         labels = to_host(model.fit_predict(X))
-    return Fit(np.unique(labels, return_inverse=True)[1], model)
+    return Trial(np.unique(labels, return_inverse=True)[1], model)
 
 
 def _adjusted_rand(counts: np.ndarray) -> float:

@@ -10,8 +10,7 @@ import scipy.sparse
 
 from gpuclust.data.limits import CELL_BYTES, check_expansion, check_zip
 from gpuclust.data.table import Decoded, choose, matching, numbered
-from gpuclust.explainable.tree.checks import checked_names
-from gpuclust.validation import check_sparse
+from gpuclust.validation import check_sparse, checked_names
 
 
 def mapped(file: Path, mode: Any) -> np.ndarray:

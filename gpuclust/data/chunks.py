@@ -15,11 +15,11 @@ import pandas as pd
 
 from gpuclust.data.arrays import as_decoded, mapped
 from gpuclust.data.parquet import PARQUET, read_parquet
+from gpuclust.data.readings import TEXT, ColumnsError, Reading, noted, place
 from gpuclust.data.table import Decoded, Names, chosen_columns, reading
 from gpuclust.data.values import Wanted, converted, find_column_readings, selected, typed
 from gpuclust.distributed.clients import import_extra
 from gpuclust.options import names_keys, naming_keys, option
-from gpuclust.tables.readings import TEXT, ColumnsError, Reading, noted, place
 from gpuclust.validation import check_choice
 
 PIECE_ENTRIES = 2**22  # A piece is larger only where a row group, or a chunk of Zarr's, is.

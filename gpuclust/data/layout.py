@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from gpuclust.data import margins
-from gpuclust.data.margins import Sample
+from gpuclust.data.margins import Head
 from gpuclust.data.rows import Row, find_separator, is_number, split
 from gpuclust.data.table import ROW_LABELS, distinct, matching
 from gpuclust.options import option
@@ -50,7 +50,7 @@ class Layout(NamedTuple):
     is_doubled: bool  # Every other line is blank.
     is_padded: bool  # Spaces line the cells up.
     has_leading_spaces: bool  # Looking for these slows pandas down.
-    sample: Sample
+    sample: Head
     body: list[Row]  # those of the sample's rows that are data
 
     @property
@@ -76,7 +76,7 @@ def find_layout(lines: list[str], named: list[str], options: Options) -> Layout:
     is_doubled = len(rows) > 2 and all(is_blank[row.end] for row in rows[:-1])
     if is_doubled:
         rows[1:] = [b._replace(is_apart=b.line > a.end + 1) for a, b in pairwise(rows)]
-    sample = Sample(rows)
+    sample = Head(rows)
     has_title = options.skip is None and not _ONE_COLUMN_FROM_R.fullmatch("".join(lines[:2]))
     top, end = _header_rows(sample, named, options.header, has_title)
     header, body = rows[top:end], rows[end:]
@@ -108,7 +108,7 @@ def _warn(message: str) -> None:
 
 
 def _header_rows(
-    sample: Sample, named: list[str], count: int | None, has_title: bool
+    sample: Head, named: list[str], count: int | None, has_title: bool
 ) -> tuple[int, int]:
     """Return the numbers of the table's first row, and of its first row of data."""
     rows = sample.rows
@@ -130,7 +130,7 @@ def _header_rows(
     return top, top
 
 
-def _names(header: list[Row], body: list[Row], sample: Sample, separator: str) -> list[str]:
+def _names(header: list[Row], body: list[Row], sample: Head, separator: str) -> list[str]:
     width = max(len(row.cells) for row in header + body)
     rows = [row for row in body if row.filled > 1 or separator != "|"] or body
     filled = {at for row in rows for at, cell in enumerate(row.cells) if cell}
@@ -159,7 +159,7 @@ def _names(header: list[Row], body: list[Row], sample: Sample, separator: str) -
     return [by_place.get(at, "") for at in range(n_named)]
 
 
-def _header_cells(row: Row, sample: Sample, separator: str) -> list[str]:
+def _header_cells(row: Row, sample: Head, separator: str) -> list[str]:
     # numpy.savetxt starts its header with a # and a space.
     is_marked = row.cells[0] == "#" and separator.isspace() and len(row.cells) > sample.width
     first, *rest = row.cells[1:] if is_marked else row.cells

@@ -10,9 +10,9 @@ from itertools import pairwise, takewhile
 import numpy as np
 import pandas as pd
 
+from gpuclust.data.readings import MISSING, PATTERNS
 from gpuclust.data.rows import Row, is_number
 from gpuclust.options import option
-from gpuclust.tables.readings import MISSING, PATTERNS
 
 _MOST_HEADER_ROWS, _MOST_TITLE_ROWS = 5, 50
 _is_date = re.compile("|".join(PATTERNS.values()), re.I).fullmatch
@@ -31,7 +31,7 @@ def kind_of(cell: str) -> str | None:
     return "date" if _is_date(cell) else "number" if _is_written(cell) else "text"
 
 
-class Sample:
+class Head:
     """A file's first rows. Their lower half shows what each column holds."""
 
     def __init__(self, rows: list[Row]) -> None:
@@ -77,7 +77,7 @@ class Sample:
         return self.is_full(row) and bool(self.words(row)) and not self.values(row)
 
 
-def below_title(sample: Sample) -> tuple[int, int]:
+def below_title(sample: Head) -> tuple[int, int]:
     """Return the number of the first row that spans the table, and of the first that is part of it.
 
     Those between them are sparse: names of groups of columns, or rows with few values.
@@ -109,7 +109,7 @@ def below_title(sample: Sample) -> tuple[int, int]:
     return first, top
 
 
-def _is_comment(sample: Sample, number: int) -> bool:
+def _is_comment(sample: Head, number: int) -> bool:
     """A comment just above the data may be their header, as numpy.savetxt writes it."""
     row, below = sample.rows[number], sample.rows[number + 1 : number + 2]
     if not (below and _is_remark(row.cells[0])):
@@ -118,7 +118,7 @@ def _is_comment(sample: Sample, number: int) -> bool:
     return not spans or sample.is_names(below[0]) or bool(_is_remark(below[0].cells[0]))
 
 
-def is_header(sample: Sample, number: int) -> bool:
+def is_header(sample: Head, number: int) -> bool:
     """Tell whether a row holds the column names, or raise ValueError if it could be either."""
     row, below = sample.rows[number], sample.rows[number + 1 :]
     if not below:
@@ -165,13 +165,13 @@ def _counts_up(row: Row, places: list[int]) -> bool:
     )
 
 
-def header_end(sample: Sample, first: int) -> int:
+def header_end(sample: Head, first: int) -> int:
     """Return the number of the row after a header that starts at `first`, and after any units."""
     further = range(first + 1, min(first + _MOST_HEADER_ROWS, len(sample.rows) - 1))
     return first + 1 + len(list(takewhile(lambda at: _continues(sample, first, at), further)))
 
 
-def _continues(sample: Sample, first: int, number: int) -> bool:
+def _continues(sample: Head, first: int, number: int) -> bool:
     row, above = sample.rows[number], sample.rows[first:number]
     if sample.values(row):
         return False
@@ -221,7 +221,7 @@ def column_names(header: list[Row], width: int, used: list[int]) -> list[str]:
     return names
 
 
-def first_note(sample: Sample, last_rows: list[Row]) -> Row | None:
+def first_note(sample: Head, last_rows: list[Row]) -> Row | None:
     """Return the first of the footnotes that end a file, if it has any."""
     found, first = None, sample.used[0]
     n_words = np.median([len(row.cell(first).split()) for row in sample.rows])

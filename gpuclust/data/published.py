@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import pandas as pd
 
 from gpuclust.data import builtin
-from gpuclust.data.files import read_points
+from gpuclust.data.files import decode
 from gpuclust.options import option
 from gpuclust.validation import check_choice
 
@@ -145,7 +145,9 @@ def load(name: str, dir: str | Path | None = None, download: bool = True) -> Tab
         if not file.parent.is_dir():
             raise FileNotFoundError(f"{option('dir')} is {str(dir)!r}, which is not a folder")
         if file.exists():
-            return prepare(read_points(file, header=True))
+            stored = decode(file, header=True)
+            names = [name for name in stored.frame if name != stored.row_labels]
+            return prepare(stored.frame[names].reset_index(drop=True))
     advice = f"save {where} as {name}.csv.gz in {dir or 'the folder ' + option('dir')}"
     if fetch is None or not (download or name in _SHIPPED):
         raise DataUnavailableError(f"{name} is not at hand: {advice}")

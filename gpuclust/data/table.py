@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gpuclust.data.readings import NO_CATEGORY, ColumnsError
 from gpuclust.options import option
-from gpuclust.tables.readings import NO_CATEGORY, ColumnsError
 
 ROW_LABELS = "row_label"  # the column name given to a saved index that had no name
 

@@ -15,12 +15,12 @@ import pandas as pd
 from gpuclust.data.layout import Layout, Options, find_layout, is_in_doubt, without_rules
 from gpuclust.data.limits import CELL_BYTES, MAX_LINE, check_expansion, unpacked
 from gpuclust.data.margins import first_note
+from gpuclust.data.readings import CODE, MISSING, TEXT, Reading
 from gpuclust.data.rows import is_number, split
 from gpuclust.data.table import ROW_LABELS, Decoded, distinct
 from gpuclust.data.totals import find_totals
 from gpuclust.data.values import Wanted
 from gpuclust.options import option
-from gpuclust.tables.readings import CODE, MISSING, TEXT, Reading
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_LINES, _SAMPLE_BYTES, _LAST_LINES = 500, 2**19, 50

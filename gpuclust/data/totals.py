@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 import pandas as pd
 
+from gpuclust.data.readings import TEXT, Reading, as_numbers
 from gpuclust.options import option
-from gpuclust.tables.readings import TEXT, Reading, as_numbers
 
 _LABEL = (
     r"(?i)\s*(?:(?:(?:grand|sub|overall)[ -]?)?(?:totals?|totale|totaal|totaux|sum|summe|gesamt\w*)"

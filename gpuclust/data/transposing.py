@@ -5,10 +5,10 @@ import warnings
 import numpy as np
 import pandas as pd
 
+from gpuclust.data.readings import Reading, as_numbers, place
 from gpuclust.data.table import ROW_LABELS, Decoded, distinct, matching, numbered, plain
 from gpuclust.data.values import Wanted, find_column_readings, typed
 from gpuclust.options import option
-from gpuclust.tables.readings import Reading, as_numbers, place
 
 
 def transposed(

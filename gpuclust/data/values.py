@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gpuclust.data.readings import ColumnsError, Reading, as_numbers, find_readings, noted
 from gpuclust.data.table import Decoded, Names, listed, matching
-from gpuclust.tables.readings import ColumnsError, Reading, as_numbers, find_readings, noted
 
 
 class Wanted(NamedTuple):

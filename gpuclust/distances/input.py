@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from gpuclust.backends import Job, choose_backend, is_sparse, on_device, to_host
+from gpuclust.backends.cpu.small.pairs import condensed_distances
 from gpuclust.backends.layout import Array
-from gpuclust.backends.numpy.small.pairs import condensed_distances
 from gpuclust.distances import row_sets
 from gpuclust.distances.condensed import (
     check_distances,

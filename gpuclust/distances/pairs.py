@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from gpuclust.backends import Backend
+from gpuclust.backends import LinkageBackend
+from gpuclust.backends.cpu.small.distance_blocks import block_totals
+from gpuclust.backends.cpu.small.pairs import by_cluster
 from gpuclust.backends.layout import Array, Link, Members, Totals, clusters_of
-from gpuclust.backends.numpy.small.boxless import block_totals
-from gpuclust.backends.numpy.small.pairs import by_cluster
 from gpuclust.distances import row_sets
 from gpuclust.distances.input import Input, Route
 from gpuclust.distances.scaling import distance_exponent, scale_for_metric
@@ -31,11 +31,11 @@ class Pairs(ABC):
 
     exponent: int
 
-    def __init__(self, backend: Backend, data: Input) -> None:
+    def __init__(self, backend: LinkageBackend, data: Input) -> None:
         self.n, self._backend, self._metric = data.n, backend, data.metric
 
     @staticmethod
-    def of(backend: Backend, data: Input, *, signed: bool = False) -> "Pairs":
+    def of(backend: LinkageBackend, data: Input, *, signed: bool = False) -> "Pairs":
         """With `signed`, listed distances may be negative or infinite."""
         if data.route == Route.MATRIX:
             return _HostPairs(backend, data, signed)
@@ -83,7 +83,7 @@ class Pairs(ABC):
 
 
 class _TiledPairs(Pairs):
-    def __init__(self, backend: Backend, data: Input) -> None:
+    def __init__(self, backend: LinkageBackend, data: Input) -> None:
         super().__init__(backend, data)
         points, self.exponent, _ = scale_for_metric(data.metric, data.values, np.float64, power=2)
         self._points = backend.asarray(points)
@@ -126,7 +126,7 @@ class _BlockPairs(Pairs):
 
 
 class _BoxlessPairs(_BlockPairs):
-    def __init__(self, backend: Backend, data: Input) -> None:
+    def __init__(self, backend: LinkageBackend, data: Input) -> None:
         super().__init__(backend, data)
         data.metric.check_rows(data.values)
         self._rows, self.exponent = row_sets.row_set(data.values, data.metric)
@@ -159,7 +159,7 @@ class _BoxlessPairs(_BlockPairs):
 class _HostPairs(_BlockPairs):
     """Reads a given matrix, or asks SciPy."""
 
-    def __init__(self, backend: Backend, data: Input, signed: bool) -> None:
+    def __init__(self, backend: LinkageBackend, data: Input, signed: bool) -> None:
         super().__init__(backend, data)
         self._data, self._rows, self._signed, self.exponent = data, np.arange(data.n), signed, 0
         if data.are_points:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from gpuclust.backends import Backend
+from gpuclust.backends import LinkageBackend
+from gpuclust.backends.cpu.duplicates import first_duplicate_index, first_sparse_copies
 from gpuclust.backends.layout import BitRows, Compressed, DenseRows, Formula, RowSet, SparseRows
-from gpuclust.backends.numpy.duplicates import first_duplicate_index, first_sparse_copies
 from gpuclust.distances.metric import METRICS, Metric
 from gpuclust.distances.scaling import EXPONENT_RANGES
 
@@ -183,5 +183,5 @@ def first_copies(points: RowSet) -> np.ndarray:
     return first_duplicate_index(points[0])
 
 
-def rows_per_block(backend: Backend, n_columns: int) -> int:
+def rows_per_block(backend: LinkageBackend, n_columns: int) -> int:
     return BLOCK_ENTRIES[backend.name] // n_columns + 1

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import TreeBackend
 from gpuclust.backends.binned.edges import GOLDEN_FRACTION
 from gpuclust.backends.layout import Array
 from gpuclust.distributed.chunked.arrays import results
@@ -63,12 +63,12 @@ class ChunkedRows(WeightedRows):
         return self.draw(chances, uniforms), np.full(size, share)
 
 
-def _drawn(backend: Backend, uniforms: np.ndarray, X: Array, chances: Array) -> np.ndarray:
+def _drawn(backend: TreeBackend, uniforms: np.ndarray, X: Array, chances: Array) -> np.ndarray:
     return backend.to_host(X[backend.asarray(drawn_indices(backend, chances, uniforms))])
 
 
 def _costliest(
-    backend: Backend, X: Array, costs: Array, count: int
+    backend: TreeBackend, X: Array, costs: Array, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     rows = backend.xp.argsort(costs, kind="stable")[-count:]
     return backend.to_host(X[rows]), backend.to_host(costs[rows])

@@ -9,12 +9,12 @@ import numpy as np
 
 from gpuclust.backends import is_sparse, to_host
 from gpuclust.backends.layout import Array
-from gpuclust.distributed import blocks as dask_blocks
-from gpuclust.distributed.blocks import is_lazy
+from gpuclust.distributed import pieces as dask_pieces
 from gpuclust.distributed.chunked.arrays import Chunked, ChunkedPoints, Chunks
 from gpuclust.distributed.chunked.backend import ChunkedBackend
 from gpuclust.distributed.chunked.on_host import chosen, combined, rows_where
 from gpuclust.distributed.chunked.programs import POINTS, WEIGHTS, Step
+from gpuclust.distributed.pieces import is_lazy
 from gpuclust.distributed.runners import InProcess, OnCluster, Plan
 from gpuclust.explainable.chunked_rows import ChunkedRows
 from gpuclust.explainable.fitting import FittedTree
@@ -23,7 +23,7 @@ from gpuclust.explainable.points import check_tree_points
 from gpuclust.explainable.problem import BYTES_PER_ENTRY, row_bytes
 from gpuclust.explainable.tree.threshold_tree import ThresholdTree
 from gpuclust.explainable.weighted_rows import WeightedRows
-from gpuclust.tables import frames, in_blocks
+from gpuclust.tables import frames, in_pieces
 from gpuclust.tables.preparation import Table, TableOptions, announce
 from gpuclust.validation import column_names, not_finite
 
@@ -52,23 +52,23 @@ class ChunkedSource:
         rows = X
         if not is_lazy(X):
             rows = chosen(table.values, table.kept) if table else to_host(check_tree_points(X))
-        self._blocks = blocks = dask_blocks.blocks_of(rows, runner.compute)
+        self._pieces = pieces = dask_pieces.pieces_of(rows, runner.compute)
         self.backend = ChunkedBackend(runner)
-        self.template = frames.named(X if frames.is_frame(X) else blocks.template)
+        self.template = frames.named(X if frames.is_frame(X) else pieces.template)
         self.template = table.template if table else self.template
         if is_lazy(X):
-            self._draft = in_blocks.draft(blocks, options, numbers_are_an_array, runner.compute)
-        self._read: Callable[[Any], np.ndarray] = partial(dask_blocks.as_floats, dtype=blocks.dtype)
+            self._draft = in_pieces.draft(pieces, options, numbers_are_an_array, runner.compute)
+        self._read: Callable[[Any], np.ndarray] = partial(dask_pieces.as_floats, dtype=pieces.dtype)
         if self._draft:
             self._read = self._draft.schema.read
-        self._empty = self._read(blocks.template)
+        self._empty = self._read(pieces.template)
 
-        self._weights = dask_blocks.weight_blocks(sample_weight, blocks, runner.compute)
+        self._weights = dask_pieces.weight_pieces(sample_weight, pieces, runner.compute)
         self.n_counted = int(self._weights.counts.sum())
 
     def load(self, objective: Objective, n_center_costs: int, n_centers: int) -> WeightedRows:
-        groups = dask_blocks.chunk_groups(self._blocks)
-        sizes = np.array([self._blocks.lengths[group].sum() for group in groups])
+        groups = dask_pieces.chunk_groups(self._pieces)
+        sizes = np.array([self._pieces.lengths[group].sum() for group in groups])
         self._runner.start(self._plan(groups, sizes, n_center_costs))
         chunks = Chunks(self._runner, sizes)
         values, given = (Chunked(chunks, Step(None, (), key), sizes) for key in (POINTS, WEIGHTS))
@@ -83,7 +83,7 @@ class ChunkedSource:
         else:
             self._check_values()
         self.points = self.table.points if self.table else self.points
-        is_all = self.n_counted == self._blocks.shape[0]
+        is_all = self.n_counted == self._pieces.shape[0]
         self.counted = None if is_all else rows_where(weights > 0)  # type: ignore[operator]
         backend: Any = self.backend
         rows = chosen(self.points, self.counted), chosen(weights, self.counted)
@@ -94,20 +94,20 @@ class ChunkedSource:
         label = partial(_labels, fitted.tree, self._leaves_out)
         if not is_lazy(X):
             return label(X)
-        return dask_blocks.map_rows(label, X, np.dtype(int), self._blocks.lengths)
+        return dask_pieces.map_rows(label, X, np.dtype(int), self._pieces.lengths)
 
     def _plan(self, groups: list[np.ndarray], sizes: np.ndarray, n_center_costs: int) -> Plan:
         from dask import delayed
 
-        n_rows, n_columns = self._blocks.shape
-        parts, weights = self._blocks.parts, self._weights.parts
+        n_rows, n_columns = self._pieces.shape
+        parts, weights = self._pieces.parts, self._weights.parts
         width, copies = n_columns, 1
         if of_table := self._draft or self._held:
             width, copies = len(of_table.schema.owners), TABLE_COPIES
         per_entry = BYTES_PER_ENTRY + copies * self._empty.itemsize
         needs = sizes * (row_bytes(n_center_costs) + width * per_entry)
         chunks = [
-            delayed(dask_blocks.load_chunk)(
+            delayed(dask_pieces.load_chunk)(
                 number,
                 [parts[at] for at in group],
                 weights and [weights[at] for at in group],
@@ -124,7 +124,7 @@ class ChunkedSource:
         for first, fault in zip(sizes.cumsum() - sizes, faults, strict=True):
             if fault:
                 (row, column, value), names = fault, column_names(self.template)
-                advice = "; pass missing='median' or missing='mean'" * bool(np.isnan(value))
+                advice = "; pass missing='median' or missing='mean'" if np.isnan(value) else ""
                 raise ValueError(not_finite("X", first + row, column, names, value) + advice)
 
 
@@ -142,19 +142,19 @@ def _labels(tree: ThresholdTree, leaves_out: bool, X: Any) -> Array:
     return labels
 
 
-def scores_by_block(
+def scores_by_piece(
     runner: InProcess | OnCluster, score: Callable[..., float], X: Any, sample_weight: Any
 ) -> list[float]:
-    """Score each block of a Dask collection that has rows of some weight."""
-    blocks = dask_blocks.blocks_of(X, runner.compute)
-    weights = dask_blocks.weight_blocks(sample_weight, blocks, runner.compute)
-    pairs = list(zip_longest(blocks.parts, weights.parts or []))
-    found = dask_blocks.over_parts(partial(_score, score), pairs, runner.compute)
+    """Score each piece of a Dask collection that has rows of some weight."""
+    pieces = dask_pieces.pieces_of(X, runner.compute)
+    weights = dask_pieces.weight_pieces(sample_weight, pieces, runner.compute)
+    pairs = list(zip_longest(pieces.parts, weights.parts or []))
+    found = dask_pieces.over_parts(partial(_score, score), pairs, runner.compute)
     return [each for each in found if each is not None]
 
 
 def _score(score: Callable[..., float], pair: tuple[Any, Any]) -> float | None:
-    block, weights = pair
-    counts = len(block) and (weights is None or weights.any())
-    with dask_blocks.within_a_block():
-        return score(block, sample_weight=weights) if counts else None
+    piece, weights = pair
+    counts = len(piece) and (weights is None or weights.any())
+    with dask_pieces.within_a_piece():
+        return score(piece, sample_weight=weights) if counts else None

@@ -16,10 +16,10 @@ from gpuclust.backends.layout import Array
 from gpuclust.base import ClientMixin, Clusterer
 from gpuclust.choosing import AUTO_INITS, KChoice, choose_k
 from gpuclust.display import render
-from gpuclust.distributed.blocks import is_lazy, template
+from gpuclust.distributed.pieces import is_lazy, template
 from gpuclust.distributed.runners import runner_for
 from gpuclust.explainable import reference
-from gpuclust.explainable.chunked_source import ChunkedSource, scores_by_block
+from gpuclust.explainable.chunked_source import ChunkedSource, scores_by_piece
 from gpuclust.explainable.fitting import fit_tree, why_fewer_clusters
 from gpuclust.explainable.held_source import HeldSource
 from gpuclust.explainable.lloyd import past_ties
@@ -408,7 +408,7 @@ class ExplainableClustering(ClientMixin, Clusterer):
             raise TypeError("the spacing needs dense rows: densify X with .toarray()")
         schema, centers = self.schema_, to_host(self.cluster_centers_)
         if is_lazy(X):
-            return self._score_by_blocks(X, sample_weight)
+            return self._score_by_pieces(X, sample_weight)
         points = schema.points_of(X) if schema else self._check_input(X, fitting=False)
         objective = find_objective(self.objective)
         backend = backend_holding(points, objective.job)
@@ -526,11 +526,11 @@ class ExplainableClustering(ClientMixin, Clusterer):
             options, is_given = TableOptions.of(self), self.centers is not None
             yield ChunkedSource(runner, X, table, weights, options, is_given)
 
-    def _score_by_blocks(self, X: Any, sample_weight: Any) -> float:
+    def _score_by_pieces(self, X: Any, sample_weight: Any) -> float:
         objective = find_objective(self.objective)
         check_takes_chunks(find_method("auto", objective), objective)
         with runner_for(self.client, self.backend) as runner:
-            scores = scores_by_block(runner, copy(self).score, X, sample_weight)
+            scores = scores_by_piece(runner, copy(self).score, X, sample_weight)
         return min(scores) if objective.is_radius else sum(scores)
 
     def _count(self, X: Any, weights: Any, n_counted: int) -> tuple[int, KChoice | None]:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from gpuclust.backends import Backend, Job, backend_holding, get_backend, is_sparse
+from gpuclust.backends.cpu.sparse.points import SparsePoints
 from gpuclust.backends.layout import Array
-from gpuclust.backends.numpy.sparse.points import SparsePoints
 from gpuclust.validation import check_points, check_sparse
 
 # Sparse rows are made dense, which is quicker, if they then have at most this many entries in all,

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.backends import Backend, on_device
+from gpuclust.backends import TreeBackend, on_device
+from gpuclust.backends.cpu.sparse.points import SparsePoints
 from gpuclust.backends.layout import Array, Columns
 from gpuclust.backends.memory import require_free
-from gpuclust.backends.numpy.sparse.points import SparsePoints
 from gpuclust.explainable.weighted_rows import WeightedRows
 
 # Cut scans add costs as int64, so that sums are exact in any order. They must stay below this.
@@ -134,7 +134,7 @@ def row_bytes(n_center_costs: int) -> int:
     return 24 * n_center_costs + 120
 
 
-def check_memory(backend: Backend, points: Array, n_center_costs: int, n_centers: int) -> None:
+def check_memory(backend: TreeBackend, points: Array, n_center_costs: int, n_centers: int) -> None:
     """Refuse a fit that cannot have the memory it needs, before any work is done.
 
     Sparse rows have no codes, but `n_centers` dense centres.
@@ -144,7 +144,7 @@ def check_memory(backend: Backend, points: Array, n_center_costs: int, n_centers
     if isinstance(points, SparsePoints):
         needed += BYTES_PER_STORED * points.size + 32 * n * n_centers
         needed += BYTES_PER_CENTER_VALUE * n_centers * n_features
-        job += f" with {n_centers:,} dense centres" * (n_centers > 0)
+        job += f" with {n_centers:,} dense centres" if n_centers else ""
     else:
         needs_no_copy = on_device(points) == (backend.xp is not np)
         needed += (BYTES_PER_ENTRY + (0 if needs_no_copy else points.itemsize)) * points.size

@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from gpuclust.backends import BackendUnavailableError, to_host
+from gpuclust.backends.cpu.sparse.points import SparsePoints
 from gpuclust.backends.layout import Array
-from gpuclust.backends.numpy.sparse.points import SparsePoints
 from gpuclust.explainable.lloyd import fit_centers
 from gpuclust.explainable.weighted_rows import WeightedRows, distinct_centers
 from gpuclust.validation import check_points

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.backends import GpuFault
+from gpuclust.backends.cpu.small import SmallBackend
 from gpuclust.backends.layout import Array, FlatTree, Measure, Norm
-from gpuclust.backends.numpy.small import SmallBackend
 from gpuclust.explainable.builders.tree_builder import TreeBuilder, upload
 from gpuclust.explainable.problem import TreeProblem
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.backends.layout import Array, FlatTree
+from gpuclust.data.readings import DAY
 from gpuclust.distributed.chunked.on_host import chosen, combined, mapped
 from gpuclust.explainable.builders.tree_builder import shortest_between
 from gpuclust.explainable.fitting import FittedTree, fit_tree
@@ -19,7 +20,6 @@ from gpuclust.explainable.tree.nodes import CATEGORY_THRESHOLD
 from gpuclust.explainable.tree.threshold_tree import ThresholdTree
 from gpuclust.tables.columns import Column
 from gpuclust.tables.preparation import Table
-from gpuclust.tables.readings import DAY
 from gpuclust.tables.schema import Schema
 
 ALL_SETS_UP_TO = 5  # categories; a column with more has too many sets to try them all
@@ -133,13 +133,16 @@ def in_own_terms(
     schema, sets, tests = table.schema, {}, tests or _feature_tests(table.schema)
     places = schema.places([column for column, _ in tests])[tree.feature]
     nodes = FlatTree(tree.feature, tree.threshold, tree.left, tree.right)
-    gaps = combined(np.maximum, partial(_gaps, nodes, places), seen, table.values)
+    intervals = combined(np.maximum, partial(_intervals, nodes, places), seen, table.values)
     is_whole = np.zeros(len(schema.used), bool)
     if not schema.is_numeric:
         is_whole = combined(np.logical_and, partial(_whole_columns, schema), table.values)
     for node in np.flatnonzero(tree.feature >= 0).tolist():
         tree.feature[node], codes = tests[tree.feature[node]]
-        column, (low, high) = schema.columns[tree.feature[node]], (gaps[node] * [1, -1]).tolist()
+        column, (low, high) = (
+            schema.columns[tree.feature[node]],
+            (intervals[node] * [1, -1]).tolist(),
+        )
         if column.categories:
             codes = codes or range(int(low) + 1, len(column.categories))
             sets[node] = tuple(column.categories[code] for code in codes)
@@ -160,16 +163,18 @@ def threshold_between(column: Column, low: float, high: float, is_whole: bool) -
     return (low // unit + high // unit + 1) // 2 * unit - 1
 
 
-def _gaps(tree: FlatTree, columns: np.ndarray, seen: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _intervals(
+    tree: FlatTree, columns: np.ndarray, seen: np.ndarray, values: np.ndarray
+) -> np.ndarray:
     """Find each cut's largest value on the left, and minus its least on the right, unscaled."""
-    gaps, rows = np.full((len(columns), 2), -np.inf), {0: np.arange(len(seen))}
+    intervals, rows = np.full((len(columns), 2), -np.inf), {0: np.arange(len(seen))}
     for node in np.flatnonzero(tree.feature >= 0).tolist():
         here = rows.pop(node)
         goes_left = seen[here, tree.feature[node]].astype(np.float64) <= tree.threshold[node]
         rows[tree.left[node]], rows[tree.right[node]] = here[goes_left], here[~goes_left]
         own = values[here, columns[node]]
-        gaps[node] = own[goes_left].max(initial=-np.inf), -own[~goes_left].min(initial=np.inf)
-    return gaps
+        intervals[node] = own[goes_left].max(initial=-np.inf), -own[~goes_left].min(initial=np.inf)
+    return intervals
 
 
 def _whole_columns(schema: Schema, values: np.ndarray) -> np.ndarray:

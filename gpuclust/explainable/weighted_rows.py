@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import TreeBackend
+from gpuclust.backends.cpu.duplicates import first_sparse_copies
+from gpuclust.backends.cpu.sparse.points import SparsePoints
 from gpuclust.backends.layout import Array, Compressed, Measure
-from gpuclust.backends.numpy.duplicates import first_sparse_copies
-from gpuclust.backends.numpy.sparse.points import SparsePoints
 from gpuclust.distributed.chunked.on_host import combined
 from gpuclust.explainable.objectives import Objective
 from gpuclust.explainable.spanning_tree import SpanningTree
@@ -35,7 +35,7 @@ class WeightedRows:
     recomputes = False  # An array by row may have to be computed again each time that it is read.
 
     def __init__(
-        self, backend: Backend, X: Array, weights: Array | None, objective: Objective
+        self, backend: TreeBackend, X: Array, weights: Array | None, objective: Objective
     ) -> None:
         self.backend, self.X, self.objective, self.norm = backend, X, objective, objective.norm
         self.is_weighted = weights is not None
@@ -185,7 +185,7 @@ class WeightedRows:
         return self.backend.asarray(self.X[:, self.backend.asarray(features)])
 
 
-def drawn_indices(backend: Backend, chances: Array, uniforms: np.ndarray) -> np.ndarray:
+def drawn_indices(backend: TreeBackend, chances: Array, uniforms: np.ndarray) -> np.ndarray:
     """The running sum is in integers, so a GPU's order of addition cannot change the draw."""
     cumulative = backend.xp.cumsum((chances / chances.sum() * 2.0**52).astype(np.int64))
     targets = backend.asarray(uniforms * int(cumulative[-1]), np.int64)
@@ -201,7 +201,7 @@ def given_weights(sample_weight: Any, n_rows: int) -> tuple[np.ndarray | None, i
 
 
 def positive_rows(
-    backend: Backend, points: Array, weights: np.ndarray | None, objective: Objective
+    backend: TreeBackend, points: Array, weights: np.ndarray | None, objective: Objective
 ) -> WeightedRows:
     """Keep the rows whose weight is above 0."""
     if weights is not None and not weights.all():

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.backends import Backend, is_sparse
+from gpuclust.backends import LinkageBackend, is_sparse
 from gpuclust.backends.layout import WHOLE, Part
 from gpuclust.backends.threads import thread_count
 from gpuclust.backends.tiled.neighbor_search import Report
@@ -70,7 +70,7 @@ class Checkpoint:
         """Keep only the tree, for a caller that is cut off before it has stored that."""
         self._file.keep_only(_TREE, (Z,))
 
-    def start(self, recipe: Recipe, backend: Backend) -> None:
+    def start(self, recipe: Recipe, backend: LinkageBackend) -> None:
         self._history = _digest(SEARCHES_VERSION, backend.name, backend.to_host(recipe.rows))
         if self._crew:
             self._crew.start(recipe, backend)

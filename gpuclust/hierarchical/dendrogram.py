@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from gpuclust.backends.cpu.union_find import find
 from gpuclust.backends.jit import by_size, compiled
 from gpuclust.backends.layout import Merges
-from gpuclust.backends.numpy.union_find import find
 from gpuclust.forests import flat_labels
 from gpuclust.validation import check_count, check_linkage
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.cluster.hierarchy import ClusterWarning, optimal_leaf_ordering
 
-from gpuclust.backends import Backend, get_backend, is_sparse, redone_after_a_fault
+from gpuclust.backends import LinkageBackend, get_backend, is_sparse, redone_after_a_fault
 from gpuclust.backends.memory import budget
 from gpuclust.distances.condensed import looks_like_distances
 from gpuclust.distances.input import Input, Route
@@ -147,7 +147,7 @@ def linkage(
 
 
 def build_linkage(
-    backend: Backend,
+    backend: LinkageBackend,
     data: Input,
     method: Method,
     sample_weight: Any,

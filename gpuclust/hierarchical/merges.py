@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import LinkageBackend
 from gpuclust.backends.jit import compiled
 from gpuclust.backends.layout import Array, Merges, Successors, Unions
 
@@ -41,7 +41,7 @@ def round_of_pairs(xp: Any, pairs: Merges, weights: Array, equal_weights: bool) 
 
 
 def round_of_sequence(
-    backend: Backend, local: Merges, clusters: Array, weights: Array, equal_weights: bool
+    backend: LinkageBackend, local: Merges, clusters: Array, weights: Array, equal_weights: bool
 ) -> Round:
     """Unite a few clusters by any sequence of merges, and add up their `weights` in place.
 
@@ -63,7 +63,7 @@ def round_of_unions(xp: Any, unions: Unions, height_sums: Array, n: int) -> Roun
     return _round(xp, concatenate([], xp), unions, union_of_part, height_sums, n)
 
 
-def renamed(backend: Backend, local: Merges, clusters: Array) -> Merges:
+def renamed(backend: LinkageBackend, local: Merges, clusters: Array) -> Merges:
     """Put the host's merges of positions in `clusters` on the backend, as merges of those."""
     a, b, heights = map(backend.asarray, local)
     return Merges(clusters[a], clusters[b], heights)

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from gpuclust.backends import get_backend, placed_like, redone_after_a_fault
+from gpuclust.backends.cpu.union_find import find
 from gpuclust.backends.jit import by_size, compiled
 from gpuclust.backends.layout import Merges
-from gpuclust.backends.numpy.union_find import find
 from gpuclust.base import MetricClusterer
 from gpuclust.distances.input import check_input
 from gpuclust.distances.metric import check_metric

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 from scipy.spatial.distance import cdist
 
-from gpuclust.backends import Backend, is_sparse
+from gpuclust.backends import LinkageBackend, is_sparse
+from gpuclust.backends.cpu.small.pairs import PRODUCT_ERROR, all_distances, pair_distances
 from gpuclust.backends.layout import Measure
-from gpuclust.backends.numpy.small.pairs import PRODUCT_ERROR, all_distances, pair_distances
 from gpuclust.backends.tiled.spatial_order import spatial_order
 from gpuclust.distances.input import Input, Route
 from gpuclust.distances.metric import Metric
@@ -34,7 +34,7 @@ def takes_whole_matrix(metric: Callable[..., Any]) -> bool:
 
 
 def nearest_rows(
-    backend: Backend, new: Any, X: Any, metric: Metric
+    backend: LinkageBackend, new: Any, X: Any, metric: Metric
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the nearest row of X to each new row, and its distance. Ties go to the lowest."""
     if is_sparse(new) or is_sparse(X):
@@ -64,7 +64,7 @@ def _check_new_rows(new: Any, X: Any, metric: Metric) -> None:
         )
 
 
-def _by_blocks(backend: Backend, both: Input, n_known: int) -> tuple[np.ndarray, np.ndarray]:
+def _by_blocks(backend: LinkageBackend, both: Input, n_known: int) -> tuple[np.ndarray, np.ndarray]:
     """The first `n_known` rows are the training rows."""
     rows, exponent = row_set(both.values, both.metric)
     points, step = backend.load_rows(rows), rows_per_block(backend, n_known)
@@ -80,7 +80,7 @@ def _by_blocks(backend: Backend, both: Input, n_known: int) -> tuple[np.ndarray,
 
 
 def _by_tiles(
-    backend: Backend, new: np.ndarray, X: np.ndarray, metric: Metric
+    backend: LinkageBackend, new: np.ndarray, X: np.ndarray, metric: Metric
 ) -> tuple[np.ndarray, np.ndarray]:
     # The new rows come first, so that an error names the right one.
     points, exponent, fits_float32 = scale_for_metric(metric, np.concatenate([new, X]), np.float64)
@@ -97,7 +97,7 @@ def _by_tiles(
 
 
 def _by_search(
-    backend: Backend, new: np.ndarray, X: np.ndarray, measure: Measure, fits_float32: bool
+    backend: LinkageBackend, new: np.ndarray, X: np.ndarray, measure: Measure, fits_float32: bool
 ) -> np.ndarray:
     """Return each new row's nearest, or -1 where more rows tie than a search can list."""
     xp, asked, known = backend.xp, backend.asarray(new), backend.asarray(X)

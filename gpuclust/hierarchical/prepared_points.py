@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import LinkageBackend
 from gpuclust.backends.layout import Array, Merges
 from gpuclust.backends.memory import budget
 from gpuclust.backends.tiled.box_search import search_bytes
@@ -21,7 +21,7 @@ from gpuclust.hierarchical.problem import LinkageProblem
 class PreparedPoints(NamedTuple):
     """The distinct rows of the input, scaled, in an order that keeps neighbours together."""
 
-    backend: Backend  # where scaled, weights and rows are
+    backend: LinkageBackend  # where scaled, weights and rows are
     scaled: Scaled
     weights: Array  # for each point, the total weight of the rows that equal it
     rows: Array  # for each point, the first row of the input that equals it

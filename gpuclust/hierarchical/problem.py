@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.backends import Backend, get_backend
+from gpuclust.backends import LinkageBackend, get_backend
 from gpuclust.backends.memory import budget
 from gpuclust.distances.input import Input
 from gpuclust.distances.row_sets import has_formula, obstacle
@@ -14,7 +14,7 @@ from gpuclust.hierarchical.clusters.shared import Crew
 class LinkageProblem(NamedTuple):
     """The checked input of one linkage."""
 
-    backend: Backend
+    backend: LinkageBackend
     data: Input
     weights: np.ndarray  # (n,), positive
     memory_limit: float | str | None

@@ -32,7 +32,7 @@ LEAST, GREATEST, MEAN, UNKNOWN = range(4)  # how a union's distance follows from
 _FOLDS: dict[object, int] = {nearer_part: LEAST, farther_part: GREATEST}
 
 
-class Rows(NamedTuple):
+class TrueDistances(NamedTuple):
     """The source of the true distances, which are 2^exponent times those of the input."""
 
     distances_from: Callable[[int], np.ndarray]  # from one row to all
@@ -55,7 +55,7 @@ def check_linkage_result(
     rule: UpdateRule | None,
     Z: np.ndarray,
     began: float,
-    rows: Rows | None = None,
+    rows: TrueDistances | None = None,
 ) -> None:
     """Raise GpuFault for a wrong merge. `began` is the perf_counter at the linkage's start.
 
@@ -69,13 +69,15 @@ def check_linkage_result(
             check.run(deadline=now + TIME_SHARE * (now - began))
 
 
-def _rows_of(problem: LinkageProblem) -> Rows:
+def _rows_of(problem: LinkageProblem) -> TrueDistances:
     data, n = problem.data, problem.data.n
     is_large = on_device(data.values) or data.values.size > MOST_HOST_VALUES
     judge = problem.backend if is_large else get_backend("numpy", None, n)
     if data.route == Route.BLOCKS:
         pairs = Pairs.of(judge, data)
-        return Rows(lambda row: pairs.listed(np.full(n, row), np.arange(n)), pairs.exponent)
+        return TrueDistances(
+            lambda row: pairs.listed(np.full(n, row), np.arange(n)), pairs.exponent
+        )
     metric, values = data.metric, judge.asarray(data.values)
     points, exponent, _ = scale_for_metric(metric, values, values.dtype)
     everyone = judge.row_numbers(points)
@@ -85,12 +87,12 @@ def _rows_of(problem: LinkageProblem) -> Rows:
         found = judge.pair_distances(*given)
         return judge.to_host(judge.xp.sqrt(found) if metric.is_root else found)
 
-    return Rows(distances_from, exponent)
+    return TrueDistances(distances_from, exponent)
 
 
 class _MergeCheck:
     def __init__(
-        self, problem: LinkageProblem, rule: UpdateRule | None, Z: np.ndarray, rows: Rows
+        self, problem: LinkageProblem, rule: UpdateRule | None, Z: np.ndarray, rows: TrueDistances
     ) -> None:
         self._Z, self._rows, self._n = Z, rows, len(Z) + 1
         self._fold, self._power, self._is_ward, by_weight = UNKNOWN, 1, False, False

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from gpuclust.backends.cpu.small.pairs import condensed_distances
 from gpuclust.backends.memory import budget, parse_size
-from gpuclust.backends.numpy.small.pairs import condensed_distances
 from gpuclust.distances.input import Route
 from gpuclust.distances.scaling import scale_for_metric
 from gpuclust.hierarchical.problem import LinkageProblem

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.backends import Backend, GpuFault, Job, get_backend
+from gpuclust.backends import GpuFault, Job, LinkageBackend, get_backend
 from gpuclust.backends.layout import Part
 from gpuclust.backends.memory import require_free
 from gpuclust.backends.tiled.neighbor_search import Report
@@ -56,7 +56,7 @@ class Workers:
         self._replicas: Replicas | None = None
         self._bytes_received, self._n_searches, self._seconds = 0, 0, 0.0
 
-    def start(self, recipe: Recipe, backend: Backend) -> None:
+    def start(self, recipe: Recipe, backend: LinkageBackend) -> None:
         own = recipe.copied(lambda values: np.array(backend.to_host(values)))
         make = partial(_Replica, own, backend.name, self._job, self._kind)
         self._replicas = Replicas(self._client, make, recipe.needed_bytes, self._job)

@@ -1,13 +1,14 @@
 """The criteria of one partition, and of many levels of a dendrogram."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gpuclust.backends import Backend, get_backend, redone_after_a_fault, to_host
+from gpuclust.backends.cpu.small.pairs import by_cluster
 from gpuclust.backends.layout import Totals, clusters_of
-from gpuclust.backends.numpy.small.pairs import by_cluster
 from gpuclust.distances.input import Input, check_input
 from gpuclust.distances.metric import check_metric
 from gpuclust.distances.pairs import Pairs
@@ -19,9 +20,6 @@ from gpuclust.metrics.subject import rows_and_labels, rows_and_linkage
 from gpuclust.metrics.tally import Tally
 from gpuclust.progress import Progress
 from gpuclust.validation import check_count, check_linkage
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 DEFAULT_MOST_CLUSTERS = 200
 MOST_MATRIX_ENTRIES = 10**8  # over all levels; with more, the compiled tally repays its compiling
@@ -136,7 +134,7 @@ def profile(
     p: float | None = None,
     metric_params: dict[str, Any] | None = None,
     backend: str = "auto",
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Compute the criteria and the silhouette of cut(Z, k) for many k, in one pass over the pairs.
 
     Parameters
@@ -164,8 +162,6 @@ def profile(
     >>> table["max_diam"].to_dict()
     {2: 2.0, 3: 1.0}
     """
-    import pandas as pd  # slow to import
-
     checked = check_metric(metric, p, metric_params)
     X, Z = rows_and_linkage(X, Z, checked)
     data = check_input(X, checked)
@@ -228,8 +224,6 @@ def _each_pair_once(by_row: Totals, offsets: np.ndarray, rows: range) -> Totals:
 
 def _check_labels(labels: Any, n: int) -> np.ndarray:
     """Return the labels as numbers from 0."""
-    import pandas as pd  # slow to import
-
     values = np.asarray(to_host(labels))
     if values.shape not in ((n,), (n, 1)):
         raise ValueError(f"labels must have shape ({n},), one for each point; got {values.shape}")

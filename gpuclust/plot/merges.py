@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 
-from gpuclust import cut
 from gpuclust.display import cluster_color
 from gpuclust.explainable.tree.conditions import printable
 from gpuclust.forests import leaf_order, leaf_spans, top_nodes
+from gpuclust.hierarchical import cut
 from gpuclust.plot.style import axes
 from gpuclust.validation import check_count, check_linkage
 

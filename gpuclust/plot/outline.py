@@ -5,8 +5,8 @@ Each branch has a line of its own, so long names and deep trees never overlap.
 
 from matplotlib.axes import Axes
 
-from gpuclust import ThresholdTree
 from gpuclust.display import cluster_color
+from gpuclust.explainable import ThresholdTree
 from gpuclust.explainable.tree.conditions import AnyCondition
 from gpuclust.explainable.tree.export import branches, row_count
 from gpuclust.plot.style import TreeModel, axes, short_name, tree_of

@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
-from gpuclust import ExplainableClustering, ThresholdTree
-from gpuclust.explainable import LabelRules
+from gpuclust.explainable import ExplainableClustering, LabelRules, ThresholdTree
 from gpuclust.plot.style import axes
 
 

@@ -9,10 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 from scipy.spatial.distance import cdist
 
-from gpuclust import ExplainableClustering, ThresholdTree
 from gpuclust.backends import get_backend, to_host
 from gpuclust.display import cluster_color
-from gpuclust.explainable import LabelRules
+from gpuclust.explainable import ExplainableClustering, LabelRules, ThresholdTree
 from gpuclust.explainable.objectives import OBJECTIVES
 from gpuclust.explainable.tree.routing import schema_of
 from gpuclust.plot.style import TreeModel, axes, short_name, tree_of

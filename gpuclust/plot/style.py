@@ -4,8 +4,7 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
-from gpuclust import ExplainableClustering, ThresholdTree
-from gpuclust.explainable import LabelRules
+from gpuclust.explainable import ExplainableClustering, LabelRules, ThresholdTree
 from gpuclust.explainable.tree.conditions import printable
 
 TreeModel = ExplainableClustering | LabelRules | ThresholdTree

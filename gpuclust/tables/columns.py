@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gpuclust.data.readings import NO_CATEGORY, Reading, as_numbers
 from gpuclust.options import notify
-from gpuclust.tables.readings import NO_CATEGORY, Reading, as_numbers
 
 USED_ROLES = ("number", "flag", "category", "ordered", "date")
 ROLES = (*USED_ROLES, "id", "ignore")

@@ -13,6 +13,7 @@ import pandas as pd
 
 from gpuclust.backends.binned.edges import GOLDEN_FRACTION
 from gpuclust.backends.layout import Array
+from gpuclust.data.readings import ColumnsError, as_numbers, place
 from gpuclust.distances.metric import Metric
 from gpuclust.distributed.chunked.on_host import chosen, combined, entries, mapped, rows_where
 from gpuclust.options import option
@@ -20,7 +21,6 @@ from gpuclust.tables import notices, roles
 from gpuclust.tables.columns import Column
 from gpuclust.tables.fills import with_fills
 from gpuclust.tables.options import TableOptions
-from gpuclust.tables.readings import ColumnsError, as_numbers, place
 from gpuclust.tables.scales import swamping_columns, with_scales
 from gpuclust.tables.schema import Schema
 from gpuclust.validation import column_names

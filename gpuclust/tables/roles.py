@@ -13,9 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuclust.options import option
-from gpuclust.tables.columns import Column, factorized, folded, natural_order, text_of
-from gpuclust.tables.readings import (
+from gpuclust.data.readings import (
     FEW_VALUES,
     NO_CATEGORY,
     ColumnsError,
@@ -23,6 +21,8 @@ from gpuclust.tables.readings import (
     as_numbers,
     find_readings,
 )
+from gpuclust.options import option
+from gpuclust.tables.columns import Column, factorized, folded, natural_order, text_of
 
 FEATURE = "feature"  # A column given this role gets the one that its cells call for, and is used.
 # Text is a category up to FEW_VALUES values, or up to the first of these and half its rows.

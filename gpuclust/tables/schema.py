@@ -12,9 +12,9 @@ import pandas as pd
 from gpuclust.backends import get_backend
 from gpuclust.backends.memory import require_free
 from gpuclust.backends.threads import in_parallel
+from gpuclust.data.readings import ColumnsError, Reading, place
 from gpuclust.tables import frames, notices
 from gpuclust.tables.columns import UNSCALED, Column, text_of
-from gpuclust.tables.readings import ColumnsError, Reading, place
 
 ENTRIES_AT_ONCE = 2**16  # Blocks of rows this large stay in the cache through all their steps.
 MOST_LISTED = 10

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from gpuclust.data.readings import Reading
 from gpuclust.tables.columns import ROLES, Column
-from gpuclust.tables.readings import Reading
 from gpuclust.tables.schema import Schema
 
 _KINDS = ("number", "bool", "date", "time", "duration", "text", "other")

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import squareform
 
+from gpuclust.backends.cpu.small import SmallBackend
 from gpuclust.backends.jit import compiled
-from gpuclust.backends.numpy.small import SmallBackend
 from gpuclust.distances.input import Input
 from gpuclust.distances.metric import check_metric
 from gpuclust.distances.pairs import Pairs

@@ -27,7 +27,7 @@ def command(monkeypatch, capsys):
 
 def loops():
     for package in (
-        "backends.numpy",
+        "backends.cpu",
         "distributed",
         "metrics",
         "hierarchical",

@@ -8,9 +8,9 @@ from sklearn.cluster import KMeans
 
 from gpuclust import ExplainableClustering
 from gpuclust.backends import get_backend, sizes
+from gpuclust.backends.cpu.small import SmallBackend
+from gpuclust.backends.cpu.trees.cut_costs_ranked import RankedCostScan
 from gpuclust.backends.layout import OpenNodes, SplitCriterion, Terms
-from gpuclust.backends.numpy.ranked_costs import RankedCostScan
-from gpuclust.backends.numpy.small import SmallBackend
 from gpuclust.data import blobs
 
 
@@ -57,7 +57,7 @@ def test_a_childs_costs_come_from_its_parents(monkeypatch):
     )
     with warnings.catch_warnings(action="ignore"):
         found = model.fit(X).tree_.to_json()
-        monkeypatch.setattr("gpuclust.backends.numpy.cut_costs.MOST_SWEPT", 150)
+        monkeypatch.setattr("gpuclust.backends.cpu.trees.cut_costs.MOST_SWEPT", 150)
         assert found == model.fit(X).tree_.to_json()
     assert sum(each is not None for each in differences) > 10
 

@@ -33,12 +33,12 @@ BARRIERS = {
     "center_distances.cu": lambda *given: test_centers.test_center_distances(
         *given, Norm.SQUARES, 203, 37, 71
     ),
-    "column_keys.cu": assert_medians_of_many_features,
-    "encode.cu": lambda _, dtype, random: test_cuts.assert_encodes(dtype, random, k=7),
+    "cluster_medians_keys.cu": assert_medians_of_many_features,
+    "columns.cu": lambda _, dtype, random: test_cuts.assert_encodes(dtype, random, k=7),
     "cut_costs.cu": lambda device, _, random: test_cuts.test_cheapest_cuts_in_every_segment(
         device, "roomy", random, 0, 1, 300
     ),
-    "channel_sums.cu": lambda *given: test_cuts.test_best_split(
+    "best_split.cu": lambda *given: test_cuts.test_best_split(
         *given, SplitCriterion.LEFT_SUM, 2101, 1, 900, (1, 1)
     ),
     "count_values.cu": lambda device, _, random: test_centers.test_count_values(
@@ -50,8 +50,8 @@ BARRIERS = {
 
 
 def own_barriers(file):
-    """Those of bin_sums.cuh come first in a source, and only channel_sums.cu here calls them."""
-    n_unused = 2 if file in ("encode.cu", "cut_costs.cu") else 0
+    """Those of bin_sums.cuh come first in a source, and only best_split.cu here calls them."""
+    n_unused = 2 if file in ("columns.cu", "cut_costs.cu") else 0
     return range(n_unused, source(file).count("__syncthreads();"))
 
 

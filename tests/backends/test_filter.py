@@ -5,8 +5,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from gpuclust.backends import get_backend, threads
+from gpuclust.backends.cpu.linkage import filter_neighbors
 from gpuclust.backends.layout import N_NEIGHBORS, Link, Members, Norm, Queries
-from gpuclust.backends.numpy import filtering
 from gpuclust.backends.tiled.rounding import FILTER_ROUNDING, lowered_shares
 from tests.backends.test_tiles import Groups
 
@@ -130,16 +130,16 @@ def test_tied_lists_are_the_same_on_any_number_of_threads(monkeypatch, random, l
     expected = filtered(*given, length=length)
     true = point_distances(X, Link.ADDITIVE, np.ones(1500), np.arange(1500))
     assert_bounds(*expected, true[::2], 0.99)
-    for module in (threads, filtering):
+    for module in (threads, filter_neighbors):
         monkeypatch.setattr(module, "TASK_WORK", 1000)
         monkeypatch.setattr(module, "thread_count", lambda: 3)
-    monkeypatch.setattr(filtering, "PHASE_WORK", 20_000)
+    monkeypatch.setattr(filter_neighbors, "PHASE_WORK", 20_000)
     np.testing.assert_array_equal(filtered(*given, length=length), expected)
 
 
 @pytest.mark.emulated
 def test_the_older_tensor_cores_and_sliced_launches(emulation, monkeypatch, random):
-    from gpuclust.backends.cuda import filtering as on_device
+    from gpuclust.backends.cuda.linkage import filter_neighbors as on_device
 
     emulation.architecture = 750
     for name, value in {"SHEETS_PER_SLICE": 1, "LAUNCH_WORK": 1, "WARPS_PER_WAVE": 4}.items():

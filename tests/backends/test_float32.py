@@ -79,7 +79,8 @@ def test_centres_wider_than_a_block_in_reverse_order(emulation, random):
 
 @pytest.mark.emulated
 def test_float32_alone_finds_the_neighbours_of_ordinary_centres(emulation, monkeypatch, random):
-    from gpuclust.backends.cuda import launcher, sources, updates
+    from gpuclust.backends.cuda import launcher, sources
+    from gpuclust.backends.cuda.linkage import merge_centers
 
     steps, names = [], [each.name for each in sources.kernels()["merge_centers"].parameters]
 
@@ -87,7 +88,7 @@ def test_float32_alone_finds_the_neighbours_of_ordinary_centres(emulation, monke
         launcher.launch(name, grid, *arguments)
         steps.append(int(arguments[names.index("counters")][-1]))
 
-    monkeypatch.setattr(updates, "launch", counting)
+    monkeypatch.setattr(merge_centers, "launch", counting)
     centers = normal(random)
     with_outlier = np.r_[[[1e300, 0, 0]], centers[1:] + 1e9]
     for each in (centers * 2.0**470, centers * 2.0**32, with_outlier):

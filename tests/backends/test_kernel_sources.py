@@ -74,21 +74,27 @@ def test_the_launcher_knows_every_kernel(file):
 
 
 def test_constants_agree_with_python(emulation):
-    from gpuclust.backends.cuda import columns, filtering, launcher, stretches, tiles
+    from gpuclust.backends.cuda import launcher, pair_distances
+    from gpuclust.backends.cuda.linkage import quantize
+    from gpuclust.backends.cuda.trees import columns, stretches
 
     shared = "GONE", "N_NEIGHBORS", "UNKNOWN", "MOST_JOINED_PARTS", "CANCELLATION", "CLOSE_SHARE"
     expected = {name: getattr(layout, name) for name in shared}
-    expected |= {"TILE": TILE, "PAIR_LANES": tiles.PAIR_LANES, "LEAST_LENGTH": LEAST_LENGTH}
+    expected |= {
+        "TILE": TILE,
+        "PAIR_LANES": pair_distances.PAIR_LANES,
+        "LEAST_LENGTH": LEAST_LENGTH,
+    }
     expected |= {"THREADS": launcher.THREADS, "WARP": launcher.WARP}
     expected |= {"SHARED_EDGES": columns.SHARED_EDGES, "NARROW": stretches.NARROW}
     expected |= {"SHARED_WORDS": stretches.SHARED_WORDS}
-    expected |= {"LAYER": filtering.LAYER, "SHEET": filtering.SHEET}
+    expected |= {"LAYER": quantize.LAYER, "SHEET": quantize.SHEET}
     expected |= {
         member.name: member.value
         for member in (*Norm, *Formula, *Link, *Refinement, *SplitCriterion)
     }
     text = "".join(
-        map(sources.source, ("pair_distances.cu", "quantize.cu", "encode.cu", "fragments.cuh"))
+        map(sources.source, ("pair_distances.cu", "quantize.cu", "columns.cu", "fragments.cuh"))
     )
     found = dict(re.findall(r"([A-Z_]+) = (-?\d[\de-]*)", text))
     assert {name: float(found[name]) for name in expected} == expected

@@ -54,7 +54,7 @@ def test_a_process_that_cannot_start_costs_only_time(ahead, monkeypatch):
 @pytest.mark.parametrize(("method", "metric"), [("ward", "euclidean"), ("average", "minkowski")])
 def test_the_rehearsal_merges_without_searching_points(method, metric, monkeypatch):
     from gpuclust.backends import sizes
-    from gpuclust.backends.numpy import NumpyBackend
+    from gpuclust.backends.cpu.backend import NumpyBackend
     from gpuclust.hierarchical.rehearsal import rehearse
 
     merged, merge_matrix = [], NumpyBackend.merge_matrix

@@ -21,12 +21,12 @@ ESTIMATORS = [
 
 @pytest.fixture
 def broken_gpu(emulation, monkeypatch):
-    from gpuclust.backends.cuda import device
+    from gpuclust.backends.cuda import backend
 
     def fail(*_):
         raise RuntimeError("cudaErrorInsufficientDriver")
 
-    monkeypatch.setattr(device, "open_device", fail)
+    monkeypatch.setattr(backend, "open_device", fail)
     monkeypatch.delenv("GPUCLUST_BACKEND")
 
 

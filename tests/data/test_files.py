@@ -8,7 +8,7 @@ import pytest
 
 from gpuclust.data import blobs, read_dataset, read_points
 from gpuclust.data.files import decode
-from gpuclust.tables.readings import ColumnsError, Reading, as_numbers, find_readings
+from gpuclust.data.readings import ColumnsError, Reading, as_numbers, find_readings
 
 CLEAN = "a,b c,é\n1.5,2,-3\n4,5.25,6e2\n7,8,9\n"
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gpuclust import ExplainableClustering, MemoryLimitError, ThresholdTree, metrics
 from gpuclust.backends import memory
-from gpuclust.distributed import blocks, runners
+from gpuclust.distributed import pieces, runners
 from gpuclust.distributed.chunked import duplicates, medians, scans, value_ranges
 from gpuclust.distributed.runners import runner_for
 from gpuclust.explainable.chunked_source import ChunkedSource
@@ -31,7 +31,7 @@ NAMED = [pair for pair in PAIRS if pair[1] != "search"]
 
 @pytest.fixture(autouse=True)
 def _each_block_is_a_chunk(monkeypatch):
-    monkeypatch.setattr(blocks, "LEAST_ENTRIES", 1)
+    monkeypatch.setattr(pieces, "LEAST_ENTRIES", 1)
 
 
 @pytest.fixture(params=["roomy", "tight"])
@@ -239,9 +239,9 @@ def test_blocks_of_unknown_length(random):
 
 
 def test_small_blocks_are_joined(monkeypatch):
-    monkeypatch.setattr(blocks, "LEAST_ENTRIES", 400)
+    monkeypatch.setattr(pieces, "LEAST_ENTRIES", 400)
     lengths = np.array([0, 1000] + [10] * 200)
-    groups = blocks.chunk_groups(blocks.Blocks([], lengths, np.empty((0, 2))))
+    groups = pieces.chunk_groups(pieces.Blocks([], lengths, np.empty((0, 2))))
     assert [lengths[group].sum() for group in groups] == [1000] + [200] * 10
 
 

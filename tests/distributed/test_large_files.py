@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
-from gpuclust.app import chunked, outcome
+from gpuclust.app.steps import chunked, outcome
 from gpuclust.data import chunks, read_chunks
 from tests.oracles import partition
 

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gpuclust import linkage
+from gpuclust.backends.cpu.linkage import filter_neighbors
 from gpuclust.backends.layout import WHOLE, Part
-from gpuclust.backends.numpy import filtering
 from gpuclust.backends.tiled import box_search
 from gpuclust.backends.tiled.parts import Found, join_parts
 from gpuclust.hierarchical import workers
@@ -46,7 +46,7 @@ def shared_linkage(monkeypatch, no_matrix):
     """Gives the tree of some replicas, and checks each search against the client's own."""
     monkeypatch.setattr(import_module("gpuclust.hierarchical.linkage"), "connected", nullcontext)
     monkeypatch.setattr(workers, "Replicas", lambda n_parts, make, *_: InProcess(n_parts, make))
-    monkeypatch.setattr(filtering, "TASK_WORK", 1)
+    monkeypatch.setattr(filter_neighbors, "TASK_WORK", 1)
     monkeypatch.setattr(box_search, "LEAST_BATCH", 128)
     monkeypatch.setattr(blocks, "rows_per_block", lambda *_: 40)
     original, n_busy = workers.Workers.search, []

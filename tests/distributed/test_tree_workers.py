@@ -163,4 +163,4 @@ def test_two_emulated_gpus(by_commands, emulation):
     for method in "imm", "shallow", "bisect":
         alone = tree_of(X[:400], method, backend="cuda")
         assert tree_of(lazy, method, backend="cuda", client=client) == alone
-    assert all(client.run(lambda: "gpuclust.backends.cuda.chunks" in sys.modules).values())
+    assert all(client.run(lambda: "gpuclust.backends.cuda.trees.bin_sums" in sys.modules).values())

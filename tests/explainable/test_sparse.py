@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse
 
 from gpuclust import ExplainableClustering, MemoryLimitError, explain_labels, metrics
-from gpuclust.backends.numpy.sparse import scans
+from gpuclust.backends.cpu.sparse import scans
 from gpuclust.explainable import points
 from gpuclust.explainable.methods import methods_for
 from gpuclust.explainable.search import narrowing

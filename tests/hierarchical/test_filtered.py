@@ -6,8 +6,10 @@ from scipy.cluster import hierarchy
 
 from gpuclust import linkage
 from gpuclust.backends import get_backend
+from gpuclust.backends.cpu import simd
+from gpuclust.backends.cpu.backend import NumpyBackend
+from gpuclust.backends.cpu.linkage import quantize
 from gpuclust.backends.layout import Measure, Norm
-from gpuclust.backends.numpy import NumpyBackend, codes, simd
 from gpuclust.backends.tiled import neighbor_search
 from gpuclust.hierarchical.clusters import members
 from scripts.bench.products import embedding_like
@@ -36,7 +38,7 @@ def filtered(monkeypatch):
 
     monkeypatch.setattr(neighbor_search.NeighborSearch, "_filter", counting)
     # Without this, a processor that lacks AVX2 would not run the filter at all.
-    monkeypatch.setattr(NumpyBackend, "filter_speedup", staticmethod(lambda _: codes.SPEEDUP))
+    monkeypatch.setattr(NumpyBackend, "filter_speedup", staticmethod(lambda _: quantize.SPEEDUP))
     return counts
 
 
@@ -51,7 +53,7 @@ def test_embeddings(backend, filtered, monkeypatch, method, metric):
 
 @pytest.mark.parametrize(("method", "metric"), CASES)
 def test_long_lists_and_the_expanded_matrix(monkeypatch, method, metric):
-    monkeypatch.setattr(codes, "LONG_LISTS_FROM_VALUES", 0)
+    monkeypatch.setattr(quantize, "LONG_LISTS_FROM_VALUES", 0)
     X = embedding_like(1500, 200).astype(float)
     if metric == "euclidean":
         X[::50] = X[1::50] + 1e-7 * X[2::50]  # too close for the expansion
@@ -80,7 +82,7 @@ def test_a_filter_that_cannot_decide_gets_only_a_sample(
 @pytest.mark.parametrize("is_clustered", [True, False])
 def test_light_work_under_the_boxes_needs_no_filter(backend, monkeypatch, random, is_clustered):
     monkeypatch.setattr(neighbor_search, "TRIAL_FROM_WORK", 0)
-    monkeypatch.setattr(NumpyBackend, "filter_speedup", staticmethod(lambda _: codes.SPEEDUP))
+    monkeypatch.setattr(NumpyBackend, "filter_speedup", staticmethod(lambda _: quantize.SPEEDUP))
     X = random.normal(size=(2048, 24))
     X += 9 * is_clustered * random.normal(size=(32, 24)).repeat(64, axis=0)
     device = get_backend(backend)

@@ -24,7 +24,7 @@ from tests.emulator.switch import STAND_IN
 pytestmark = [pytest.mark.emulated, pytest.mark.slow]
 SCRIPT = Path(__file__).parents[2] / "scripts" / "gpu-check"
 FEW_TESTS = "test_merge_means or test_weights_as_repeated_rows or test_a_perfect_clustering"
-THREE_KERNELS = "test_route_and_cut_gaps or test_merge_means or test_count_values"
+THREE_KERNELS = "test_route_and_cut_intervals or test_merge_means or test_count_values"
 # As on a GPU, every call after an illegal address fails too. Another kernel ends its process.
 POISONED_CONTEXT = """
 import os, time, cupy
@@ -114,7 +114,7 @@ def test_an_illegal_address_or_a_crash_fails_one_test(tmp_path):
     assert (done.returncode, stages) == (1, {"tests": "failed"})
     assert stages_in(tmp_path, "detail") == {"tests": "3 passed, 2 failed, 1 unfinished"}
     log = (tmp_path / "my results" / "tests.log").read_text()
-    assert log.count("\nFAILED tests/backends/test_cuts.py::test_route_and_cut_gaps") == 2
+    assert log.count("\nFAILED tests/backends/test_cuts.py::test_route_and_cut_intervals") == 2
     assert "unfinished: tests/backends/test_updates.py::test_merge_means" in log
 
 

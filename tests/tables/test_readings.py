@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gpuclust.tables.readings import DAY, ColumnsError, Reading, as_numbers, find_readings, noted
+from gpuclust.data.readings import DAY, ColumnsError, Reading, as_numbers, find_readings, noted
 
 NAN = np.nan
 MANY = [str(number) for number in range(1, 20)]

@@ -10,7 +10,7 @@ from scipy.cluster import hierarchy
 import gpuclust
 from gpuclust import BackendUnavailableError
 from gpuclust.backends import GpuFault, get_backend
-from gpuclust.backends.numpy import NumpyBackend
+from gpuclust.backends.cpu.backend import NumpyBackend
 from gpuclust.backends.trust import faults
 from gpuclust.distances.input import check_input
 from gpuclust.distances.metric import check_metric

@@ -35,7 +35,7 @@ def devices() -> list[str]:
     host = get_backend("numpy")
     lines = [f"{host.device}, {format_size(host.memory()[0])}"]
     if n_gpus := gpus_to_choose_from("cuda"):
-        from gpuclust.backends.cuda.device import describe
+        from gpuclust.backends.cuda.backend import describe
 
         lines += map(describe, range(n_gpus))
     return lines

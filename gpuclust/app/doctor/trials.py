@@ -26,10 +26,10 @@ Thresholds = dict[str, float]  # values for constants of gpuclust's modules, by 
 
 # Large input is searched in slices, whose lists are then joined.
 SLICED: Thresholds = {
-    "backends.cuda.tiles.BLOCKS_PER_SLICE": 2,
-    "backends.cuda.filtering.SHEETS_PER_SLICE": 2,
-    "backends.cuda.updates.ENTRIES_PER_SLICE": 64,
-    "backends.cuda.boxless.ENTRIES_PER_SLICE": 64,
+    "backends.cuda.linkage.nearest_clusters.BLOCKS_PER_SLICE": 2,
+    "backends.cuda.linkage.filter_neighbors.SHEETS_PER_SLICE": 2,
+    "backends.cuda.linkage.nearest_in_matrix.ENTRIES_PER_SLICE": 64,
+    "backends.cuda.linkage.fold_blocks.ENTRIES_PER_SLICE": 64,
 }
 # It has no room for a matrix of its clusters until late.
 NO_MATRIX: Thresholds = {
@@ -38,11 +38,11 @@ NO_MATRIX: Thresholds = {
 }
 EARLY_MATRIX: Thresholds = SLICED | dict.fromkeys(NO_MATRIX, 0)
 # Where it has clear groups, the boxes beat the filter.
-NO_FILTER: Thresholds = {"backends.cuda.filtering.SPEEDUP": 0}
+NO_FILTER: Thresholds = {"backends.cuda.linkage.quantize.SPEEDUP": 0}
 # Its mistakes are summed by cluster, and its scans take a few features and bins at a time.
 MANY_ROWS: Thresholds = {
     "backends.binned.edges.ROWS_PER_SUM": 0,
-    "backends.cuda.columns.MOST_SCRATCH": 2**14,
+    "backends.cuda.trees.columns.MOST_SCRATCH": 2**14,
 }
 TOLERANCES = {"float32": 2e-5, "float64": 1e-9}
 

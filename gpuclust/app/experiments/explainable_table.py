@@ -12,18 +12,18 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from gpuclust import ExplainableClustering, metrics, show_progress
-from gpuclust.app import own_code
 from gpuclust.app.config import Config
-from gpuclust.app.foreign import ForeignClusterer
 from gpuclust.app.models import make_custom, make_model, reference_model
 from gpuclust.app.names import data_name, name_fields, with_distinct_names
-from gpuclust.app.preparing import load_points
+from gpuclust.app.own import own_code
+from gpuclust.app.own.foreign import ForeignClusterer
 from gpuclust.app.reports.exhibits import Exhibits
-from gpuclust.app.reports.tables import Table, cells_of, side_by_side
+from gpuclust.app.steps.preparing import load_points
 from gpuclust.app.sweeps.references import DECIDING_PARAMETERS
 from gpuclust.explainable.tree.conditions import printable
 from gpuclust.explainable.weighted_rows import cost_ratio
 from gpuclust.progress import Progress
+from gpuclust.report.tables import PaperTable, cells_of, side_by_side
 from gpuclust.validation import check_count
 
 FORMAT = "gpuclust.prices"
@@ -151,7 +151,7 @@ def report(documents: list[dict[str, Any]]) -> Exhibits:
     )
 
 
-def _table(summary: pd.DataFrame, measure: str) -> Table:
+def _table(summary: pd.DataFrame, measure: str) -> PaperTable:
     name, title, meaning, number_format = _TABLES[measure]
     cells = cells_of(
         summary[measure],
@@ -162,10 +162,10 @@ def _table(summary: pd.DataFrame, measure: str) -> Table:
         within=["data", "k"],
     )
     caption = f"{meaning}: mean and standard deviation over the seeds, with the lowest in bold."
-    return Table(name, title, caption, side_by_side(cells, ["method"]))
+    return PaperTable(name, title, caption, side_by_side(cells, ["method"]))
 
 
-def _as_text(table: Table) -> str:
+def _as_text(table: PaperTable) -> str:
     rows = [
         [*map(printable, keys)]
         + [f"{cell.mean} ({cell.published})" if cell.published else cell.mean for cell in cells]

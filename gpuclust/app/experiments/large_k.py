@@ -14,9 +14,9 @@ import pandas as pd
 from gpuclust import linkage, metrics, theory
 from gpuclust.app.config import Config
 from gpuclust.app.names import data_name
-from gpuclust.app.preparing import load_points
 from gpuclust.app.reports.exhibits import Exhibits
-from gpuclust.app.reports.tables import Table, cells_of, side_by_side
+from gpuclust.app.steps.preparing import load_points
+from gpuclust.report.tables import PaperTable, cells_of, side_by_side
 from gpuclust.validation import check_choice, check_count
 
 FORMAT = "gpuclust.diameters"
@@ -71,7 +71,7 @@ def report(documents: list[dict[str, Any]]) -> Exhibits:
     text = worst.rename_axis(columns=None).reset_index().to_string(index=False, float_format="%.2f")
     return Exhibits(
         text=f"{caption}:\n{text}",
-        tables=[Table("large_k", "Diameters at large k", f"{caption}.", cells)],
+        tables=[PaperTable("large_k", "Diameters at large k", f"{caption}.", cells)],
         spreadsheets={"large_k": rows},
         figures={"large_k": diameter_growth(rows, worst)},
     )

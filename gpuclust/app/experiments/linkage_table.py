@@ -12,15 +12,15 @@ import pandas as pd
 from sklearn.preprocessing import minmax_scale
 
 from gpuclust import linkage, metrics
-from gpuclust.app import custom, own_code
 from gpuclust.app.config import Config
 from gpuclust.app.models import make_custom, make_model
 from gpuclust.app.names import data_name, name_fields, with_distinct_names
-from gpuclust.app.preparing import load_points
+from gpuclust.app.own import estimators, own_code
 from gpuclust.app.reports.exhibits import Exhibits
-from gpuclust.app.reports.tables import Table, cells_of, side_by_side
+from gpuclust.app.steps.preparing import load_points
 from gpuclust.distances.metric import check_metric
 from gpuclust.explainable.tree.conditions import printable
+from gpuclust.report.tables import PaperTable, cells_of, side_by_side
 
 FORMAT = "gpuclust.criteria"
 MIN_ROWS = 36  # With fewer rows, a medium k would be below 2.
@@ -82,13 +82,13 @@ def _levels(n_rows: int) -> list[tuple[str, int]]:
 
 def _custom_runs(config: Config, X: np.ndarray, metric_names: list[str]) -> Iterator[dict]:
     """Fit the custom estimator for each k, and for each metric if it takes one."""
-    if not custom.takes_k(config):
+    if not estimators.takes_k(config):
         message = "the estimator is not given k, so one clustering of it is scored at every k"
         warnings.warn(message, stacklevel=1)
     labels_by_arguments = {}
     for metric, (group, k) in product(metric_names, _levels(len(X))):
         at_k = replace(config, k=k)
-        arguments = tuple(custom.added_arguments(at_k, metric=metric).items())
+        arguments = tuple(estimators.added_arguments(at_k, metric=metric).items())
         if arguments not in labels_by_arguments:
             labels_by_arguments[arguments] = make_custom(at_k, metric=metric).fit(X).labels_
         labels = labels_by_arguments[arguments]
@@ -129,7 +129,7 @@ def report(documents: list[dict[str, Any]]) -> Exhibits:
     return found
 
 
-def _table(summary: pd.DataFrame, metric: str) -> Table:
+def _table(summary: pd.DataFrame, metric: str) -> PaperTable:
     cells = cells_of(
         summary["score"],
         ".2f",
@@ -146,7 +146,7 @@ def _table(summary: pd.DataFrame, metric: str) -> Table:
     )
     if summary["published"].notna().any():
         caption += " The paper's scores are over ten data sets and three linkages."
-    return Table(f"linkage_table_{metric}", f"Scores with {metric} distance", caption, wide)
+    return PaperTable(f"linkage_table_{metric}", f"Scores with {metric} distance", caption, wide)
 
 
 def _as_text(summary: pd.DataFrame) -> str:

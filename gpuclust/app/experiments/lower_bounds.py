@@ -10,7 +10,7 @@ import pandas as pd
 from gpuclust import ExplainableClustering, theory
 from gpuclust.app.config import Config
 from gpuclust.app.reports.exhibits import Exhibits
-from gpuclust.app.reports.tables import Table, cells_of
+from gpuclust.report.tables import PaperTable, cells_of
 from gpuclust.validation import check_choice, check_count
 
 FORMAT = "gpuclust.ratios"
@@ -81,7 +81,7 @@ def report(documents: list[dict[str, Any]]) -> Exhibits:
     cells = cells_of(ratios, ".3f").to_frame("ratio")
     return Exhibits(
         text=shown.to_string(index=False, float_format="%.3f"),
-        tables=[Table("lower_bounds", "Lower bounds", caption, cells)],
+        tables=[PaperTable("lower_bounds", "Lower bounds", caption, cells)],
         spreadsheets={"lower_bounds": table},
         figures={"lower_bounds": ratio_growth(table)},
     )

@@ -8,8 +8,8 @@ import pandas as pd
 
 from gpuclust import cut, metrics
 from gpuclust.app.config import Config
-from gpuclust.app.outcome import Outcome
-from gpuclust.app.own_code import dotted_names
+from gpuclust.app.own.own_code import dotted_names
+from gpuclust.app.steps.outcome import Outcome
 from gpuclust.backends import is_sparse
 from gpuclust.choosing.trials import SAMPLE_ROWS, Stability, Trials
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from gpuclust.app import errors, experiments, run_folder
 from gpuclust.app.reports import means, results
-from gpuclust.app.reports.pages import embedded, render
 from gpuclust.app.run_folder import Record
 from gpuclust.explainable.tree.conditions import printable
+from gpuclust.report.pages import embedded, render
 
 
 def gather(root: Path) -> str:

@@ -8,29 +8,29 @@ import pandas as pd
 from gpuclust.app.names import objective_of
 from gpuclust.app.reports import results
 from gpuclust.app.reports.exhibits import Exhibits
-from gpuclust.app.reports.tables import Table, cells_of
 from gpuclust.app.run_folder import Record
 from gpuclust.explainable.tree.conditions import printable
+from gpuclust.report.tables import PaperTable, cells_of
 
 
-class Measure(NamedTuple):
+class Style(NamedTuple):
     number_format: str
     best: str | None  # "min", "max", or None where no value is better than another
 
 
 MEASURES = {
-    "n_clusters": Measure(",.1f", None),
-    "n_noise": Measure(",.0f", None),
-    "cost": Measure(",.6g", "min"),
-    "price": Measure(".4f", "min"),
-    "wad": Measure(".2f", "min"),
-    "waes": Measure(".2f", "min"),
-    "fidelity": Measure(".4f", "max"),
-    "ari": Measure(".3f", "max"),
-    "nmi": Measure(".3f", "max"),
-    "fit_seconds": Measure(",.3f", "min"),
-    "peak_host_mb": Measure(",.0f", "min"),
-    "peak_device_mb": Measure(",.0f", "min"),
+    "n_clusters": Style(",.1f", None),
+    "n_noise": Style(",.0f", None),
+    "cost": Style(",.6g", "min"),
+    "price": Style(".4f", "min"),
+    "wad": Style(".2f", "min"),
+    "waes": Style(".2f", "min"),
+    "fidelity": Style(".4f", "max"),
+    "ari": Style(".3f", "max"),
+    "nmi": Style(".3f", "max"),
+    "fit_seconds": Style(",.3f", "min"),
+    "peak_host_mb": Style(",.0f", "min"),
+    "peak_device_mb": Style(",.0f", "min"),
 }
 SIZE_KEY = "data.n"
 MEANS_CAPTION = (
@@ -55,7 +55,7 @@ def exhibits(records: list[Record]) -> Exhibits:
     found = Exhibits(_as_text(table), [table], figures={"means": measures_by_keys(means)})
     if (growth := _growth(means)) is not None:
         cells = {name: cells_of(growth[name], form) for name, form in _GROWTH_FORMATS.items()}
-        table = Table("growth", "Growth", GROWTH_CAPTION, pd.DataFrame(cells))
+        table = PaperTable("growth", "Growth", GROWTH_CAPTION, pd.DataFrame(cells))
         found.tables.append(table)
         found.spreadsheets["growth"] = growth.reset_index()
         found.text += f"\n\n{GROWTH_CAPTION}\n{_as_text(table)}"
@@ -85,7 +85,7 @@ def _measures(runs: list[Record]) -> pd.DataFrame:
     return measures.dropna(axis="columns", how="all")
 
 
-def _means_table(means: pd.DataFrame) -> Table:
+def _means_table(means: pd.DataFrame) -> PaperTable:
     problem_keys = [key for key in means.index.names if not results.is_method_key(str(key))]
     columns = {"runs": cells_of(means["fit_seconds", "count"], ",d")}
     for name in means.columns.unique(0):
@@ -94,7 +94,7 @@ def _means_table(means: pd.DataFrame) -> Table:
         columns[name] = cells_of(
             mean, number_format, deviations=std, best=best, within=problem_keys
         )
-    return Table("means", "Means", MEANS_CAPTION, pd.DataFrame(columns))
+    return PaperTable("means", "Means", MEANS_CAPTION, pd.DataFrame(columns))
 
 
 def _growth(means: pd.DataFrame) -> pd.DataFrame | None:
@@ -115,6 +115,6 @@ def _growth(means: pd.DataFrame) -> pd.DataFrame | None:
     return pd.DataFrame(rows).set_index(other_keys) if rows else None
 
 
-def _as_text(table: Table) -> str:
+def _as_text(table: PaperTable) -> str:
     cells = table.cells.reset_index().map(str)
     return cells.map(lambda cell: cell and printable(cell)).to_string(index=False)

@@ -11,13 +11,13 @@ import pandas as pd
 from gpuclust.app import summary
 from gpuclust.app.config import Config
 from gpuclust.app.names import data_name, flattened
-from gpuclust.app.outcome import Outcome
 from gpuclust.app.reports import segments
 from gpuclust.app.reports.against_k import against_k
-from gpuclust.app.reports.pages import embedded, render
-from gpuclust.app.rows import Rows
+from gpuclust.app.steps.outcome import Outcome
+from gpuclust.app.steps.rows import Rows
 from gpuclust.choosing import STABLE
 from gpuclust.explainable.tree.drawing import drawn
+from gpuclust.report.pages import embedded, render
 from gpuclust.tables.preparation import Table
 
 MAX_DRAWN_ROWS = 5000
@@ -44,7 +44,7 @@ def run_page(config: Config, document: dict[str, Any], outcome: Outcome) -> str:
         del keys["data.drop"]
     return render(
         "run.html",
-        title=discreet(f"{k:,} segment{'s' * (k != 1)} of {data_name(vars(config.data))}"),
+        title=discreet(f"{k:,} segment{'s' if k != 1 else ''} of {data_name(vars(config.data))}"),
         work=discreet(summary.work(config)),
         document=document,
         warnings=list(map(discreet, document["warnings"])),
@@ -85,7 +85,7 @@ def _discreet(private: dict[str, str], text: str) -> str:
     return text
 
 
-def _picture(outcome: Outcome, sample: segments.Sample) -> Any:
+def _picture(outcome: Outcome, sample: segments.Shown) -> Any:
     from gpuclust.plot.projection import projection
 
     shown = np.random.default_rng(0).permutation(len(sample.rows))[:MAX_DRAWN_ROWS]

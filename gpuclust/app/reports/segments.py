@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from gpuclust import describe
-from gpuclust.app.chunked import SAMPLE_ENTRIES, SAMPLE_ROWS
-from gpuclust.app.outcome import Outcome
-from gpuclust.describing import cards as described_cards
+from gpuclust.app.steps.chunked import SAMPLE_ENTRIES, SAMPLE_ROWS
+from gpuclust.app.steps.outcome import Outcome
 from gpuclust.display import cluster_color, share
 from gpuclust.explainable.tree.conditions import printable
 from gpuclust.explainable.tree.export import rule_of
+from gpuclust.segments.description import cards as described_cards
 from gpuclust.tables.preparation import Table, TableOptions, prepare
 
 MAX_CARDS, OPEN_CARDS = 1000, 24
@@ -20,12 +20,12 @@ LONGEST_EXACT_RULE = 5  # conditions
 MOST_VALUES = 5  # of a typical row
 
 
-class Sample(NamedTuple):
+class Shown(NamedTuple):
     rows: np.ndarray
     X: Any  # A Table, an array or a sparse matrix, or None if the rows cannot be described.
 
 
-def sample_of(outcome: Outcome) -> Sample:
+def sample_of(outcome: Outcome) -> Shown:
     """Draw a few rows, with at least one of each cluster."""
     n, size = len(outcome.labels), max(outcome.rows.points.size, 1)
     rows = np.random.default_rng(0).permutation(n)[
@@ -34,17 +34,17 @@ def sample_of(outcome: Outcome) -> Sample:
     rows = np.union1d(rows, np.unique(outcome.labels, return_index=True)[1][:MAX_CARDS])
     X = None if outcome.rows.are_distances else outcome.rows.take(rows)
     if not isinstance(X, pd.DataFrame):
-        return Sample(rows, X)
+        return Shown(rows, X)
     # No fit has prepared the rows of a saved tree, and they may be too few or too empty for that.
     with suppress(ValueError):
         options = TableOptions("standard", roles=dict.fromkeys(X, "feature"))
         table = prepare(X, options, always=True, is_quiet=True)
-        return Sample(rows if table.kept is None else rows[table.kept], table.take(table.kept))
-    return Sample(rows, None)
+        return Shown(rows if table.kept is None else rows[table.kept], table.take(table.kept))
+    return Shown(rows, None)
 
 
 def cards(
-    outcome: Outcome, sample: Sample, figures: dict[str, Any], ids: Any, stabilities: Any
+    outcome: Outcome, sample: Shown, figures: dict[str, Any], ids: Any, stabilities: Any
 ) -> list[dict[str, Any]]:
     """A typical row is named by its number, unless `ids` are given."""
     sizes, tree, numbers = figures["cluster_sizes"], outcome.tree, outcome.rows.numbers()

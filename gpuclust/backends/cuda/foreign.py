@@ -4,7 +4,7 @@ from typing import Any
 
 import cupy
 
-from gpuclust.backends.gpu import DLPACK_MANAGED
+from gpuclust.backends.arrays import DLPACK_MANAGED
 
 
 def device_holding(array: Any) -> int:

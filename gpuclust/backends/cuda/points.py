@@ -8,7 +8,6 @@ import numpy as np
 from gpuclust.backends.cuda.launcher import BUSY_BLOCKS, THREADS, blocks_for, launch, warps
 from gpuclust.backends.cuda.transfers import upload
 from gpuclust.backends.layout import Array
-from gpuclust.backends.tiled.layout import TILE
 
 ROWS_PER_PART = 32  # at least, so that the parts' extremes are small beside the points
 
@@ -43,28 +42,3 @@ def unit_rows(X: Array) -> tuple[Array, Array]:
     units, largest = cupy.empty(X.shape), cupy.empty(len(X))
     launch("unit_rows", warps(len(X)), X, *X.shape, units, largest)
     return units, largest
-
-
-def first_duplicate_index(points: Array) -> Array:
-    table, buckets = cupy.full(3 * len(points), -1, np.int32), cupy.empty(len(points), np.int64)
-    launch("enter_rows", warps(len(points)), points, *points.shape, len(table), table, buckets)
-    return table[buckets]
-
-
-def kd_order(points: Array, cells: Array | None) -> Array:
-    """Each level sorts every segment at once, so that the next level halves it."""
-    n, positions = len(points), cupy.arange(len(points), dtype=np.int32)
-    if cells is None:
-        order, cells, n_cells = positions, cupy.zeros(n, np.int32), 1
-    else:
-        order = cupy.argsort(cells).astype(np.int32)
-        cells, n_cells = cells[order], int(cells.max()) + 1
-    keys = cupy.empty(n, np.uint64)
-    for level in range(((n - 1) // TILE).bit_length(), 0, -1):
-        segments, n_segments = cells + positions // (TILE << level), n_cells + n // (TILE << level)
-        features, given = cupy.empty(n_segments, np.int32), (points, order, segments)
-        launch("widest_features", warps(n_segments), *given, *points.shape, n_segments, features)
-        bits = n_segments.bit_length()
-        launch("split_keys", blocks_for(n), *given, features, *points.shape, bits, keys)
-        order = order[cupy.argsort(keys)]
-    return order

@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 
 OPTIONS = ("--std=c++17",)
@@ -29,8 +30,14 @@ class Kernel(NamedTuple):
         return f"{self.name}<{arguments}>" if self.template else self.name
 
 
+@cache
+def paths() -> dict[str, Path]:
+    """Find each file by its name alone, as an #include does. No two have the same."""
+    return {file.name: file for file in sorted(Path(str(files("gpuclust.kernels"))).rglob("*.cu*"))}
+
+
 def _read(file: str) -> str:
-    return files("gpuclust.kernels").joinpath(file).read_text(encoding="utf-8")
+    return paths()[file].read_text(encoding="utf-8")
 
 
 @cache
@@ -55,10 +62,9 @@ def _parameters(text: str) -> tuple[Parameter, ...]:
 
 @cache
 def kernels() -> dict[str, Kernel]:
-    names = sorted(entry.name for entry in files("gpuclust.kernels").iterdir())
     return {
         name: Kernel(name, file, _parameters(template), _parameters(parameters))
-        for file in names
+        for file in paths()
         if file.endswith(".cu")
         for template, name, parameters in _KERNEL.findall(_read(file))
     }

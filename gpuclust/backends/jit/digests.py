@@ -80,7 +80,7 @@ def _description(value: Any) -> Any:
         return _function_digest(value.py_func), value.targetoptions
     if isinstance(value, ModuleType):
         is_ours = value.__name__.startswith("gpuclust.")
-        return _file_digest(Path(inspect.getfile(value))) if is_ours else value.__name__
+        return value.__name__, is_ours and _file_digest(Path(inspect.getfile(value)))
     if isinstance(value, EnumMeta):
         return value.__module__, dict(value.__members__)
     if isinstance(value, type) or callable(value):

@@ -1,14 +1,14 @@
-"""The primitives that prepare points for a linkage, wherever those points are."""
+"""The primitives on points that both jobs use."""
 
 from typing import Any, Protocol
 
 import numpy as np
 
-from gpuclust.backends.layout import Array
+from gpuclust.backends.layout import Array, Measure
 
 
 class PointPrimitives(Protocol):
-    """Each call reads all the points once or a few times."""
+    """These prepare points, wherever they are, and measure them against centres or in pairs."""
 
     def column_extremes(self, X: Array) -> tuple[np.ndarray, np.ndarray]:
         """Return each column's least and greatest value, in float64 on the host."""
@@ -28,8 +28,26 @@ class PointPrimitives(Protocol):
     def first_duplicate_index(self, points: Array) -> Array:
         """Return, for each row, the index of the first row with the same bits."""
 
-    def kd_order(self, points: Array, cells: Array | None) -> Array:
-        """Return an order that sorts the rows by cell, and each cell by the leaves of a k-d tree.
+    def pair_distances(self, A: Array, a: Array, B: Array, b: Array, measure: Measure) -> Array:
+        """Compute the distance between A[a[i]] and B[b[i]] for each i, in float64.
 
-        The tree splits at multiples of TILE times a power of two. None means a single cell.
+        It is the value of `measure.norm`, so for SQUARES no root is taken.
+        """
+
+    def center_distances(self, X: Array, centers: Array, norm: int) -> Array:
+        """Compute every row's distance to every centre, (k, n_rows), in the centres' dtype.
+
+        `norm` is SQUARES or CITYBLOCK.
+        """
+
+    def nearest_centers(self, X: Array, centers: Array, norm: int) -> tuple[Array, Array]:
+        """Find each row's nearest centre and its distance, as in center_distances.
+
+        On a tie, the centre with the lowest index wins.
+        """
+
+    def count_values(self, values: Array, n_bins: int) -> Array:
+        """Count how often each of 0..n_bins-1 occurs, as (n_bins,) int64.
+
+        `values` must hold no other number.
         """

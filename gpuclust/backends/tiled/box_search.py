@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import LinkageBackend
 from gpuclust.backends.layout import Array, Link, Measure, Members, Neighbors, Norm, Part, Queries
 from gpuclust.backends.tiled.layout import TILE, Blocks, Search
 from gpuclust.backends.tiled.packing import Packer
@@ -49,7 +49,7 @@ def _batch_size(n: int) -> int:
 class BoxSearch:
     """Packs the active clusters, and sends batches of queries through nearest_clusters."""
 
-    def __init__(self, backend: Backend, origin: Array, measure: Measure) -> None:
+    def __init__(self, backend: LinkageBackend, origin: Array, measure: Measure) -> None:
         self._backend, self._origin, self._measure = backend, origin, measure
         self._packed: Blocks | None = None
         self.pairs_computed = 0

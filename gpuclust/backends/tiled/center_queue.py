@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import LinkageBackend
 from gpuclust.backends.layout import GONE
 from gpuclust.backends.tiled.layout import TILE, CenterQueue
 
 
 def make_queue(
-    backend: Backend,
+    backend: LinkageBackend,
     centers: np.ndarray,
     weights: np.ndarray,
     nearest: np.ndarray,
@@ -31,7 +31,7 @@ def make_queue(
 
 
 def compact(
-    queue: CenterQueue, source: Backend, destination: Backend
+    queue: CenterQueue, source: LinkageBackend, destination: LinkageBackend
 ) -> tuple[CenterQueue, np.ndarray]:
     """Copy the queue without its merged clusters. Also return the positions that were kept."""
     panels, weights, births, nearest, bounds = map(source.to_host, queue)
@@ -43,7 +43,9 @@ def compact(
     return make_queue(destination, centers, *state), kept
 
 
-def move_center(backend: Backend, queue: CenterQueue, position: int, center: np.ndarray) -> None:
+def move_center(
+    backend: LinkageBackend, queue: CenterQueue, position: int, center: np.ndarray
+) -> None:
     """Give the newest union another centre, before it has searched for its neighbour."""
     panel, lane = divmod(position, TILE)
     queue.panels[panel, :-1, lane] = backend.asarray(center)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gpuclust.backends.layout import Array
 
-TILE = 64  # repeated in kernels/common.cuh
+TILE = 64  # repeated in kernels/include/common.cuh
 
 
 class Blocks(NamedTuple):

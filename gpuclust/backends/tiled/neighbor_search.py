@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import LinkageBackend
 from gpuclust.backends.layout import (
     N_NEIGHBORS,
     WHOLE,
@@ -53,7 +53,7 @@ class NeighborSearch:
 
     def __init__(
         self,
-        backend: Backend,
+        backend: LinkageBackend,
         points: Array,
         measure: Measure,
         fits_float32: bool,

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import LinkageBackend
 from gpuclust.backends.layout import Array, Members
 from gpuclust.backends.tiled.layout import TILE, Blocks
 
@@ -12,7 +12,7 @@ from gpuclust.backends.tiled.layout import TILE, Blocks
 class Packer(NamedTuple):
     """Packs points into panels of one dtype."""
 
-    backend: Backend
+    backend: LinkageBackend
     origin: Array  # subtracted first, so that float32 spends its digits on the differences
     dtype: Any
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import LinkageBackend
 from gpuclust.backends.layout import Array, Norm
 from gpuclust.backends.tiled.layout import TILE
 
@@ -11,7 +11,7 @@ MOST_FEATURES_FOR_AXES = 6
 MOST_PIVOTS = 1024
 
 
-def spatial_order(backend: Backend, points: Array, fits_float32: bool) -> Array:
+def spatial_order(backend: LinkageBackend, points: Array, fits_float32: bool) -> Array:
     """Return the order of a k-d tree's leaves. Wide points are first grouped by nearest pivot."""
     n, n_features = points.shape
     if n_features <= MOST_FEATURES_FOR_AXES or n <= 4 * TILE:
@@ -20,7 +20,7 @@ def spatial_order(backend: Backend, points: Array, fits_float32: bool) -> Array:
     return backend.kd_order(points, cells)
 
 
-def _pivot_cells(backend: Backend, points: Array, dtype: type) -> Array:
+def _pivot_cells(backend: LinkageBackend, points: Array, dtype: type) -> Array:
     """Return each point's nearest pivot. The pivots are numbered along a greedy tour."""
     count = min(len(points) // TILE, MOST_PIVOTS)
     # Pivots at a fixed stride could fall in step with a pattern in the file.

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuclust.backends import Backend
 from gpuclust.backends.layout import Array, FlatTree, Measure
-from gpuclust.distributed.chunked import channel_scans, columns, gap_scans, medians, radii
+from gpuclust.distributed.chunked import columns, medians, separating_cuts
 from gpuclust.distributed.chunked.arrays import (
     Chunked,
     ChunkedPoints,
@@ -17,6 +17,8 @@ from gpuclust.distributed.chunked.arrays import (
     lazily,
     results,
 )
+from gpuclust.distributed.chunked.best_split import best_split
+from gpuclust.distributed.chunked.least_radii import least_radii
 
 
 def _primitive(name: str, backend: Backend, *arguments: Any) -> Any:
@@ -108,8 +110,8 @@ class ChunkedBackend:
     def route(self, X: Chunked, tree: FlatTree) -> Chunked:
         return _on_each("route", X, tree)
 
-    def cut_gaps(self, X: Chunked, tree: FlatTree) -> tuple[Chunked, np.ndarray]:
-        both = _on_each("cut_gaps", X, tree)
+    def cut_intervals(self, X: Chunked, tree: FlatTree) -> tuple[Chunked, np.ndarray]:
+        both = _on_each("cut_intervals", X, tree)
         leaves = both[0]
         return leaves, reduce(np.minimum, results(partial(_primitive, "to_host"), both[1]))
 
@@ -117,10 +119,10 @@ class ChunkedBackend:
     index_columns = staticmethod(columns.index_columns)
     split_columns = staticmethod(columns.split_columns)
     spread_to_rows = staticmethod(columns.spread_to_rows)
-    fewest_mistakes = staticmethod(gap_scans.fewest_mistakes)
-    cheapest_cuts = staticmethod(gap_scans.cheapest_cuts)
-    least_radii = staticmethod(radii.least_radii)
-    best_split = staticmethod(channel_scans.best_split)
+    fewest_mistakes = staticmethod(separating_cuts.fewest_mistakes)
+    cheapest_cuts = staticmethod(separating_cuts.cheapest_cuts)
+    least_radii = staticmethod(least_radii)
+    best_split = staticmethod(best_split)
 
 
 def _equal_weights(backend: Backend, weight: Any, like: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuclust.backends import Backend
 from gpuclust.backends.binned.edges import edge_sample, edges_from
-from gpuclust.backends.layout import Array, Columns, Cuts, Parts
+from gpuclust.backends.layout import Array, Columns, Cuts, SplitColumns
 from gpuclust.distributed.chunked.arrays import Chunked, lazily, results
 
 
@@ -53,7 +53,7 @@ def index_columns(X: Chunked, centers: np.ndarray) -> ChunkedColumns:
 
 def split_columns(
     columns: ChunkedColumns, offsets: np.ndarray, cuts: Cuts, kept: np.ndarray, labels: Array
-) -> Parts:
+) -> SplitColumns:
     parts = lazily(partial(_split, cuts, kept), columns.segments, labels)
     sides = np.full((len(kept), 2), None)
     for node, own in enumerate(columns.node_centers):
@@ -71,7 +71,9 @@ def split_columns(
         node_centers=list(sides.T[kept.T]),
         sizes=sizes.transpose(0, 2, 1)[:, kept.T],
     )
-    return Parts(children, sizes.sum(axis=0) + n_centers, lazily(_parted, parts, sizes=n_parted))
+    return SplitColumns(
+        children, sizes.sum(axis=0) + n_centers, lazily(_parted, parts, sizes=n_parted)
+    )
 
 
 def spread_to_rows(columns: ChunkedColumns, offsets: np.ndarray, by_node: np.ndarray) -> Chunked:
@@ -93,19 +95,19 @@ def _segment(_: Backend, segments: Segments, node: int) -> Segments:
 
 def _split(
     cuts: Cuts, kept: np.ndarray, backend: Backend, segments: Segments, labels: Array
-) -> Parts:
+) -> SplitColumns:
     return backend.split_columns(*segments, cuts, kept, labels)
 
 
-def _counts(_: Backend, parts: Parts) -> tuple[np.ndarray, int]:
+def _counts(_: Backend, parts: SplitColumns) -> tuple[np.ndarray, int]:
     return parts.sizes, len(parts.parted)
 
 
-def _children(kept: np.ndarray, _: Backend, parts: Parts) -> Segments:
+def _children(kept: np.ndarray, _: Backend, parts: SplitColumns) -> Segments:
     return Segments(parts.columns, np.append(0, parts.sizes.T[kept.T].cumsum()))
 
 
-def _parted(_: Backend, parts: Parts) -> Array:
+def _parted(_: Backend, parts: SplitColumns) -> Array:
     return parts.parted
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import TreeBackend
 from gpuclust.backends.layout import Columns, Cuts
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
 from gpuclust.explainable.problem import TreeProblem
@@ -42,7 +42,9 @@ class LeafScorer(Protocol):
         """
 
 
-def sides_of(backend: Backend, columns: Columns, feature: int, threshold: float) -> list[Columns]:
+def sides_of(
+    backend: TreeBackend, columns: Columns, feature: int, threshold: float
+) -> list[Columns]:
     """Divide the rows of one node between the left and the right of a cut."""
     cuts = Cuts(np.array([feature]), np.array([threshold], np.float64), np.zeros(1))
     offsets, no_labels = np.array([0, len(columns.members)]), backend.xp.empty(0, np.int32)
@@ -56,7 +58,7 @@ def sides_of(backend: Backend, columns: Columns, feature: int, threshold: float)
 
 
 def rows_by_node(
-    backend: Backend, tree: TreeBuilder, columns: Columns
+    backend: TreeBackend, tree: TreeBuilder, columns: Columns
 ) -> Iterator[tuple[int, Columns]]:
     """Yield each node that has rows, with the columns of those rows, parents first.
 

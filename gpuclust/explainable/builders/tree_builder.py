@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import TreeBackend
 from gpuclust.backends.layout import Array, FlatTree
 
 
@@ -13,7 +13,7 @@ class TreeBuilder:
     """A mutable tree, as lists with an entry for each node. It starts as a single leaf.
 
     A method stores each threshold as the largest value that the cut sends left. `finish` later
-    moves it to a short decimal in the gap above that value, unless `keeps_thresholds` is set.
+    moves it to a short decimal in the interval above that value, unless `keeps_thresholds` is set.
     """
 
     def __init__(self, *, keeps_thresholds: bool = False) -> None:
@@ -97,30 +97,32 @@ class TreeBuilder:
         return self.pruned(removed)
 
 
-def upload(backend: Backend, tree: FlatTree) -> FlatTree:
+def upload(backend: TreeBackend, tree: FlatTree) -> FlatTree:
     """Put a tree's arrays on the backend's device."""
     return FlatTree(*map(backend.asarray, tree))
 
 
-def largest_on_the_left(backend: Backend, X: Array, tree: FlatTree) -> np.ndarray:
+def largest_on_the_left(backend: TreeBackend, X: Array, tree: FlatTree) -> np.ndarray:
     """Find the largest value of X that each node sends left, (n_nodes,), or -inf if none.
 
     The backend finds only the least value sent right, so it is asked about the mirror image: -X,
     and a tree with negated thresholds and swapped children.
     """
     mirror = FlatTree(tree.feature, np.nextafter(-tree.threshold, -np.inf), tree.right, tree.left)
-    return -backend.to_host(backend.cut_gaps(backend.negated(X), upload(backend, mirror))[1])
+    return -backend.to_host(backend.cut_intervals(backend.negated(X), upload(backend, mirror))[1])
 
 
-def finish(backend: Backend, builder: TreeBuilder, X: Array) -> tuple[FlatTree, np.ndarray, Array]:
+def finish(
+    backend: TreeBackend, builder: TreeBuilder, X: Array
+) -> tuple[FlatTree, np.ndarray, Array]:
     """Choose the final thresholds, drop the leaves with no rows, and number the nodes depth first.
 
     Returns the tree, the builder's label at each node (-1 at a cut), and the leaf of each row of X.
     """
-    leaves, above = backend.cut_gaps(X, upload(backend, builder.flat()))
+    leaves, above = backend.cut_intervals(X, upload(backend, builder.flat()))
     tree = builder.flat()
     if not builder.keeps_thresholds:
-        tree = _thresholds_in_gaps(builder, backend.to_host(above))
+        tree = _thresholds_in_intervals(builder, backend.to_host(above))
     tree, kept = drop_empty_leaves(tree, count_rows(backend, tree, leaves))
     new_numbers = np.zeros(len(builder.feature), np.int32)
     new_numbers[kept] = np.arange(len(kept))
@@ -128,8 +130,8 @@ def finish(backend: Backend, builder: TreeBuilder, X: Array) -> tuple[FlatTree, 
     return tree, labels, backend.xp.take(backend.asarray(new_numbers), leaves)
 
 
-def _thresholds_in_gaps(builder: TreeBuilder, above: np.ndarray) -> FlatTree:
-    """Move each threshold into the gap above it, among the rows and centres that reach it.
+def _thresholds_in_intervals(builder: TreeBuilder, above: np.ndarray) -> FlatTree:
+    """Move each threshold into the interval above it, among the rows and centres that reach it.
 
     `above` is the least value of a row that each node sends right.
     """
@@ -142,10 +144,10 @@ def _thresholds_in_gaps(builder: TreeBuilder, above: np.ndarray) -> FlatTree:
 
 
 def shortest_between(low: float, high: float) -> float:
-    """Return the shortest decimal in the middle half of a gap, or `low` if no float lies there."""
+    """Return the shortest decimal in the middle half of an interval, or else `low`."""
     a, b = Fraction(low), Fraction(high)
     middle, half_width = (a + b) / 2, (b - a) / 4
-    # The gap has room for only one multiple of this unit, so no coarser one need be tried.
+    # The interval has room for only one multiple of this unit, so no coarser one need be tried.
     unit = Fraction(10) ** math.ceil(math.log10(min(float(high) - float(low), 1e308)))
     while abs((decimal := round(middle / unit) * unit) - middle) > half_width:
         unit /= 10
@@ -153,7 +155,7 @@ def shortest_between(low: float, high: float) -> float:
     return threshold if abs(Fraction(threshold) - middle) <= half_width else low
 
 
-def count_rows(backend: Backend, tree: FlatTree, leaves: Array) -> np.ndarray:
+def count_rows(backend: TreeBackend, tree: FlatTree, leaves: Array) -> np.ndarray:
     """Count the rows that reach each node, (n_nodes,), given the leaf of each row."""
     return subtree_sums(tree, backend.to_host(backend.count_values(leaves, len(tree.feature))))
 

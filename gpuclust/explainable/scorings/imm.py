@@ -7,8 +7,8 @@ first divides the mistakes by the number of centres on the side that has fewer.
 
 import numpy as np
 
+from gpuclust.backends.cpu.small import SmallBackend
 from gpuclust.backends.layout import Array, Columns, Cuts
-from gpuclust.backends.numpy.small import SmallBackend
 from gpuclust.explainable.builders.level_by_level import Level, Score, Scoring, grow_by_levels
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
 from gpuclust.explainable.problem import TreeProblem

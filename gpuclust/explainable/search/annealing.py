@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.backends.cpu import simd
 from gpuclust.backends.jit import compiled, subroutine
-from gpuclust.backends.numpy import simd
 from gpuclust.explainable.search.descent import (
     KEEP_CUTS,
     RECENTER,

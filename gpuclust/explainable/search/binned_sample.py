@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuclust.backends import Backend, get_backend
+from gpuclust.backends import TreeBackend, get_backend
 from gpuclust.backends.layout import Array
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
 from gpuclust.explainable.chunked_rows import ChunkedRows
@@ -199,7 +199,7 @@ def _importances(
     return by_size + costs / ((weights * costs).sum() or 1)
 
 
-def _projections(backend: Backend, points: Array) -> Array:
+def _projections(backend: TreeBackend, points: Array) -> Array:
     """Project the rows on a direction in which each column that varies has a share."""
     low, high = backend.column_extremes(points)
     varies = high > low

@@ -5,9 +5,9 @@
 
 import numpy as np
 
+from gpuclust.backends.cpu import simd
 from gpuclust.backends.jit import inlined, subroutine
 from gpuclust.backends.layout import Scalar
-from gpuclust.backends.numpy import simd
 from gpuclust.explainable.search.cuts import ONLY_IF_BETTER, recut, slide
 from gpuclust.explainable.search.rows import cost_at, divide_rows, rows_of, total_weight
 from gpuclust.explainable.search.state import (

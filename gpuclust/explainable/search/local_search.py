@@ -28,7 +28,7 @@ from gpuclust.explainable.search.state import SearchProblem
 from gpuclust.progress import Progress
 
 
-class Round(NamedTuple):
+class Stage(NamedTuple):
     """One round of the annealing. The rounds get equal work."""
 
     n_chains: int
@@ -44,9 +44,9 @@ MOVES_PER_LEAF = 6000  # on a small problem, this limit comes first
 # input does not wait for both in full, but the annealing always gets its least share.
 WORK_OF_STARTS, LEAST_SHARE = 50, 0.55
 ROUNDS = (
-    Round(n_chains=8, hottest=0.12, coolest=0.06, rows_per_leaf=60),
-    Round(n_chains=4, hottest=0.06, coolest=0.03, rows_per_leaf=150),
-    Round(n_chains=2, hottest=0.03, coolest=0.0, rows_per_leaf=400),
+    Stage(n_chains=8, hottest=0.12, coolest=0.06, rows_per_leaf=60),
+    Stage(n_chains=4, hottest=0.06, coolest=0.03, rows_per_leaf=150),
+    Stage(n_chains=2, hottest=0.03, coolest=0.0, rows_per_leaf=400),
 )
 MAX_SWEEPS = 8  # a tree is refined on all the rows at most this many times
 # It stops once a sweep gains less than this share, at effort 1. The next would gain far less.

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse
 
-from gpuclust.backends.numpy.sparse.points import SparsePoints
+from gpuclust.backends.cpu.sparse.points import SparsePoints
 from gpuclust.explainable.builders.tree_builder import TreeBuilder
 from gpuclust.explainable.problem import TreeProblem
 

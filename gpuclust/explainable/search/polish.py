@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import TreeBackend
 from gpuclust.backends.layout import Array, FlatTree, Measure, SplitCriterion, Terms
 from gpuclust.explainable.builders.best_first import rows_by_node
 from gpuclust.explainable.builders.tree_builder import TreeBuilder, upload
@@ -149,6 +149,6 @@ class Polisher:
                 return tree, leaves
 
 
-def _goes_left(backend: Backend, tree: TreeBuilder, node: int, X: Array) -> Array:
+def _goes_left(backend: TreeBackend, tree: TreeBuilder, node: int, X: Array) -> Array:
     """Tell which of these rows a node's cut sends left."""
     return backend.asarray(X[:, tree.feature[node]], np.float64) <= tree.threshold[node]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from gpuclust.backends.cpu import simd
 from gpuclust.backends.jit import inlined, pasted, subroutine
 from gpuclust.backends.layout import Scalar
-from gpuclust.backends.numpy import simd
 from gpuclust.explainable.search.state import (
     BEGIN,
     BIN,

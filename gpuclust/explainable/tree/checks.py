@@ -1,6 +1,5 @@
 """The checks that a tree from outside must pass, whether it comes as arrays or as JSON."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -44,17 +43,6 @@ def checked_nodes(
     new_numbers = order.argsort().astype(np.int32)
     left, right = (np.where(is_leaf, -1, new_numbers[side])[order] for side in (left, right))
     return FlatTree(feature[order], threshold[order], left, right), label[order]
-
-
-def checked_names(names: Any, n_features: int) -> list[str] | None:
-    """Check that there is a string for each feature, or no names at all."""
-    if names is None:
-        return None
-    listed = list(names) if isinstance(names, Sequence) or np.ndim(names) else []
-    is_text = not isinstance(names, str) and all(isinstance(name, str) for name in listed)
-    if not is_text or len(listed) != n_features:
-        raise ValueError(f"feature_names must be {n_features} strings, if there are any")
-    return listed
 
 
 def _equal_vectors(arrays: dict[str, Any]) -> list[np.ndarray]:

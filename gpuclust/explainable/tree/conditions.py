@@ -47,7 +47,7 @@ class TableCondition(NamedTuple):
 
     def __str__(self) -> str:
         # A gap needs no mention where the fit saw none.
-        note = " (or missing)" * (self.takes_missing and self.column.has_gaps)
+        note = " (or missing)" if self.takes_missing and self.column.has_gaps else ""
         return " ".join((printable(self.name), *self._terms())) + note
 
     def _terms(self) -> tuple[str, str]:
@@ -58,7 +58,7 @@ class TableCondition(NamedTuple):
         if own is None and reading.kind == "bool" and 0 <= self.threshold < 1:
             return "is", str(self.above)
         if own is None:
-            value = number(self.threshold) + " s" * (reading.kind == "duration")
+            value = number(self.threshold) + (" s" if reading.kind == "duration" else "")
             if reading.is_percent:
                 value = f"{Decimal(value).scaleb(2):f}%"
             return (">" if self.above else "<="), value

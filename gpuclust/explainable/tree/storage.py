@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.explainable.tree.checks import MAX_LABELS, checked_names, checked_nodes
+from gpuclust.explainable.tree.checks import MAX_LABELS, checked_nodes
 from gpuclust.explainable.tree.nodes import CATEGORY_THRESHOLD, TreeNodes, depths
 from gpuclust.tables import stored
 from gpuclust.tables.schema import Schema
+from gpuclust.validation import checked_names
 
 FORMAT = "gpuclust.ThresholdTree"
 VERSION = 3  # A tree with no schema is written as version 1.

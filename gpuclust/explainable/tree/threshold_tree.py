@@ -10,18 +10,18 @@ import numpy as np
 from gpuclust.backends import Job, backend_holding, placed_like, to_host
 from gpuclust.backends.layout import Array, FlatTree
 from gpuclust.display import render
-from gpuclust.distributed.blocks import by_rows, is_lazy, map_rows, template
+from gpuclust.distributed.pieces import by_rows, is_lazy, map_rows, template
 from gpuclust.explainable.builders.tree_builder import upload
 from gpuclust.explainable.points import check_tree_points
 from gpuclust.explainable.tree import export, sql, storage
-from gpuclust.explainable.tree.checks import checked_names, checked_nodes
+from gpuclust.explainable.tree.checks import checked_nodes
 from gpuclust.explainable.tree.conditions import Explanation
 from gpuclust.explainable.tree.drawing import drawn
 from gpuclust.explainable.tree.nodes import TreeNodes
 from gpuclust.explainable.tree.routing import needs_reading, schema_of, tested_values
 from gpuclust.tables.frames import find_columns
 from gpuclust.tables.preparation import Table
-from gpuclust.validation import check_count
+from gpuclust.validation import check_count, checked_names
 
 
 class ThresholdTree(TreeNodes):

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
-from gpuclust.backends import Backend
+from gpuclust.backends import LinkageBackend
 from gpuclust.backends.layout import N_NEIGHBORS, Array, Neighbors, Refinement
 from gpuclust.backends.tiled.neighbor_search import Report
 from gpuclust.hierarchical.merges import Round
@@ -23,7 +23,7 @@ class ClusterDistances(ABC):
     refinements = Refinement.LOWEST, Refinement.ALL  # the steps of find_nearest
     first_precision = 0  # Searches start here, and judge_precision raises it.
 
-    def __init__(self, backend: Backend, rule: UpdateRule, weights: Array) -> None:
+    def __init__(self, backend: LinkageBackend, rule: UpdateRule, weights: Array) -> None:
         self.backend = backend
         self.rule = rule
         self.weights = weights  # by cluster; the engine adds them up as it merges

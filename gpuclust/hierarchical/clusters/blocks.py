@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import LinkageBackend
 from gpuclust.backends.layout import (
     WHOLE,
     Array,
@@ -40,7 +40,7 @@ class _Groups:
     """Points that are grouped into clusters, and the MEAN or MAX distances of those."""
 
     def __init__(
-        self, backend: Backend, points: Array, members: Members, link: Link, step: int
+        self, backend: LinkageBackend, points: Array, members: Members, link: Link, step: int
     ) -> None:
         """A block has at most `step` rows."""
         self.points, self.members = points, members
@@ -89,7 +89,12 @@ class BlockDistances(SharedDistances):
     """
 
     def __init__(
-        self, backend: Backend, rule: UpdateRule, weights: Array, rows: RowSet, spare_bytes: int
+        self,
+        backend: LinkageBackend,
+        rule: UpdateRule,
+        weights: Array,
+        rows: RowSet,
+        spare_bytes: int,
     ) -> None:
         """The rows are on the host. `spare_bytes` is the room for larger blocks and a matrix."""
         super().__init__(backend, rule, weights)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import LinkageBackend
 from gpuclust.backends.layout import Array, ClusterMatrix, Link, Neighbors, Unions
 from gpuclust.backends.tiled.neighbor_search import Report
 from gpuclust.hierarchical.clusters.base import ClusterDistances
@@ -19,7 +19,12 @@ class MatrixDistances(ClusterDistances):
     """
 
     def __init__(
-        self, backend: Backend, rule: UpdateRule, weights: Array, values: Array, clusters: Array
+        self,
+        backend: LinkageBackend,
+        rule: UpdateRule,
+        weights: Array,
+        values: Array,
+        clusters: Array,
     ) -> None:
         super().__init__(backend, rule, weights)
         xp = backend.xp

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import LinkageBackend
 from gpuclust.backends.layout import (
     N_NEIGHBORS,
     Array,
@@ -51,7 +51,7 @@ class MemberDistances(SharedDistances):
 
     def __init__(
         self,
-        backend: Backend,
+        backend: LinkageBackend,
         rule: UpdateRule,
         weights: Array,
         scaled: Scaled,

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpuclust.backends import Backend
+from gpuclust.backends import LinkageBackend
 from gpuclust.backends.layout import Array, Link, Measure, Neighbors, Part, Queries
 from gpuclust.backends.tiled.box_search import Geometry
 from gpuclust.backends.tiled.neighbor_search import NeighborSearch, Report
@@ -21,13 +21,18 @@ LEAST_FLOAT32_WEIGHT = 1e-12  # below it, Ward's scalars could overflow a float3
 
 
 def neighbor_search(
-    backend: Backend, scaled: Scaled, weights: Array, measure: Measure, *, may_give_up: bool = False
+    backend: LinkageBackend,
+    scaled: Scaled,
+    weights: Array,
+    measure: Measure,
+    *,
+    may_give_up: bool = False,
 ) -> NeighborSearch:
     fits_float32 = scaled.fits_float32 and float(weights.min()) > LEAST_FLOAT32_WEIGHT
     return NeighborSearch(backend, scaled.points, measure, fits_float32, may_give_up=may_give_up)
 
 
-def unrestricted(backend: Backend, active: Array, queries: Array, scalars: Array) -> Queries:
+def unrestricted(backend: LinkageBackend, active: Array, queries: Array, scalars: Array) -> Queries:
     """Return queries that have no cutoff, and that ignore only themselves."""
     cutoffs, tags = (
         backend.xp.full(len(queries), np.inf),
@@ -43,7 +48,12 @@ class MomentDistances(SharedDistances):
     """
 
     def __init__(
-        self, backend: Backend, rule: UpdateRule, weights: Array, scaled: Scaled, measure: Measure
+        self,
+        backend: LinkageBackend,
+        rule: UpdateRule,
+        weights: Array,
+        scaled: Scaled,
+        measure: Measure,
     ) -> None:
         """The points must be float64 if they are to be merged, which overwrites them."""
         super().__init__(backend, rule, weights)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from gpuclust.backends import Backend
+from gpuclust.backends import LinkageBackend
 from gpuclust.backends.layout import Array, Part, RowSet, Unions
 from gpuclust.backends.tiled.neighbor_search import Report
 from gpuclust.backends.tiled.parts import Delegate, Found, Way, on_ones_own
@@ -49,7 +49,7 @@ Alone = Callable[[Part, Report], Found]  # does a part of a search in this proce
 class Crew(Protocol):
     """Whoever helps a linkage to search. Changes, requests and results are on the host."""
 
-    def start(self, recipe: "Recipe", backend: Backend) -> None:
+    def start(self, recipe: "Recipe", backend: LinkageBackend) -> None:
         """Learn of the clusters, before any merge overwrites the recipe's arrays."""
 
     def note(self, change: Change) -> None:
@@ -124,7 +124,7 @@ class Recipe(NamedTuple):
     rows: Array  # for each point, its row in the input
     needed_bytes: int  # for the clusters and their searches
 
-    def make(self, backend: Backend, crew: Crew | None = None) -> Any:
+    def make(self, backend: LinkageBackend, crew: Crew | None = None) -> Any:
         clusters = self.kind(backend, self.rule, self.weights, self.points, **self.options)
         if crew:
             crew.start(self, backend)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpuclust.backends import Backend, get_backend
+from gpuclust.backends import LinkageBackend, get_backend
 from gpuclust.backends.layout import Merges
 from gpuclust.backends.tiled.center_queue import compact, make_queue, move_center
 from gpuclust.hierarchical.clusters.moments import MomentDistances
@@ -34,7 +34,7 @@ def merge_closest_centers(
     if n == 1:
         return concatenate([])
 
-    def backend_for(n_active: int) -> Backend:
+    def backend_for(n_active: int) -> LinkageBackend:
         # center_of_union needs each merge on the host, and a small search is not worth the trip.
         is_small = n_active * n_features < ROUND_TRIP_WORK
         return get_backend("numpy") if center_of_union and is_small else clusters.backend

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
+from gpuclust.backends.cpu.union_find import find
 from gpuclust.backends.jit import by_size, compiled, reassociated, subroutine
 from gpuclust.backends.layout import Merges
-from gpuclust.backends.numpy.union_find import find
 from gpuclust.hierarchical.engines.merge_queue import WORK_PER_CALL, MergeQueue, pop, push
 from gpuclust.progress import Progress
 

@@ -21,7 +21,7 @@ from gpuclust.hierarchical.prepared_points import (
     spare_memory,
 )
 from gpuclust.hierarchical.problem import Hierarchy, LinkageProblem
-from gpuclust.hierarchical.result_check import Rows, check_linkage_result
+from gpuclust.hierarchical.result_check import TrueDistances, check_linkage_result
 from gpuclust.hierarchical.update_rules import UpdateRule
 from gpuclust.progress import Progress
 
@@ -93,6 +93,6 @@ def link_distances(rule: UpdateRule, problem: LinkageProblem) -> Hierarchy:
     heights = unscale(np.sqrt(merges.heights) if squared else merges.heights, exponent)
     Z = linkage_matrix_by_height(merges._replace(heights=heights))
     # A GPU has merged its own copy, so `square` still holds the distances.
-    rows = Rows(lambda row: square[row] ** (0.5 if squared else 1), exponent)
+    rows = TrueDistances(lambda row: square[row] ** (0.5 if squared else 1), exponent)
     check_linkage_result(problem, rule, Z, began, rows)
     return Hierarchy(Z)

@@ -5,7 +5,7 @@ import time
 import numpy as np
 from scipy.spatial.distance import squareform
 
-from gpuclust.backends import Backend
+from gpuclust.backends import LinkageBackend
 from gpuclust.backends.layout import Merges
 from gpuclust.distances.input import Input, Route
 from gpuclust.distances.scaling import unscale
@@ -27,7 +27,9 @@ def link(problem: LinkageProblem) -> Hierarchy:
     return Hierarchy(linkage_matrix_of_edges(_edges(problem)))
 
 
-def spanning_edges(backend: Backend, data: Input, memory_limit: float | str | None) -> Merges:
+def spanning_edges(
+    backend: LinkageBackend, data: Input, memory_limit: float | str | None
+) -> Merges:
     """Return the edges of a minimum spanning tree of the input, lightest first."""
     problem = LinkageProblem(backend, data, np.ones(data.n), memory_limit, "single linkage")
     if data.n < 2:

@@ -1,0 +1,1 @@
+"""The CPU's primitives of linkages. A twin has the same name in cuda/linkage."""

@@ -1,0 +1,1 @@
+"""What follows a fit: who is in each cluster."""
