@@ -16,6 +16,7 @@ from gpuclust.backends.jit import second_core
 from gpuclust.backends.trust import faults, verdicts
 from tests.emulator.switch import emulated_cuda
 
+KERNEL_TESTS = Path(__file__).with_name("backends")
 _CUDA = [
     pytest.param("emulated", marks=pytest.mark.emulated),
     pytest.param("reversed", marks=[pytest.mark.emulated, pytest.mark.slow]),
@@ -36,13 +37,14 @@ def pytest_collection_modifyitems(config, items):
     """
 
     def is_kernel_test(item):
-        return item.path.parent.name == "backends"
+        return item.path.is_relative_to(KERNEL_TESTS)
 
     def is_spared(item):
         params = item.callspec.params if hasattr(item, "callspec") else {}
         kind = params.get("backend", params.get("fast_backend"))
         if kind == "small":
-            return item.get_closest_marker("engines") is not None
+            # Small input's scans have no tables to cramp, so that case would repeat the roomy one.
+            return item.get_closest_marker("engines") is not None or params.get("room") == "cramped"
         return kind == "reversed" and not is_kernel_test(item) and not config.getoption("thorough")
 
     for item in items:

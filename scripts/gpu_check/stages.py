@@ -8,11 +8,12 @@ from collections import Counter
 from gpuclust.backends.threads import thread_count
 from scripts.gpu_check import shared_tests
 from scripts.gpu_check.jobs import JOBS
-from scripts.gpu_check.running import Stage
+from scripts.gpu_check.running import ROOT, Stage
 
 PYTHON = [sys.executable, "-m"]
 SANITIZER_TOOLS = "memcheck", "racecheck", "synccheck"
-KERNEL_TESTS = "filter centers cuts binned chunks tiles updates rounds points float32"
+# Only the primitives' tests: the other folders of tests/backends are about the machinery.
+KERNEL_TESTS = "test_*.py", "trees/test_*.py", "linkage/test_*.py"
 
 
 class Jobs(Stage):
@@ -85,7 +86,8 @@ class Sanitizer(Tests):
         return None if shutil.which("compute-sanitizer") else "compute-sanitizer is not on PATH"
 
     def commands(self) -> list[list[str]]:
-        files = [f"tests/backends/test_{name}.py" for name in KERNEL_TESTS.split()]
+        folder = ROOT / "tests" / "backends"
+        files = [str(file) for pattern in KERNEL_TESTS for file in sorted(folder.glob(pattern))]
         program = "compute-sanitizer", "--error-exitcode", "1", "--report-api-errors", "no"
         return [
             [*program, "--tool", tool, *self._pytest(tool, "--no-pool", *files)]

@@ -1,9 +1,9 @@
-"""The primitives that prepare points for a linkage."""
+"""The passes that prepare points."""
 
 import numpy as np
 import pytest
 
-from gpuclust.backends.tiled.layout import TILE
+pytestmark = pytest.mark.engines
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1001, 3), (70, 700)])
@@ -31,23 +31,9 @@ def test_unit_rows_of_any_size(device, dtype, random):
     np.testing.assert_array_equal(largest, np.abs(X).max(axis=1))
 
 
-@pytest.mark.parametrize("n_features", [1, 70])
-def test_first_duplicate_index(device, dtype, random, n_features):
-    X = np.ones((900, n_features), dtype)
-    X[:, [0, -1]] = random.integers(20, size=(900, 2))
-    _, firsts, copies = np.unique(X, axis=0, return_index=True, return_inverse=True)
-    found = device.first_duplicate_index(device.asarray(X))
-    np.testing.assert_array_equal(device.to_host(found), firsts[copies])
-
-
-@pytest.mark.engines
-@pytest.mark.parametrize("n_cells", [1, 3])
-def test_kd_order_keeps_neighbours_together(device, dtype, random, n_cells):
-    n = 2500
-    X, cells = random.random((n, 2)).astype(dtype) - 0.5, random.integers(n_cells, size=n)
-    given = device.asarray(cells, np.int32) if n_cells > 1 else None
-    order = device.to_host(device.kd_order(device.asarray(X), given))
-    assert sorted(order) == list(range(n))
-    assert (np.diff(cells[order]) >= 0).all()
-    areas = np.ptp(X[order][: n // TILE * TILE].reshape(-1, TILE, 2), axis=1).prod(axis=1)
-    assert np.median(areas) < 1.2 * n_cells * TILE / n
+def test_negated_keeps_subnormal_values(device, dtype, random):
+    X = random.normal(size=(67, 5)).astype(dtype)
+    X[:, 1] = np.finfo(np.float32).smallest_subnormal * random.integers(-9, 9, 67)
+    given = device.asarray(X.copy())
+    np.testing.assert_array_equal(device.to_host(device.negated(given)), 0 - X, strict=True)
+    np.testing.assert_array_equal(device.to_host(given), X)

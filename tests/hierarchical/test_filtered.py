@@ -13,7 +13,7 @@ from gpuclust.backends.layout import Measure, Norm
 from gpuclust.backends.tiled import neighbor_search
 from gpuclust.hierarchical.clusters import members
 from scripts.bench.products import embedding_like
-from tests.backends.test_filter import HOSTILE
+from tests.backends.linkage.hostile import HOSTILE
 from tests.oracles import assert_same_tree
 from tests.test_first_call import run_python
 

@@ -114,8 +114,10 @@ def test_an_illegal_address_or_a_crash_fails_one_test(tmp_path):
     assert (done.returncode, stages) == (1, {"tests": "failed"})
     assert stages_in(tmp_path, "detail") == {"tests": "3 passed, 2 failed, 1 unfinished"}
     log = (tmp_path / "my results" / "tests.log").read_text()
-    assert log.count("\nFAILED tests/backends/test_cuts.py::test_route_and_cut_intervals") == 2
-    assert "unfinished: tests/backends/test_updates.py::test_merge_means" in log
+    assert (
+        log.count("\nFAILED tests/backends/trees/test_walk.py::test_route_and_cut_intervals") == 2
+    )
+    assert "unfinished: tests/backends/linkage/test_merge_means.py::test_merge_means" in log
 
 
 def test_a_kill_loses_no_failure(tmp_path):

@@ -15,7 +15,7 @@ from gpuclust.app.doctor.trials import trials_of
 from gpuclust.backends import Job
 from gpuclust.backends.trust import faults
 from gpuclust.backends.trust.self_check import ROWS
-from tests.backends.test_kernel_sources import FILES, instantiations
+from tests.backends.cuda.test_kernel_sources import FILES, instantiations
 from tests.trust import faults as planted
 
 pytestmark = pytest.mark.emulated

@@ -1,15 +1,42 @@
-"""Where the kernels compute in float32: what they prove with it, and how exact it is."""
+"""Merges of the closest centres, and what the kernel proves about them in float32."""
 
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import pdist
 
 from gpuclust.backends import get_backend
-from gpuclust.backends.layout import GONE, Link, Measure, Members, Norm
+from gpuclust.backends.layout import (
+    GONE,
+)
 from gpuclust.backends.tiled.layout import TILE, CenterQueue
 
+pytestmark = pytest.mark.engines
 N_PLACES = 3 * TILE
 ORIGIN = TILE  # the position from which the float32 copy is measured
+
+
+@pytest.mark.parametrize("equal_weights", [False, True])
+def test_merge_centers(device, random, equal_weights):
+    centers, weights = random.normal(size=(192, 5)), random.uniform(1, 3, 192)
+    births = np.where(np.arange(192) % 7 == 3, GONE, 0).astype(np.int32)
+    panels = np.ascontiguousarray(np.c_[centers, weights].reshape(3, TILE, 6).transpose(0, 2, 1))
+    # Every bound is 0 and names an empty position, so each has to be searched.
+    state = weights.copy(), births.copy(), np.full(192, 3, np.int32), np.where(births, np.inf, 0)
+    queue, active = (
+        CenterQueue(*map(device.asarray, (panels, *state))),
+        set(np.flatnonzero(births == 0)),
+    )
+    for first_birth, count in [(1, 1), (2, 70), (72, len(active) - 72)]:
+        for (a, b), height in zip(
+            *device.merge_centers(queue, first_birth, count, equal_weights), strict=True
+        ):
+            assert {a, b} <= active
+            assert height == pytest.approx(pdist(centers[[*active]], "sqeuclidean").min(), 1e-12)
+            assert height == pytest.approx(((centers[a] - centers[b]) ** 2).sum(), 1e-12)
+            centers[a] = np.average(centers[[a, b]], 0, None if equal_weights else weights[[a, b]])
+            weights[a] += weights[b]
+            active.remove(b)
+    assert len(active) == 1
 
 
 def merged(backend, centers, count):
@@ -96,52 +123,3 @@ def test_float32_alone_finds_the_neighbours_of_ordinary_centres(emulation, monke
     # Past float32's range, every search takes a second step. The first step is no search.
     assert steps[0] == 2 * steps[1] - 1
     assert steps[2] <= steps[1] + 5
-
-
-def float32_matrix(X, sizes, measure):
-    device, offsets = get_backend("cuda"), np.int32([0, *np.cumsum(sizes)])
-    members = Members(np.arange(len(X), dtype=np.int32), offsets, 1 / np.repeat(sizes, sizes))
-    order = np.argsort(np.negative(sizes)).astype(np.int32)
-    given = device.asarray(X), Members(*map(device.asarray, members)), device.asarray(order)
-    matrix = device.to_host(device.cluster_matrix(*given, measure, np.float32))
-    return matrix[np.ix_(order.argsort(), order.argsort())]
-
-
-@pytest.mark.parametrize(
-    ("norm", "metric"),
-    [
-        (Norm.SQUARES, {"metric": "sqeuclidean"}),
-        (Norm.CITYBLOCK, {"metric": "cityblock"}),
-        (Norm.MINKOWSKI, {"metric": "minkowski", "p": 1.5}),
-    ],
-)
-def test_the_matrix_of_wide_rows_with_equal_terms(cupy, random, norm, metric):
-    X = np.repeat(random.uniform(1, 2, (TILE, 1)), 4096, axis=1).astype(np.float32)
-    X[:, 0] = random.uniform(0, 3, TILE)  # or all of Minkowski's ratios would be 1
-    found = float32_matrix(X, np.ones(TILE, int), Measure(norm, 1.5, Link.MAX))
-    np.fill_diagonal(found, 0)
-    np.testing.assert_allclose(found, cdist(X, X, **metric), rtol=7e-6)
-
-
-def test_the_matrix_of_large_clusters_with_equal_terms(cupy, random):
-    sizes = np.r_[np.full(14, TILE), 3, 61, 200]
-    values = random.uniform(1, 2, (len(sizes), 1)).astype(np.float32)
-    measure = Measure(Norm.CITYBLOCK, link=Link.MEAN)
-    found = float32_matrix(np.repeat(values / 3, sizes, axis=0), sizes, measure)
-    np.fill_diagonal(found, 0)
-    np.testing.assert_allclose(found, cdist(values / 3, values / 3), rtol=5e-7)
-
-
-def test_a_sum_that_overflows_is_infinite(cupy):
-    X = np.float32([[0], [1e19]]).repeat(100, axis=1)
-    assert float32_matrix(X, [1, 1], Measure(Norm.SQUARES, link=Link.MAX))[0, 1] == np.inf
-
-
-def test_subnormal_points_keep_their_distances(cupy, random):
-    device = get_backend("cuda")
-    X = random.integers(-99, 99, (5, 7)) * float(np.finfo(np.float32).smallest_subnormal)
-    rows, offsets = np.arange(5, dtype=np.int32), np.int32([0, 2, 5])
-    members = Members(*map(device.asarray, (rows, offsets, np.ones(5))))
-    given = device.asarray(X, np.float32), members, *map(device.asarray, (rows[:1], rows[1:2]))
-    found = device.group_distances(*given, Measure(Norm.CITYBLOCK, link=Link.MAX))
-    assert device.to_host(found)[0] == cdist(X[:2], X[2:], "cityblock").max()

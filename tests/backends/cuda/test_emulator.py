@@ -10,7 +10,9 @@ import gpuclust
 from gpuclust.backends import get_backend
 from gpuclust.backends.cuda.sources import source
 from gpuclust.backends.layout import Norm, SplitCriterion
-from tests.backends import test_centers, test_cuts, test_tiles
+from tests.backends import test_center_distances, test_count_values
+from tests.backends.linkage import test_pack
+from tests.backends.trees import test_best_split, test_cluster_medians, test_columns, test_cut_costs
 
 pytestmark = [pytest.mark.emulated, pytest.mark.slow]
 
@@ -30,22 +32,22 @@ def assert_medians_of_many_features(device, dtype, random):
 
 
 BARRIERS = {
-    "center_distances.cu": lambda *given: test_centers.test_center_distances(
+    "center_distances.cu": lambda *given: test_center_distances.test_center_distances(
         *given, Norm.SQUARES, 203, 37, 71
     ),
     "cluster_medians_keys.cu": assert_medians_of_many_features,
-    "columns.cu": lambda _, dtype, random: test_cuts.assert_encodes(dtype, random, k=7),
-    "cut_costs.cu": lambda device, _, random: test_cuts.test_cheapest_cuts_in_every_segment(
+    "columns.cu": lambda _, dtype, random: test_columns.assert_encodes(dtype, random, k=7),
+    "cut_costs.cu": lambda device, _, random: test_cut_costs.test_cheapest_cuts_in_every_segment(
         device, "roomy", random, 0, 1, 300
     ),
-    "best_split.cu": lambda *given: test_cuts.test_best_split(
+    "best_split.cu": lambda *given: test_best_split.test_best_split(
         *given, SplitCriterion.LEFT_SUM, 2101, 1, 900, (1, 1)
     ),
-    "count_values.cu": lambda device, _, random: test_centers.test_count_values(
+    "count_values.cu": lambda device, _, random: test_count_values.test_count_values(
         device, random, 20_001, 700
     ),
-    "pack.cu": test_tiles.test_pack,
-    "cluster_medians.cu": test_centers.test_cluster_medians_are_those_of_repeated_rows,
+    "pack.cu": test_pack.test_pack,
+    "cluster_medians.cu": test_cluster_medians.test_cluster_medians_are_those_of_repeated_rows,
 }
 
 

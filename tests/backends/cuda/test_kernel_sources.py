@@ -10,7 +10,7 @@ from gpuclust.backends.cuda import sources
 from gpuclust.backends.layout import Formula, Link, Norm, Refinement, SplitCriterion
 from gpuclust.backends.tiled.layout import TILE
 from gpuclust.backends.tiled.rounding import LEAST_LENGTH
-from tests.backends import nvrtc
+from tests.backends.cuda import nvrtc
 
 VALUES = {
     "typename": ["float", "double"],

@@ -37,10 +37,9 @@ def test_the_stand_in_flushes_where_cupy_does(cupy, operation, expected):
     np.testing.assert_array_equal(cupy.asnumpy(operation(cupy, cupy.asarray(TINY))), expected)
 
 
-def test_widening_and_negating_keep_them(device):
-    X = device.asarray(TINY[:, None])
-    np.testing.assert_array_equal(device.to_host(device.asarray(X[:, 0], np.float64)), TINY)
-    np.testing.assert_array_equal(device.to_host(device.negated(X))[:, 0], -TINY)
+def test_widening_keeps_them(device):
+    X = device.asarray(TINY)
+    np.testing.assert_array_equal(device.to_host(device.asarray(X, np.float64)), TINY)
 
 
 @pytest.mark.filterwarnings("error")
