@@ -5,8 +5,7 @@ import pytest
 import scipy.sparse
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
-from sklearn.metrics import adjusted_rand_score, silhouette_score
-from sklearn.metrics.cluster import contingency_matrix
+from sklearn.metrics import silhouette_score
 
 from gpuclust import AgglomerativeClustering, ExplainableClustering, choose_k
 from gpuclust.choosing import trials
@@ -43,10 +42,6 @@ def test_the_figures_are_scikit_learns(random):
         assert table.at[k, "silhouette"] == pytest.approx(silhouette_score(X, labels, metric="l1"))
     given = choose_k(model.set_params(metric="precomputed"), cdist(X, X, "cityblock"), [3, 6])
     np.testing.assert_allclose(given.table, table)
-    a, b = labels, np.where(random.random(120) < 0.3, 0, labels)
-    assert trials._adjusted_rand(contingency_matrix(a, b)) == pytest.approx(
-        adjusted_rand_score(a, b)
-    )
 
 
 def test_samples_tables_sparse_rows_and_weights(monkeypatch, random):

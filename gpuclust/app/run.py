@@ -108,6 +108,7 @@ def _record(config: Config, outcome: Outcome, meter: Meter) -> dict[str, Any]:
         "format": run_folder.FORMAT,
         "backend": backend,
         "device": device,
+        "id": outcome.rows.id,
         "figures": summary.figures(outcome),
         "timings": dict(meter.seconds),
         "memory": meter.memory,

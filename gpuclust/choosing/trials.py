@@ -21,6 +21,7 @@ from gpuclust.validation import check_sparse, check_weights
 
 SAMPLE_ROWS = SMALL_ROWS
 N_HALVES = 4
+FEW_KINDS = 10  # So few different rows may well be the clusters themselves.
 AUTO_INITS = 3  # A poor run of k-means would count against its k.
 
 
@@ -95,12 +96,18 @@ class Trials:
         return Trial(flat_labels(children, np.arange(len(children)) < len(rows) - k), None)
 
     def silhouette(self, labels: np.ndarray, data: Input | None = None) -> float:
+        data = data or self._data
+        rows = _rows_to_judge(data)
         with self._backend.activate():
-            clusters = np.unique(labels, return_inverse=True)[1]
-            return mean_silhouette(Pairs.of(self._backend, data or self._data), clusters)
+            pairs = Pairs.of(self._backend, data)
+            if rows is not None:
+                pairs, labels = pairs.take(rows), labels[rows]
+            return mean_silhouette(pairs, np.unique(labels, return_inverse=True)[1])
 
     def stability(self, labels: np.ndarray, k: int) -> Stability:
         """Compare the sample's labels with those of a fit to each half."""
+        from sklearn.metrics import adjusted_rand_score  # slow to import
+
         indices, overlaps = [], np.zeros((2, labels.max() + 1))
         for half, part in enumerate(self._parts):
             other = self.fit(k, half).labels
@@ -111,7 +118,7 @@ class Trials:
                 (counts / (sizes + counts.sum(axis=0) - counts)).max(axis=1),
                 sizes[:, 0] > 0,
             )
-            indices.append(_adjusted_rand(counts))
+            indices.append(adjusted_rand_score(labels[part], other))
         with np.errstate(invalid="ignore"):
             return Stability(float(np.mean(indices)), overlaps[0] / overlaps[1])
 
@@ -164,6 +171,14 @@ class Trials:
 _METRIC_OPTIONS = {"metric": "euclidean", "p": None, "metric_params": None}
 
 
+def _rows_to_judge(data: Input) -> np.ndarray | None:
+    """If most rows are repeats, each counts once, or a cluster for each would score best."""
+    if data.route != Route.TILES:
+        return None
+    firsts = np.unique(data.values, axis=0, return_index=True)[1]
+    return np.sort(firsts) if FEW_KINDS < len(firsts) <= data.n / 2 else None
+
+
 def _quick_copy(estimator: Any) -> Any:
     """Copy the estimator without the options that suit only one k, or only all the rows."""
     options = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
@@ -191,13 +206,3 @@ def _fitted(estimator: Any, k: int, X: Any) -> Trial:
     with warnings.catch_warnings(action="ignore"):  # They would be about a sample, at another k.
         labels = to_host(model.fit_predict(X))
     return Trial(np.unique(labels, return_inverse=True)[1], model)
-
-
-def _adjusted_rand(counts: np.ndarray) -> float:
-    """Compute Hubert and Arabie's index from the table of two partitions' overlaps."""
-    both, first, second, total = (
-        np.sum(sizes * (sizes - 1))
-        for sizes in (counts, counts.sum(1), counts.sum(0), counts.sum())
-    )
-    expected, most = first * second / max(total, 1), (first + second) / 2
-    return (both - expected) / (most - expected) if most > expected else 1.0

@@ -145,7 +145,8 @@ class PieceReader:
                 frame = frame.iloc[np.arange(max(len(frame), len(keys))) % len(frame)]
                 cycle = keys.iloc[np.arange(len(frame)) % len(keys)].replace(_HIVES_NULL, None)
                 frame = frame.assign(**{key: own.array for key, own in cycle.items()})
-            sample = parts[0]._replace(frame=frame, lists=lists, left_out=left_out)
+            labels = next(filter(None, (own.row_labels for own in parts)), None)
+            sample = Decoded(frame, labels, parts[0].has_header, lists, left_out=left_out)
             sample = selected(sample, self._wanted)
             self._readings = find_column_readings(sample, self._wanted)
         frame = sample.frame

@@ -128,7 +128,9 @@ def is_header(sample: Head, number: int) -> bool:
     words, values = sample.words(row), sample.values(row)
     if len(words) > len(values):
         return True
-    if _counts_up(row, values) and not _counts_up(below[0], values):
+    if _rises(row, values) and _has_odd_text(sample, number):
+        return True  # such as the times of a series, beside the word gene
+    if _counts_up(row, values) and not all(_counts_up(own, values) for own in below[:3]):
         numbers = [float(row.cells[at]) for at in values]
         others = pd.to_numeric([own.cell(at) for own in below for at in values], errors="coerce")
         is_outside = 2 * np.sum((others >= numbers[0]) & (others <= numbers[-1])) < len(others)
@@ -149,6 +151,21 @@ def is_header(sample: Head, number: int) -> bool:
         f"set {option('header', True)} or {option('header', False)}, or pass over a title "
         f"with {option('skip')}"
     )
+
+
+def _rises(row: Row, places: list[int]) -> bool:
+    numbers = pd.to_numeric([row.cell(at) for at in places], errors="coerce")
+    return len(numbers) > 2 and bool((np.diff(numbers) > 0).all())
+
+
+def _has_odd_text(sample: Head, number: int) -> bool:
+    """Tell whether a row's first cell is text that is written unlike all those below it."""
+    first, *below = (row.cell(sample.used[0]) for row in sample.rows[number:])
+
+    def look(cell: str) -> tuple[bool, bool]:
+        return cell.islower(), any(map(str.isdigit, cell))
+
+    return kind_of(first) == "text" and len(below) > 2 and look(first) not in map(look, below)
 
 
 def _counts_up(row: Row, places: list[int]) -> bool:

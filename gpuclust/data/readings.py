@@ -23,7 +23,9 @@ NO_CATEGORY = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?", "."})
 MISSING = NO_CATEGORY | {"none", "-", "--", "\u2013", "\u2014", "..", "...", ":", "n.a."}
 MISSING |= {"<na>", "nat", "\\n", "(null)", "[null]"}  # from pandas and from clients of databases
 MISSING |= {"#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?"}  # failed formulas
-FEW_VALUES = 10  # Numbers with stray text are a category if they have no more values than this.
+MISSING |= {"unknown", "missing"}
+FEW_VALUES = 10  # Numbers with text among them may be a category if they have no more values.
+LEAST_CODES = 5  # This many different cells such as 82A among numbers are no slips of the pen.
 GUESSED_FROM = 2000  # distinct cells
 DAY = 86_400  # Dates, times and durations are read as seconds.
 _NOTE = "gpuclust.readings"  # in a decoded DataFrame's attrs
@@ -182,9 +184,13 @@ def _spread(values: pd.Series, about: int) -> pd.Series:
 def _of_numbers(text: pd.Series, weights: np.ndarray) -> Reading:
     by_point, by_comma = _parsed(text, "."), _parsed(text, ",")
     point, comma = (weights[~np.isnan(values)].sum() for values in (by_point, by_comma))
-    is_whole = max(point, comma) == weights.sum()
-    if not is_whole and (2 * max(point, comma) <= weights.sum() or len(text) <= FEW_VALUES):
-        return Reading("text")
+    if len(others := text[np.isnan(by_point if point >= comma else by_comma)]):
+        share = 1 - max(point, comma) / weights.sum()
+        # A class such as 3+ has a digit, and one such as "more" is too common to be a slip.
+        is_class = len(text) <= FEW_VALUES and (share >= 0.2 or others.str.contains(r"\d").all())
+        n_codes = (others.str.contains(r"\d") & others.str.contains("[a-z]")).sum()
+        if share >= 0.5 or is_class or n_codes >= LEAST_CODES:
+            return Reading("text")
     if text.str.contains("[a-z]").any() and len(_signs(text[text.str.fullmatch(_WITH_SIGN)])) > 1:
         return Reading("text")  # such as sizes of 500 g and 1 kg
     if point != comma:
@@ -314,7 +320,7 @@ def _values(name: object, cells: pd.Series, text: pd.Series, reading: Reading) -
             f"in column {name!r}, the {mark} in {marked.iloc[0]!r:.40} could mark thousands or "
             f"decimals; set {option('thousands', mark)} or {option('decimal', mark)}"
         )
-    text = text.mask(text == "true", "1").mask(text == "false", "0")
+    text = text.mask(text.isin(["true", "yes"]), "1").mask(text.isin(["false", "no"]), "0")
     values = _parsed(text, decimal, reading.drops_percent)
     if not is_text.all():  # Python writes a cell that is a number already with a point.
         values[~is_text] = _parsed(text[~is_text], ".")

@@ -6,11 +6,13 @@ from collections import Counter
 from typing import NamedTuple
 
 from gpuclust.data.limits import MAX_COLUMNS, MAX_LINE
+from gpuclust.data.readings import PATTERNS
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
 is_number = re.compile(
     r"[-+\u2212]?(?:(?:\d++[.,]?\d*+|[.,]\d++)(?:e[-+]?\d++)?|inf|infinity)|true|false", re.I
 ).fullmatch
+_is_moment = re.compile(rf"(?:{'|'.join(PATTERNS.values())})(?<=:\d\d)", re.I).fullmatch
 
 
 class Row(NamedTuple):
@@ -55,6 +57,8 @@ def find_separator(lines: list[str]) -> tuple[str, list[Row]]:
     """
     if 2 * sum(line.startswith("|") for line in lines) > sum(map(bool, map(str.strip, lines))):
         return "|", split(lines, "|")  # Markdown
+    if len(lines) > 1 and all(_is_moment(line.strip()) for line in lines[1:] if line.strip()):
+        return "\t", split(lines, "\t")  # The spaces of dates and durations part no columns.
     text = "".join(lines)
     marks = [mark for mark in SEPARATORS.values() if mark in text or mark.isspace()]
     readings = {mark: split(lines, mark) for mark in marks}

@@ -1,6 +1,7 @@
 """What a fit learns of one column, and how it then reads any rows of that column."""
 
 import numbers
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from gpuclust.options import notify
 
 USED_ROLES = ("number", "flag", "category", "ordered", "date")
 ROLES = (*USED_ROLES, "id", "ignore")
+# However a flag was written in the fit, a database or a later file may hold it in these ways.
+ANSWERS = ("no", "n", "false", "0", "0.0"), ("yes", "y", "true", "1", "1.0")
 UNSEEN = -1  # the code of a category that the fit did not see
 UNSCALED = (0.0, 1.0, 0.0, 1.0)
 
@@ -58,6 +61,14 @@ class Column(NamedTuple):
             return frozenset()
         return NO_CATEGORY - {folded(text_of(each)) for each in self.categories or () if each != ""}
 
+    @property
+    def is_answer(self) -> bool:
+        """Whether it is a flag of words such as No and Yes."""
+        words = [folded(text_of(each)) for each in self.categories or ()]
+        return (
+            self.role == "flag" and len(words) == 2 and all(map(operator.contains, ANSWERS, words))
+        )
+
     def read(self, cells: pd.Series) -> np.ndarray:
         """Return numbers, or the codes of categories, with NaN for a gap."""
         if self.categories is None:
@@ -80,6 +91,8 @@ class _Matcher:
         places = list(enumerate(column.categories or ()))[::-1]
         self._exact = {text_of(value): place for place, value in places if value != ""}
         self._folded = {folded(text): place for text, place in self._exact.items() if column.folds}
+        if column.is_answer:
+            self._folded = {word: place for place, own in enumerate(ANSWERS) for word in own}
         self._by_number = {_number(value): place for place, value in places}
         self._are_text = all(isinstance(value, str) for _, value in places)
         self._gaps = column.gap_words

@@ -91,6 +91,9 @@ class Draft:
         low, high, n_gaps, n_others = combined(_joined, _extents, values)
         for at in np.flatnonzero(np.isinf(low) | np.isinf(high)).tolist():
             raise ColumnsError(f"{self._first(np.isinf, values, at, index)} contains infinity")
+        # A row with no value is not filled, and so is no gap of a column.
+        n_empty = mapped(_is_empty, values)[:, 0].sum() if n_gaps.all() else 0
+        is_filled = n_gaps > n_empty
         has_gaps, own = n_gaps > 0, chosen(values, _counted(weights, None))
         if own is not values:
             low, high, n_gaps, n_others = combined(_joined, _extents, own)
@@ -101,7 +104,8 @@ class Draft:
                 low[at], high[at], n_gaps[at] / len(own), not n_others[at], rounding
             )
             if number in self._asked and extent.gap_share == 1:
-                raise ColumnsError(f"column {columns[number].name!r} has no values")
+                wanted = "cell that is a number" if columns[number].skips_text else "values"
+                raise ColumnsError(f"column {columns[number].name!r} has no {wanted}")
             columns[number] = roles.settle(columns[number], extent, number in self._asked)
         # The only usable columns are never left out. Nor is a constant that changes the distances.
         has_use = not self._metric.has_norm or self._metric.definition.on_unit_rows
@@ -116,7 +120,7 @@ class Draft:
         for at, number in enumerate(self.schema.used.tolist()):
             if has_gaps[at] and columns[number].is_used and not columns[number].is_tick:
                 self._check_takes_gaps(partial(self._first, np.isnan, values, at, index))
-                columns[number] = columns[number]._replace(has_gaps=True)
+                columns[number] = columns[number]._replace(has_gaps=bool(is_filled[at]))
         for number, column in enumerate(columns):
             if not column.is_used and column.reading.kind in ("number", "bool"):
                 columns[number] = self._with_median(number, column)
@@ -173,7 +177,7 @@ class Draft:
 def _why_scaled(schema: Schema, values: Array) -> str:
     columns = schema.used_columns
     own_roles = {column.role for column in columns}
-    if own_roles <= {"flag", "category"}:
+    if own_roles <= {"flag", "category"} or len(columns) == 1:
         return ""
     if own_roles & {"category", "ordered"}:
         return "there are categories"
@@ -218,6 +222,10 @@ def _columns(places: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 def _flags(is_meant: Any, at: int, values: np.ndarray) -> np.ndarray:
     return is_meant(values[:, at : at + 1])
+
+
+def _is_empty(values: np.ndarray) -> np.ndarray:
+    return np.isnan(values).all(axis=1, keepdims=True)
 
 
 def _left_out(schema: Schema, values: np.ndarray) -> np.ndarray:

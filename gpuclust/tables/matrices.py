@@ -30,6 +30,11 @@ def _square(frame: pd.DataFrame) -> np.ndarray | None:
         D = D[:, 1:]
     if D.shape[1] == n - 1:  # A lower triangle with no diagonal has nothing in its last column.
         D = np.column_stack([D, np.full(n, np.nan)])
+    if D.shape == (n, n) and np.array_equal(D > 0, np.tri(n)) and np.isnan(D[0, 1:]).all():
+        raise ValueError(
+            "this is a triangle of distances with no row for its first point; add that row at "
+            "the top, with its name and a 0"
+        )
     if D.shape != (n, n) or np.nan_to_num(D.diagonal()).any():
         return None
     sides = D[np.tril_indices(n, -1)], D.T[np.tril_indices(n, -1)]

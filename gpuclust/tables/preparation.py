@@ -25,6 +25,7 @@ from gpuclust.tables.schema import Schema
 from gpuclust.validation import check_points, check_weights
 
 __all__ = ["Table", "TableOptions", "announce", "check_rows", "prepare", "rows_of"]
+_AS_DISTANCES = "gpuclust.linkage(D, 'average', 'precomputed')"
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,6 @@ class Table:
         return replace(self, values=self.values[rows], is_left_out=is_left_out, frame=frame)
 
 
-class Preparation:
-    """What a pickle of release 0.1 holds in place of a schema. `stored.old_schema` reads it."""
-
-
 def prepare(
     X: Any,
     options: TableOptions = TableOptions(),  # noqa: B008
@@ -119,7 +116,7 @@ def prepare(
     if not is_array and not _names_numbers(options) and as_distances(frame) is not None:
         raise NoFeaturesError(
             "this is a matrix of distances, which has no features to test; cluster it "
-            f"with a linkage, such as {'model=average' if names_keys() else 'gpuclust.linkage'}"
+            f"with a linkage, such as {'model=average' if names_keys() else _AS_DISTANCES}"
         )
     draft = Draft(_sample_of(frame), options, metric, is_array)
     weights = None if sample_weight is None else check_weights(sample_weight, len(frame))

@@ -29,9 +29,9 @@ FEATURE = "feature"  # A column given this role gets the one that its cells call
 MOST_CATEGORIES, MOST_NAMED_CATEGORIES = 50, 1000
 LEAST_COUNTED_ROWS, LEAST_DISTINCT_ROWS = 20, 3
 _FLAGS = ({"no", "yes"}, {"n", "y"}, {"false", "true"})  # In each, "no" sorts first.
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+")
 _ID_WORDS = {"id", "key", "no"}
-_ENDS_LIKE_AN_ID = re.compile(r"(pa|b|ac|gr|br|lip|hum|val|sol|u|o|rap|cov|m|k)id$")  # "paid"
+_ENDS_LIKE_AN_ID = re.compile(r"(pa|b|ac|gr|br|dr|ig|lip|hum|val|sol|u|o|rap|cov|m|k)id$")  # "paid"
 _QUANTITIES = {"age", "hour", "dose", "day", "week", "month", "year", "minute", "second", "time"}
 _CODE = re.compile(r"(?!YES|NO$|LOW|MED|MID|HIGH|TRUE)[A-Z]{2,4}")
 
@@ -102,7 +102,7 @@ def _proposed(sample: Sample, at: int, dtype: Any, column: Column, role: Any) ->
 
 
 def _left_out(column: Column, why: str, role: str = "ignore") -> Column:
-    return column._replace(role=role, why=why, categories=None)
+    return column._replace(role=role, why=why, categories=None, fill=None, is_tick=False)
 
 
 def _words(name: str) -> list[str]:
@@ -121,9 +121,9 @@ def _is_numbered_id(sample: Sample, at: int, column: Column) -> bool:
     given = values[is_given := np.isfinite(values)]
     if not len(given) or (given % 1).any():
         return False
-    if words[-1] in _ID_WORDS:
-        return True
-    if words[-1].endswith("id") and not _ENDS_LIKE_AN_ID.search(words[-1]):
+    if words[-1] in _ID_WORDS and words != ["no"]:  # NO alone may be nitric oxide.
+        return bool(given.max() > 1)  # has_id is a flag.
+    if words == ["no"] or (words[-1].endswith("id") and not _ENDS_LIKE_AN_ID.search(words[-1])):
         return len(np.unique(given)) == len(given)
     # An empty row may have a number of its own, or none.
     steps, most = np.diff(given), np.diff(sample.positions[is_given])
@@ -140,7 +140,7 @@ def _of_categories(sample: Sample, at: int, column: Column, role: str | None) ->
     n_values, n_rows = len(column.categories or ()), counts.total()
     gap_words = column.gap_words
     n_rows -= sum(count for cell, count in counts.items() if folded(text_of(cell)) in gap_words)
-    if not role and n_values == n_rows >= LEAST_DISTINCT_ROWS:
+    if not role and n_values == n_rows >= max(LEAST_DISTINCT_ROWS, len(codes) / 2):
         return _left_out(column, "an id", "id")
     if not role and n_values > min(max(n_rows // 2, FEW_VALUES), MOST_CATEGORIES):
         is_id = _words(column.name)[-1] in _ID_WORDS
@@ -201,7 +201,7 @@ def settle(column: Column, extent: Extent, is_named: bool) -> Column:
     """Find the flags among the numbers, and leave out a column that can tell no rows apart."""
     low, high, gap_share, is_binary, rounding = extent
     if column.categories is None and is_binary and not column.skips_text:
-        is_tick = low == 1 and gap_share > 0
+        is_tick = bool(low == 1 and gap_share > 0)
         column = column._replace(role="flag", is_tick=is_tick, fill=0 if is_tick else None)
     if gap_share == 1:
         return _left_out(column, "no values")

@@ -13,6 +13,7 @@ from gpuclust.tables.columns import UNSCALED, Column
 # Two rows of different categories differ in two features, which then add 1 to a squared distance.
 CATEGORY_SPAN = 2**0.5
 SWAMPING = 20  # A column swamps those of less variance if its own is this many times their total.
+FEW_COLUMNS = 3  # or half of them. Among many, some always have next to no variance.
 # Groups are well separated if they leave at most this share of the spread that as many equal parts
 # of evenly spread points would. In one column, two groups must then be 6 deviations apart.
 SEPARATED = 0.4
@@ -71,7 +72,7 @@ def swamping_columns(sample: np.ndarray) -> list[int]:
         variances = np.nan_to_num(sample.var(axis=0, dtype=np.float64), posinf=1e300)
     order = np.argsort(-variances, kind="stable")[: np.count_nonzero(variances)]
     rest = variances[order][::-1].cumsum()[::-1]
-    is_above = (variances[order][:-1] / SWAMPING > rest[1:])[: len(order) // 2]
+    is_above = (variances[order][:-1] / SWAMPING > rest[1:])[: max(len(order) // 2, FEW_COLUMNS)]
     if not is_above.any():
         return []
     found = order[: is_above.argmax() + 1]

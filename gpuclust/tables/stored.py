@@ -1,10 +1,7 @@
-"""A schema as JSON holds it, and the schemas of what earlier releases stored."""
+"""A schema as JSON holds it."""
 
 import sys
-from collections.abc import Mapping
 from typing import Any
-
-import numpy as np
 
 from gpuclust.data.readings import Reading
 from gpuclust.tables.columns import ROLES, Column
@@ -52,10 +49,10 @@ def _column(fields: Any, at: int, name: str) -> Column:
     )
     if not is_valid:
         raise ValueError(f"feature {at} has a wrong role, reading or scale")
-    return _checked(column, at)
+    return checked(column, at)
 
 
-def _checked(column: Column, at: int) -> Column:
+def checked(column: Column, at: int) -> Column:
     categories, fill = column.categories, column.fill
     needs_them = categories is not None or column.role in ("category", "ordered")
     if needs_them and not are_categories(categories):
@@ -74,27 +71,3 @@ def are_categories(values: Any) -> bool:
         return False
     are_numbers = all(is_number(value) or isinstance(value, bool) for value in values)
     return are_numbers or all(isinstance(value, str) for value in values)
-
-
-def old_schema(
-    names: list[str] | None,
-    n_columns: int,
-    categories: Mapping[int, Any],
-    fills: Mapping[int, Any],
-    steps: np.ndarray | None = None,
-    **_: Any,
-) -> Schema:
-    """Return the schema of a tree of JSON version 1 or 2, or of a pickle of the same releases."""
-    columns, feature = [], 0
-    for at in range(n_columns):
-        known = categories.get(at)
-        reading = Reading("number" if known is None else "text", drops_percent=True)
-        column = Column(names[at] if names else f"x{at}", reading=reading, fill=fills.get(at))
-        if known is not None:
-            own = tuple(known) if isinstance(known, list) else known
-            column = column._replace(role="category", categories=own)
-        if steps is not None:
-            column = column._replace(scale=tuple(steps[:, feature].tolist()))
-        columns.append(_checked(column._replace(has_gaps=column.fill is not None), at))
-        feature += column.width
-    return Schema(tuple(columns), names is not None)

@@ -276,3 +276,44 @@ def test_a_constant_column_counts_where_it_changes_the_distances(run, random, me
     run(*FILE, "k=2", "model=single", f"model.metric={metric}", "explain.enabled=false")
     expected = hierarchy.linkage(X, "single", metric)
     np.testing.assert_allclose(np.load("out/linkage.npy")[:, 2], expected[:, 2])
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("gene,0,6,12\nG1,5,1,7\nG2,9,9,2\nG3,4,8,1\n", ["gene", "0", "6", "12"]),
+        ("country,2019,2020\nChad,1,2\nPeru,1,3\nMali,9,9\n", ["country", "2019", "2020"]),
+        ("t\n2 days 01:00:00\n3 days 01:00:00\n40 days 01:00:00\n", ["t"]),
+    ],
+)
+def test_a_header_that_could_pass_for_a_row_or_a_title(tmp_path, text, names):
+    (tmp_path / "t.csv").write_text(text)
+    points = data.read_points(tmp_path / "t.csv")
+    assert (list(points), len(points)) == (names, 3)
+
+
+def test_a_triangle_that_lacks_its_first_row(run):
+    Path("table.csv").write_text(",a,b,c\nb,2,,\nc,8,7,\nd,9,8,3\n")
+    with pytest.raises(SystemExit, match="add that row"):
+        run(*FILE, "model=average")
+    Path("table.csv").write_text(",a,b,c\na,0,,\nb,2,,\nc,8,7,\nd,9,8,3\n")
+    run(*FILE, "model=average")
+    assert np.load("out/linkage.npy")[:, 2].tolist() == [2, 3, 8]
+
+
+def test_scoring_copies_the_id_that_the_fit_did(run):
+    Path("table.csv").write_text("ShopID,OrderID,x\n7,11,0\n7,12,1\n8,13,9\n9,14,8\n")
+    Path("new.csv").write_text("ShopID,OrderID,x\n7,15,0\n8,16,9\n")
+    run(*FILE, "k=2")
+    run("data=file", "data.path=new.csv", "tree=out", out="next")
+    assert list(labels_in("next")) == list(labels_in()) == ["OrderID", "label"]
+
+
+def test_an_index_that_only_a_later_file_stores_is_not_clustered(run, result, random):
+    pytest.importorskip("dask.dataframe")
+    table = pd.DataFrame({"a": random.normal(size=60)})
+    Path("parts").mkdir()
+    table[:10].to_parquet("parts/0.parquet")
+    table[10:].query("a > -1").to_parquet("parts/1.parquet")
+    run("data=file", "data.path=parts", "k=2")
+    assert result()["figures"]["n_features"] == 1

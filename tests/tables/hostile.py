@@ -46,6 +46,8 @@ KINDS = {
         pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(400, size=len(groups)), "D")
     ),
     "constant": lambda _, groups: np.full(len(groups), 7.5),
+    "one word": lambda _, groups: np.full(len(groups), "Y"),
+    "ones": lambda random, groups: np.where(_noisy(random, groups, 3), 1, np.nan),
     "empty": lambda _, groups: np.full(len(groups), np.nan),
     "names": lambda random, groups: [f"p{at}" for at in random.permutation(len(groups))],
 }

@@ -51,6 +51,15 @@ SHUFFLED = np.arange(N) * 7 % N
         ("userid", SHUFFLED + 100, "id"),
         ("paid", SHUFFLED + 100, "number"),
         ("id", SHUFFLED / 7, "number"),
+        *((name, SHUFFLED // 2 + 9, "number") for name in ("NO2", "NO")),
+        ("Madrid", SHUFFLED + 100, "number"),
+        ("has_id", GROUPS, "flag"),
+        ("ticket", [f"PC {at}" if at < 8 else str(at // 2) for at in SHUFFLED], "ignore"),
+        ("comment", [f"remark {at}" if at < 12 else None for at in SHUFFLED], "ignore"),
+        ("rooms", ["unknown", *map(str, SHUFFLED[1:] % 5)], "number"),
+        ("doors", ["2", "3", "4", "more"] * 10, "category"),
+        ("over18", "Y", "ignore"),
+        ("ticked", np.where(GROUPS, 1, np.nan), "flag"),
         ("row", np.arange(N), "id"),
         ("row", np.arange(N) + 1, "id"),
         ("age", np.arange(N), "number"),
@@ -77,6 +86,7 @@ def test_the_role_of_a_column(two_groups, name, cells, role):
     model = fit(two_groups)
     assert [own.role for own in model.schema_.columns] == ["number", role, "number"]
     assert len(model.feature_importances_) == 3
+    assert ThresholdTree.from_json(model.tree_.to_json()).schema.columns == model.schema_.columns
     if role in ("id", "ignore"):
         assert partition(model.labels_) == partition(GROUPS)
         assert f"left out {name!r}" in model.schema_.notice
@@ -281,3 +291,40 @@ def test_the_schema_comes_back_from_json(random):
     again = ThresholdTree.from_json(tree.to_json())
     assert json.loads(tree.to_json())["version"] == 3
     assert again.schema.columns == tree.schema.columns
+
+
+def test_a_stray_word_among_a_few_numbers_is_named():
+    table = pd.DataFrame({"salary": ["50000", "52000", "TBD", "150000", "155000", "51000"]})
+    with pytest.raises(ValueError, match="row 2, column 'salary' holds 'TBD'"):
+        fit(table)
+
+
+def test_two_columns_may_swamp_one(random):
+    table = pd.DataFrame(random.normal(0, 9000, (N, 2))).assign(visits=2 + 18 * GROUPS)
+    assert fit(table).schema_.scale == "standard"
+
+
+@pytest.mark.parametrize("words", [("No", "Yes"), ("false", "TRUE")])
+def test_an_answer_may_come_back_as_a_boolean(words):
+    model, booleans = (
+        fit(pd.DataFrame({"a": np.array(words)[GROUPS]})),
+        pd.DataFrame({"a": GROUPS > 0}),
+    )
+    assert scored_alike(model, booleans)
+    assert scored_alike(model, booleans.astype(int))
+
+
+def test_sql_says_what_it_cannot_read_from_text():
+    with pytest.warns(UserWarning, match="needs 'rate' as numbers"):
+        fit(pd.DataFrame({"rate": ["10%", "20%", "80%", "90%"]})).tree_.to_sql()
+
+
+def test_an_empty_row_is_no_gap_of_a_column():
+    model = fit(pd.DataFrame({"a": [None, 1, 1, 9, 9], "b": [None, 1, 2, 9, 8]}))
+    assert (model.schema_.notice, rules(model)) == ("", ["a <= 5", "a > 5"])
+
+
+def test_repeated_rows_do_not_ask_for_a_cluster_each(random):
+    camps = np.arange(200) % 2
+    survey = pd.DataFrame(1 + 3 * camps[:, None] + random.integers(2, size=(200, 3)))
+    assert partition(fit(survey, "auto").labels_) == partition(camps)

@@ -38,10 +38,12 @@ class SavedTree:
         self._schema = schema_of(self._for_files)
         self._tested = [tree.feature_name(feature) for feature in tree.tested]
         self._has_names = not all(map(_is_invented, tree.feature_names or ()))
-        # A column that data.id names is no column of the tree, so only the run's keys have it.
-        typed = run_folder.peek(file.parent).document.get("config", {}).get("data", {}).get("id")
+        # The run's folder says which id it copied. A column that data.id names is not the tree's.
+        run = run_folder.peek(file.parent).document
+        typed = run.get("id", run.get("config", {}).get("data", {}).get("id"))
         self._own_ids = list(self._schema.ids)
-        self._ids = self._own_ids if typed is None else [str(typed), *self._own_ids]
+        self._ids = self._own_ids if typed is None else [str(typed)]
+        self._knows_its_id = typed is not None
 
         readings = self._schema.readings
         readings = {name: readings[name] for name in self._tested if name in readings}
@@ -73,7 +75,8 @@ class SavedTree:
         X, kept, _ = selection(source.X)
         if self.tree.classes is not None:
             _warn_of_fidelity(self.tree, self._file)
-        id = chosen_id(source, [name for name in ids if name in source.frame])
+        ids = [name for name in ids if name in source.frame]
+        id = source.id or ids[0] if self._knows_its_id and ids else chosen_id(source, ids)
         return Rows(source, X, len(self._tested), id, kept, selection=selection)
 
     def _by_name(self, source: Source, header: list[str]) -> dict[str, int]:

@@ -57,6 +57,8 @@ class TableCondition(NamedTuple):
             return (">=" if self.above else "<"), first_moment_above(self.threshold, reading.kind)
         if own is None and reading.kind == "bool" and 0 <= self.threshold < 1:
             return "is", str(self.above)
+        if own is None and column.role == "flag" and 0 <= self.threshold < 1:
+            return "is", str(int(self.above))
         if own is None:
             value = number(self.threshold) + (" s" if reading.kind == "duration" else "")
             if reading.is_percent:

@@ -5,7 +5,8 @@ from typing import Any
 
 from gpuclust.explainable.tree.conditions import AnyCondition, first_moment_above, passes
 from gpuclust.explainable.tree.nodes import TreeNodes
-from gpuclust.tables.columns import Column, folded
+from gpuclust.options import notify
+from gpuclust.tables.columns import ANSWERS, Column, folded
 
 LARGEST_EXACT = 2**53  # Above this, a database compares whole numbers more finely than floats do.
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -17,6 +18,7 @@ def case_expression(tree: TreeNodes) -> str:
     It is flat because databases limit nesting. It has no ELSE, so a NULL on the path gives NULL,
     unless the tree has fill values.
     """
+    _warn_of_text(tree)
     lines = ["CASE"]
     for leaf in tree.leaves:
         tests = (
@@ -26,6 +28,19 @@ def case_expression(tree: TreeNodes) -> str:
         label = _literal(tree.class_of(tree.label[leaf]))
         lines.append(f"  WHEN {' AND '.join(tests) or '1 = 1'} THEN {label}")
     return "\n".join([*lines, "END"])
+
+
+def _warn_of_text(tree: TreeNodes) -> None:
+    """A database reads plain numbers from text, but not $1,200, 10% or a gap such as ?."""
+    tested = [tree.schema.columns[at] for at in tree.tested] if tree.schema else []
+    needs = {
+        own.name: "seconds" if own.reading.kind == "duration" else "numbers"
+        for own in tested
+        if own.categories is None and (own.reading.is_written or own.reading.kind == "duration")
+    }
+    if needs:
+        listed = ", ".join(f"{name!r} as {kind}" for name, kind in needs.items())
+        notify(f"this SQL needs {listed}, with NULL for a gap, as read_points gives them")
 
 
 def _predicate(step: AnyCondition, column: Column | None) -> str:
@@ -60,7 +75,12 @@ def _membership(name: str, categories: tuple[object, ...], column: Column, is_in
     # The words for a gap count as the fill. Where that is not in the set, they need no mention.
     gaps = sorted(column.gap_words) if is_text and column.fill in categories else []
     lists: dict[str, list[Any]] = {name: list(categories), plain: gaps}
-    if column.folds:
+    if column.is_answer:
+        words = [
+            own for each in categories for own in ANSWERS[(column.categories or ()).index(each)]
+        ]
+        lists = {f"LOWER(TRIM(CAST({name} AS VARCHAR), ' '))": [*words, *gaps]}
+    elif column.folds:
         lists = {plain: [*(own for each in categories for own in _lowered(str(each))), *gaps]}
     tests = [
         f"{value} {'IN' if is_in else 'NOT IN'} ({', '.join(map(_literal, listed))})"
