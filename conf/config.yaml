@@ -38,6 +38,8 @@ hydra:
   job:
     name: gpuclust
     chdir: false
+    env_set:
+      GPUCLUST_SWEEP: ${now:%Y%m%d%H%M%S%f} # tells the jobs of one command from those of another
   run:
     dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
   callbacks:

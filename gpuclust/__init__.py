@@ -34,7 +34,7 @@ from gpuclust.hierarchical import (
     to_newick,
 )
 from gpuclust.hierarchical.linkages.single import spanning_edges
-from gpuclust.moved import keep_old_names
+from gpuclust.migrations import keep_old_names
 from gpuclust.progress import show_progress
 from gpuclust.segments.description import describe
 from gpuclust.version import __version__ as __version__

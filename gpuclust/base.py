@@ -13,6 +13,7 @@ from gpuclust.distances.input import check_metric_points
 from gpuclust.distances.metric import Metric
 from gpuclust.distances.row_sets import check_sparse_rows, takes_sparse_rows
 from gpuclust.distributed.pieces import is_lazy
+from gpuclust.migrations import estimator_state
 from gpuclust.tables.frames import named
 from gpuclust.validation import check_points
 
@@ -33,6 +34,9 @@ class Clusterer(ClusterMixin, BaseEstimator):
     def _check_points(self, X: Any) -> Array:
         return check_points(X)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(estimator_state(self, state))
+
     def __getstate__(self) -> dict[str, Any]:
         # A model fitted on a GPU must load without one, and lazy labels would need the whole of X.
         state = super().__getstate__()
@@ -42,7 +46,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
 class ClientMixin(BaseEstimator):
     """For an estimator with a `client`. That is a live connection, which cannot be copied."""
 
-    client: Any = None  # The first pickles lack it.
+    client: Any
 
     def __getstate__(self) -> dict[str, Any]:
         address = self.client if isinstance(self.client, str) else None

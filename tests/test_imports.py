@@ -10,19 +10,20 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 # A package imports only from the lines before its own.
 LAYERS = [
-    {"progress", "version"},
+    {"progress", "version", "writing"},
     {"backends", "display", "options"},
     {"forests", "validation"},
     {"distances", "distributed"},
     {"data"},
     {"tables"},
+    {"migrations"},
     {"base", "choosing"},
     {"explainable", "hierarchical"},
     {"metrics"},
     {"segments"},
     {"plot", "theory"},
     {"report"},
-    {"app", "moved"},
+    {"app"},
     {"__main__"},
 ]
 LEVELS = {part: level for level, parts in enumerate(LAYERS) for part in parts}

@@ -29,12 +29,15 @@ class _PastHydra(BaseException):
 
 
 class NoteSweep(Callback):
-    """Remembers the sweep's folder, so that `main` can report on it once Hydra has returned."""
+    """Remembers the sweep, so that `main` can report on it once Hydra has returned."""
 
-    folders: ClassVar[list[Path]] = []
+    launches: ClassVar[list[launchers.Launch]] = []
 
     def on_multirun_start(self, config: Any, **_: Any) -> None:
-        self.folders.append(Path(str(config.hydra.sweep.dir)))
+        if sys.platform == "win32":
+            raise _PastHydra(OSError("a sweep needs the signals of Unix; run without -m"))
+        self.launches.append(launchers.Launch(config.hydra))
+        self.launches[-1].begin()
         typed = list(config.hydra.overrides.task)
         has_custom = OmegaConf.select(config, "model.method") == CUSTOM or any(
             override.startswith("model=") and CUSTOM in override for override in typed
@@ -54,8 +57,9 @@ def _launch(config: DictConfig) -> None:
 def _run(config: DictConfig, context: Any) -> None:
     folder = Path(context.runtime.output_dir)
     if context.mode == RunMode.MULTIRUN:
-        sweep, launcher = Path(str(context.sweep.dir)).absolute(), context.launcher._target_
-        supervisor.run(_parsed(config), context.job.num, folder, sweep, launcher)
+        launch, number = launchers.Launch(context), context.job.num
+        with launch.noting_failure(number):
+            supervisor.run(_parsed(config), number, folder, launch.sweep, launch.launcher)
         return
     try:
         _run_alone(_parsed(config), folder, context.overrides.task)
@@ -89,21 +93,23 @@ def _run_alone(config: Config, folder: Path, overrides: list[str]) -> None:
 
 
 def main() -> None:
-    NoteSweep.folders.clear()
+    NoteSweep.launches.clear()
     with errors.as_a_command():
         os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors, and does not print them.
+        death = None
         try:
-            with launchers.past_failures(), hydra_versions.allowing_targets_in(sys.argv):
+            with launchers.safe_imports(), hydra_versions.allowing_targets_in(sys.argv):
                 _launch()
         except _PastHydra as carrier:
             raise carrier.args[0] from None
-        except errors.JobError:
-            with suppress(FileNotFoundError):  # Every task may have died before it began.
-                _gather_sweep()
-            raise
-        _gather_sweep()
-
-
-def _gather_sweep() -> None:
-    for folder in NoteSweep.folders:
-        print(f"\n{gather(folder)}", flush=True)
+        except Exception as error:
+            if not (NoteSweep.launches and launchers.is_death(error)):
+                raise
+            death = error
+        for launch in NoteSweep.launches:
+            failure = launch.first_failure(death)
+            # Every task may have died before it began.
+            with suppress(FileNotFoundError) if failure else nullcontext():
+                print(f"\n{gather(launch.sweep)}", flush=True)
+            if failure:
+                raise failure

@@ -3,21 +3,20 @@
 import hashlib
 import json
 import math
-import os
 import platform
 import sys
-import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gpuclust.app.inputs import content_digest
+from gpuclust.writing import Writer, replace_files
 
 FORMAT, STATUS_FORMAT = "gpuclust.run", "gpuclust.status"
 VERSION = 1
@@ -39,8 +38,6 @@ _WRITTEN = f"{SHARED}/written"
 _LIBRARIES = ("gpuclust", "numpy", "scipy", "sklearn", "numba", "pandas", "hydra", "cupy", "cuml")
 # A spreadsheet runs a cell as a formula if it starts with one of these, and is not a number.
 _FORMULA = r"^(?![-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?\Z)(?=\s*[-+=@]|\t)"
-
-Writer = Callable[[IO[bytes]], object]
 
 
 class Record(NamedTuple):
@@ -200,22 +197,3 @@ def _strict(value: Any) -> Any:
 def _versions() -> dict[str, str]:
     loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
     return {"python": platform.python_version(), **loaded}
-
-
-def replace_files(
-    folder: Path, writers: dict[str, Writer], make_room: Callable[[], None] = lambda: None
-) -> None:
-    """Write everything first, then make room, then put the new files in place."""
-    drafts = {name: folder / f".{name}.{uuid.uuid4().hex[:8]}.part" for name in writers}
-    try:
-        for name, write in writers.items():
-            with drafts[name].open("w+b") as file:
-                write(file)
-                file.flush()
-                os.fsync(file.fileno())
-        make_room()
-        for name, draft in drafts.items():
-            draft.replace(folder / name)
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)

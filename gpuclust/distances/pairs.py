@@ -105,7 +105,7 @@ class _TiledPairs(Pairs):
         self._points = self._points.take(self._up(rows), axis=0)
 
     def _step(self, n_clusters: int) -> int:
-        if self._backend.for_small_input:
+        if self._backend.prefers_matrix:
             return SMALL_STEP
         return max(BLOCK_ENTRIES // (n_clusters + 1) // LEAST_ROWS, 1) * LEAST_ROWS
 
@@ -148,7 +148,7 @@ class _BoxlessPairs(_BlockPairs):
         self._rows, self._loaded = row_sets.take_rows(self._rows, rows), None
 
     def _step(self, n_clusters: int) -> int:
-        most = SMALL_STEP if self._backend.for_small_input else BLOCK_ENTRIES // n_clusters + 1
+        most = SMALL_STEP if self._backend.prefers_matrix else BLOCK_ENTRIES // n_clusters + 1
         return min(row_sets.rows_per_block(self._backend, self.n), most)
 
     def _totals(self, offsets: np.ndarray, rows: range, diagonal: int) -> Totals:

@@ -49,7 +49,6 @@ from gpuclust.explainable.weighted_rows import (
 )
 from gpuclust.tables.frames import is_frame
 from gpuclust.tables.preparation import Table, TableOptions, prepare
-from gpuclust.tables.stored import old_schema
 from gpuclust.validation import (
     check_amount,
     check_choice,
@@ -477,13 +476,6 @@ class ExplainableClustering(ClientMixin, Clusterer):
             tags.input_tags.sparse = not TableOptions.of(self).are_given
         tags.input_tags.allow_nan = self.missing not in ("auto", "error")
         return tags
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # The pickles of release 0.1 lack some options, and have a preparation for a schema.
-        if "tree_" in state and "schema_" not in state:
-            how = state.pop("_preparation", None)
-            state["schema_"] = how and old_schema(**vars(how))
-        super().__setstate__(TableOptions().as_params() | state)
 
     @property
     def _repr_html_(self) -> Callable[[], str]:

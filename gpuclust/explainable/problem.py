@@ -148,8 +148,7 @@ def check_memory(backend: TreeBackend, points: Array, n_center_costs: int, n_cen
     else:
         needs_no_copy = on_device(points) == (backend.xp is not np)
         needed += (BYTES_PER_ENTRY + (0 if needs_no_copy else points.itemsize)) * points.size
-    if backend.for_small_input:
-        needed += 48 * points.size  # sorted values, and the temporaries of NumPy
+    needed += backend.scan_bytes * points.size
     with backend.activate():
         require_free(backend, needed, job)
 

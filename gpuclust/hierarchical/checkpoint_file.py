@@ -5,11 +5,14 @@ import io
 import os
 import struct
 import warnings
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock, Timeout
+
+from gpuclust.writing import write_whole
 
 MAGIC = b"gpuclust checkpoint 1\n"
 HEADER_BYTES = len(MAGIC) + 32
@@ -38,18 +41,23 @@ class CheckpointFile:
         self._offsets: dict[bytes, int] = {}
         self._is_writable = True
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._file = path.open("a+b", buffering=0)
-        try:
-            self._lock()
+        lock = path.with_name(f".{path.name}.lock")
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(FileLock(lock, blocking=False))
+                stack.callback(_remove, lock)
+            except Timeout:
+                raise ValueError(f"another run is using the checkpoint {path}") from None
+            except (OSError, NotImplementedError):
+                pass  # Some shared file systems have no locks.
+            self._file = stack.enter_context(path.open("a+b", buffering=0))
             self._index()
-        except BaseException:
-            self._file.close()
-            raise
+            self._held = stack.pop_all()
 
     def close(self) -> None:
         if not holds_work(self._path):
             self._path.unlink(missing_ok=True)
-        self._file.close()
+        self._held.close()
 
     def read(self, key: bytes) -> list[np.ndarray] | None:
         if key not in self._offsets:
@@ -69,32 +77,18 @@ class CheckpointFile:
             self._give_up(error)
 
     def keep_only(self, key: bytes, arrays: tuple[Any, ...]) -> None:
-        draft = self._path.with_name(f".{self._path.name}.part")
         try:
-            with draft.open("wb") as file:
-                _write(file, self._header + _record(key, arrays))
-            draft.replace(self._path)
+            write_whole(self._path, self._header + _record(key, arrays))
         except OSError as error:
-            draft.unlink(missing_ok=True)
             self._give_up(error)
 
     def _buffered(self, mode: str = "rb") -> Any:
-        """Reach the file that was locked, whatever has since happened to its name."""
+        """Reach the file that was opened, whatever has since happened to its name."""
         return os.fdopen(self._file.fileno(), mode, closefd=False)
 
     def _give_up(self, error: OSError) -> None:
         self._is_writable = False
         warnings.warn(f"cannot save to {self._path}: {error.strerror}", stacklevel=2)
-
-    def _lock(self) -> None:
-        # Some systems, and some shared file systems, have no locks.
-        with suppress(ImportError, OSError):
-            import fcntl
-
-            try:
-                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise ValueError(f"another run is using the checkpoint {self._path}") from None
 
     def _index(self) -> None:
         """Find the whole records, and cut off one that was being written when the run ended."""
@@ -119,6 +113,11 @@ class CheckpointFile:
                     break
                 self._offsets[key], end = end, file.tell()
         self._file.truncate(end)
+
+
+def _remove(lock: Path) -> None:
+    with suppress(OSError):  # Windows removes no open file.
+        lock.unlink()
 
 
 def _record(key: bytes, arrays: tuple[Any, ...]) -> bytes:

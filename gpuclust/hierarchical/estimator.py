@@ -297,13 +297,6 @@ class AgglomerativeClustering(ClientMixin, MetricClusterer):
             nearest, least = nearest_rows(backend, values, to_host(self._leaf_points), self._metric)
         return self._leaf_labels[nearest], least
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # The pickles of release 0.1 lack some options, and the schema.
-        later = (
-            dict.fromkeys(["metric_params", "checkpoint", "client"]) | TableOptions().as_params()
-        )
-        super().__setstate__(later | ({"schema_": None} if "labels_" in state else {}) | state)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.missing not in ("auto", "error")

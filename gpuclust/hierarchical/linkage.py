@@ -167,7 +167,7 @@ def build_linkage(
         )
     if data.n < 2:
         raise ValueError(f"linkage needs at least 2 points; got {data.n} sample")
-    if backend.for_small_input or not chosen.stays_on_device or graph is not None:
+    if backend.prefers_matrix or not chosen.stays_on_device or graph is not None:
         data = data.on_host()
     is_square = data.values.shape == (data.n, data.n) and data.values.dtype.kind == "f"
     is_square = is_square and not is_sparse(data.values)

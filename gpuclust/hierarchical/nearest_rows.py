@@ -85,7 +85,7 @@ def _by_tiles(
     # The new rows come first, so that an error names the right one.
     points, exponent, fits_float32 = scale_for_metric(metric, np.concatenate([new, X]), np.float64)
     new, X, nearest = points[: len(new)], points[len(new) :], np.full(len(new), -1)
-    if not backend.for_small_input:
+    if not backend.prefers_matrix:
         with backend.activate():
             nearest = _by_search(backend, new, X, metric.measure, fits_float32)
     unknown, step = np.flatnonzero(nearest < 0), BLOCK_ENTRIES // len(X) + 1

@@ -19,7 +19,7 @@ def takes_small_path(problem: LinkageProblem) -> bool:
     If the host has no room for them, this raises MemoryLimitError.
     """
     backend, data, limit = problem.backend, problem.data, problem.memory_limit
-    if not backend.for_small_input:
+    if not backend.prefers_matrix:
         return False
     needed = data.condensed_bytes + 16 * data.n**2 + 16 * data.values.size * data.are_points
     if limit is not None and needed > parse_size(limit):

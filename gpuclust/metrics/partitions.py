@@ -190,7 +190,7 @@ def _measure(
 ) -> dict[str, np.ndarray]:
     """Each level lists where its clusters end in `order`, and is coarser than the one before."""
     entries = sum(len(ends) ** 2 for ends in levels)
-    is_brief = backend.for_small_input and entries <= MOST_MATRIX_ENTRIES
+    is_brief = backend.prefers_matrix and entries <= MOST_MATRIX_ENTRIES
     tally, offsets = MatrixTally(levels) if is_brief else Tally(levels), np.append(0, levels[0])
     with backend.activate(), Progress("criteria", data.n**2, "pairs") as progress:
         pairs = Pairs.of(backend, data).take(order)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from scipy.sparse import issparse
+from sklearn.decomposition import PCA
 
 from gpuclust.display import cluster_color, share
 from gpuclust.plot.scatter import name_clusters
 
 MOST_NAMED = 30  # Only the largest clusters have their names in the picture.
-POWER_STEPS, SPARE_AXES = 12, 8
 
 
 def projection(X: Any, labels: np.ndarray, name_of: Callable[[int], str]) -> Figure:
@@ -33,17 +33,14 @@ def projection(X: Any, labels: np.ndarray, name_of: Callable[[int], str]) -> Fig
 
 
 def _principal_components(X: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows' two coordinates, and each one's share of the variance.
-
-    A few steps of the power method serve a picture, and never centre a sparse matrix.
-    """
+    """Return the rows' two coordinates, and each one's share of the variance."""
+    # An offset or a unit of any size must neither round the differences away nor overflow.
     X = X.astype(np.float64) if issparse(X) else np.asarray(X, np.float64) - np.asarray(X)[0]
     X = X / (abs(X).max() or 1)
-    mean = X.mean(axis=0)
-    basis = np.random.default_rng(0).normal(size=(X.shape[0], 2 + SPARE_AXES))
-    for _ in range(POWER_STEPS):
-        axes = np.linalg.qr(X.T @ basis - np.outer(mean, basis.sum(axis=0)))[0]
-        basis = X @ axes - mean @ axes
-    directions, spreads, _ = np.linalg.svd(np.pad(basis, (0, 1)), full_matrices=False)
-    total = (X * X).sum() - X.shape[0] * (mean @ mean)
-    return directions[:-1, :2] * spreads[:2], (spreads[:2] ** 2 / (total or 1)).round(9)
+    X = X.toarray() if issparse(X) and min(X.shape) <= 2 else X
+    points, shares, n_axes = np.zeros((X.shape[0], 2)), np.zeros(2), min(*X.shape, 2)
+    if abs(X[1:] - X[:-1]).sum():
+        analysis = PCA(n_axes, random_state=0)
+        points[:, :n_axes] = analysis.fit_transform(X)
+        shares[:n_axes] = analysis.explained_variance_ratio_.round(9)
+    return points, shares

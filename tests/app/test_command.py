@@ -245,14 +245,6 @@ def test_a_jobs_log_has_its_warnings(run, worked):
     assert "are taken as with model.metric=precomputed" in logged
 
 
-def test_without_flock_only_sweeps_are_refused(run, result, monkeypatch):
-    monkeypatch.setitem(sys.modules, "fcntl", None)
-    run("data=iris")
-    assert result()["figures"]["n_clusters"] == 3
-    with pytest.raises(SystemExit, match="needs flock"):
-        run("-m", "data=iris", out="sweep")
-
-
 @pytest.mark.slow
 def test_a_first_run_says_that_it_is_compiling(run, tmp_path):
     run("data=iris")

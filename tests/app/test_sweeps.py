@@ -78,7 +78,7 @@ def test_later_batches_go_on_after_a_failure(run, worked):
     assert list(pd.read_csv("out/results.csv")["status"]) == ["failed", "finished", "finished"]
 
 
-def test_later_batches_go_on_after_joblib_loses_a_process(run, worked, monkeypatch):
+def test_a_sweep_says_that_joblib_lost_a_process(run, worked, monkeypatch):
     def in_this_process(_, calls):
         ((job, arguments, options),) = calls
         if "k=2" in repr(arguments[1]):
@@ -87,7 +87,7 @@ def test_later_batches_go_on_after_joblib_loses_a_process(run, worked, monkeypat
 
     monkeypatch.setattr(joblib.Parallel, "__call__", in_this_process)
     with pytest.raises(SystemExit, match="run the sweep again"):
-        run("-m", "data=iris", "k=2,3", "hydra/launcher=local", "hydra.sweeper.max_batch_size=1")
+        run("-m", "data=iris", "k=3,2", "hydra/launcher=local", "hydra.sweeper.max_batch_size=1")
     assert list(pd.read_csv("out/results.csv")["k"]) == [3]
 
 
@@ -322,7 +322,7 @@ def test_submitit_tasks_that_are_killed_fail_or_are_preempted(run, stray_module,
 
     with ThreadPoolExecutor() as pool:
         killed, preempted = pool.submit(kill), pool.submit(preempt)
-        with pytest.raises(SystemExit, match=r"task \d+ ended early"):
+        with pytest.raises(SystemExit, match="a task ended early"):
             run("-m", "data=iris", "k=2,999,3", "hydra/launcher=submitit_local")
     killed.result()
     assert preempted.result() == "unfinished"

@@ -125,10 +125,10 @@ def test_a_link_stays_a_link(tmp_path):
 
 
 def test_a_full_disk_costs_only_a_warning(saves, tmp_path, monkeypatch):
-    def fail(file, content):
+    def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(checkpoint_file, "_write", fail)
+    monkeypatch.setattr(np, "savez", fail)
     with pytest.warns(UserWarning, match="cannot save to .*saved: No space"):
         Z = linkage(X, "ward", checkpoint=tmp_path / "saved")
     assert_array_equal(Z, linkage(X, "ward"))

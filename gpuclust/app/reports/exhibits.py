@@ -10,6 +10,7 @@ from gpuclust.app import run_folder
 from gpuclust.report import latex
 from gpuclust.report.pages import save_figure
 from gpuclust.report.tables import PaperTable
+from gpuclust.writing import Writer
 
 PNG_DPI = 100
 _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
@@ -28,7 +29,7 @@ class Exhibits:
     figures: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # For both the terminal and the page.
 
-    def writers(self, figure_formats: tuple[str, ...]) -> dict[str, run_folder.Writer]:
+    def writers(self, figure_formats: tuple[str, ...]) -> dict[str, Writer]:
         """Return a writer for each file, by the file's name."""
         writers = {
             f"{name}.csv": run_folder.spreadsheet(rows) for name, rows in self.spreadsheets.items()

@@ -10,6 +10,7 @@ from gpuclust.app import run_folder
 from gpuclust.app.inputs import digest
 from gpuclust.app.run_folder import SHARED, Record, damaged_files
 from gpuclust.app.sweeps.locks import locked
+from gpuclust.writing import write_whole
 
 LOG = "job.log"
 
@@ -32,7 +33,7 @@ def claim(sweep: Path, numbered: Path, fingerprint: str) -> Iterator[Record]:
                 is_taken = record.status == "unreadable" or _holds_results(record)
                 if not is_held or (is_taken and record.fingerprint != fingerprint):
                     continue
-                run_folder.replace_files(index.parent, {index.name: run_folder.text(name)})
+                write_whole(index, os.fsencode(f"{name}\n"))
                 record = run_folder.read(folder)
                 if record.status != "finished":
                     _clear(record)

@@ -1,93 +1,86 @@
-"""Make Hydra's launchers go on past a job that fails or is killed.
+"""Let a sweep go on past a job that fails, under any of Hydra's launchers.
 
-Hydra ends a sweep with the first batch that has a failure, and its submitit launcher stops waiting
-at the first task that dies. It has no hook for either, and version 1.3 loads no plugin from outside
-the package hydra_plugins. So two public methods are wrapped for as long as the command runs.
+Hydra ends a sweep with the first batch in which a job raises an error. So a job notes its failure
+in the sweep's folder instead, and the command raises the first of those once Hydra has returned.
 """
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
-
-from hydra.core.plugins import Plugins
-from hydra.core.utils import JobReturn, JobStatus
 
 import gpuclust
+from gpuclust.app import run_folder
 from gpuclust.app.errors import JobError
+from gpuclust.writing import write_whole
+
+STAMP = "GPUCLUST_SWEEP"  # conf/config.yaml sets it to the moment when the command began.
+
+
+class Launch:
+    """One command's jobs, as the command and each job see them in Hydra's config."""
+
+    def __init__(self, hydra: Any) -> None:
+        self.sweep, self.launcher = Path(str(hydra.sweep.dir)).absolute(), hydra.launcher._target_
+        self._failures = self.sweep / run_folder.SHARED / f"failures-{hydra.job.env_set[STAMP]}"
+        self._tasks_folder = str(hydra.launcher.get("submitit_folder", ""))
+        self._earlier_tasks: set[str] = set()
+
+    def begin(self) -> None:
+        self._earlier_tasks = self._tasks()
+
+    @contextmanager
+    def noting_failure(self, number: int) -> Iterator[None]:
+        """A mistake in the command itself is no failure of one job, and ends the sweep."""
+        try:
+            yield
+        except (JobError, OSError) as error:  # It may lack its input, or room for its folder.
+            write_whole(self._failures / str(number), str(error).encode(errors="backslashreplace"))
+
+    def first_failure(self, error: Exception | None) -> JobError | None:
+        """Say why the sweep is not whole, given any error that ended its launcher."""
+        if isinstance(error, BrokenExecutor):  # joblib then gives up its whole queue.
+            why = ["a process of the launcher was killed; run the sweep again for the rest"]
+        elif error is not None:
+            self._wait_for_tasks()
+            why = [f"a task ended early; the logs are in {self._tasks_folder.replace('%j', '*')}"]
+        else:
+            why = []
+        for file in sorted(self._failures.glob("[0-9]*"), key=lambda own: int(own.name)):
+            why.append(file.read_text("utf-8"))
+            file.unlink()
+        with suppress(OSError):
+            self._failures.rmdir()
+        return JobError(why[0]) if why else None
+
+    def _tasks(self) -> set[str]:
+        """Return the ids of submitit's tasks, each of which has left its input in a file."""
+        root = Path(self._tasks_folder.partition("%")[0]) if self._tasks_folder else None
+        files = root.rglob("*_submitted.pkl") if root else ()
+        return {file.name.removesuffix("_submitted.pkl") for file in files}
+
+    def _wait_for_tasks(self) -> None:
+        """Hydra stops waiting at the first task that dies, while the others go on."""
+        from submitit import SlurmJob
+
+        for task in self._tasks() - self._earlier_tasks:
+            if "Slurm" in self.launcher:
+                SlurmJob(self._tasks_folder, task).wait()
+            else:
+                with suppress(ChildProcessError):  # A local task's id is that of its process.
+                    os.waitpid(int(task), 0)
+
+
+def is_death(error: BaseException) -> bool:
+    """Tell whether a launcher has lost one of its processes."""
+    return isinstance(error, BrokenExecutor) or type(error).__name__ == "UncompletedJobError"
 
 
 @contextmanager
-def past_failures() -> Iterator[None]:
-    """Let a sweep run all its jobs, and only then raise the JobError of the first failure."""
-    failures: list[JobError] = []
-    instantiate = Plugins.instantiate_launcher
-
-    def instantiate_tolerant(*arguments: Any, **options: Any) -> _TolerantLauncher:
-        return _TolerantLauncher(instantiate(*arguments, **options), failures)
-
-    with patch.object(Plugins, "instantiate_launcher", instantiate_tolerant):
-        yield
-    if failures:
-        raise failures[0]
-
-
-class _TolerantLauncher:
-    """Adds each failed job to `failures`, and tells the sweeper that it completed."""
-
-    def __init__(self, launcher: Any, failures: list[JobError]) -> None:
-        self._launcher, self._failures = launcher, failures
-
-    def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> list[Any]:
-        is_submitit = "submitit" in type(self._launcher).__module__
-        try:
-            with _safe_imports(), self._outlasting_dead_tasks() if is_submitit else nullcontext():
-                returns = self._launcher.launch(job_overrides, initial_job_idx)
-        except BrokenExecutor:  # joblib then gives up its whole queue.
-            error = JobError(
-                "a process of the launcher was killed; run the sweep again for the rest"
-            )
-            return [self._excuse(error)] * len(job_overrides)
-        return list(map(self._checked, returns))
-
-    def _checked(self, job: JobReturn) -> JobReturn:
-        """Excuse a job that failed, but let a mistake in the command itself end the sweep."""
-        try:
-            _ = job.return_value
-        except JobError as error:
-            return self._excuse(error)
-        except OSError as error:  # The job could not read its input, or make its folder.
-            return self._excuse(JobError(str(error)))
-        return job
-
-    def _excuse(self, error: JobError) -> JobReturn:
-        self._failures.append(error)
-        return JobReturn(status=JobStatus.COMPLETED)
-
-    def _outlasting_dead_tasks(self) -> AbstractContextManager[Any]:
-        from submitit import Job
-        from submitit.core.utils import UncompletedJobError
-
-        results = Job.results
-
-        def results_or_excuse(task: Any) -> list[Any]:
-            task.wait()
-            # submitit allows a missing result 15 s to appear, which over a cancelled array adds up
-            # to hours. Once the sweep has failed anyway, that wait decides nothing.
-            if task.paths.result_pickle.exists() or not self._failures:
-                with suppress(UncompletedJobError):
-                    return results(task)
-            log = task.paths.stderr
-            return [self._excuse(JobError(f"task {task.job_id} ended early; its log is {log}"))]
-
-        return patch.object(Job, "results", results_or_excuse)
-
-
-def _safe_imports() -> AbstractContextManager[Any]:
+def safe_imports() -> Iterator[None]:
     """Keep the current folder off the path of every Python process that a launcher starts.
 
     They start with -m, so a user's select.py there would be run in the place of Python's own.
@@ -98,4 +91,11 @@ def _safe_imports() -> AbstractContextManager[Any]:
         # A checkout that is not installed is found only there.
         entries = filter(None, [str(home), os.environ.get("PYTHONPATH")])
         variables["PYTHONPATH"] = os.pathsep.join(entries)
-    return patch.dict(os.environ, variables)
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)

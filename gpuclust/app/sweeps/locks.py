@@ -1,8 +1,10 @@
 """Locks between the jobs of a sweep. The system frees them when a process dies."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from gpuclust.app.run_folder import SHARED
 
@@ -10,15 +12,9 @@ from gpuclust.app.run_folder import SHARED
 @contextmanager
 def locked(sweep: Path, name: str, *, wait: bool = True) -> Iterator[bool]:
     """Take the named lock, and yield whether it is held. Only `wait=False` can give False."""
-    try:
-        import fcntl  # Windows lacks it, and single runs and reports must work there.
-    except ImportError:
-        raise OSError("a sweep needs flock, which this system lacks; run without -m") from None
     (sweep / SHARED).mkdir(parents=True, exist_ok=True)
-    with (sweep / SHARED / f"{name}.lock").open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            is_held = True
-        except BlockingIOError:
-            is_held = False
-        yield is_held
+    lock = FileLock(sweep / SHARED / f"{name}.lock", blocking=wait)
+    with ExitStack() as stack:
+        with suppress(Timeout):
+            stack.enter_context(lock)
+        yield lock.is_locked

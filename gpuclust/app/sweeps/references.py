@@ -13,6 +13,7 @@ from gpuclust.app.inputs import FINGERPRINT_DIGITS, digest
 from gpuclust.app.meter import Meter
 from gpuclust.app.sweeps.locks import locked
 from gpuclust.tables.preparation import Table, TableOptions
+from gpuclust.writing import write_whole
 
 # Two models with the same values of these have the same reference centres.
 DECIDING_PARAMETERS = ("n_clusters", "objective", "reference", "n_init", "random_state")
@@ -44,7 +45,7 @@ class SharedCenters(NamedTuple):
             with suppress(FileNotFoundError, ValueError):  # The file is missing or cut short.
                 return json.loads(file.read_bytes())
             found = _compute(model, X, meter)
-            run_folder.replace_files(file.parent, {file.name: run_folder.text(json.dumps(found))})
+            write_whole(file, json.dumps(found).encode())
         return found
 
 

@@ -63,7 +63,8 @@ from gpuclust.backends.threads import thread_count
 class NumpyBackend:
     name = "numpy"
     xp: Any = np
-    for_small_input = False
+    prefers_matrix = False
+    scan_bytes = 0
     checks_results = False
 
     def __init__(self) -> None:

@@ -73,7 +73,8 @@ from gpuclust.backends.trust.faults import GpuFault
 class CudaBackend:
     name = "cuda"
     xp: Any = cupy
-    for_small_input = False
+    prefers_matrix = False
+    scan_bytes = 0
     checks_results = True
 
     def __init__(self, index: int) -> None:

@@ -8,7 +8,6 @@ costs only time.
 import hashlib
 import os
 import pickle
-import uuid
 import warnings
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +18,7 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
 from gpuclust.backends.jit.digests import loop_digest
+from gpuclust.writing import write_whole
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -77,13 +77,3 @@ class LoopCache(NullCache):
         arguments = sigutils.normalize_signature(signature)[0]
         digest = loop_digest(self._function, arguments, context.codegen().magic_tuple())
         return f"{self._function.__name__.lstrip('_')}-{digest[:32]}.loop"
-
-
-def write_whole(file: Path, contents: bytes) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_suffix(f".{uuid.uuid4().hex}")
-    try:
-        draft.write_bytes(contents)
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)

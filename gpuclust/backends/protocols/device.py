@@ -19,7 +19,8 @@ class Device(Protocol):
     name: str  # "numpy" or "cuda"
     device: str  # the hardware, in words
     xp: Any  # the array namespace
-    for_small_input: bool  # it was chosen to spare small input the wait for a compiler
+    prefers_matrix: bool  # it finds all the distances at once sooner than its engines could start
+    scan_bytes: int  # what a tree's scans hold for each value, besides its code
     checks_results: bool  # each tree and linkage that it computes must pass a check
 
     def activate(self) -> AbstractContextManager[Any]:

@@ -5,10 +5,11 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from gpuclust.backends.jit.loop_cache import cache_folders, write_whole
+from gpuclust.backends.jit.loop_cache import cache_folders
 from gpuclust.backends.trust import self_check
 from gpuclust.backends.trust.jobs import Job
 from gpuclust.backends.trust.self_check import Verdict
+from gpuclust.writing import write_whole
 
 is_required = True  # Only the self-check's own process, and tests of the kernels, go without.
 _known: dict[str, Verdict] = {}  # by the name of its file

@@ -17,8 +17,8 @@ from gpuclust.explainable.tree.conditions import (
     printable,
     tightest,
 )
+from gpuclust.migrations import tree_state
 from gpuclust.tables.schema import Schema
-from gpuclust.tables.stored import old_schema
 
 CATEGORY_THRESHOLD = 0.5  # of a node that tests categories: those in its set count as 1
 
@@ -47,11 +47,7 @@ class TreeNodes:
         self.classes = classes
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A pickle of release 0.1 has these in place of a schema.
-        old = state.pop("categories", {}), state.pop("fill_values", {})
-        vars(self).update(state)
-        if any(old):
-            self.schema = old_schema(self.feature_names, self.n_features, *old)
+        vars(self).update(tree_state(state))
 
     @property
     def categories(self) -> dict[int, list[Any]]:

@@ -7,9 +7,9 @@ import numpy as np
 from gpuclust.backends import is_sparse, on_device
 from gpuclust.backends.layout import FlatTree
 from gpuclust.explainable.tree.nodes import TreeNodes
+from gpuclust.migrations import old_schema
 from gpuclust.tables.frames import find_columns, is_frame, may_have_text
 from gpuclust.tables.schema import Schema
-from gpuclust.tables.stored import old_schema
 
 
 def needs_reading(tree: TreeNodes, X: Any) -> bool:

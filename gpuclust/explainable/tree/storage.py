@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuclust.explainable.tree.checks import MAX_LABELS, checked_nodes
 from gpuclust.explainable.tree.nodes import CATEGORY_THRESHOLD, TreeNodes, depths
+from gpuclust.migrations import old_schema
 from gpuclust.tables import stored
 from gpuclust.tables.schema import Schema
 from gpuclust.validation import checked_names
@@ -116,7 +117,7 @@ def _schema(document: dict[str, Any], version: int, names: Any, n_features: int)
         if not isinstance(values, list) or len(values) not in (0, n_features):
             raise ValueError(f"{name} must be a list with an entry for each feature")
         found.append({feature: each for feature, each in enumerate(values) if each is not None})
-    return stored.old_schema(names, n_features, found[0], found[1]) if any(found) else None
+    return old_schema(names, n_features, found[0], found[1]) if any(found) else None
 
 
 def _whole(fields: dict[str, Any], name: str, least: int, end: int, where: str) -> int:

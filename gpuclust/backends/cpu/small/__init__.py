@@ -14,7 +14,8 @@ class SmallBackend(NumpyBackend):
     medians and enclosing balls, or under a tight memory limit.
     """
 
-    for_small_input = True
+    prefers_matrix = True
+    scan_bytes = 48  # sorted values, and the temporaries of NumPy
 
     center_distances = staticmethod(centers.center_distances)
     nearest_centers = staticmethod(centers.nearest_centers)
