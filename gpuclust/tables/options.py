@@ -30,10 +30,6 @@ class TableOptions(NamedTuple):
         own = estimator.get_params(deep=False)
         return cls(**{name: own[name] for name in cls._fields if name in own})
 
-    def as_params(self) -> dict[str, Any]:
-        """Return those that every estimator of tables has."""
-        return {name: own for name, own in self._asdict().items() if name != "features"}
-
     def ask_for_a_table(self) -> bool:
         """Check the options, and tell whether they call for preparing even a bare array."""
         check_choice(option("scale").rstrip("="), self.scale, SCALES)
