@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from gpuclust import BackendUnavailableError
-from gpuclust.backends import get_backend, sizes
+from gpuclust.backends import get_backend, sizes, threads
 from gpuclust.backends.jit import second_core
 from gpuclust.backends.trust import faults, verdicts
 from tests.emulator.switch import emulated_cuda
@@ -140,6 +140,22 @@ def device(backend):
     chosen = get_backend(backend, n_rows=1)
     with chosen.activate():
         yield chosen
+
+
+@pytest.fixture
+def use_threads(monkeypatch):
+    """Share even a little work among this many threads, on a machine with any number of cores."""
+
+    def use(count):
+        # Several modules import these by value, so a patch of `threads` alone would miss them.
+        modules = [each for name, each in sys.modules.items() if name.startswith("gpuclust.")]
+        for name, value in {"thread_count": lambda: count, "TASK_WORK": 1000}.items():
+            original = getattr(threads, name)
+            for module in modules:
+                if vars(module).get(name) is original:
+                    monkeypatch.setattr(module, name, value)
+
+    return use
 
 
 @pytest.fixture(params=[np.float32, np.float64])

@@ -32,14 +32,14 @@ def _linkages(size: Size, points: str) -> Iterator[Case]:
     cases += [("normal", normal(size(10_000)).astype(float), "complete", "euclidean")]
     for name, X, method, metric in cases:
         run = partial(_linkage, X, method, metric)
-        yield f"{method}, {metric}, {name}, {shape(X)}", run, _linkage_difference
+        yield f"{method}, {metric}, {name}, {shape(X)}", run, linkage_difference
 
 
 def _linkage(X: np.ndarray, method: str, metric: str, backend: str) -> np.ndarray:
     return gpuclust.linkage(X, method, metric, backend=backend)
 
 
-def _linkage_difference(ours: np.ndarray, cpus: np.ndarray) -> str | None:
+def linkage_difference(ours: np.ndarray, cpus: np.ndarray) -> str | None:
     """Merges of equal height may come in either order, so this compares the clusters as sets."""
     found, right = _heights_by_cluster(ours), _heights_by_cluster(cpus)
     if n_wrong := len(right.keys() - found.keys()):
@@ -59,14 +59,14 @@ def _heights_by_cluster(Z: np.ndarray) -> dict[int, float]:
 def _trees(size: Size, _: str) -> Iterator[Case]:
     real, many = digits()[: size(1797)], blobs(size(200_000), dtype="float32")
     for name, X, k, method in ("digits", real, 10, "auto"), ("blobs", many, 20, "shallow"):
-        yield f"{method} tree, {name}, {shape(X)}", partial(_tree, X, k, method), _tree_difference
+        yield f"{method} tree, {name}, {shape(X)}", partial(_tree, X, k, method), tree_difference
 
 
 def _tree(X: Any, k: int, method: str, backend: str) -> Any:
     return gpuclust.ExplainableClustering(k, method=method, random_state=0, backend=backend).fit(X)
 
 
-def _tree_difference(ours: Any, cpus: Any) -> str | None:
+def tree_difference(ours: Any, cpus: Any) -> str | None:
     if ours.tree_.to_json() == cpus.tree_.to_json() and np.array_equal(ours.labels_, cpus.labels_):
         return None
     return f"another tree, which costs {ours.cost_:.9g} for {cpus.cost_:.9g}"

@@ -19,12 +19,15 @@ def test_builtin_kmeans_is_as_good_as_scikit_learns():
 
 
 @pytest.mark.parametrize(("objective", "middle"), [("kmeans", np.mean), ("kmedians", np.median)])
-def test_one_seed_gives_the_same_fixed_point_on_each_backend(backend, dtype, objective, middle):
+def test_one_seed_gives_the_same_fixed_point_on_each_backend(
+    backend, monkeypatch, dtype, objective, middle
+):
     X, options = data.blobs(301, 5, 4).astype(dtype), {"objective": objective, "random_state": 3}
     centers = ExplainableClustering(4, backend=backend, **options).fit(X).reference_centers_
     nearest = center_costs(X, centers, objective).argmin(axis=1)
     middles = [middle(X[nearest == label].astype(float), axis=0) for label in range(4)]
     np.testing.assert_allclose(centers, middles, atol=1e-12)
+    monkeypatch.setattr("gpuclust.backends.sizes.SMALL_ROWS", len(X))
     on_host = ExplainableClustering(4, **options).fit(X)
     np.testing.assert_allclose(centers, on_host.reference_centers_, atol=1e-12)
 

@@ -7,7 +7,7 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from gpuclust import ExplainableClustering, data, metrics
-from gpuclust.backends import get_backend, threads
+from gpuclust.backends import get_backend, sizes
 from gpuclust.explainable.methods import methods_for
 from gpuclust.explainable.objectives import KMEANS
 from gpuclust.explainable.problem import TreeProblem
@@ -64,20 +64,23 @@ def test_it_beats_the_authors_trees_on_digits():
     assert model.price_ - 1 < 0.88 * (best - 1)
 
 
+@pytest.mark.engines
 @pytest.mark.parametrize("objective", ["kmeans", "kmedians"])
-def test_the_backends_agree(backend, objective):
+def test_the_backends_agree(backend, monkeypatch, objective):
+    """Each is held to the plain NumPy that small input takes."""
     X = data.blobs(200, 3, 9)
     options = {"objective": objective, "centers": X[:5], "min_samples_leaf": 30}
-    expected = searched(X, 5, **options).tree_.to_json()
-    assert searched(X, 5, backend=backend, **options).tree_.to_json() == expected
+    found = searched(X, 5, backend=backend, **options).tree_.to_json()
+    monkeypatch.setattr(sizes, "SMALL_ROWS", len(X))
+    assert found == searched(X, 5, **options).tree_.to_json()
 
 
-def test_a_seed_fixes_the_tree_for_any_threads_and_order_of_rows(monkeypatch, random):
+def test_a_seed_fixes_the_tree_for_any_threads_and_order_of_rows(use_threads, random):
     X = random.normal(size=(7000, 5))
     options = {"centers": X[:9], "effort": 0.01}
     trees = [searched(X, 9, random_state=seed, **options).tree_.to_json() for seed in (1, 2)]
     assert trees[0] != trees[1]
-    monkeypatch.setattr(threads, "thread_count", lambda: 1)
+    use_threads(3)
     assert searched(X[::-1], 9, random_state=1, **options).tree_.to_json() == trees[0]
 
 

@@ -10,7 +10,9 @@ from sklearn.feature_extraction.image import grid_to_graph
 from sklearn.neighbors import kneighbors_graph
 
 from gpuclust import AgglomerativeClustering, MemoryLimitError, linkage
+from gpuclust.backends.jit import by_size, compiled
 from gpuclust.hierarchical.engines import graph_edges, graph_ward
+from gpuclust.progress import Progress
 from tests.oracles import assert_same_tree, partition
 from tests.rows import distances, rows_of_kind
 
@@ -38,12 +40,16 @@ def test_its_trees(backend, random, method, n_neighbors):
     assert n_neighbors > 1 or model.n_connected_components_ > 5
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_an_image_in_many_calls(host_path, monkeypatch, random, method):
-    for engine in (graph_edges, graph_ward):
-        monkeypatch.setattr(engine, "WORK_PER_CALL", 100, raising=True)
+@pytest.mark.parametrize("method", ["ward", "complete", "average"])
+def test_an_image_in_many_calls(monkeypatch, random, method):
+    engine, calls = graph_ward if method == "ward" else graph_edges, []
+    monkeypatch.setattr(engine, "WORK_PER_CALL", 100)
+    # A loop keeps the constants that it first ran with, so each is made anew.
+    monkeypatch.setattr(engine, "by_size", lambda loop, n: by_size(compiled(loop.py_func), n))
+    monkeypatch.setattr(Progress, "advance", lambda *given: calls.append(given))
     X = random.normal(size=(30 * 40, 1))
     assert_as_scikit_learn(X, linkage=method, connectivity=grid_to_graph(30, 40))
+    assert len(calls) > 10
 
 
 def test_a_hub_fills_the_pool_of_neighbours(host_path, random):

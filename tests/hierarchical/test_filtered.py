@@ -28,15 +28,16 @@ CASES = [
 
 
 @pytest.fixture
-def filtered(monkeypatch):
+def filtered(backend, monkeypatch):
     """Lists the number of queries in each call of the filter."""
-    counts, original = [], neighbor_search.NeighborSearch._filter
+    device = get_backend(backend)
+    counts, original = [], device.filter_neighbors
 
-    def counting(search, geometry, queries, *rest):
+    def counting(codes, members, queries, *rest):
         counts.append(len(queries.clusters))
-        return original(search, geometry, queries, *rest)
+        return original(codes, members, queries, *rest)
 
-    monkeypatch.setattr(neighbor_search.NeighborSearch, "_filter", counting)
+    monkeypatch.setattr(type(device), "filter_neighbors", staticmethod(counting))
     # Without this, a processor that lacks AVX2 would not run the filter at all.
     monkeypatch.setattr(NumpyBackend, "filter_speedup", staticmethod(lambda _: quantize.SPEEDUP))
     return counts

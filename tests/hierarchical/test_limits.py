@@ -69,12 +69,11 @@ def test_a_job_too_large_for_the_device_is_refused(emulation):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_ties_fall_the_same_way_on_any_number_of_threads(monkeypatch, random, method):
+def test_ties_fall_the_same_way_on_any_number_of_threads(use_threads, random, method):
     X = SHAPES["binary"](random, 3000)
     expected = linkage(X, method)
-    monkeypatch.setattr(threads, "TASK_WORK", 1000)
     for count in (1, 5):
-        monkeypatch.setattr(threads, "thread_count", lambda count=count: count)
+        use_threads(count)
         np.testing.assert_array_equal(linkage(X, method), expected)
 
 

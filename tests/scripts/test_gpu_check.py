@@ -101,12 +101,14 @@ def test_the_sweep(tmp_path):
 def test_the_jobs_notice_another_tree():
     X = np.random.default_rng(0).normal(size=(30, 2))
     Z, other = gpuclust.linkage(X, "average"), gpuclust.linkage(X, "complete")
-    assert jobs._linkage_difference(Z, Z) is None
-    assert "clusters are missing" in jobs._linkage_difference(other, Z)
-    assert jobs._linkage_difference(Z * [1, 1, 1.001, 1], Z) == "29 heights differ"
-    small, large = (jobs._tree(X, k, "imm", "numpy") for k in (2, 3))
-    assert jobs._tree_difference(small, small) is None
-    assert "another tree" in jobs._tree_difference(small, large)
+    assert jobs.linkage_difference(Z, Z) is None
+    assert "clusters are missing" in jobs.linkage_difference(other, Z)
+    assert jobs.linkage_difference(Z * [1, 1, 1.001, 1], Z) == "29 heights differ"
+    small, large = (
+        gpuclust.ExplainableClustering(k, method="imm", random_state=0).fit(X) for k in (2, 3)
+    )
+    assert jobs.tree_difference(small, small) is None
+    assert "another tree" in jobs.tree_difference(small, large)
 
 
 def test_an_illegal_address_or_a_crash_fails_one_test(tmp_path):

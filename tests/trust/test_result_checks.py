@@ -117,16 +117,17 @@ def test_a_matrix_that_is_no_tree_is_found(checked_cpu, row):
 
 
 def test_with_no_time_the_check_measures_only_a_few_rows(checked_cpu, random, monkeypatch):
-    X, rows, rows_of = random.normal(size=(900, 3)), [], result_check._rows_of
+    X, judge = random.normal(size=(900, 3)), get_backend("numpy", n_rows=900)
+    counts, measure = [], judge.pair_distances
 
-    def counted(problem):
-        true = rows_of(problem)
-        return true._replace(distances_from=lambda row: rows.append(row) or true[0](row))
+    def counted(A, a, *rest):
+        counts.append(len(a))
+        return measure(A, a, *rest)
 
-    monkeypatch.setattr(result_check, "_rows_of", counted)
+    monkeypatch.setattr(type(judge), "pair_distances", staticmethod(counted))
     monkeypatch.setattr(result_check, "TIME_SHARE", 0)
     check(hierarchy.linkage(X, "ward"), X, "ward")
-    assert result_check.LEAST_ROWS <= len(rows) <= 0.02 * len(X) / 2
+    assert result_check.LEAST_ROWS <= sum(counts) / len(X) <= 0.02 * len(X) / 2
 
 
 @pytest.mark.emulated

@@ -79,7 +79,8 @@ def test_a_fit_without_sysconf_or_proc(monkeypatch):
     machine = SimpleNamespace(total=10**9, available=10**9)
     monkeypatch.setitem(sys.modules, "psutil", SimpleNamespace(virtual_memory=lambda: machine))
     monkeypatch.delattr(os, "sysconf")
-    monkeypatch.setattr(memory, "_read", lambda _: "")
+    is_file = Path.is_file
+    monkeypatch.setattr(Path, "is_file", lambda path: "proc" not in path.parts and is_file(path))
     points = [[0.0], [1.0], [3.0]]
     assert list(linkage(points, "ward")[:, 2]) == pytest.approx([1, (25 / 3) ** 0.5])
     machine.available = 10**6

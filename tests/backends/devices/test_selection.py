@@ -4,13 +4,14 @@ import logging
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 import gpuclust
-from gpuclust import BackendUnavailableError, backends
+from gpuclust import BackendUnavailableError
 from gpuclust.backends import get_backend
 
 ESTIMATORS = [
@@ -43,14 +44,16 @@ def test_auto_takes_a_working_gpu_unless_the_environment_says_otherwise(emulatio
 
 @pytest.mark.filterwarnings("error")
 def test_auto_falls_back_and_logs_why(broken_gpu, monkeypatch, caplog):
-    monkeypatch.setattr(backends, "_gpu_is_present", lambda: False)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     with caplog.at_level(logging.INFO, "gpuclust"):
         assert get_backend("auto").name == "numpy"
     assert "cudaErrorInsufficientDriver" in caplog.text
 
 
 def test_auto_warns_of_a_gpu_that_it_cannot_use(broken_gpu, monkeypatch):
-    monkeypatch.setattr(backends, "_gpu_is_present", lambda: True)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    exists = Path.exists
+    monkeypatch.setattr(Path, "exists", lambda path: path == Path("/dev/dxg") or exists(path))
     with pytest.warns(UserWarning, match="although there is a GPU"):
         assert get_backend("auto").name == "numpy"
 

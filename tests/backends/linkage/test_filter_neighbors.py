@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from gpuclust.backends import get_backend, threads
+from gpuclust.backends import get_backend
 from gpuclust.backends.cpu.linkage import filter_neighbors
 from gpuclust.backends.layout import N_NEIGHBORS, Link, Members, Norm, Queries
 from gpuclust.backends.tiled.rounding import FILTER_ROUNDING, lowered_shares
@@ -108,15 +108,13 @@ def test_the_widest_rows_do_not_overflow(device, random):
 
 
 @pytest.mark.parametrize("length", [N_NEIGHBORS, 4 * N_NEIGHBORS])
-def test_tied_lists_are_the_same_on_any_number_of_threads(monkeypatch, random, length):
+def test_tied_lists_are_the_same_on_any_number_of_threads(monkeypatch, use_threads, random, length):
     X, host = random.integers(2, size=(1500, 10)) * 2.0 - 1, get_backend("numpy")
     given = host, X + 0.5, Link.ADDITIVE, np.arange(0, 1500, 2), np.ones(1500)
     expected = filtered(*given, length=length)
     true = point_distances(X, Link.ADDITIVE, np.ones(1500), np.arange(1500))
     assert_bounds(*expected, true[::2], 0.99)
-    for module in (threads, filter_neighbors):
-        monkeypatch.setattr(module, "TASK_WORK", 1000)
-        monkeypatch.setattr(module, "thread_count", lambda: 3)
+    use_threads(3)
     monkeypatch.setattr(filter_neighbors, "PHASE_WORK", 20_000)
     np.testing.assert_array_equal(filtered(*given, length=length), expected)
 
