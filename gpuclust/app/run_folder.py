@@ -1,4 +1,4 @@
-"""Read and write the files of a run. docs/formats.md describes them."""
+"""Read and write the files of a run. docs/reference/formats.md describes them."""
 
 import hashlib
 import json

@@ -1,6 +1,6 @@
 """Limits on what a file may expand to, so that a small file cannot use up the memory.
 
-docs/files.md states these limits.
+docs/reference/files.md states these limits.
 """
 
 import gzip

@@ -112,7 +112,7 @@ def load(name: str, dir: str | Path | None = None, download: bool = True) -> Tab
     """Load a data set of the published tables, scaled as it is there.
 
     A stored copy is used if there is one. Otherwise some sets can be fetched through scikit-learn,
-    which caches them. docs/table.md lists the sets and their sources.
+    which caches them. docs/reference/published.md lists the sets and their sources.
 
     Parameters
     ----------

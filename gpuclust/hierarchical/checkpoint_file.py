@@ -1,4 +1,7 @@
-"""A file of arrays by key, to which records are added whole or not at all. See docs/formats.md."""
+"""A file of arrays by key, to which records are added whole or not at all.
+
+See docs/reference/formats.md.
+"""
 
 import hashlib
 import io

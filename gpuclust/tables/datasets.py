@@ -50,7 +50,7 @@ def read_dataset(
 
     Columns are named in any letter case, and those with no name are called x0, x1, ... The layout
     of a text file or a sheet is worked out from its first lines, unless the last eight options set
-    it. docs/files.md has the details.
+    it. docs/reference/files.md has the details.
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""Published bounds, hard instances and exact optima. docs/theory.md states the results."""
+"""Published bounds, hard instances and exact optima. docs/reference/bounds.md states the bounds."""
 
 from gpuclust.theory.bounds import check_bounds
 from gpuclust.theory.distances import diameter_lower_bound

@@ -20,7 +20,7 @@ from scripts.bench.rows import Row, Size, shape, timed
 from scripts.bench.trees import timed_fit
 from scripts.bench.verify import check_tree_cost
 
-# The number of clusters of each set, as in docs/table.md.
+# The number of clusters of each set, as in docs/reference/published.md.
 TIMED_SETS = {"anuran": 10, "avila": 12, "digits": 10}
 TABLE_SETS = TIMED_SETS | {"collins": 30, "iris": 3, "mice": 8, "vowel": 11}
 _LINKAGE_SETS = "airfoil", "banknote", "concrete", "geomusic", "qsarfish", "tripadvisor"

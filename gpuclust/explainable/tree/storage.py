@@ -1,4 +1,4 @@
-"""The JSON form of a threshold tree. docs/formats.md describes it."""
+"""The JSON form of a threshold tree. docs/reference/formats.md describes it."""
 
 import json
 from typing import Any

@@ -409,7 +409,7 @@ class ThresholdTree(TreeNodes):
         Returns
         -------
         str
-            A JSON document, as docs/formats.md describes it.
+            A JSON document, as docs/reference/formats.md describes it.
 
         Examples
         --------
