@@ -7,8 +7,6 @@ exclude_docs: |
   /theme/hooks.py
   /theme/templates/
   __pycache__/
-  /api.md
-  /own-method.md
 extra_css: [theme/style.css]
 
 theme:

@@ -15,7 +15,6 @@ ROOT = Path(__file__).parents[1]
 PAGES = {
     str(page.relative_to(ROOT)): page.read_text()
     for page in (*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md")))
-    if not page.is_symlink()
 }
 # What cuts the published tables from minutes to seconds.
 SHORTER = {

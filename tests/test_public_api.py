@@ -53,7 +53,7 @@ def test_tab_completion_offers_the_names_of_the_api_page(module_name):
     module = importlib.import_module(module_name)
     subpackages = SUBPACKAGES if module_name == "gpuclust" else set()
     assert dir(module) == sorted({*module.__all__, *subpackages})
-    page = (ROOT / "docs" / "api.md").read_text()
+    page = (ROOT / "docs" / "reference" / "api.md").read_text()
     table = page.partition(f"| in `{module_name}` |")[2].partition("\n\n")[0]
     assert set(dir(module)) - subpackages <= set(re.findall(r"`(\w+)`", table))
     for name in dir(module):

@@ -17,7 +17,7 @@ from sklearn.preprocessing import minmax_scale
 from gpuclust import ExplainableClustering, ThresholdTree, data, metrics
 from tests.oracles import partition
 
-GUIDE = (Path(__file__).parents[2] / "docs/own-method.md").read_text()
+GUIDE = (Path(__file__).parents[2] / "docs/guides/own-method.md").read_text()
 IRIS = np.asarray(data.iris())
 pytestmark = pytest.mark.slow
 TREE_TABLE = "+experiment=explainable_table", "data=iris", "experiment.seeds=2"

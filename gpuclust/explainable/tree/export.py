@@ -32,7 +32,7 @@ def rule_of(tree: TreeNodes, label: int) -> str:
 
 def row_count(size: int) -> str:
     """Write a number of rows in words, such as "1 row" or "2 rows"."""
-    return f"{size} row{'s' * int(size != 1)}"
+    return f"{size} row{'' if size == 1 else 's'}"
 
 
 def branches(tree: TreeNodes) -> list[tuple[int, int, AnyCondition | None]]:
