@@ -1,8 +1,7 @@
 """Run a program on each chunk: in this process, or on the workers of a cluster.
 
-The first chunks stay in memory, as many as there is room for. The others are read again for each
-program, which is the least reading that a repeated scan allows. Dask remakes whatever a lost worker
-held.
+The first chunks stay in memory, as many as there is room for. This process keeps the others on
+disk, and a cluster reads them again for each program. Dask remakes whatever a lost worker held.
 """
 
 import asyncio
@@ -28,6 +27,7 @@ from gpuclust.backends import (
 )
 from gpuclust.backends.memory import MemoryLimitError, format_size, host_memory, require_free
 from gpuclust.distributed.chunked.programs import Chunk, Fold, Program
+from gpuclust.distributed.chunked.spill import SpilledChunks
 from gpuclust.distributed.clients import connected, default_client, wait_for_workers
 
 HELD_WITHOUT_CLUSTER = 128 * 10**6  # bytes
@@ -58,6 +58,7 @@ class InProcess:
         is_numbered = self._chosen.name == "cuda" and index is not None
         self.backend = f"cuda:{index}" if is_numbered else self._chosen.name
         self._held: dict[int, Chunk] = {}
+        self._spilled = SpilledChunks(self._read)
 
     def compute(self, delayed: Any) -> Any:
         return delayed.compute(scheduler="sync")
@@ -68,16 +69,22 @@ class InProcess:
         self._chunks, self._n_held = plan.chunks, _n_held(plan, HELD_WITHOUT_CLUSTER)
 
     def run(self, program: Program, numbers: list[int], fold: Fold | None) -> Iterator[Any]:
+        # A GPU's values cannot be mapped from a file, so only its rows are spilled.
+        for_disk = program if self.backend == "numpy" else program._replace(kept=frozenset())
         for number in numbers:
             if number >= self._n_held:
-                yield self.compute(self._chunks[number]).run(program._replace(kept=frozenset()))
+                yield self._spilled.run(number, for_disk)
                 continue
             if number not in self._held:
-                self._held[number] = self.compute(self._chunks[number])
+                self._held[number] = self._read(number)
             yield self._held[number].run(program)
+
+    def _read(self, number: int) -> Chunk:
+        return self.compute(self._chunks[number])
 
     def close(self) -> None:
         self._held.clear()
+        self._spilled.close()
 
 
 def _run(message: bytes, fold: Fold | None, *chunks: Chunk) -> list[bytes]:

@@ -13,7 +13,7 @@ import numpy as np
 import gpuclust
 from scripts.bench.rows import Row, Size, shape, timed
 
-TIMES_THE_MEMORY = 4
+TIMES_THE_MEMORY, MOST_SLOWDOWN = 4, 10
 _PROGRAM = """
 import json, sys, time
 import numpy as np
@@ -46,6 +46,7 @@ def from_disk(size: Size) -> Iterator[Row]:
         f"imm, {shape(X)}, a file of {X.nbytes / 1e9:.1f} GB",
         seconds,
         {"the rows in memory": alone.seconds},
+        least_speedup=1 / MOST_SLOWDOWN,
         peak_bytes=peak,
         most_bytes=X.nbytes // TIMES_THE_MEMORY,
     )

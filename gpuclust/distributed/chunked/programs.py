@@ -4,7 +4,7 @@ A program holds every step from the chunk's rows to its result. So a chunk may k
 are still in use, but any worker can also start from the rows alone.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -32,7 +32,7 @@ class _Key(int):
 
 
 class Program(NamedTuple):
-    """Its result is that of its last step."""
+    """The steps from a chunk's rows to a result, which is the value of the last."""
 
     backend: str
     steps: dict[int, tuple[Any, tuple[Any, ...]]]  # by key, ascending: a function and arguments
@@ -61,7 +61,7 @@ def program_for(last: Step, backend: str, in_use: Iterable[Step]) -> Program:
         step.has_run = True
         if step.function:
             steps[step.key] = step.function, replaced(step.arguments, _as_key)
-    # A value in use that has yet to be computed needs those that it starts from.
+    # A value that is in use but not yet computed still needs its inputs.
     kept = frozenset(step.key for step in _ancestors(in_use, stop=lambda step: step.has_run))
     return Program(backend, dict(sorted(steps.items())), kept)
 
@@ -87,10 +87,10 @@ class Chunk:
         # Arrays that Dask has moved may be read-only.
         weights = None if weights is None else flagged_writable(weights)
         self._given: tuple[Any, ...] = number, flagged_writable(X), weights
-        self._size, self._values = size, dict[int, Any]()
+        self._size, self.values = size, dict[int, Any]()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Where Dask spills or copies a chunk, its values are left behind.
+        # A pickle leaves the values behind, since they can be computed again.
         return Chunk, (*self._given, self._size)
 
     def __sizeof__(self) -> int:
@@ -99,25 +99,16 @@ class Chunk:
 
     def run(self, program: Program) -> Any:
         backend = get_backend(program.backend, job=Job.TREES)
-        last_readers, values = self._last_readers(program), self._values
-        for key in values.keys() - program.kept - last_readers.keys():
+        readers, values = last_readers(program, self.values), self.values
+        for key in values.keys() - program.kept - readers.keys():
             del values[key]
         with backend.activate():
-            for key in sorted(last_readers.keys() - values.keys()):
+            for key in sorted(readers.keys() - values.keys()):
                 values[key] = self._value(key, program, backend, values)
                 for read in _read_by(key, program):
-                    if last_readers[read] == key and read not in program.kept:
+                    if readers[read] == key and read not in program.kept:
                         del values[read]
         return values.pop(max(program.steps))
-
-    def _last_readers(self, program: Program) -> dict[int, int | None]:
-        """Find the values that the result needs, each with the last step that reads it."""
-        readers: dict[int, int | None] = {max(program.steps): None}
-        for key in reversed(program.steps):
-            if key in readers and key not in self._values:
-                for read in _read_by(key, program):
-                    readers.setdefault(read, key)
-        return readers
 
     def _value(self, key: int, program: Program, backend: Backend, values: dict[int, Any]) -> Any:
         def placed(argument: Any) -> Any:
@@ -129,6 +120,19 @@ class Chunk:
             return placed(self._given[key])
         function, arguments = program.steps[key]
         return function(backend, *replaced(arguments, placed))
+
+
+def last_readers(program: Program, known: Container[int]) -> dict[int, int | None]:
+    """Find the values that the result needs, each with the last step that reads it.
+
+    A `known` value needs no others.
+    """
+    readers: dict[int, int | None] = {max(program.steps): None}
+    for key in reversed(program.steps):
+        if key in readers and key not in known:
+            for read in _read_by(key, program):
+                readers.setdefault(read, key)
+    return readers
 
 
 def _read_by(key: int, program: Program) -> set[int]:
