@@ -11,6 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 from gpuclust.backends import threads
@@ -33,7 +34,7 @@ class Follower(Protocol):
 
 
 class _Holder:
-    """A worker's replica. Dask may copy or spill this, and it then starts from the beginning."""
+    """Holds a worker's replica, which is made anew if Dask copies or spills the holder."""
 
     def __init__(self, make: Callable[[], Follower]) -> None:
         self.make, self.n_changes = make, 0
@@ -44,26 +45,28 @@ class _Holder:
 
 
 class _Shortage(str):
-    """What a worker lacks. Raising it would keep the holder alive, in the traceback."""
+    """Says how much memory a worker has. An exception would keep the holder alive instead."""
 
 
-def _do_part(holder: _Holder, message: bytes, part: Part) -> Any:
-    """Run on a worker. Return None if the replica lacks changes that the message leaves out."""
+def _do_part(holder: _Holder, message: bytes, part: Part, lease: str, n_threads: int) -> Any:
+    """Run on a worker, for as long as it has the data whose key is `lease`.
+
+    Returns None if it stops, or if the replica lacks changes that the message leaves out.
+    """
     from distributed import get_worker
 
     first, changes, request = pickle.loads(message)
     if holder.n_changes < first:
         return None
-    worker = get_worker()
-    task = worker.state.tasks[worker.get_current_task()]
+    stored = get_worker().data
 
     def stop_if_cancelled() -> None:
-        if task.state == "cancelled":
+        if lease not in stored:
             raise CancelledError
 
     # A replica that is interrupted may be half changed, so it goes back only at the end.
     replica, n_known, holder.replica, holder.n_changes = holder.replica, holder.n_changes, None, 0
-    with threads.at_most(worker.state.nthreads), suppress(CancelledError):
+    with threads.at_most(n_threads), suppress(CancelledError):
         try:
             replica = replica or holder.make()
         except MemoryLimitError as error:
@@ -81,6 +84,9 @@ class _Seat:
     """What the client knows of one worker."""
 
     holder: Any  # the Future of its _Holder
+    # Dask cannot stop a running task. But no task depends on this Future's data, so the worker
+    # drops it as soon as the client releases it or dies, and the task watches for that.
+    lease: Any
     n_changes: int = 0
 
 
@@ -115,7 +121,7 @@ class Replicas:
         while True:
             # After a loss there may be fewer workers than parts, and the rest wait for a turn.
             turn = dict(zip(workers, (p for p in parts if p not in results), strict=False))
-            futures = {w: self._submit(w, request, part) for w, part in turn.items()}
+            futures = {w: self._submit(w, workers[w], request, part) for w, part in turn.items()}
             for worker, part in turn.items():
                 if (result := self._result(worker, futures[worker])) is not None:
                     results[part] = result
@@ -140,6 +146,7 @@ class Replicas:
     def _unseat(self, worker: str) -> None:
         if seat := self._seats.pop(worker, None):
             seat.holder.release()
+            seat.lease.release()
 
     def _workers(self) -> dict[str, int]:
         """Return the threads of each worker that has room.
@@ -166,28 +173,31 @@ class Replicas:
             return f"the memory limit is {format_size(facts['memory_limit'])}"
         return self._shortages.get(worker)
 
-    def _submit(self, worker: str, request: Any, part: Part) -> Any:
+    def _submit(self, worker: str, n_threads: int, request: Any, part: Part) -> Any:
         """Return the part's Future, or None if the worker has gone."""
         try:
             if worker not in self._seats:
-                self._seats[worker] = _Seat(self._send(_Holder(self._make), worker))
+                self._seats[worker] = _Seat(*self._send(worker, _Holder(self._make), True))
             seat = self._seats[worker]
             message = pickle.dumps((seat.n_changes, self._changes[seat.n_changes :], request))
             self.bytes_sent += len(message)
-            sent = self._send(message, worker) if len(message) > LARGE_MESSAGE else message
+            sent = self._send(worker, message)[0] if len(message) > LARGE_MESSAGE else message
             # A task that is bound to a retiring worker would wait for ever.
             where = {"workers": [worker], "allow_other_workers": True}
-            future = self._client.submit(_do_part, seat.holder, sent, part, pure=False, **where)
+            # Dask would take the bare key among the arguments for a dependency.
+            task = partial(_do_part, lease=seat.lease.key, n_threads=n_threads)
+            future = self._client.submit(task, seat.holder, sent, part, pure=False, **where)
         except (OSError, CancelledError):
             self._unseat(worker)
             return None
         self._running.append(future)
         return future
 
-    def _send(self, value: Any, worker: str) -> Any:
+    def _send(self, worker: str, *values: Any) -> list[Any]:
         # Each worker's copy has its own key, or Dask would drop all but one as redundant.
-        key = f"gpuclust-{uuid.uuid4().hex}"
-        return self._client.scatter({key: value}, workers=[worker], timeout=POLL_SECONDS)[key]
+        by_key = {f"gpuclust-{uuid.uuid4().hex}": value for value in values}
+        futures = self._client.scatter(by_key, workers=[worker], timeout=POLL_SECONDS)
+        return [futures[key] for key in by_key]
 
     def _result(self, worker: str, future: Any) -> Any:
         """Return a part's result, or None if its worker is lost, behind or short of memory."""

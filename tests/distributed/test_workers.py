@@ -3,6 +3,7 @@
 import os
 import pickle
 import signal
+import subprocess
 import sys
 import time
 from contextlib import closing
@@ -111,6 +112,32 @@ def test_ctrl_c_stops_a_part_that_is_running(client):
     shared._result = interrupt
     with pytest.raises(KeyboardInterrupt), closing(shared):
         shared.share(None, print)
+    eventually(lambda: holds_nothing(client))
+
+
+ENDLESS_CLIENT = """
+import sys, time
+import distributed
+from gpuclust.distributed.replicas import Replicas
+
+class Endless:
+    def work(self, request, part, stop_if_cancelled):
+        distributed.Event("endless").set()
+        while True:
+            stop_if_cancelled()
+            time.sleep(0.01)
+
+Replicas(distributed.Client(sys.argv[1]), Endless, 1, "a test").share(None, print)
+"""
+
+
+def test_a_part_stops_when_its_client_is_killed(client):
+    command = [sys.executable, "-c", ENDLESS_CLIENT, client.scheduler.address]
+    with subprocess.Popen(command) as process:
+        try:
+            assert distributed.Event("endless", client).wait(60)
+        finally:
+            process.kill()
     eventually(lambda: holds_nothing(client))
 
 
@@ -228,4 +255,8 @@ def test_two_emulated_gpus(by_commands, emulation, before_search):
         Z = linkage(X[:300], method, backend="cuda", client=client)
         assert_array_equal(Z, linkage(X[:300], method, backend="cuda"))
     assert set(before_search["turns"]) == {2}
-    assert all(client.run(lambda: "gpuclust.backends.cuda.filtering" in sys.modules).values())
+    assert all(
+        client.run(
+            lambda: "gpuclust.backends.cuda.linkage.filter_neighbors" in sys.modules
+        ).values()
+    )

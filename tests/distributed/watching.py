@@ -14,8 +14,6 @@ def eventually(condition):
 def holds_nothing(client):
     def count(dask_worker):
         kinds = [type(each).__name__ for each in gc.get_objects()]
-        return len(dask_worker.state.tasks) + sum(
-            map(kinds.count, ["_Replica", "_Holder", "Chunk"])
-        )
+        return len(dask_worker.data) + sum(map(kinds.count, ["_Replica", "_Holder", "Chunk"]))
 
-    return not any(client.run(count).values())
+    return not any([*client.run(count).values(), *client.processing().values()])
