@@ -51,7 +51,9 @@ class Pieces(NamedTuple):
 
 
 class Weights(NamedTuple):
-    parts: list[Any] | None  # one for each piece of X
+    """The user's weights, cut as X is."""
+
+    by_piece: list[Any] | None  # None if there are none
     counts: np.ndarray  # the rows of each piece whose weight is above 0
 
 
@@ -65,7 +67,7 @@ def _is_frame(X: Any) -> bool:
 
 
 def by_rows(X: Any) -> Any:
-    """Check that X is a matrix, and give it pieces of whole rows."""
+    """Check that X is a matrix, and return it in pieces of whole rows."""
     if getattr(X, "ndim", None) != 2:
         raise ValueError(f"X must have rows and columns; got {type(X).__name__} {X!r:.80}")
     return X if _is_frame(X) or X.numblocks[1] == 1 else X.rechunk({1: -1})
@@ -73,26 +75,31 @@ def by_rows(X: Any) -> Any:
 
 def template(X: Any) -> Any:
     """Return an array or a DataFrame in memory, with the columns of X and no rows."""
-    return X._meta if _is_frame(X) else np.empty((0, X.shape[1]), X.dtype)
+    if not _is_frame(X):
+        return np.empty((0, X.shape[1]), X.dtype)
+    from dask.dataframe.utils import make_meta
+
+    return make_meta(X)
 
 
-def _parts(X: Any) -> list[Any]:
+def _delayed_pieces(X: Any) -> list[Any]:
     return X.to_delayed() if _is_frame(X) else X.to_delayed().ravel().tolist()
 
 
-def over_parts(function: Callable[..., Any], parts: list[Any], compute: Compute) -> list[Any]:
+def over_parts(function: Callable[..., Any], pieces: list[Any], compute: Compute) -> list[Any]:
+    """Call `function` on each piece, where Dask computes it, and return the results."""
     import dask
 
-    return compute(dask.delayed(list)(list(map(dask.delayed(function), parts))))
+    return compute(dask.delayed(list)(list(map(dask.delayed(function), pieces))))
 
 
 def pieces_of(X: Any, compute: Compute) -> Pieces:
     """Take a collection's pieces, or cut an array or a DataFrame that is in memory."""
     if is_lazy(X):
-        parts = _parts(X := by_rows(X))
+        delayed = _delayed_pieces(X := by_rows(X))
         is_known = not (_is_frame(X) or np.isnan(X.shape[0]))
-        lengths = X.chunks[0] if is_known else over_parts(len, parts, compute)
-        pieces = Pieces(parts, np.array(lengths), template(X))
+        lengths = X.chunks[0] if is_known else over_parts(len, delayed, compute)
+        pieces = Pieces(delayed, np.array(lengths), template(X))
     else:
         count = max(LEAST_CHUNKS, X.size // MOST_ENTRIES + 1)
         ends, rows = np.arange(count + 1) * len(X) // count, getattr(X, "iloc", X)
@@ -108,16 +115,16 @@ def weight_pieces(sample_weight: Any, pieces: Pieces, compute: Compute) -> Weigh
     if sample_weight is None:
         return Weights(None, pieces.lengths)
     if not is_lazy(sample_weight):
-        parts = np.split(check_weights(sample_weight, n_rows), starts[1:])
-        return Weights(parts, np.array(list(map(np.count_nonzero, parts))))
-    parts = _parts(sample_weight)
-    lengths = over_parts(len, parts, compute)
+        by_piece = np.split(check_weights(sample_weight, n_rows), starts[1:])
+        return Weights(by_piece, np.array(list(map(np.count_nonzero, by_piece))))
+    delayed = _delayed_pieces(sample_weight)
+    lengths = over_parts(len, delayed, compute)
     check_weight_shape((sum(lengths), *sample_weight.shape[1:]), n_rows)
-    weights = _as_array(parts, lengths, as_floats, np.dtype(np.float64))
-    parts = _parts(weights.rechunk((tuple(pieces.lengths.tolist()),)))
-    counts = np.array(over_parts(_count, list(zip(parts, starts, strict=True)), compute))
+    weights = _as_array(delayed, lengths, as_floats, np.dtype(np.float64))
+    delayed = _delayed_pieces(weights.rechunk((tuple(pieces.lengths.tolist()),)))
+    counts = np.array(over_parts(_count, list(zip(delayed, starts, strict=True)), compute))
     check_some_weight(counts)
-    return Weights(parts, counts)
+    return Weights(delayed, counts)
 
 
 def _count(pair: tuple[np.ndarray, int]) -> int:
@@ -125,32 +132,32 @@ def _count(pair: tuple[np.ndarray, int]) -> int:
     return int(np.count_nonzero(pair[0]))
 
 
-def _as_array(parts: list[Any], lengths: Any, function: Any, dtype: np.dtype) -> Any:
-    """Join function(part), a vector, for each part into a Dask array with a piece for each."""
+def _as_array(pieces: list[Any], lengths: Any, function: Any, dtype: np.dtype) -> Any:
+    """Make a Dask array whose pieces are the vectors that `function` returns for these pieces."""
     import dask
     import dask.array
 
     # Dask would drop the pieces that it knew to be empty, so the lengths are set afterwards.
     vectors = [
-        dask.array.from_delayed(dask.delayed(function)(each), (np.nan,), dtype) for each in parts
+        dask.array.from_delayed(dask.delayed(function)(each), (np.nan,), dtype) for each in pieces
     ]
-    joined = dask.array.concatenate(vectors)
-    return dask.array.Array(joined.dask, joined.name, (tuple(np.asarray(lengths).tolist()),), dtype)
+    joined, shape = dask.array.concatenate(vectors), (tuple(np.asarray(lengths).tolist()),)
+    return dask.array.Array(joined.__dask_graph__(), joined.name, shape, dtype)
 
 
-def as_floats(part: Any, dtype: Any = np.float64) -> np.ndarray:
-    if is_sparse(part):
+def as_floats(piece: Any, dtype: Any = np.float64) -> np.ndarray:
+    if is_sparse(piece):
         raise TypeError("the pieces of a Dask array must be dense, not sparse")
     # Only pandas' own types have a missing value that is not NaN, and looking for it is slow.
-    if hasattr(part, "iloc") and not all(isinstance(own, np.dtype) for own in _dtypes(part)):
-        return part.to_numpy(dtype, na_value=np.nan)
-    if dtype == np.float32 and np.dtype(np.float64) in _dtypes(part):
+    if hasattr(piece, "iloc") and not all(isinstance(own, np.dtype) for own in _dtypes(piece)):
+        return piece.to_numpy(dtype, na_value=np.nan)
+    if dtype == np.float32 and np.dtype(np.float64) in _dtypes(piece):
         raise TypeError("some pieces of X are float32 and others float64; cast them all to one")
-    return np.asarray(to_host(part), dtype)
+    return np.asarray(to_host(piece), dtype)
 
 
-def _dtypes(part: Any) -> list[Any]:
-    return list(part.dtypes) if hasattr(part, "columns") else [part.dtype]
+def _dtypes(piece: Any) -> list[Any]:
+    return list(piece.dtypes) if hasattr(piece, "columns") else [piece.dtype]
 
 
 def chunk_groups(pieces: Pieces) -> list[np.ndarray]:
@@ -161,10 +168,10 @@ def chunk_groups(pieces: Pieces) -> list[np.ndarray]:
     return np.split(numbers, np.flatnonzero(np.diff(starts // least)) + 1)
 
 
-def load_chunk(number: int, parts: list[Any], weights: Any, read: Any, size: int) -> Chunk:
-    """`read` turns a piece into floats."""
-    pieces = list(map(read, parts))
-    X = check_points(pieces[0] if len(pieces) == 1 else np.concatenate(pieces), finite=False)
+def load_chunk(number: int, pieces: list[Any], weights: Any, read: Any, size: int) -> Chunk:
+    """Join pieces into a chunk that will need `size` bytes. `read` turns a piece into floats."""
+    rows = list(map(read, pieces))
+    X = check_points(rows[0] if len(rows) == 1 else np.concatenate(rows), finite=False)
     return Chunk(number, X, weights and np.concatenate(weights), size)
 
 
@@ -175,8 +182,8 @@ def map_rows(
     X, own = by_rows(X), partial(_on_piece, function, dtype)
     if not (_is_frame(X) or np.isnan(X.shape[0])):
         return X.map_blocks(own, drop_axis=1, meta=np.empty(0, dtype))
-    parts = _parts(X)
-    return _as_array(parts, [np.nan] * len(parts) if lengths is None else lengths, own, dtype)
+    delayed = _delayed_pieces(X)
+    return _as_array(delayed, [np.nan] * len(delayed) if lengths is None else lengths, own, dtype)
 
 
 def _on_piece(function: Callable[[Any], Any], dtype: np.dtype, piece: Any) -> np.ndarray:
@@ -186,6 +193,7 @@ def _on_piece(function: Callable[[Any], Any], dtype: np.dtype, piece: Any) -> np
 
 @contextmanager
 def within_a_piece() -> Iterator[None]:
+    """Say in a ValueError that its row number counts from the start of a piece."""
     try:
         yield
     except ValueError as error:

@@ -26,6 +26,9 @@ class ChunkedRows(WeightedRows):
     def distinct_rows(self, points: Array) -> Any:
         return distinct_rows(points, self.weights)
 
+    def capped(self, costs: Array, limits: Array) -> Array:
+        return np.minimum(costs, limits)
+
     def entries(self, by_row: Array, indices: np.ndarray) -> np.ndarray:
         return by_row.at(indices)
 
@@ -33,7 +36,7 @@ class ChunkedRows(WeightedRows):
         return self.X[rows].at(np.zeros(1, int))[0].astype(np.float64)
 
     def draw(self, chances: Array, uniforms: np.ndarray) -> np.ndarray:
-        """Each number chooses a chunk, and what is left of it chooses the row."""
+        """Each number falls in one chunk's share of the chances, and then on one of its rows."""
         totals = np.zeros(len(chances.sizes))
         totals[chances.sizes > 0] = chances.by_chunk("sum")
         ends = totals.cumsum()
@@ -51,12 +54,12 @@ class ChunkedRows(WeightedRows):
         return self.X if len(features) == self.X.shape[1] else self.X[:, features]
 
     def sample(self, size: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return at most `size` rows on the host, with the user's weights that they stand for."""
+        """Draw at most `size` rows to the host, each with the weight that it stands for."""
         if len(self.X) <= size:
             everything = np.arange(len(self.X))
             weights = self.weights.at(everything) if self.is_weighted else np.ones(len(self.X))
             return self.rows(everything), np.ldexp(weights, self.weight_exponent)
-        # One row from each equal stretch of the weight, at a place that follows no period.
+        # Each equal share of the weight gives one row, at a place that follows no period.
         uniforms = (np.arange(size) + np.arange(size) * GOLDEN_FRACTION % 1) / size
         chances = self.X.zeros() + self.weights
         share = np.ldexp(self.total_weight / size, self.weight_exponent)

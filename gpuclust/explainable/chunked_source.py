@@ -44,7 +44,7 @@ class ChunkedSource:
         options: TableOptions,
         numbers_are_an_array: bool,
     ) -> None:
-        """A `table` in memory comes prepared, and one of Dask's is prepared here."""
+        """`table` is X already prepared, if X is a table in memory. Dask's are prepared here."""
         if is_sparse(X):
             raise TypeError("a tree takes no client for sparse rows, which stay in one process")
         self._runner, self._X, self._held, self._draft = runner, X, table, None
@@ -73,7 +73,7 @@ class ChunkedSource:
         chunks = Chunks(self._runner, sizes)
         values, given = (Chunked(chunks, Step(None, (), key), sizes) for key in (POINTS, WEIGHTS))
         self.points: Array = ChunkedPoints(values, self._empty.shape[1], self._empty.dtype)
-        weights = None if self._weights.parts is None else given
+        weights = None if self._weights.by_piece is None else given
         if self._draft:
             announce(whole := Table(*self._draft.finish(self.points, weights)))
             self.table, weights = whole.take(whole.kept), chosen(weights, whole.kept)
@@ -100,7 +100,7 @@ class ChunkedSource:
         from dask import delayed
 
         n_rows, n_columns = self._pieces.shape
-        parts, weights = self._pieces.parts, self._weights.parts
+        pieces, weights = self._pieces.parts, self._weights.by_piece
         width, copies = n_columns, 1
         if of_table := self._draft or self._held:
             width, copies = len(of_table.schema.owners), TABLE_COPIES
@@ -109,7 +109,7 @@ class ChunkedSource:
         chunks = [
             delayed(dask_pieces.load_chunk)(
                 number,
-                [parts[at] for at in group],
+                [pieces[at] for at in group],
                 weights and [weights[at] for at in group],
                 self._read,
                 int(needs[number]),
@@ -148,7 +148,7 @@ def scores_by_piece(
     """Score each piece of a Dask collection that has rows of some weight."""
     pieces = dask_pieces.pieces_of(X, runner.compute)
     weights = dask_pieces.weight_pieces(sample_weight, pieces, runner.compute)
-    pairs = list(zip_longest(pieces.parts, weights.parts or []))
+    pairs = list(zip_longest(pieces.parts, weights.by_piece or []))
     found = dask_pieces.over_parts(partial(_score, score), pairs, runner.compute)
     return [each for each in found if each is not None]
 

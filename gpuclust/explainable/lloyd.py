@@ -74,7 +74,7 @@ def _seed(
 
     Also returns the rows' mean cost at those centres.
     """
-    backend, xp = data.backend, data.backend.xp
+    backend = data.backend
     n_trials = 4 + int(1.5 * math.log(k))
     weights = data.weights / data.heaviest
     ones = backend.row_numbers(data.X) * 0 + 1.0
@@ -85,7 +85,7 @@ def _seed(
         after = backend.center_distances(data.X, backend.asarray(trials, dtype), data.norm)
         after = after.astype(np.float64, copy=False)
         after *= weights
-        after = xp.minimum(after, costs, out=after)
+        after = data.capped(after, costs)
         best = int(after.sum(axis=1).argmin())
         centers.append(trials[best])
         costs = after[best].copy()

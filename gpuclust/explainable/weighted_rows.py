@@ -116,6 +116,10 @@ class WeightedRows:
             return math.sqrt(float(costs.max()))
         return float((costs * self.weights).sum())
 
+    def capped(self, costs: Array, limits: Array) -> Array:
+        """Lower each row's costs, (n_centers, n_rows), to its limit. They may be overwritten."""
+        return self.backend.xp.minimum(costs, limits, out=costs)
+
     def unscaled(self, cost: float) -> float:
         """Convert a cost back to the user's weights. A radius or a spacing needs no change."""
         if not self.objective.is_sum:

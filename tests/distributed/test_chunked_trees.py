@@ -30,19 +30,19 @@ NAMED = [pair for pair in PAIRS if pair[1] != "search"]
 
 
 @pytest.fixture(autouse=True)
-def _each_block_is_a_chunk(monkeypatch):
+def _each_piece_is_a_chunk(monkeypatch):
     monkeypatch.setattr(pieces, "LEAST_ENTRIES", 1)
 
 
 @pytest.fixture(params=["roomy", "tight"])
 def room(request, monkeypatch):
-    """With little room, no chunk is held, and every range is cut into parts many times."""
+    """With little room, no chunk is held, and every range is cut into subranges many times."""
     if request.param == "tight":
         monkeypatch.setattr(runners, "HELD_WITHOUT_CLUSTER", 0)
         monkeypatch.setattr(scans, "TABLE_ENTRIES", 2000)
         monkeypatch.setattr(scans, "WINDOW_ENTRIES", 120)
-        monkeypatch.setattr(scans, "N_PARTS", 4)
-        monkeypatch.setattr(medians, "PART_LIMITS", (4, 4))
+        monkeypatch.setattr(scans, "N_SUBRANGES", 4)
+        monkeypatch.setattr(medians, "SUBRANGE_LIMITS", (4, 4))
         monkeypatch.setattr(duplicates, "DIGESTS_AT_ONCE", 300)
 
 
@@ -207,7 +207,7 @@ def test_a_frame_from_parquet(table, tmp_path):
 def test_a_table_of_text_gaps_and_units(table, options, weighted, random, room):
     table["kind"] = np.array(list("uvwxyz"))[(table["a"].abs() * 1.3).astype(int) % 6]
     table["a"] *= 1000
-    table = table.sort_values("kind", ignore_index=True)  # No block has every category.
+    table = table.sort_values("kind", ignore_index=True)  # No piece has every category.
     table.loc[:150, "a"], table.loc[::9, "kind"] = np.nan, None
     weights = random.integers(0, 3, len(table)) if weighted else None
     lazy = dd.from_pandas(table, 4)
@@ -231,17 +231,17 @@ def test_ids_and_dates_are_left_out(table):
         assert_same_fit(table, dd.from_pandas(table, 3), n_clusters=3, method="imm")
 
 
-def test_blocks_of_unknown_length(random):
+def test_pieces_of_unknown_length(random):
     X = points_of("normal", random, 400)
     lazy = da.from_array(X, 90)
     model = assert_same_fit(X[X[:, 0] > 1], lazy[lazy[:, 0] > 1], n_clusters=3, method="imm")
     assert model.labels_.shape == ((X[:, 0] > 1).sum(),)
 
 
-def test_small_blocks_are_joined(monkeypatch):
+def test_small_pieces_are_joined(monkeypatch):
     monkeypatch.setattr(pieces, "LEAST_ENTRIES", 400)
     lengths = np.array([0, 1000] + [10] * 200)
-    groups = pieces.chunk_groups(pieces.Blocks([], lengths, np.empty((0, 2))))
+    groups = pieces.chunk_groups(pieces.Pieces([], lengths, np.empty((0, 2))))
     assert [lengths[group].sum() for group in groups] == [1000] + [200] * 10
 
 
@@ -306,7 +306,7 @@ def test_what_is_refused(options, message):
         ExplainableClustering(**options).fit(da.ones((40, 2), chunks=10))
 
 
-def test_blocks_of_other_kinds(table):
+def test_pieces_of_other_kinds(table):
     model, rows = (
         ExplainableClustering(2, method="imm"),
         da.from_array(table[["a"]].to_numpy(), 100),
@@ -317,7 +317,7 @@ def test_blocks_of_other_kinds(table):
         model.fit(rows.map_blocks(np.copy, meta=np.empty((0, 0), np.float32)))
     mixed = table.assign(c=table["c"].map({True: "yes", False: "no"})).to_numpy()
     assert_same_fit(mixed, da.from_array(mixed, 100), n_clusters=3, method="imm")
-    with pytest.raises(ValueError, match=r"in one block of X.* NaN in row 0"):
+    with pytest.raises(ValueError, match=r"in one piece of X.* NaN in row 0"):
         model.fit(rows).predict(rows * np.nan).compute()
 
 

@@ -1,13 +1,22 @@
-"""Arrays that have a piece on each chunk, with as much of an array's interface as the trees use.
+"""Arrays whose rows are spread over the chunks, with the operations that the trees need.
 
-An operation only notes a step. The chunks compute it when a result must come to the client. Indices
-of rows are each chunk's own, so indexing never leaves a chunk.
+An operation only notes a step, and the chunks compute it when a result must come to the client.
+Each chunk numbers its own rows, so indexing never leaves a chunk. These are supported:
+
+- the OPERATORS and the NumPy FUNCTIONS below, of scalars and of arrays with the same rows;
+- `astype`, `copy`, `ravel`, `reshape(-1, 1)`, and `T` where the rows are on the second axis;
+- `x[rows]`, `x[rows] = values`, `x.take(rows)` and `xp.take(table, rows)`, for chunked integers;
+- indexing that keeps all the rows, as in `x[:, features]`;
+- `sum`, `min`, `max`, `any` and `argmax`.
+
+Anything else raises TypeError, since on each chunk alone it could give a wrong answer. So does
+`out=`, since a value that a chunk keeps must not change.
 """
 
 import operator
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -23,6 +32,16 @@ from gpuclust.distributed.chunked.programs import (
     program_for,
     replaced,
 )
+
+_BINARY_OPERATORS = "add", "sub", "mul", "truediv", "and", "or"
+OPERATORS = *_BINARY_OPERATORS, "neg", "abs", "invert", "eq", "ne", "lt", "le", "gt", "ge"
+# Each function works entry by entry, on this many operands.
+FUNCTIONS = {
+    **dict.fromkeys(["absolute", "negative", "sqrt", "rint", "isnan", "isfinite", "empty_like"], 1),
+    **dict.fromkeys(["add", "subtract", "multiply", "divide", "ldexp", "minimum", "maximum"], 2),
+    **dict.fromkeys(["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"], 2),
+    "where": 3,
+}
 
 
 class Runner(Protocol):
@@ -62,9 +81,10 @@ def chunked_among(arguments: tuple[Any, ...]) -> list["Chunked"]:
 
 
 def lazily(function: Callable[..., Any], *arguments: Any, sizes: Any = None) -> "Chunked":
-    """Stand for function(backend, *arguments) on each chunk, with NumPy arrays on its device.
+    """Note a step that calls function(backend, *arguments) on each chunk, and return its value.
 
-    Unless `sizes` is given, the result has as many rows on a chunk as its shortest argument.
+    NumPy arrays among the arguments are moved to the chunk's device. Unless `sizes` is given, the
+    result has as many rows on a chunk as its shortest argument.
     """
     given = chunked_among(arguments)
     sizes = np.min([each.sizes for each in given], axis=0) if sizes is None else sizes
@@ -74,7 +94,7 @@ def lazily(function: Callable[..., Any], *arguments: Any, sizes: Any = None) -> 
 def results(
     function: Callable[..., Any], *arguments: Any, among: Any = None, fold: Fold | None = None
 ) -> Iterator[Any]:
-    """Compute as `lazily` would, on the chunks where `among`, or else every argument, has rows."""
+    """Run `function` now on each non-empty chunk, or on those that `among` selects."""
     given = chunked_among(arguments)
     among = np.min([each.sizes for each in given], axis=0) if among is None else among
     runner, in_use = given[0].chunks.runner, [each.step for each in given[0].chunks.in_use.values()]
@@ -83,12 +103,12 @@ def results(
 
 
 def folded(fold: Fold, function: Callable[..., Any], *arguments: Any, among: Any = None) -> Any:
-    """Join the chunks' results, partly on the workers. The order must not change the answer."""
+    """Run `function` now and join its results by `fold`, whose order must not matter."""
     return reduce(fold, results(function, *arguments, among=among, fold=fold))
 
 
 class Chunked:
-    """`sizes` counts its rows on each chunk. They run along `row_axis`."""
+    """An array whose rows lie along `row_axis`. `sizes` counts them on each chunk."""
 
     row_axis = 0
     __hash__: Any = None
@@ -100,50 +120,96 @@ class Chunked:
     def __len__(self) -> int:
         return int(self.sizes.sum())
 
-    def __array__(self, *_: Any, **__: Any) -> None:
-        raise TypeError("an array by chunk is never gathered")
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        raise _unsupported("being gathered in memory")
 
-    def __iter__(self) -> None:
-        self.__array__()
+    def __iter__(self) -> NoReturn:
+        raise _unsupported("iteration")
 
-    def __array_ufunc__(self, ufunc: np.ufunc, _: str, *inputs: Any) -> "Chunked":
-        return elementwise(partial(_in_namespace, ufunc.__name__), *inputs)
+    def __bool__(self) -> NoReturn:
+        raise _unsupported("a truth value")
+
+    def __getattr__(self, name: str) -> Callable[..., NoReturn]:
+        """Refuse the other methods of NumPy's arrays."""
+        if name.startswith("_") or not callable(getattr(np.ndarray, name, None)):
+            raise AttributeError(f"an array in chunks has no attribute {name!r}")
+
+        def refuse(*_: Any, **__: Any) -> NoReturn:
+            raise _unsupported(f"the method {name}")
+
+        return refuse
+
+    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *inputs: Any, **options: Any) -> "Chunked":
+        name = ufunc.__name__ if how == "__call__" else f"{ufunc.__name__}.{how}"
+        return _numpy_function(name, inputs, options)
+
+    def __array_function__(
+        self, function: Any, _: Any, arguments: tuple[Any, ...], options: dict[str, Any]
+    ) -> "Chunked":
+        return _numpy_function(function.__name__, arguments, options)
 
     def __getitem__(self, index: Any) -> "Chunked":
+        if isinstance(index, Chunked):
+            return lazily(_selected, self, self._own_rows(index), sizes=index.sizes)
+        if not self._keeps_all_rows(index):
+            raise _unsupported(f"the index {index!r:.40}")
         return lazily(partial(_plain, operator.getitem), self, index)
 
-    def __setitem__(self, index: Any, values: Any) -> None:
-        self.step = _step(_assigned, (self, index, values))
+    def _keeps_all_rows(self, index: Any) -> bool:
+        if self.row_axis:
+            return isinstance(index, int | np.integer)
+        if not isinstance(index, tuple) or len(index) != 2 or chunked_among(index):
+            return False
+        return isinstance(index[0], slice) and index[0] == slice(None)
 
-    def _method(self, name: str, *arguments: Any, **options: Any) -> "Chunked":
-        return elementwise(partial(_method, name, options), self, *arguments)
+    def _own_rows(self, rows: Any) -> "Chunked":
+        if not isinstance(rows, Chunked):
+            raise _unsupported("row numbers that are not in chunks")
+        if self.row_axis:
+            raise _unsupported("row numbers for an axis that does not hold its rows")
+        return rows
+
+    def __setitem__(self, rows: "Chunked", values: Any) -> None:
+        if not isinstance(values, Chunked) and np.ndim(values):
+            raise _unsupported("an operand in memory that is not a scalar")
+        self.step = _step(_assigned, (self, self._own_rows(rows), values))
 
     def astype(self, dtype: Any, copy: bool = True) -> "Chunked":
-        return self._method("astype", dtype, copy=copy)
+        return _elementwise(partial(_method, "astype", {"dtype": dtype, "copy": copy}), self)
 
     def copy(self) -> "Chunked":
-        return self._method("copy")
+        return _elementwise(partial(_method, "copy", {}), self)
 
     def zeros(self) -> "Chunked":
         """Return an int32 zero for each row."""
         return lazily(_zeros, self)
 
     def ravel(self) -> "Chunked":
-        return self._method("ravel")
+        """Flatten each chunk's rows. The result is for indexing: `sizes` still counts the rows."""
+        if self.row_axis:
+            raise _unsupported("ravel with the rows on the second axis")
+        return lazily(partial(_method, "ravel", {}), self)
 
     def reshape(self, *shape: int) -> "Chunked":
-        return self._method("reshape", *shape)
+        if shape != (-1, 1) or self.row_axis:
+            raise _unsupported("any reshape but that of a vector to (-1, 1)")
+        return lazily(_as_column, self)
 
     def take(self, rows: "Chunked", axis: int | None = None) -> "Chunked":
-        return self._method("take", rows, axis=axis)
+        if axis not in (None, 0):
+            raise _unsupported(f"take with axis={axis}")
+        own = partial(_method, "take", {"axis": axis})
+        return lazily(own, self, self._own_rows(rows), sizes=rows.sizes)
 
     @property
     def T(self) -> "Chunked":
-        flipped = lazily(partial(_plain, operator.attrgetter("T")), self)
-        flipped.row_axis = 1 - self.row_axis
-        return flipped
+        if not self.row_axis:
+            raise _unsupported("moving its rows to the second axis")
+        return lazily(partial(_plain, operator.attrgetter("T")), self)
 
     def _reduced(self, name: str, fold: np.ufunc, axis: int | None) -> Any:
+        if axis not in (None, 0, 1):
+            raise _unsupported(f"{name} with axis={axis}")
         if axis not in (None, self.row_axis):
             return lazily(partial(_method, name, {"axis": axis}), self)
         return reduce(fold, self.by_chunk(name, axis))
@@ -179,7 +245,10 @@ class Chunked:
     def from_owners(
         self, function: Callable[..., Any], owners: np.ndarray, asked: np.ndarray, *arguments: Any
     ) -> np.ndarray:
-        """Have chunk owners[i] answer asked[i], by function(backend, asked, piece, *arguments)."""
+        """Send each entry of `asked` to the chunk that `owners` names, and return their answers.
+
+        A chunk calls function(backend, its entries, its rows of this array, *arguments).
+        """
         among = np.bincount(owners, minlength=len(self.sizes))
         own = partial(_for_own, function, owners, asked)
         found = np.concatenate(
@@ -196,7 +265,7 @@ class ChunkedPoints(Chunked):
         self.shape, self.dtype, self.size = (len(self), width), dtype, len(self) * width
 
     def __getitem__(self, index: Any) -> Chunked:
-        """X[rows] and X[:, features] are points too."""
+        """Keep the width and the dtype known where rows or a list of features are selected."""
         values = super().__getitem__(index)
         if isinstance(index, Chunked):
             return ChunkedPoints(values, self.shape[1], self.dtype)
@@ -205,31 +274,62 @@ class ChunkedPoints(Chunked):
         return values
 
 
-def elementwise(function: Callable[..., Any], *arguments: Any) -> Chunked:
-    values = lazily(function, *arguments)
-    values.row_axis = max(each.row_axis for each in chunked_among(arguments))
-    return values
+def item(values: Chunked, index: int) -> Chunked:
+    """Select one array from a step that gives each chunk a tuple of them."""
+    return lazily(partial(_plain, operator.getitem), values, index)
 
 
 class Namespace:
-    """The `xp` of chunked arrays. It is NumPy where no argument is one."""
+    """The `xp` of chunked arrays. It calls NumPy directly unless an argument is Chunked."""
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        def call(*arguments: Any, **options: Any) -> Any:
-            if not chunked_among(arguments):
-                return getattr(np, name)(*arguments, **options)
-            options.pop("out", None)  # A value that a chunk keeps must not change.
-            return elementwise(partial(_in_namespace, name, **options), *arguments)
+    def __getattr__(self, name: str) -> Any:
+        return getattr(np, name)
 
-        return call
+    @staticmethod
+    def take(table: Any, indices: Any, **options: Any) -> Any:
+        # NumPy would not hand this call to the indices.
+        if isinstance(table, Chunked):
+            return table.take(indices, **options)
+        if not isinstance(indices, Chunked):
+            return np.take(table, indices, **options)
+        if options:
+            raise _unsupported(f"take with {min(options)}=")
+        return lazily(partial(_in_namespace, "take"), table, indices)
+
+
+def _unsupported(operation: str) -> TypeError:
+    return TypeError(
+        f"an array in chunks does not support {operation}; {__name__} lists what it does support"
+    )
+
+
+def _numpy_function(name: str, operands: tuple[Any, ...], options: dict[str, Any]) -> Chunked:
+    if name not in FUNCTIONS:
+        raise _unsupported(f"numpy.{name}")
+    if options:
+        raise _unsupported(f"numpy.{name} with {min(options)}=")
+    if len(operands) != FUNCTIONS[name]:
+        raise _unsupported(f"numpy.{name} of {len(operands)} arguments")
+    return _elementwise(partial(_in_namespace, name), *operands)
+
+
+def _elementwise(function: Callable[..., Any], *operands: Any) -> Chunked:
+    given = [each for each in operands if isinstance(each, Chunked)]
+    if any(np.ndim(each) for each in operands if not isinstance(each, Chunked)):
+        raise _unsupported("an operand in memory that is not a scalar")
+    if any(not np.array_equal(each.sizes, given[0].sizes) for each in given):
+        raise _unsupported("an operand with other rows")
+    values = lazily(function, *operands)
+    values.row_axis = max(each.row_axis for each in given)
+    return values
 
 
 def _plain(function: Callable[..., Any], _: Backend, *arguments: Any) -> Any:
     return function(*arguments)
 
 
-def _in_namespace(name: str, backend: Backend, *arguments: Any, **options: Any) -> Array:
-    return getattr(backend.xp, name)(*arguments, **options)
+def _in_namespace(name: str, backend: Backend, *arguments: Any) -> Array:
+    return getattr(backend.xp, name)(*arguments)
 
 
 def _method(name: str, options: dict[str, Any], _: Backend, values: Array, *given: Any) -> Array:
@@ -248,9 +348,22 @@ def _zeros(backend: Backend, like: Array) -> Array:
     return backend.xp.zeros(len(like), np.int32)
 
 
-def _assigned(_: Backend, target: Array, index: Array, values: Array) -> Array:
+def _as_column(_: Backend, values: Array) -> Array:
+    if values.size != len(values):
+        raise _unsupported("any reshape but that of a vector to (-1, 1)")
+    return values.reshape(-1, 1)
+
+
+def _selected(_: Backend, values: Array, rows: Array) -> Array:
+    # Only the chunks know the dtype, and the client could not count the rows that a mask selects.
+    if rows.dtype == bool:
+        raise _unsupported("a mask as an index")
+    return values[rows]
+
+
+def _assigned(_: Backend, target: Array, rows: Array, values: Array) -> Array:
     target = target.copy()
-    target[index] = values
+    target[rows] = values
     return target
 
 
@@ -268,10 +381,12 @@ def _for_own(
     return function(backend, asked[owners == number], *given)
 
 
-def _operator(name: str) -> Callable[..., Chunked]:
-    function = partial(_plain, getattr(operator, name))
-    return lambda *operands: elementwise(function, *operands)
+def _operator(name: str, *, is_reflected: bool = False) -> Callable[..., Chunked]:
+    function = partial(_plain, getattr(operator, f"__{name}__"))
+    return lambda *operands: _elementwise(function, *(operands[::-1] if is_reflected else operands))
 
 
-for _name in ("add", "sub", "mul", "truediv", "abs", "eq", "ne", "lt", "le", "gt", "ge"):
+for _name in OPERATORS:
     setattr(Chunked, f"__{_name}__", _operator(_name))
+for _name in _BINARY_OPERATORS:
+    setattr(Chunked, f"__r{_name}__", _operator(_name, is_reflected=True))

@@ -14,6 +14,7 @@ from gpuclust.distributed.chunked.arrays import (
     ChunkedPoints,
     Namespace,
     Runner,
+    item,
     lazily,
     results,
 )
@@ -38,7 +39,7 @@ def _added(name: str, *arguments: Any) -> np.ndarray:
 
 
 class ChunkedBackend:
-    """An array by row is Chunked. Any other is a NumPy array on the client."""
+    """An array with an entry for each row is Chunked, and any other is NumPy's, on the client."""
 
     xp: Any = Namespace()
     for_small_input = False
@@ -68,7 +69,7 @@ class ChunkedBackend:
         return np.asarray(array)
 
     def equal_weights(self, weight: Any, like: Chunked) -> Chunked:
-        """Take an array for the number of rows, since each chunk has its own."""
+        """Return `weight` for each row of `like`; chunks differ in length."""
         return lazily(_equal_weights, weight, like)
 
     def row_numbers(self, like: Chunked) -> Chunked:
@@ -84,7 +85,7 @@ class ChunkedBackend:
 
     def nearest_centers(self, X: Chunked, centers: np.ndarray, norm: int) -> tuple[Array, Array]:
         both = _on_each("nearest_centers", X, centers, norm)
-        return both[0], both[1]
+        return item(both, 0), item(both, 1)
 
     def pair_distances(self, A: Array, a: Array, B: Array, b: Array, measure: Measure) -> Chunked:
         return _on_each("pair_distances", A, a, B, b, measure)
@@ -112,8 +113,8 @@ class ChunkedBackend:
 
     def cut_intervals(self, X: Chunked, tree: FlatTree) -> tuple[Chunked, np.ndarray]:
         both = _on_each("cut_intervals", X, tree)
-        leaves = both[0]
-        return leaves, reduce(np.minimum, results(partial(_primitive, "to_host"), both[1]))
+        leaves = item(both, 0)
+        return leaves, reduce(np.minimum, results(partial(_primitive, "to_host"), item(both, 1)))
 
     cluster_medians = staticmethod(medians.cluster_medians)
     index_columns = staticmethod(columns.index_columns)

@@ -32,7 +32,7 @@ def _bound(
 
 
 class _ChannelScan(ChunkedScan):
-    """`scoring` has no rows, since the client scores only sums."""
+    """Scores the cuts from sums by channel, so its `scoring` needs no rows."""
 
     def __init__(self, columns: ChunkedColumns, scoring: SplitScoring, node_weight: int) -> None:
         super().__init__(columns)
@@ -78,13 +78,13 @@ def _table(
     backend: Backend,
     node: int,
     columns: Columns,
-    block: range,
+    features: range,
     terms: Terms,
     origin: Array,
     fixed_point_weights: Array,
 ) -> tuple[np.ndarray]:
     given = terms, origin, fixed_point_weights, criterion, node_weight
-    return (backend.channel_sums(columns, block, *given),)
+    return (backend.channel_sums(columns, features, *given),)
 
 
 def _vectors(

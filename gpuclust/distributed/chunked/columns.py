@@ -1,4 +1,4 @@
-"""The index of the columns, of which each chunk holds the part for its own rows."""
+"""The index of the columns. Each chunk holds that of its own rows."""
 
 from functools import partial
 from typing import NamedTuple
@@ -22,7 +22,10 @@ class Segments(NamedTuple):
 
 
 class ChunkedColumns(NamedTuple):
-    """What the client knows of the open nodes. To an algorithm, each centre is a member once."""
+    """What the client knows of the open nodes.
+
+    Every chunk stores the centres, but they are counted once.
+    """
 
     segments: Chunked  # of Segments
     edges: np.ndarray
@@ -54,7 +57,7 @@ def index_columns(X: Chunked, centers: np.ndarray) -> ChunkedColumns:
 def split_columns(
     columns: ChunkedColumns, offsets: np.ndarray, cuts: Cuts, kept: np.ndarray, labels: Array
 ) -> SplitColumns:
-    parts = lazily(partial(_split, cuts, kept), columns.segments, labels)
+    split = lazily(partial(_split, cuts, kept), columns.segments, labels)
     sides = np.full((len(kept), 2), None)
     for node, own in enumerate(columns.node_centers):
         goes_right = columns.centers[own, cuts.features[node]] > cuts.thresholds[node]
@@ -63,16 +66,16 @@ def split_columns(
 
     has_rows = columns.sizes.sum(axis=1) > 0
     sizes, n_parted = np.zeros((len(has_rows), *kept.shape), int), np.zeros(len(has_rows), int)
-    counted = results(_counts, parts, among=has_rows)
+    counted = results(_counts, split, among=has_rows)
     for number, (n_members, count) in zip(np.flatnonzero(has_rows), counted, strict=True):
         sizes[number], n_parted[number] = n_members - n_centers, count
     children = columns._replace(
-        segments=lazily(partial(_children, kept), parts),
+        segments=lazily(partial(_children, kept), split),
         node_centers=list(sides.T[kept.T]),
         sizes=sizes.transpose(0, 2, 1)[:, kept.T],
     )
     return SplitColumns(
-        children, sizes.sum(axis=0) + n_centers, lazily(_parted, parts, sizes=n_parted)
+        children, sizes.sum(axis=0) + n_centers, lazily(_parted, split, sizes=n_parted)
     )
 
 
@@ -99,16 +102,16 @@ def _split(
     return backend.split_columns(*segments, cuts, kept, labels)
 
 
-def _counts(_: Backend, parts: SplitColumns) -> tuple[np.ndarray, int]:
-    return parts.sizes, len(parts.parted)
+def _counts(_: Backend, split: SplitColumns) -> tuple[np.ndarray, int]:
+    return split.sizes, len(split.parted)
 
 
-def _children(kept: np.ndarray, _: Backend, parts: SplitColumns) -> Segments:
-    return Segments(parts.columns, np.append(0, parts.sizes.T[kept.T].cumsum()))
+def _children(kept: np.ndarray, _: Backend, split: SplitColumns) -> Segments:
+    return Segments(split.columns, np.append(0, split.sizes.T[kept.T].cumsum()))
 
 
-def _parted(_: Backend, parts: SplitColumns) -> Array:
-    return parts.parted
+def _parted(_: Backend, split: SplitColumns) -> Array:
+    return split.parted
 
 
 def _spread(backend: Backend, segments: Segments, by_node: Array) -> Array:

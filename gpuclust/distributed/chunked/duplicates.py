@@ -8,7 +8,7 @@ import numpy as np
 from gpuclust.backends import Backend
 from gpuclust.backends.jit import compiled, inlined
 from gpuclust.backends.layout import Array, Scalar
-from gpuclust.distributed.chunked.arrays import Chunked, lazily, results
+from gpuclust.distributed.chunked.arrays import Chunked, item, lazily, results
 
 DIGESTS_AT_ONCE, MOST_TURNS = 2**21, 16  # The client compares the digests a share at a time.
 _DIGEST = np.dtype("V16")
@@ -31,7 +31,7 @@ class _Shared(NamedTuple):
 
 
 def distinct_rows(X: Chunked, weights: Chunked) -> tuple[Chunked, Chunked] | None:
-    """Do as WeightedRows.distinct_rows does."""
+    """Return the first of each set of equal rows and the set's weight, or None if none repeats."""
     distinct, numbers = lazily(_distinct, X, weights), np.flatnonzero(X.sizes).tolist()
     sizes, repeated = np.zeros_like(X.sizes), []
     n_turns = min(len(X) // DIGESTS_AT_ONCE + 1, MOST_TURNS)
@@ -50,7 +50,7 @@ def distinct_rows(X: Chunked, weights: Chunked) -> tuple[Chunked, Chunked] | Non
     if (sizes == X.sizes).all():
         return None
     kept = lazily(partial(_kept, shared), distinct, X.chunks.numbers, sizes=sizes)
-    return kept[0], kept[1]
+    return item(kept, 0), item(kept, 1)
 
 
 def _with(shared: _Shared, digests: np.ndarray, number: int, weights: np.ndarray) -> _Shared:

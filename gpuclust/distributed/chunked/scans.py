@@ -1,7 +1,7 @@
 """Find the best cut of each node exactly, from sums that add up across the chunks.
 
 As in binned/pruning.py, the sums by bin rule out most bins. For the rest, each chunk sends the sums
-for each distinct value. A bin with too many rows for that is first cut into parts, which are
+for each distinct value. A bin with too many rows for that is first cut into subranges, which are
 bounded as the bins were. So the client's memory does not grow with the rows.
 """
 
@@ -18,15 +18,15 @@ from gpuclust.backends.binned.edges import count_quantiles
 from gpuclust.backends.layout import Array, Cuts, Terms
 from gpuclust.distributed.chunked.arrays import folded
 from gpuclust.distributed.chunked.columns import ChunkedColumns, Segments
-from gpuclust.distributed.chunked.value_ranges import parts_of, shifts_for
+from gpuclust.distributed.chunked.value_ranges import shifts_for, subranges_of
 
 TABLE_ENTRIES = 2**22  # the most sums by bin that a chunk sends in one pass
-WINDOW_ENTRIES = 2**18  # about the most sums by value or part that the client gets in one pass
-N_PARTS = 256
+WINDOW_ENTRIES = 2**18  # about the most sums by value or subrange that the client gets in one pass
+N_SUBRANGES = 256
 
 
 class Ranges(NamedTuple):
-    """Ranges of one feature's values in one node: bins, or parts of them."""
+    """Ranges of one feature's values in one node: bins, or subranges of them."""
 
     nodes: np.ndarray
     features: np.ndarray
@@ -42,11 +42,11 @@ class Ranges(NamedTuple):
         return Ranges(*(field[index] for field in self))
 
 
-class _Pieces(NamedTuple):
-    """Rows, or sums of rows, in the parts of some ranges."""
+class _Tally(NamedTuple):
+    """Sums of rows by subrange. Before they are added up, each row is an entry."""
 
     owners: np.ndarray  # the index of the range
-    parts: np.ndarray
+    subranges: np.ndarray
     low: np.ndarray
     high: np.ndarray
     n_rows: np.ndarray
@@ -54,7 +54,7 @@ class _Pieces(NamedTuple):
 
 
 class ChunkedScan(ABC):
-    """One kind of scan. The first two callables run on a chunk, and are given `arguments` last."""
+    """One kind of scan. `table` and `vectors` run on a chunk, and are given `arguments` last."""
 
     # table(backend, node, its columns, features): sums by bin, and maybe more, as a tuple of arrays
     table: Callable[..., tuple[Any, ...]]
@@ -83,8 +83,8 @@ def best_cuts(scan: ChunkedScan, nodes: np.ndarray) -> Cuts:
     n_nodes, (n_features, n_bins) = len(scan.columns.node_centers), scan.columns.edges.shape
     best = Cuts(np.full(n_nodes, -1), np.zeros(n_nodes), np.full(n_nodes, np.inf))
     at_once = max(TABLE_ENTRIES // (n_bins * scan.width), 1)
-    blocks = [range(at, min(at + at_once, n_features)) for at in range(0, n_features, at_once)]
-    jobs = [(int(node), block) for block in blocks for node in nodes]
+    batches = [range(at, min(at + at_once, n_features)) for at in range(0, n_features, at_once)]
+    jobs = [(int(node), batch) for batch in batches for node in nodes]
     step = max(at_once // n_features, 1)
     for first in range(0, len(jobs), step):
         live = _joined(
@@ -93,8 +93,8 @@ def best_cuts(scan: ChunkedScan, nodes: np.ndarray) -> Cuts:
         while len(live.nodes):
             turn, shifts = _next_turn(live, scan.width)
             waiting = live.chosen(np.delete(np.arange(len(live.nodes)), turn))
-            parts = _judged(scan, _parts(scan, live.chosen(turn), shifts), best)
-            live = _joined([parts, waiting.chosen(_may_win(waiting, best))])
+            finer = _judged(scan, _subranges(scan, live.chosen(turn), shifts), best)
+            live = _joined([finer, waiting.chosen(_may_win(waiting, best))])
     return best
 
 
@@ -108,7 +108,7 @@ def _judged(scan: ChunkedScan, ranges: Ranges, best: Cuts) -> Ranges:
         own = slice(*ranges.nodes.searchsorted(np.array([node, node + 1])))
         ranges.lower[own], reached = scan.bound(node, ranges.chosen(own), best.scores[node])
         at = int(reached.argmin())
-        # A whole bin's `high` is no row's value. But the bin stays, and its last part replaces it.
+        # A whole bin's `high` is no row's value, but its last subrange will replace this cut.
         cut = reached[at], ranges.features[own][at], ranges.high[own][at]
         if cut[0] < np.inf and cut < (
             best.scores[node],
@@ -120,7 +120,7 @@ def _judged(scan: ChunkedScan, ranges: Ranges, best: Cuts) -> Ranges:
 
 
 def _may_win(ranges: Ranges, best: Cuts) -> np.ndarray:
-    """On a tie the lowest feature wins, and then the lowest threshold."""
+    """Tell which ranges may beat `best`. Ties go to the lowest feature, then threshold."""
     features, thresholds, scores = (field[ranges.nodes] for field in best)
     is_earlier = np.where(
         ranges.features == features, ranges.low <= thresholds, ranges.features < features
@@ -129,7 +129,7 @@ def _may_win(ranges: Ranges, best: Cuts) -> np.ndarray:
 
 
 def _bins(scan: ChunkedScan, jobs: list[tuple[int, range]]) -> Iterator[Ranges]:
-    """Sum the rows of all the chunks by bin, for some blocks of features of some nodes."""
+    """Sum the rows of all the chunks by bin, for some batches of features of some nodes."""
     columns = scan.columns
     among = columns.sizes[:, [node for node, _ in jobs]].sum(axis=1)
     among[0] += not among.any()  # Even with no rows, a node has its centres.
@@ -137,13 +137,13 @@ def _bins(scan: ChunkedScan, jobs: list[tuple[int, range]]) -> Iterator[Ranges]:
     tables = folded(_added, own, columns.segments, *scan.arguments, among=among)
     n_rows = len(columns.segments)
     per_bin = n_rows // count_quantiles(n_rows, len(columns.centers)) + 1
-    for (node, block), found in zip(jobs, tables, strict=True):
-        sums, low = scan.completed(node, block, *found), columns.edges[block]
+    for (node, batch), found in zip(jobs, tables, strict=True):
+        sums, low = scan.completed(node, batch, *found), columns.edges[batch]
         high = np.nextafter(np.pad(low[:, 1:], ((0, 0), (0, 1)), constant_values=np.inf), -np.inf)
         slots, codes = np.nonzero(sums.any(axis=2))
         yield Ranges(
             np.full(len(slots), node),
-            block.start + slots,
+            batch.start + slots,
             codes,
             low[slots, codes],
             high[slots, codes],
@@ -157,7 +157,7 @@ def _bins(scan: ChunkedScan, jobs: list[tuple[int, range]]) -> Iterator[Ranges]:
 def _tables(
     table: Any, jobs: list[tuple[int, range]], backend: Backend, segments: Segments, *arguments: Any
 ) -> list[tuple[Any, ...]]:
-    return [table(backend, node, segments.of(node), block, *arguments) for node, block in jobs]
+    return [table(backend, node, segments.of(node), batch, *arguments) for node, batch in jobs]
 
 
 def _added(totals: list[tuple[Any, ...]], more: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
@@ -165,21 +165,23 @@ def _added(totals: list[tuple[Any, ...]], more: list[tuple[Any, ...]]) -> list[t
 
 
 def _next_turn(live: Ranges, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Choose the ranges to look into next, in order, and for each the shift of its parts."""
-    room = max(WINDOW_ENTRIES // width, N_PARTS)
-    is_whole = (live.n_rows <= N_PARTS) | (live.n_rows.sum() <= room)
+    """Choose the ranges to look into next, in order, and for each the shift of its subranges."""
+    room = max(WINDOW_ENTRIES // width, N_SUBRANGES)
+    is_whole = (live.n_rows <= N_SUBRANGES) | (live.n_rows.sum() <= room)
     # The small ranges go first, since they leave nothing more to do. Then the most promising do.
     order = np.lexsort((live.lower, ~is_whole))
-    turn = order[np.where(is_whole, live.n_rows, N_PARTS)[order].cumsum() <= room]
+    turn = order[np.where(is_whole, live.n_rows, N_SUBRANGES)[order].cumsum() <= room]
     turn = turn[np.lexsort((live.low[turn], live.features[turn], live.nodes[turn]))]
-    return turn, np.where(is_whole[turn], 0, shifts_for(live.low[turn], live.high[turn], N_PARTS))
+    return turn, np.where(
+        is_whole[turn], 0, shifts_for(live.low[turn], live.high[turn], N_SUBRANGES)
+    )
 
 
-def _parts(scan: ChunkedScan, ranges: Ranges, shifts: np.ndarray) -> Ranges:
-    """Cut each range into parts, and sum the rows of all the chunks by part."""
+def _subranges(scan: ChunkedScan, ranges: Ranges, shifts: np.ndarray) -> Ranges:
+    """Cut each range into subranges, and sum the rows of all the chunks by subrange."""
     columns, n_bins = scan.columns, scan.columns.edges.shape[1]
     n_centers = list(map(len, columns.node_centers))
-    asked = partial(_own_parts, scan.vectors, *ranges[:5], shifts, n_centers, n_bins)
+    asked = partial(_own_subranges, scan.vectors, *ranges[:5], shifts, n_centers, n_bins)
     among = columns.sizes[:, np.unique(ranges.nodes)].any(axis=1)
     found = folded(_merged, asked, columns.segments, *scan.arguments, among=among)
     owners, _, low, high, n_rows, sums = found
@@ -189,7 +191,7 @@ def _parts(scan: ChunkedScan, ranges: Ranges, shifts: np.ndarray) -> Ranges:
     return Ranges(nodes, features, codes, low, high, n_rows, before, sums, np.empty(len(owners)))
 
 
-def _own_parts(
+def _own_subranges(
     vectors: Any,
     nodes: np.ndarray,
     features: np.ndarray,
@@ -202,8 +204,8 @@ def _own_parts(
     backend: Backend,
     segments: Segments,
     *arguments: Any,
-) -> _Pieces:
-    """Sum one chunk's rows by part. The ranges are in order."""
+) -> _Tally:
+    """Sum one chunk's rows by subrange. The ranges are in order."""
     found, firsts = [], np.flatnonzero(np.diff(nodes, prepend=-1) | np.diff(features, prepend=-1))
     for first, end in pairwise([*firsts, len(nodes)]):
         node, feature, is_chosen = int(nodes[first]), int(features[first]), np.zeros(n_bins, bool)
@@ -212,30 +214,30 @@ def _own_parts(
         owners = first + np.maximum(low[first:end].searchsorted(values, side="right") - 1, 0)
         inside = np.flatnonzero((low[owners] <= values) & (values <= high[owners]))
         rows, values, owners = rows.take(backend.asarray(inside)), values[inside], owners[inside]
-        parts = parts_of(values, low[owners], shifts[owners])
+        subranges = subranges_of(values, low[owners], shifts[owners])
         sums = vectors(backend, node, feature, rows, values, *arguments)
-        found.append(_summed(_Pieces(owners, parts, values, values, np.ones_like(owners), sums)))
+        found.append(_summed(_Tally(owners, subranges, values, values, np.ones_like(owners), sums)))
     return _joined(found)
 
 
-def _merged(*pieces: _Pieces) -> _Pieces:
-    return _summed(_joined(list(pieces)))
+def _merged(*tallies: _Tally) -> _Tally:
+    return _summed(_joined(list(tallies)))
 
 
-def _summed(pieces: _Pieces) -> _Pieces:
-    """Put the pieces in order, and join those of the same part."""
-    order = pieces.low.argsort()  # A range's parts are in the order of their values.
+def _summed(tally: _Tally) -> _Tally:
+    """Put the entries in order, and add up those of the same subrange."""
+    order = tally.low.argsort()  # A range's subranges are in the order of their values.
     order = order[
-        pieces.owners[order]
-        .astype(np.min_scalar_type(pieces.owners.max(initial=0)))
+        tally.owners[order]
+        .astype(np.min_scalar_type(tally.owners.max(initial=0)))
         .argsort(kind="stable")
     ]
-    owners, parts, *rest = (field[order] for field in pieces)
+    owners, subranges, *rest = (field[order] for field in tally)
     is_first = np.ones(len(order), bool)
-    is_first[1:] = (owners[1:] != owners[:-1]) | (parts[1:] != parts[:-1])
+    is_first[1:] = (owners[1:] != owners[:-1]) | (subranges[1:] != subranges[:-1])
     firsts, folds = np.flatnonzero(is_first), (np.minimum, np.maximum, np.add, np.add)
     totals = (fold.reduceat(field, firsts) for fold, field in zip(folds, rest, strict=True))
-    return _Pieces(owners[firsts], parts[firsts], *totals)
+    return _Tally(owners[firsts], subranges[firsts], *totals)
 
 
 def entries_of(backend: Backend, by_row: Array, rows: Array) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""The scans for cuts that separate centres, across chunks. The CPU's namesake defines the steps."""
+"""The scans for cuts that separate centres, across the chunks.
+
+backends/cpu/trees/separating_cuts.py defines the steps that they add up.
+"""
 
 from functools import partial
 from typing import Any
@@ -92,9 +95,14 @@ def fewest_mistakes(
 
 
 def _mistake_table(
-    n_centers: list[int], backend: Backend, node: int, columns: Columns, block: range, *rows: Array
+    n_centers: list[int],
+    backend: Backend,
+    node: int,
+    columns: Columns,
+    features: range,
+    *rows: Array,
 ) -> tuple[np.ndarray, int]:
-    return backend.mistake_sums(columns, n_centers[node], block, *rows), 0
+    return backend.mistake_sums(columns, n_centers[node], features, *rows), 0
 
 
 def _mistake_vectors(
@@ -121,7 +129,7 @@ def cheapest_cuts(
     tested: np.ndarray | None,
     among: np.ndarray | None = None,
 ) -> Cuts:
-    """`among` lists the nodes to scan, if not all are wanted."""
+    """Find each node's cheapest cut, or only those of the nodes in `among`."""
     scan = _IntervalScan(columns, nodes, IntervalScoring(1, needs_rows=True), depth_factor, tested)
     scan.table = partial(_cost_table, nodes.n_centers.tolist())
     scan.vectors = partial(_cost_vectors, columns.centers, columns.node_centers)
@@ -134,12 +142,12 @@ def _cost_table(
     backend: Backend,
     node: int,
     columns: Columns,
-    block: range,
+    features: range,
     terms: Terms,
     ranking: Any,
 ) -> tuple[np.ndarray, int]:
     own = terms._replace(scales=terms.scales[node:], ceilings=terms.ceilings[node:])
-    return backend.cost_sums(columns, n_centers[node], block, own, ranking)
+    return backend.cost_sums(columns, n_centers[node], features, own, ranking)
 
 
 def _cost_vectors(
