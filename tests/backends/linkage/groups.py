@@ -1,7 +1,7 @@
 """Clusters of many sizes, and the distances between them by definition."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import pdist, squareform
 
 from gpuclust.backends.layout import Link, Members, Norm
 from gpuclust.backends.tiled.packing import Packer
@@ -39,7 +39,7 @@ class Groups:
         return packer(device, self.X.dtype.type, 19).groups(points, means, members, slots)
 
     def distances(self, norm, link):
-        pairs = cdist(self.X, self.X, **METRICS[norm])
+        pairs = squareform(pdist(self.X, **METRICS[norm]))
         return self.fold(
             np.sqrt(pairs) if (norm, link) == (Norm.SQUARES, Link.MEAN) else pairs, link
         )

@@ -1,5 +1,7 @@
 """The distances of dense rows, bits and sparse rows, against SciPy's."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from scipy.sparse import csc_array, csr_array
@@ -22,8 +24,10 @@ CASES = [
 ]
 
 
-def rows_and_distances(random, n, form, formula, metric):
+@cache
+def rows_and_distances(n, form, formula, metric):
     """Two rows are empty, and two are so close that their squared lengths would cancel."""
+    random = np.random.default_rng(0)
     is_set = random.random((n, N_FEATURES)) < (0.4 if form in ("dense", "bits") else 0.03)
     X = is_set * random.uniform(1, 2, is_set.shape)
     X[[0, 5]], X[3] = 0, X[4] * (1 + 1e-9)
@@ -41,8 +45,8 @@ def rows_and_distances(random, n, form, formula, metric):
 
 
 @pytest.mark.parametrize(("form", "formula", "metric"), CASES)
-def test_distance_block(device, random, form, formula, metric):
-    rows, expected = rows_and_distances(random, 131, form, formula, metric)
+def test_distance_block(device, form, formula, metric):
+    rows, expected = rows_and_distances(131, form, formula, metric)
     points, chosen = device.load_rows(rows), np.arange(131, dtype=np.int32)[::-2]
     for stop in (1, 67, 131):
         found = device.to_host(device.distance_block(points, device.asarray(chosen), stop))
@@ -53,7 +57,7 @@ def test_distance_block(device, random, form, formula, metric):
 @pytest.mark.parametrize(("form", "formula", "metric"), CASES)
 def test_listed_distances(device, random, form, formula, metric):
     groups, (a, b) = Groups(random, np.float64), np.int32([[0, 41, 43, 7], [1, 2, 42, 50]])
-    rows, pairs = rows_and_distances(random, len(groups.X), form, formula, metric)
+    rows, pairs = rows_and_distances(len(groups.X), form, formula, metric)
     given = device.load_rows(rows), up(device, groups.members), *map(device.asarray, (a, b))
     for link in (Link.MEAN, Link.MAX):
         found = device.to_host(device.listed_distances(*given, link))

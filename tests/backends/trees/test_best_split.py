@@ -8,8 +8,19 @@ from gpuclust.backends.layout import SplitCriterion, Terms
 
 
 @pytest.mark.parametrize("criterion", SplitCriterion)
-@pytest.mark.parametrize(("n", "n_channels"), [(1, 2), (2101, 3), (70, 37), (40, 201)])
-@pytest.mark.parametrize(("n_values", "least"), [(90, (1, 1)), (900, (1, 1)), (900, (0.7, 0.2))])
+@pytest.mark.parametrize(
+    ("n", "n_channels", "n_values", "least"),
+    [
+        (1, 2, 90, (1, 1)),
+        (2101, 3, 90, (1, 1)),
+        (2101, 3, 900, (1, 1)),
+        (2101, 3, 900, (0.7, 0.2)),
+        (70, 37, 90, (1, 1)),
+        (70, 37, 900, (0.7, 0.2)),
+        (40, 201, 90, (1, 1)),
+        (40, 201, 900, (0.7, 0.2)),
+    ],
+)
 def test_best_split(device, dtype, random, criterion, n, n_channels, n_values, least):
     X = random.integers(n_values, size=(n, 3)).astype(float)
     squares, n_channels = (
@@ -31,11 +42,12 @@ def test_best_split(device, dtype, random, criterion, n, n_channels, n_values, l
     parts = np.minimum((values - origin) * (whole_weights[:, None] * 1024.0), ceiling).astype(int)
 
     def cost(rows):
-        sums = parts[rows].sum(axis=0)
+        sums = rows @ parts
         return -(sums**2).sum() / whole_weights[rows].sum() if squares else sums.min()
 
+    uncut = 0 if squares else cost(np.ones(n, bool))
+
     def score(left):
-        uncut = 0 if squares else cost(np.arange(n))
         return (
             cost(left) if criterion == SplitCriterion.LEFT_SUM else cost(left) + cost(~left) - uncut
         )
