@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gpuclust import BackendUnavailableError
 from gpuclust.backends import get_backend
-from gpuclust.backends.jit.loop_cache import write_whole
+from gpuclust.writing import write_whole
 from scripts.gpu_check.running import Outcome, run_side_by_side
 from scripts.gpu_check.stages import STAGES, TURNS
 

@@ -13,7 +13,7 @@ from typing import Any
 import pytest
 
 from gpuclust.backends import get_backend
-from gpuclust.backends.jit.loop_cache import write_whole
+from gpuclust.writing import write_whole
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -1,4 +1,4 @@
-"""The scan of splits.py with no bins, for a node with few rows or with many channels."""
+"""The scan of best_split.py with no bins, for a node with few rows or with many channels."""
 
 import numpy as np
 

@@ -2,8 +2,8 @@
 
 With a node's centres in order along a feature, interval g lies after the first g of them. To the
 left of a cut in interval g, a row pays its least term among those g centres, and to the right its
-least among the others. As in intervals.py, the opening of an interval is the cost of its first cut,
-and a row's step is the change in cost when the cut moves past that row.
+least among the others. As in separating_cuts.py, the opening of an interval is the cost of its
+first cut, and a row's step is the change in cost when the cut moves past that row.
 """
 
 import numpy as np
@@ -23,7 +23,7 @@ from gpuclust.backends.layout import Array, Cuts, OpenNodes, Terms
 from gpuclust.backends.threads import in_parallel
 
 LANES = 256  # rows that are processed side by side
-MOST_SWEPT = 64  # with more centres than this, a node is quicker in ranked_costs.py
+MOST_SWEPT = 64  # with more centres than this, a node is quicker in cut_costs_ranked.py
 _NO_CENTER = 2**62  # a row's least term before any centre has been seen
 _FROM_LEFT, _FROM_RIGHT = True, False
 
@@ -152,7 +152,7 @@ def _intervals_of_bins(center_codes: Array, n_bins: int) -> Array:
 
 
 class CostScan(IntervalScan):
-    """Scans one node. Each bin of its table has the three sums of intervals.py, and an opening."""
+    """Scans one node. Each bin of its table has the three sums of separating_cuts.py, and an opening."""
 
     def __init__(
         self,

@@ -1,7 +1,8 @@
 """The cut scan that counts mistakes: the rows that a cut separates from their centres.
 
 As a cut moves up a feature, a row below its centre becomes a mistake when the cut passes the row,
-and a row above its centre stops being one. Those changes are the rows' steps (see intervals.py).
+and a row above its centre stops being one. Those changes are the rows' steps (see
+separating_cuts.py).
 
 Where there are many rows, side_balance also keeps each cluster's weight in each bin. A node's sums
 then come from those of its centres, with no pass over its rows.
