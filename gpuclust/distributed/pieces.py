@@ -30,7 +30,7 @@ Compute = Callable[[Any], Any]  # gives the value of one of Dask's Delayed objec
 class Pieces(NamedTuple):
     """The pieces of X, as Delayed objects or in memory."""
 
-    parts: list[Any]
+    stored: list[Any]
     lengths: np.ndarray
     template: Any  # an array or a DataFrame with the columns of X, and no rows
 
@@ -86,7 +86,7 @@ def _delayed_pieces(X: Any) -> list[Any]:
     return X.to_delayed() if _is_frame(X) else X.to_delayed().ravel().tolist()
 
 
-def over_parts(function: Callable[..., Any], pieces: list[Any], compute: Compute) -> list[Any]:
+def over_pieces(function: Callable[..., Any], pieces: list[Any], compute: Compute) -> list[Any]:
     """Call `function` on each piece, where Dask computes it, and return the results."""
     import dask
 
@@ -98,7 +98,7 @@ def pieces_of(X: Any, compute: Compute) -> Pieces:
     if is_lazy(X):
         delayed = _delayed_pieces(X := by_rows(X))
         is_known = not (_is_frame(X) or np.isnan(X.shape[0]))
-        lengths = X.chunks[0] if is_known else over_parts(len, delayed, compute)
+        lengths = X.chunks[0] if is_known else over_pieces(len, delayed, compute)
         pieces = Pieces(delayed, np.array(lengths), template(X))
     else:
         count = max(LEAST_CHUNKS, X.size // MOST_ENTRIES + 1)
@@ -118,11 +118,11 @@ def weight_pieces(sample_weight: Any, pieces: Pieces, compute: Compute) -> Weigh
         by_piece = np.split(check_weights(sample_weight, n_rows), starts[1:])
         return Weights(by_piece, np.array(list(map(np.count_nonzero, by_piece))))
     delayed = _delayed_pieces(sample_weight)
-    lengths = over_parts(len, delayed, compute)
+    lengths = over_pieces(len, delayed, compute)
     check_weight_shape((sum(lengths), *sample_weight.shape[1:]), n_rows)
     weights = _as_array(delayed, lengths, as_floats, np.dtype(np.float64))
     delayed = _delayed_pieces(weights.rechunk((tuple(pieces.lengths.tolist()),)))
-    counts = np.array(over_parts(_count, list(zip(delayed, starts, strict=True)), compute))
+    counts = np.array(over_pieces(_count, list(zip(delayed, starts, strict=True)), compute))
     check_some_weight(counts)
     return Weights(delayed, counts)
 

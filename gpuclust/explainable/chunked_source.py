@@ -100,7 +100,7 @@ class ChunkedSource:
         from dask import delayed
 
         n_rows, n_columns = self._pieces.shape
-        pieces, weights = self._pieces.parts, self._weights.by_piece
+        pieces, weights = self._pieces.stored, self._weights.by_piece
         width, copies = n_columns, 1
         if of_table := self._draft or self._held:
             width, copies = len(of_table.schema.owners), TABLE_COPIES
@@ -148,8 +148,8 @@ def scores_by_piece(
     """Score each piece of a Dask collection that has rows of some weight."""
     pieces = dask_pieces.pieces_of(X, runner.compute)
     weights = dask_pieces.weight_pieces(sample_weight, pieces, runner.compute)
-    pairs = list(zip_longest(pieces.parts, weights.by_piece or []))
-    found = dask_pieces.over_parts(partial(_score, score), pairs, runner.compute)
+    pairs = list(zip_longest(pieces.stored, weights.by_piece or []))
+    found = dask_pieces.over_pieces(partial(_score, score), pairs, runner.compute)
     return [each for each in found if each is not None]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuclust.distributed.pieces import Compute, Pieces, over_parts
+from gpuclust.distributed.pieces import Compute, Pieces, over_pieces
 from gpuclust.tables.columns import distinct
 from gpuclust.tables.fitting import EUCLIDEAN, Draft, sample_positions
 from gpuclust.tables.frames import as_frame, is_frame
@@ -36,9 +36,9 @@ def _sample_of(pieces: Pieces, named: list[int], compute: Compute) -> Sample:
     starts = pieces.lengths.cumsum() - pieces.lengths
     own = np.split(positions, positions.searchsorted(starts[1:]))
     tasks = [
-        (part, rows - start) for part, rows, start in zip(pieces.parts, own, starts, strict=True)
+        (part, rows - start) for part, rows, start in zip(pieces.stored, own, starts, strict=True)
     ]
-    found = over_parts(partial(_of_piece, sorted(places | set(named))), tasks, compute)
+    found = over_pieces(partial(_of_piece, sorted(places | set(named))), tasks, compute)
     frame = pd.concat([rows for rows, _ in found if len(rows)])
     frame.attrs = frame.attrs or template.attrs
     return Sample(frame, positions, lambda at: [c for _, cells in found for c in cells.get(at, ())])

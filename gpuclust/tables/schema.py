@@ -117,7 +117,9 @@ class Schema:
                 except ColumnsError as error:
                     faults[at] = str(error)
 
-        in_parallel(read, len(wanted), WORK_PER_CELL * len(frame))
+        # Parsing dates changes the filters of warnings, which no two threads may do at once.
+        has_dates = any(own.role == "date" for own in columns)
+        in_parallel(read, len(wanted), 0 if has_dates else WORK_PER_CELL * len(frame))
         if found := [(columns[at], faults[at]) for at in sorted(faults)]:
             raise ColumnsError(notices.faults(found, MOST_LISTED, is_fit=self.is_draft))
         return values

@@ -42,7 +42,7 @@ class ChunkedBackend:
     """An array with an entry for each row is Chunked, and any other is NumPy's, on the client."""
 
     xp: Any = Namespace()
-    for_small_input = False
+    prefers_matrix = False
 
     def __init__(self, runner: Runner) -> None:
         self._runner = runner

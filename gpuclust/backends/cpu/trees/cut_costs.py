@@ -152,7 +152,7 @@ def _intervals_of_bins(center_codes: Array, n_bins: int) -> Array:
 
 
 class CostScan(IntervalScan):
-    """Scans one node. Each bin of its table has the three sums of separating_cuts.py, and an opening."""
+    """Scans one node. Each bin has the three sums of separating_cuts.py, and an opening."""
 
     def __init__(
         self,

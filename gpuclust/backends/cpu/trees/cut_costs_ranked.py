@@ -178,7 +178,7 @@ def _steps(costs: _Costs, feature: int, window: Window, n_bins: int) -> Array:
 
 
 class RankedCostScan(IntervalScan):
-    """Scans one node. Each bin of its table has the three sums of separating_cuts.py, and the jumps."""
+    """Scans one node. Each bin has the three sums of separating_cuts.py, and the jumps."""
 
     def __init__(
         self,
