@@ -78,11 +78,10 @@ def test_a_folder_that_cannot_be_made_is_mentioned_once(load, tmp_path):
 
 
 def test_a_full_disk_leaves_no_part_of_a_file(load, tmp_path, monkeypatch):
-    def fill(path, contents):
-        path.write_text("part")
+    def fill(_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_bytes", fill)
+    monkeypatch.setattr("os.fsync", fill)
     with pytest.warns(CacheWarning, match="No space left"):
         assert load() == (6, False)
     assert not list(tmp_path.glob("cache/*"))
