@@ -20,11 +20,15 @@ import gpuclust
 from gpuclust import metrics, theory
 from gpuclust.app import errors
 from gpuclust.backends import Job, get_backend
+from gpuclust.backends.cpu.backend import NumpyBackend
 from gpuclust.backends.jit.loop_cache import CacheWarning, cache_folders
 from gpuclust.backends.sizes import SMALL_ROWS
 from gpuclust.backends.threads import thread_count
+from gpuclust.distances.input import Input
+from gpuclust.distances.metric import Metric
 from gpuclust.explainable.methods import methods_for
 from gpuclust.explainable.objectives import OBJECTIVES
+from gpuclust.hierarchical.linkages.single import spanning_edges
 
 N_ROWS = SMALL_ROWS + 100
 # The CPU has one set of loops for Euclidean distance, and one for all the other norms.
@@ -119,6 +123,14 @@ def _search(backend: str) -> None:
         gpuclust.explain_labels(_points(dtype), np.arange(N_ROWS) % 3, effort=0.01, backend=backend)
 
 
+def _check_of_a_linkage(_: str) -> None:
+    """Only a GPU's linkages are checked, but the CPU's loops do that."""
+    X, checking = _points("float64"), NumpyBackend()
+    checking.checks_results = True
+    data = Input.of_points(X, Metric("euclidean"))
+    spanning_edges(checking, data, None)
+
+
 def _theory(_: str) -> None:
     X = _points("float64", 8)
     theory.best_hierarchy(pdist(X))
@@ -139,6 +151,7 @@ def tasks(backend: str) -> dict[str, Callable[[], None]]:
     found["graphs and sparse trees"] = _graphs_and_sparse_trees
     if importlib.util.find_spec("dask"):
         found["trees in chunks"] = _chunked_trees
+    found["the check of a linkage"] = _check_of_a_linkage
     found["theory"] = _theory
     return {f"{backend}: {name}": partial(_run, task, backend) for name, task in found.items()}
 

@@ -57,7 +57,7 @@ def find_separator(lines: list[str]) -> tuple[str, list[Row]]:
     """
     if 2 * sum(line.startswith("|") for line in lines) > sum(map(bool, map(str.strip, lines))):
         return "|", split(lines, "|")  # Markdown
-    if len(lines) > 1 and all(_is_moment(line.strip()) for line in lines[1:] if line.strip()):
+    if (below := list(filter(None, map(str.strip, lines[1:])))) and all(map(_is_moment, below)):
         return "\t", split(lines, "\t")  # The spaces of dates and durations part no columns.
     text = "".join(lines)
     marks = [mark for mark in SEPARATORS.values() if mark in text or mark.isspace()]

@@ -589,6 +589,9 @@ class ExplainableClustering(ClientMixin, Clusterer):
         if data.objective.is_spacing:
             return reference.single_linkage_reference(data, k)
         centers = self._computed_centers(data, k, table) if given is None else given
+        if table and given is None:
+            # Those of compute_reference pass through the table's units, and must give this tree.
+            centers = scaled_centers(table, own_centers(table, centers))
         return reference.reference_clustering(data, centers)
 
     def _computed_centers(self, data: WeightedRows, k: int, table: Table | None) -> np.ndarray:

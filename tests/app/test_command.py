@@ -247,8 +247,8 @@ def test_a_jobs_log_has_its_warnings(run, worked):
 
 @pytest.mark.slow
 def test_a_first_run_says_that_it_is_compiling(run, tmp_path):
-    run("data=iris")
-    keys = "data=iris", "tree=out", "report.enabled=false"  # which needs the fewest loops
+    run("data=blobs", "data.n=100")
+    keys = "data=blobs", "tree=out", "report.enabled=false"  # which needs the fewest loops
     command = [sys.executable, "-m", "gpuclust", *keys]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     first, second = (

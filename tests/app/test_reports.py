@@ -74,7 +74,8 @@ def test_the_page_of_a_run(run, result, model, file, n_images):
     ],
 )
 def test_odd_runs_have_pages_too(run, size, keys):
-    np.save("points.npy", abs(np.subtract.outer(*[np.arange(size) ** 2.0] * 2)))
+    distances = abs(np.subtract.outer(*[np.arange(size) ** 2.0] * 2))
+    np.save("points.npy", distances if "precomputed" in keys else distances[:, :3])
     run("data=file", "data.path=points.npy", *keys.split(), page=True)
     assert "Left out" not in Page("out/report.html").text
 

@@ -385,3 +385,7 @@ def test_arrays_keep_their_precision_and_pickles_are_refused(tmp_path, dtype):
     np.save(path, np.array([{}]))
     with pytest.raises(ValueError, match="objects"):
         read_points(path)
+
+
+def test_one_row_above_empty_lines(read):
+    assert read("1.5,2.5\n\n\n").to_numpy().tolist() == [[1.5, 2.5]]

@@ -9,7 +9,6 @@ import pytest
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
-from gpuclust.app.steps import chunked, outcome
 from gpuclust.data import chunks, read_chunks
 from tests.oracles import partition
 
@@ -145,8 +144,8 @@ def test_k_is_chosen_from_a_sample_and_an_empty_row_gets_no_label(run, result, r
     table = pd.DataFrame(random.normal(size=(600, 3)) + 20 * np.eye(3)[groups], columns=list("abc"))
     table.loc[77] = np.nan
     save_parts(table, "parts")
-    monkeypatch.setattr(chunked, "SAMPLE_ROWS", 90)
-    monkeypatch.setattr(chunked, "SAMPLED_PIECES", 6)
+    monkeypatch.setattr("gpuclust.app.steps.chunked.SAMPLE_ROWS", 90)
+    monkeypatch.setattr("gpuclust.app.steps.chunked.SAMPLED_PIECES", 6)
     run("data=file", "data.path=parts")
     labels = pd.read_parquet("out/labels.parquet")["label"]
     assert list(np.flatnonzero(labels.isna())) == [77]
@@ -156,7 +155,7 @@ def test_k_is_chosen_from_a_sample_and_an_empty_row_gets_no_label(run, result, r
 
 def test_a_file_that_does_not_fit_is_read_in_chunks(run, result, table, monkeypatch):
     np.save("points.npy", table)
-    monkeypatch.setattr(chunked, "host_memory", lambda: (10**4, 10**4))
+    monkeypatch.setattr("gpuclust.app.steps.chunked.host_memory", lambda: (10**4, 10**4))
     run(*KEYS, "data.path=points.npy")
     assert "labels.csv" not in result()["files"]
     assert len(pd.read_parquet("out/labels.parquet")) == len(table)
@@ -164,7 +163,7 @@ def test_a_file_that_does_not_fit_is_read_in_chunks(run, result, table, monkeypa
 
 def test_many_labels_are_saved_both_ways(run, table, monkeypatch):
     table.to_csv("points.csv", index=False)
-    monkeypatch.setattr(outcome, "LARGE_ROWS", 500)
+    monkeypatch.setattr("gpuclust.app.steps.outcome.LARGE_ROWS", 500)
     run("data=file", "data.path=points.csv", "model=ward", "explain.enabled=false")
     assert_frame_equal(pd.read_parquet("out/labels.parquet"), pd.read_csv("out/labels.csv"))
 
@@ -199,7 +198,7 @@ def test_with_workers(run, result, table, monkeypatch):
     run(*KEYS, "data.path=whole.parquet", out="alone")
     run(*KEYS, "data.path=whole.parquet", "dask.workers=2", out="small")
     assert_frame_equal(saved_labels("small"), saved_labels("alone"))
-    monkeypatch.setattr(chunked, "LARGE_ROWS", 500)
+    monkeypatch.setattr("gpuclust.app.steps.chunked.LARGE_ROWS", 500)
     run(*KEYS, "data.path=whole.parquet", "dask.workers=2")
     assert_array_equal(pd.read_parquet("out/labels.parquet"), saved_labels("alone").astype(int))
     assert result()["device"] == "Dask's workers"

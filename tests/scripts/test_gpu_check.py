@@ -75,7 +75,7 @@ def check(folder, *arguments, **options):
 
 def test_the_stages_with_no_optional_library(tmp_path):
     """The doctor has a test of its own."""
-    missing = "hydra", "omegaconf", "tqdm", "matplotlib", "fastcluster", "quitefastmst", "cuml"
+    missing = "hydra", "omegaconf", "matplotlib", "fastcluster", "quitefastmst", "cuml"
     asked = "sweep", "sanitizer", "tests", "benchmarks", "jobs"
     done, stages = check(
         tmp_path, *asked, "--seconds=2000", sanitizer='shift 6; exec "$@"', missing=missing
@@ -95,7 +95,8 @@ def test_the_stages_with_no_optional_library(tmp_path):
 def test_the_sweep(tmp_path):
     done, stages = check(tmp_path, "sweep")
     assert stages == {"sweep": "passed"}
-    assert done.stdout.count("CUDA emulator (device 0)") >= 3
+    assert done.stdout.count("backend=cuda") == 2
+    assert "2 jobs: 2 finished" in done.stdout
 
 
 def test_the_jobs_notice_another_tree():

@@ -202,7 +202,7 @@ def test_a_crash_is_laid_to_its_kernel(emulation, examinee):
 @pytest.mark.emulated
 @pytest.mark.engines
 def test_a_broken_kernel_sends_a_default_fit_to_the_cpu(untrusted, monkeypatch):
-    monkeypatch.setenv("BROKEN_KERNELS", "scan_gaps")
+    monkeypatch.setenv("BROKEN_KERNELS", "scan_intervals")
     with pytest.warns(UserWarning, match="for trees: .*the imm tree for kmeans"):
         model = fitted_tree().fit(X)
     assert model.backend_ == "numpy"
