@@ -166,7 +166,11 @@ import os, sys, numpy, gpuclust
 from gpuclust.hierarchical import checkpoint, clusters
 clusters.shared.LEAST_SHARED_WORK = checkpoint.LEAST_SECONDS = 0
 checkpoint.MOST_BYTES_PER_SECOND, calls = numpy.inf, []
-os.fsync = lambda _: calls.append(1) or len(calls) < 3 or os.kill(os.getpid(), 9)
+def add(*given, original=checkpoint.CheckpointFile.add):
+    calls.append(original(*given))
+    if len(calls) == 3:
+        os.kill(os.getpid(), 9)
+checkpoint.CheckpointFile.add = add
 gpuclust.linkage(numpy.load("X.npy"), "ward", checkpoint="cut")
 """
 
