@@ -7,7 +7,6 @@ leaves are nodes 0 to n - 1, and the merge in row i forms node n + i.
 import numpy as np
 
 from gpuclust.backends.jit import by_size, compiled
-from gpuclust.backends.sizes import is_small
 
 
 def flat_labels(children: np.ndarray, kept: np.ndarray) -> np.ndarray:
@@ -15,9 +14,11 @@ def flat_labels(children: np.ndarray, kept: np.ndarray) -> np.ndarray:
 
     Clusters are numbered from 0 in the order of their first leaves.
     """
+    return by_size(_flat_labels, len(children) + 1, _flat_labels_by_jumps)(children, kept)
+
+
+def _flat_labels_by_jumps(children: np.ndarray, kept: np.ndarray) -> np.ndarray:
     n = len(children) + 1
-    if not is_small(n):
-        return _flat_labels(children, kept)
     roots = np.arange(2 * n - 1)
     roots[children[kept]] = n + np.flatnonzero(kept)[:, None]
     # Pointer jumping: each step doubles the distance to the ancestor that a node points at.

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial.distance import squareform
 
-from gpuclust.backends.jit import compiled
-from gpuclust.backends.sizes import is_small
+from gpuclust.backends.jit import by_size, compiled
 from gpuclust.backends.threads import in_parallel
 from gpuclust.validation import flagged_writable
 
@@ -153,10 +152,16 @@ def looks_like_distances(X: np.ndarray) -> bool:
 
 def square_matrix(condensed: np.ndarray, n: int, exponent: int, *, squared: bool) -> np.ndarray:
     """Return the float64 matrix of the distances times 2^exponent, or of the squares of those."""
-    if is_small(n) and condensed.dtype == np.float64:
-        values = squareform(condensed, checks=False)
-        values *= 2.0**exponent
-        return np.square(values, out=values) if squared else values
+    return by_size(_square_by_loops, n, _square_by_scipy)(condensed, n, exponent, squared)
+
+
+def _square_by_scipy(condensed: np.ndarray, n: int, exponent: int, squared: bool) -> np.ndarray:
+    values = squareform(condensed.astype(np.float64, copy=False), checks=False)
+    values *= 2.0**exponent
+    return np.square(values, out=values) if squared else values
+
+
+def _square_by_loops(condensed: np.ndarray, n: int, exponent: int, squared: bool) -> np.ndarray:
     values = np.empty((n, n))
     in_parallel(
         _expand,

@@ -9,7 +9,7 @@ from typing import Any
 
 from gpuclust import AgglomerativeClustering
 from gpuclust.app.config import AUTO, Config
-from gpuclust.backends.sizes import is_small
+from gpuclust.backends import get_backend
 from gpuclust.distances.input import Route, check_input
 from gpuclust.distances.metric import check_metric
 from gpuclust.distances.row_sets import has_formula
@@ -20,7 +20,8 @@ from gpuclust.hierarchical.methods import why_not_shared
 
 def _takes_checkpoint(model: AgglomerativeClustering, X: Any) -> bool:
     metric = check_metric(model.metric, model.p, model.metric_params)
-    if is_small(X.shape[0]) or not (metric.has_norm or has_formula(metric)):
+    is_done_at_once = get_backend("numpy", n_rows=X.shape[0]).prefers_matrix
+    if is_done_at_once or not (metric.has_norm or has_formula(metric)):
         return False
     route = Route.TILES if metric.has_norm else check_input(X, metric).route
     return not why_not_shared(model.linkage, route, model.connectivity is not None)

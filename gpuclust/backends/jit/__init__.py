@@ -24,9 +24,9 @@ def compiled(function: Function) -> Function:
     return loop
 
 
-def by_size(loop: Function, n_rows: int) -> Function:
-    """Return the compiled loop, or for small input its source, which Python runs at once."""
-    return _interpreted(loop) if is_small(n_rows) else loop
+def by_size(loop: Function, n_rows: int, plain: Function | None = None) -> Function:
+    """Return what compiles, or for small input its `plain` form, by default the loop's source."""
+    return (plain or _interpreted(loop)) if is_small(n_rows) else loop
 
 
 @cache
