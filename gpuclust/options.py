@@ -45,11 +45,6 @@ def option(name: str, value: Any = None) -> str:
     return f"data.{name}" if value is None else shlex.quote(f"data.{name}={_for_hydra(value)}")
 
 
-def options(values: dict[str, Any]) -> str:
-    """Write several options, ready to be pasted."""
-    return (" " if _in_command.get() else ", ").join(option(*each) for each in values.items())
-
-
 def _for_hydra(value: Any) -> str:
     if isinstance(value, dict) and all(map(_is_bare, value)):
         return "{" + ",".join(f"{key}:{_for_hydra(own)}" for key, own in value.items()) + "}"

@@ -71,6 +71,7 @@ class Trials:
         self.rows = self._sample(weights)
         points = self._take(table or self._X, self.rows)
         self._data = check_input(points.points if table else points, self._metric)
+        self._judged = _rows_to_judge(self._data)
         name = options.get("backend", "auto")
         self._backend = get_backend(name, None, len(self.rows), self._data.job)
         size = (len(self.rows) + 1) // 2
@@ -85,7 +86,7 @@ class Trials:
         return self._take(self._X, self.rows)
 
     def fit(self, k: int, half: int | None = None) -> Trial:
-        """Trial the sample, or one of its halves. A linkage's tree serves every k."""
+        """Fit the sample, or one of its halves. A linkage's tree serves every k."""
         rows = self.rows if half is None else self.rows[self._parts[half]]
         if half not in self._trees:
             fit = _fitted(self._estimator, k, self._take(self._X, rows))
@@ -96,8 +97,7 @@ class Trials:
         return Trial(flat_labels(children, np.arange(len(children)) < len(rows) - k), None)
 
     def silhouette(self, labels: np.ndarray, data: Input | None = None) -> float:
-        data = data or self._data
-        rows = _rows_to_judge(data)
+        data, rows = (self._data, self._judged) if data is None else (data, _rows_to_judge(data))
         with self._backend.activate():
             pairs = Pairs.of(self._backend, data)
             if rows is not None:
@@ -123,7 +123,7 @@ class Trials:
             return Stability(float(np.mean(indices)), overlaps[0] / overlaps[1])
 
     def silhouette_without_clusters(self, k: int) -> float | None:
-        """Trial points that spread evenly along the sample's principal axes, with its variances.
+        """Fit points that spread evenly along the sample's principal axes, with its variances.
 
         Each column of categories or flags is shuffled on its own. This is None unless the points
         are dense, and their distances those of a norm.

@@ -4,7 +4,6 @@ Where two readings are both plausible, the error names the option that chooses b
 """
 
 import re
-import warnings
 from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from gpuclust.data import margins
 from gpuclust.data.margins import Head
 from gpuclust.data.rows import Row, find_separator, is_number, split
 from gpuclust.data.table import ROW_LABELS, distinct, matching
-from gpuclust.options import option
+from gpuclust.options import notify, option
 
 _is_rule = re.compile(
     r"[-=+:|\s]*(?:--|==|:-|-:)[-=+:|\s]*|\|[-|\s]+|```.*\s*"
@@ -104,7 +103,7 @@ def find_layout(lines: list[str], named: list[str], options: Options) -> Layout:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(f"{message}; {option('skip')} and {option('header')} set this", stacklevel=6)
+    notify(f"{message}; {option('skip')} and {option('header')} set this")
 
 
 def _header_rows(

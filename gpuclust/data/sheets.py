@@ -20,7 +20,7 @@ from gpuclust.data.rows import is_number
 from gpuclust.data.table import Decoded, choose
 from gpuclust.data.text import read_text
 from gpuclust.data.values import Wanted
-from gpuclust.options import option
+from gpuclust.options import notify, option
 
 MAX_SHEET_ROWS, MAX_SHEET_COLUMNS = 2**20, 2**14  # the limits of Excel itself
 _SAMPLE_ROWS = 200
@@ -45,7 +45,7 @@ def read_xlsx(file: Path, wanted: Wanted, options: Options) -> Decoded:
     except (zipfile.BadZipFile, KeyError, SyntaxError):  # bad XML raises a SyntaxError
         raise ValueError("it is damaged, or not an xlsx workbook") from None
     if sheet is None and len(shown) > 1:
-        warnings.warn(f"sheet {title!r} is read; {option('sheet')} chooses another", stacklevel=4)
+        notify(f"sheet {title!r} is read; {option('sheet')} chooses another")
     while not rows[-1]:
         rows.pop()
     width, text = max(map(len, rows)), io.StringIO()

@@ -3,7 +3,6 @@
 import csv
 import gzip
 import unicodedata
-import warnings
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.readings import NO_CATEGORY, ColumnsError
-from gpuclust.options import option
+from gpuclust.options import notify, option
 
 ROW_LABELS = "row_label"  # the column name given to a saved index that had no name
 
@@ -144,7 +143,7 @@ def as_classes(column: pd.Series) -> pd.Series:
     text = column.astype("string").str.strip().str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
     classes = text.mask(text.str.lower().isin(NO_CATEGORY))
     if marks := ", ".join(filter(None, text[classes.isna()].dropna().unique())):
-        warnings.warn(f"in column {column.name!r}, {marks} is taken as no class", stacklevel=3)
+        notify(f"in column {column.name!r}, {marks} is taken as no class")
     if classes.isna().all():
         raise ValueError(
             f"column {column.name!r} has no values, so it cannot be {option('classes')}"

@@ -20,7 +20,7 @@ from gpuclust.data.rows import is_number, split
 from gpuclust.data.table import ROW_LABELS, Decoded, distinct
 from gpuclust.data.totals import find_totals
 from gpuclust.data.values import Wanted
-from gpuclust.options import option
+from gpuclust.options import notify, option
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_LINES, _SAMPLE_BYTES, _LAST_LINES = 500, 2**19, 50
@@ -144,7 +144,7 @@ def _without_notes(data: bytes, start: int, layout: Layout, keeps_notes: bool) -
     note = None if keeps_notes else first_note(layout.sample, rows)
     if note:
         line = data.count(b"\n") - len(lines) + note.line + 1
-        warnings.warn(f"the text from line {line} on is taken as a footnote", stacklevel=5)
+        notify(f"the text from line {line} on is taken as a footnote")
     end = max((row.end - 1 for row in rows if not note or row.line < note.line), default=0)
     return data[: len(data) - len(b"\n".join(lines[end:]))]
 

@@ -1,12 +1,10 @@
 """Find the rows of a table that sum up its other rows."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
 from gpuclust.data.readings import TEXT, Reading, as_numbers
-from gpuclust.options import option
+from gpuclust.options import notify, option
 
 _LABEL = (
     r"(?i)\s*(?:(?:(?:grand|sub|overall)[ -]?)?(?:totals?|totale|totaal|totaux|sum|summe|gesamt\w*)"
@@ -76,9 +74,8 @@ def _announced(frame: pd.DataFrame, found: list[int], doubts_last: bool) -> list
     if found or doubts_last:
         first, *others = frame.index[found or [-1]]
         more = f" (as do {len(others)} more)" if others else ""
-        warnings.warn(
+        notify(
             f"{frame.index.name} {first} looks like totals{more}, and is "
-            f"{'left out' if found else 'kept'}; {option('totals', not found)} changes that",
-            stacklevel=7,
+            f"{'left out' if found else 'kept'}; {option('totals', not found)} changes that"
         )
     return found

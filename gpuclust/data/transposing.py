@@ -1,14 +1,12 @@
 """Turn a table whose rows are the features, such as genes, into one whose rows are the points."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
 from gpuclust.data.readings import Reading, as_numbers, place
 from gpuclust.data.table import ROW_LABELS, Decoded, distinct, matching, numbered, plain
 from gpuclust.data.values import Wanted, find_column_readings, typed
-from gpuclust.options import option
+from gpuclust.options import notify, option
 
 
 def transposed(
@@ -61,12 +59,11 @@ def _labels(decoded: Decoded, table: pd.DataFrame) -> str | None:
     if not decoded.has_header or (first % 1).any() or not first.is_unique:
         return None
     if plain(name) == "id" or (table.iloc[:, 1:].select_dtypes("number") % 1).any().all():
-        warnings.warn(f"column {name!r} is taken as the names of the rows", stacklevel=5)
+        notify(f"column {name!r} is taken as the names of the rows")
         return name
-    warnings.warn(
+    notify(
         f"column {name!r} is clustered like the others; if it names the rows, set "
-        f"{option('id', name)}",
-        stacklevel=5,
+        f"{option('id', name)}"
     )
     return None
 
@@ -83,4 +80,4 @@ def _check_annotations(texts: pd.DataFrame, drop: list[str]) -> None:
             )
     if len(texts.columns):
         names = ", ".join(map(repr, texts.columns))
-        warnings.warn(f"the text in {names} describes the features, and is left out", stacklevel=5)
+        notify(f"the text in {names} describes the features, and is left out")

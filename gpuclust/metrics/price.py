@@ -66,14 +66,14 @@ def price(
             f"tree must be a ThresholdTree, such as a model's tree_; got {type(tree).__name__}"
         )
     schema = None if is_sparse(X) else tree.schema
-    points = schema.points_of(X) if schema else check_tree_points(X)
+    points, is_left_out = schema.points_and_left_out(X) if schema else (check_tree_points(X), False)
     centers = np.array(to_host(check_points(centers, "centers")), np.float64)
     if centers.shape[1] != (width := len(schema.center_names) if schema else points.shape[1]):
         raise ValueError(f"centers has {centers.shape[1]} features, but X has {width}")
     weights = check_weights(sample_weight, len(points))
     if schema:
         centers = schema.scaled(schema.features_of_centers(centers))
-        weights = weights * ~schema.leaves_out(schema.read(X))
+        weights = np.where(is_left_out, 0, weights)
     leaves = np.asarray(to_host(tree.apply(X)))[weights > 0]
     used, labels = np.unique(tree.label[leaves], return_inverse=True)
 

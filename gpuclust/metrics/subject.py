@@ -32,5 +32,5 @@ def rows_and_linkage(X: Any, Z: Any, metric: Metric) -> tuple[Any, Any]:
 
 def _points(X: Any, model: Any, metric: Metric) -> tuple[Any, np.ndarray | None]:
     if schema := getattr(model, "schema_", None):
-        return schema.points_of(X), schema.leaves_out(schema.read(X))
+        return schema.points_and_left_out(X)
     return rows_of(X, metric)

@@ -108,12 +108,12 @@ class Draft:
                 raise ColumnsError(f"column {columns[number].name!r} has no {wanted}")
             columns[number] = roles.settle(columns[number], extent, number in self._asked)
         # The only usable columns are never left out. Nor is a constant that changes the distances.
-        has_use = not self._metric.has_norm or self._metric.definition.on_unit_rows
-        for why, is_kept in (("mostly gaps", False), ("one value", has_use)):
+        counts_constants = not self._metric.has_norm or self._metric.definition.on_unit_rows
+        for why, is_kept in (("mostly gaps", False), ("one value", counts_constants)):
             if is_kept or not any(column.is_used for column in columns):
                 columns = [
-                    d if c.why == why else c
-                    for c, d in zip(columns, self.schema.columns, strict=True)
+                    drafted if settled.why == why else settled
+                    for settled, drafted in zip(columns, self.schema.columns, strict=True)
                 ]
         if not any(column.is_used for column in columns):
             raise ColumnsError("no column has any values")

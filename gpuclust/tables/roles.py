@@ -31,7 +31,8 @@ LEAST_COUNTED_ROWS, LEAST_DISTINCT_ROWS = 20, 3
 _FLAGS = ({"no", "yes"}, {"n", "y"}, {"false", "true"})  # In each, "no" sorts first.
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+")
 _ID_WORDS = {"id", "key", "no"}
-_ENDS_LIKE_AN_ID = re.compile(r"(pa|b|ac|gr|br|dr|ig|lip|hum|val|sol|u|o|rap|cov|m|k)id$")  # "paid"
+# Words such as paid, acid and Madrid end in these letters, and name no id.
+_ORDINARY_ENDING = re.compile(r"(pa|b|ac|gr|br|dr|ig|lip|hum|val|sol|u|o|rap|cov|m|k)id$")
 _QUANTITIES = {"age", "hour", "dose", "day", "week", "month", "year", "minute", "second", "time"}
 _CODE = re.compile(r"(?!YES|NO$|LOW|MED|MID|HIGH|TRUE)[A-Z]{2,4}")
 
@@ -123,7 +124,7 @@ def _is_numbered_id(sample: Sample, at: int, column: Column) -> bool:
         return False
     if words[-1] in _ID_WORDS and words != ["no"]:  # NO alone may be nitric oxide.
         return bool(given.max() > 1)  # has_id is a flag.
-    if words == ["no"] or (words[-1].endswith("id") and not _ENDS_LIKE_AN_ID.search(words[-1])):
+    if words == ["no"] or (words[-1].endswith("id") and not _ORDINARY_ENDING.search(words[-1])):
         return len(np.unique(given)) == len(given)
     # An empty row may have a number of its own, or none.
     steps, most = np.diff(given), np.diff(sample.positions[is_given])

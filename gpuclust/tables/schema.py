@@ -127,7 +127,10 @@ class Schema:
     def read_filled(self, X: Any, wanted: Iterable[int] | None = None) -> np.ndarray:
         """Read later rows, give their gaps the stored fills, and refuse any that has none."""
         wanted = list(self.used if wanted is None else wanted)
-        values = self.filled(self.read(X, wanted), wanted)
+        return self._completed(self.read(X, wanted), X, wanted)
+
+    def _completed(self, values: np.ndarray, X: Any, wanted: list[int]) -> np.ndarray:
+        values = self.filled(values, wanted)
         if not (is_finite := np.isfinite(values)).all():
             row, at = divmod(int(is_finite.argmin()), values.shape[1])
             cells = pd.Series(index=frames.as_frame(X).index, name=self.columns[wanted[at]].name)
@@ -168,6 +171,11 @@ class Schema:
     def points_of(self, X: Any) -> np.ndarray:
         """Prepare later rows. An unseen category has none of its column's features."""
         return self.points(self.read_filled(X))
+
+    def points_and_left_out(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Prepare later rows, and flag those that a fit would give no cluster."""
+        values = self.read(X)
+        return self.points(self._completed(values, X, list(self.used))), self.leaves_out(values)
 
     def _converted(self, values: np.ndarray, scales: bool) -> np.ndarray:
         if not scales and all(own.categories is None for own in self.used_columns):
